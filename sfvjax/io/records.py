@@ -1,0 +1,41 @@
+"""What the readers return, whatever the format."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """Input claims, a row for each.
+
+    Attributes:
+        rows: `source`, `entity`, `slot` and `value` as trimmed text, and `confidence` as a float, none of
+            them null. Optional text columns: `sample`, `group`, `provenance`, and for KBP `document`,
+            `claim_id` and `line` (the run's own line).
+        list_slots: Names of the list-valued slots. All others are single-valued.
+        layout: The KBP layout that the runs came in, or None for a table.
+        notes: What the reader assumed or set aside, a sentence each, for the run's summary.
+    """
+
+    rows: pl.DataFrame
+    list_slots: frozenset[str] = frozenset()
+    layout: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """True values.
+
+    Attributes:
+        rows: `entity`, `slot` and `value` of each true value. A KBP key adds `provenance`, written as in
+            `Claims`, and has a row for each provenance under which the value was judged true.
+        covered: What the labels speak of: `entity` and `slot` for a table, and `entity` alone for a KBP
+            key, which covers whole queries. There, a value that is not in `rows` is false.
+        notes: As in `Claims`.
+    """
+
+    rows: pl.DataFrame
+    covered: pl.DataFrame
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Scores for slots, probabilities and clusters. Nothing here imports JAX."""
