@@ -1,0 +1,74 @@
+"""Turn cells of any type into text, and text into numbers."""
+
+import polars as pl
+
+from sfvjax.errors import InputError
+from sfvjax.io.tables.table import Table
+
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+
+
+def as_text(cells: pl.Series, table: str) -> pl.Series:
+    """A column as a person would write it: 3 and 3.0 both give "3", dates are ISO, and NaN is empty."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
+        raise InputError(
+            f"{table}, column {cells.name!r}: its cells are of type {cells.dtype}. "
+            "Put one text or number in each cell, with a row for each item of a list."
+        )
+    if cells.dtype.is_float():
+        whole = cells.cast(pl.Int64, strict=False)
+        written = cells.fill_nan(None).cast(pl.String)
+        return whole.cast(pl.String).zip_with((whole == cells).fill_null(False), written)
+    if cells.dtype.is_decimal():
+        return cells.cast(pl.String).str.replace(r"\.0*$|(\.\d*[1-9])0+$", "${1}")
+    if isinstance(cells.dtype, pl.Datetime):
+        zone = "%:z" if cells.dtype.time_zone else ""
+        return cells.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}").str.strip_suffix("T00:00:00")
+    try:
+        return cells.cast(pl.String)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"{table}, column {cells.name!r}: its {cells.dtype} cells are not text. Convert them to text."
+        ) from error
+
+
+def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Text columns without padding, and with null for what is empty. Clean columns are not copied."""
+    text = pl.col(pl.String)
+    length = text.str.len_bytes()
+    untidy = (length == 0) | (text.str.strip_chars().str.len_bytes() < length)
+    found = rows.lazy().select(untidy.any()).collect(engine="streaming")
+    return rows.with_columns(
+        pl.col(column.name).str.strip_chars().replace("", None) for column in found if column.any()
+    )
+
+
+def numbers(table: Table, column: str, remedy: str, *, fractions: bool = False) -> pl.Series:
+    """A column as finite floats, with null for an empty cell. A decimal comma is read as a point.
+
+    Args:
+        remedy: What to tell the user about a cell that is no number.
+        fractions: The caller takes nothing above 1, so "1,000" cannot mean a thousand.
+    """
+    cells = table.rows[column]
+    parsed = cells.cast(pl.Float64, strict=False)
+    if cells.dtype == pl.String and parsed.null_count() > cells.null_count():
+        parsed = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        if not fractions:
+            _refuse_thousands(table, column, parsed)
+    finite = parsed.is_finite().fill_null(False)
+    table.refuse(cells.is_not_null() & ~finite, column, "is not a finite number", remedy)
+    return parsed
+
+
+def _refuse_thousands(table: Table, column: str, parsed: pl.Series) -> None:
+    """Refuse 1,250 unless another cell shows that commas are decimal, and 1.250 if one does."""
+    cells = table.rows[column]
+    doubtful, comma = cells.str.contains(_THOUSANDS), cells.str.contains(",", literal=True)
+    decimal_commas = (comma & ~doubtful & parsed.is_not_null()).any()
+    table.refuse(
+        doubtful & (~comma if decimal_commas else comma),
+        column,
+        "could have a decimal mark or a thousands separator",
+        "Write the column with decimal points, and without thousands separators.",
+    )

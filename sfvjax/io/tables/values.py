@@ -1,0 +1,49 @@
+"""Tables of answers: our own `values.csv` and `values.parquet`, or another system's."""
+
+import polars as pl
+
+from sfvjax.io.tables.cells import numbers
+from sfvjax.io.tables.formulas import unguard_formulas
+from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
+from sfvjax.io.tables.table import Columns, Table
+
+_SCORES = ("probability", "confidence")
+_COLUMNS = Columns(
+    required=("entity", "value"), optional=("slot", "accepted", "kind", *_SCORES), numeric=_SCORES
+)
+_TRUE, _FALSE = ["true", "yes", "1"], ["false", "no", "0"]
+
+
+def read_values(source: TableLike) -> pl.DataFrame:
+    """Read answers as `entity, slot, value, accepted, probability`, and `kind` if the input has it.
+
+    Without `accepted` every row is accepted. The probability comes from `probability`, or else from
+    `confidence`, and is null without either. A row with an empty value is no answer and is left out.
+    """
+    return pl.concat([_values(table) for table in with_slots(read_tables(source, _COLUMNS))], how="diagonal")
+
+
+def _values(table: Table) -> pl.DataFrame:
+    table.require_filled("entity", "slot")
+    table = table.without(table.rows["value"].is_null())
+    rows = table.rows.with_columns(accepted=_accepted(table), probability=_probability(table))
+    rows = rows.select("entity", "slot", "value", "accepted", "probability", *filter(table.has, ["kind"]))
+    return unguard_formulas(rows) if table.delimited and table.has("accepted") else rows
+
+
+def _accepted(table: Table) -> pl.Series | pl.Expr:
+    if not table.has("accepted"):
+        return pl.lit(True)
+    words = table.rows["accepted"].str.to_lowercase()
+    understood = words.is_in(_TRUE + _FALSE).fill_null(False)
+    table.refuse(~understood, "accepted", "is neither true nor false", "Write one of those two.")
+    return words.is_in(_TRUE)
+
+
+def _probability(table: Table) -> pl.Series | pl.Expr:
+    if not (column := next(filter(table.has, _SCORES), None)):
+        return pl.lit(None, pl.Float64)
+    remedy = "Write a number from 0 to 1, or remove the column."
+    probability = numbers(table, column, remedy, fractions=True)
+    table.refuse(~probability.is_between(0, 1), column, "is outside [0, 1]", remedy)
+    return probability

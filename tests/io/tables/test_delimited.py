@@ -1,0 +1,104 @@
+import pytest
+
+from sfvjax.errors import InputError
+from sfvjax.io.tables import dialect, read_claims
+
+HEAD = "source,entity,slot,value,confidence\n"
+BODY = "radio,Inès,town,Besançon,0.75\npress,Inès,town,null,0.5\npress,010,code,1e3,0.125\n"
+PLAIN = HEAD + BODY
+ROWS = [
+    ("radio", "Inès", "town", "Besançon", 0.75),
+    ("press", "Inès", "town", "null", 0.5),
+    ("press", "010", "code", "1e3", 0.125),
+]
+FORMS = {
+    "plain": PLAIN,
+    "no last line end": PLAIN.strip(),
+    "mark and CRLF": "\ufeff" + PLAIN.replace("\n", "\r\n"),
+    "CR": PLAIN.replace("\n", "\r"),
+    "Windows-1252": PLAIN.encode("cp1252"),
+    "UTF-16 tabs": PLAIN.replace(",", "\t").encode("utf-16"),
+    "bars": PLAIN.replace(",", "|"),
+    "decimal commas": PLAIN.replace(",", ";").replace(".", ","),
+    "padding": (HEAD.upper() + BODY).replace(",", " , "),
+    "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in PLAIN.splitlines()),
+    "padded quotes": "".join('"' + line.replace(",", '" , "') + '"\n' for line in PLAIN.splitlines()),
+    "titles": '"Towns; by source, entity\nvalue\n,,,,\n\n' + PLAIN,
+    "blank rows": HEAD + "\n,,\n" + BODY.replace("\n", "\n  \n,,,,,,,\n"),
+    "unnamed columns": PLAIN.replace("\n", ",,\n"),
+    "header over two lines": HEAD.replace("\n", ',"long\nremark"\n') + BODY.replace("\n", ",\n"),
+    "joined files": HEAD + BODY.replace("\n", "\n\ufeff" + HEAD),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_claims(save, form):
+    assert read_claims(save(FORMS[form], "a [1], b=é*.csv")).rows.rows() == ROWS
+
+
+def test_what_was_skipped_is_noted(save):
+    notes = read_claims(save("Towns\n\n" + PLAIN + HEAD)).notes
+    assert [note.partition(": ")[2] for note in notes] == [
+        "skipped 2 lines above the header.",
+        "skipped 1 repeat of the header.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "values"),
+    [
+        (",", ['"a, ""b""\r\nc"', "d"], ['a, "b"\nc', "d"]),
+        (",", ['5" disk', '3" disk'], ['5" disk', '3" disk']),
+        ("\t", ['"Doc" Holt', '"Heroes"'], ['"Doc" Holt', '"Heroes"']),
+        ("\t", ['"open', "plain", 'close"'], ['"open', "plain", 'close"']),
+        ("\t", ['"say ""hi"""', "plain"], ['say "hi"', "plain"]),
+        ("\t", ['"a\tb\nc"', "plain"], ["a\tb\nc", "plain"]),
+    ],
+)
+def test_quotes(save, separator, cells, values):
+    lines = [HEAD.replace(",", separator), *(separator.join(["x^", "e", "s", c, "1\n"]) for c in cells)]
+    assert read_claims(save("".join(lines))).rows["value"].to_list() == values
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (PLAIN + "a,e,s,x\n", "line 5: 4 fields, but the header has 5"),
+        (PLAIN + "a,e,s,x,0,5", "line 5: 6 fields.*quotes"),
+        (HEAD + "a,e,s,x\na,e,s,x,y,1\n", "line 2: 4 fields"),
+        (HEAD + 'a,e,s,"x,1\n' + BODY, "line 2: a field opens with a quote"),
+        (HEAD + 'a,e,s,"x"y"z",1\n', "line 2: a field opens with a quote"),
+        ((HEAD + 'a,e,s,"x,1\na,e\n').replace(",", "\t"), "line 3: 2 fields"),
+        (PLAIN.replace("slot", "Value "), "more than one column is named 'value'"),
+        ("Title\n" + PLAIN.replace("value", "answer"), "no 'value' column.*'slot', 'answer', 'confidence'"),
+        (BODY, "no 'entity' column.*'radio', 'Inès'"),
+        (HEAD, "no rows"),
+        (HEAD.strip(), "no rows"),
+        (HEAD + ",,,,\n", "no rows"),
+        ("", "no rows"),
+        (b"PK\x03\x04\x00", "not a text file"),
+    ],
+)
+def test_faults_are_named(save, content, message):
+    with pytest.raises(InputError, match=rf"table\.csv.*{message}"):
+        read_claims(save(content))
+
+
+@pytest.mark.parametrize("value", ["regular", 'irregular"'])
+def test_line_numbers_count_all_that_was_skipped(save, value):
+    content = f'Title\n\n{HEAD}a,e,s,"two\nlines",1\n\n,,,,\n{HEAD}a,e,s,,1\na,e,s,{value},high\n'
+    with pytest.raises(InputError, match="line 10, column 'confidence': 'high'"):
+        read_claims(save(content))
+
+
+def test_long_fields_and_wide_tables(save):
+    extra = ",x" * 5000 + "\n"
+    path = save(f'source,entity,value{extra}a,e,"{"v" * 200_000}"{extra}')
+    assert read_claims(path).rows["value"].str.len_chars().to_list() == [200_000]
+
+
+@pytest.mark.parametrize("longest", [0, 2**32 - 1])
+def test_regularity_does_not_depend_on_size(monkeypatch, longest):
+    monkeypatch.setattr(dialect, "_LONGEST_POLARS_TEXT", longest)
+    bodies = ['é,"b\n"""\n\n,,,\n', "a,b\nc\n", 'a,b"\n']
+    assert [dialect.Dialect(",").is_regular(body.encode(), 2) for body in bodies] == [True, False, False]
