@@ -1,0 +1,112 @@
+"""Read the list of slots that are scored, from a plain list or from the queries."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import polars as pl
+
+from sfvjax.errors import InputError
+from sfvjax.io.kbp.inventory import LIST_SLOTS, ONLY_2012_SLOTS, SINGLE_SLOTS, query_slots
+from sfvjax.io.kbp.layouts import QUERY_SLOT
+from sfvjax.io.kbp.lines import quoted, read_lines, reject, split_query_slot
+from sfvjax.io.paths import Paths, expand
+from sfvjax.io.text import read_text
+
+
+def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
+    """The `entity` and `slot` of each listed slot, sorted and each once.
+
+    Args:
+        path: A file with one `QUERY:per:slot` on each line, or query XML. There, a query has all the slots
+            of its `enttype` apart from those in its `ignore`.
+        layout: For XML: "2012" for that year's 42 slots, any other for the later 41. By default 2012 is
+            recognised by its query ids, which start with `SF_ENG_`, or by its slots in an `ignore`.
+    """
+    return pl.concat(_read_file(file, layout) for file in expand(path)).unique().sort("entity", "slot")
+
+
+def _read_file(file: Path, layout: str | None) -> pl.DataFrame:
+    text = read_text(file)
+    slots = _from_queries(file, text, layout) if text.lstrip().startswith("<") else _from_list(file)
+    if slots.is_empty():
+        raise InputError(f"{file}: no slots are listed. Give QUERY:per:slot lines, or the query XML.")
+    return slots
+
+
+def _from_list(file: Path) -> pl.DataFrame:
+    lines = read_lines([file])
+    text = pl.col("line").str.strip_chars()
+    reject(
+        lines,
+        ~text.str.contains(f"^{QUERY_SLOT}$"),
+        lambda row: f"{quoted(row['line'])} is not a slot. Write one on each line, as in Q1:per:title.",
+    )
+    return lines.select(split_query_slot(text))
+
+
+def _from_queries(file: Path, text: str, layout: str | None) -> pl.DataFrame:
+    queries = _parse_queries(file, text)
+    if layout is None and any(_is_of_2012(query) for _, query in queries):
+        layout = "2012"
+    names = query_slots(layout)
+    rows = [row for where, query in queries for row in _slots_of(query, names, where)]
+    return pl.DataFrame(rows, schema={"entity": pl.String, "slot": pl.String}, orient="row")
+
+
+def _ignored(query: Element) -> set[str]:
+    return {name for ignore in query.findall("ignore") for name in (ignore.text or "").split()}
+
+
+def _is_of_2012(query: Element) -> bool:
+    return query.get("id", "").startswith("SF_ENG_") or bool(_ignored(query) & ONLY_2012_SLOTS)
+
+
+def _slots_of(query: Element, names: frozenset[str], where: str) -> list[tuple[str, str]]:
+    entity = query.get("id", "").strip()
+    entity_type = query.findtext("enttype", "").strip()
+    if not entity:
+        raise InputError(f'{where}: this query has no id. Write it as <query id="...">.')
+    if query.find("slot0") is not None or query.find("slot") is not None:
+        raise InputError(
+            f"{where}: {entity} is a cold start query, whose second-hop slots depend on the runs. "
+            "Give the slots as QUERY:per:slot lines instead."
+        )
+    if entity_type.lower() not in ("per", "org"):
+        raise InputError(f"{where}: the enttype of {entity} is {quoted(entity_type)}. Give PER or ORG.")
+    ignored = _ignored(query)
+    if unknown := ignored - SINGLE_SLOTS - LIST_SLOTS:
+        raise InputError(
+            f"{where}: {entity} ignores {quoted(min(unknown))}, which is not a KBP slot. "
+            "Give slot names such as per:age, separated by spaces."
+        )
+    return [(entity, name) for name in names - ignored if name.startswith(entity_type.lower())]
+
+
+def _parse_queries(file: Path, text: str) -> list[tuple[str, Element]]:
+    """Each query element, after the file and line where it starts."""
+    parser, builder = expat.ParserCreate(), TreeBuilder()
+    queries = []
+
+    def here() -> str:
+        return f"{file}, line {parser.CurrentLineNumber}"
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        element = builder.start(tag, attributes)
+        if tag == "query":
+            queries.append((here(), element))
+
+    def refuse_entity(name: str, *_: object) -> None:
+        raise InputError(f"{here()}: the XML entity {name!r} is not expanded. Write its text in its place.")
+
+    parser.StartElementHandler = start
+    parser.EndElementHandler = builder.end
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = refuse_entity
+    parser.SkippedEntityHandler = refuse_entity
+    try:
+        parser.Parse(text, True)
+    except expat.ExpatError as error:
+        cause = expat.ErrorString(error.code)
+        raise InputError(f"{file}, line {error.lineno}: bad XML, {cause}. Repair the markup.") from None
+    return queries
