@@ -1,1 +1,24 @@
-x: 1
+defaults:
+  - common
+  - _self_
+  - data: simulated
+  - weights: uniform
+  - loss: quadratic
+  - constraints: [exclusion, list_bound]
+  - decision: top
+  - metrics: [f1, brier, log_loss, calibration_error]
+  - preset: paper
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+data:
+  path: null  # a file, a folder, a glob or a list of them
+  gold: null  # only for scoring
+  slots: null  # the slots to score: a slot list or query XML
+  list_slots: []  # the list-valued slots of a table
+
+train:
+  gold: null  # labels to fit on
+  path: null  # the claims that they belong to; default: data.path
+
+model: null  # a saved model.json to apply, instead of fitting

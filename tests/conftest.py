@@ -14,3 +14,19 @@ def real_data():
     if not os.environ.get("SFVJAX_DATA"):
         pytest.skip("SFVJAX_DATA is not set")
     return Path(os.environ["SFVJAX_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Keep the command line's compilation cache out of the user's home."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp().parent / "cache"))
+        yield
+
+
+@pytest.fixture
+def x64():
+    import jax
+
+    with jax.enable_x64():
+        yield

@@ -115,12 +115,12 @@ def check_overlap(key: Key, asked: pl.DataFrame, name: str = "The responses") ->
     )
 
 
-def warn_of_inflated_recall(key: Key) -> None:
+def warn_of_inflated_recall(key: Key, stacklevel: int = 3) -> None:
     warnings.warn(
         f"{key.name}: with no slot list, only the slots in the response are scored, so recall is inflated "
         "unless every unanswered slot has a NIL line. Give the slot list or the query XML as slots.",
         SfvjaxWarning,
-        stacklevel=3,
+        stacklevel=stacklevel,
     )
 
 

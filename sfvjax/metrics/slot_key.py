@@ -1,6 +1,5 @@
 """A KBP key or a gold table, in the one form that responses are scored against."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -9,11 +8,12 @@ import polars as pl
 
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io import tables
-from sfvjax.io.kbp import is_kbp, provenance, read_slot_list
+from sfvjax.io.inputs import holds_kbp, is_paths
+from sfvjax.io.kbp import provenance, read_slot_list
 from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.keys import read_assessments
 from sfvjax.io.kbp.layouts import BLANKS
-from sfvjax.io.paths import Paths, expand
+from sfvjax.io.paths import Paths
 from sfvjax.metrics import nist
 
 SLOT = ["entity", "slot"]
@@ -96,16 +96,6 @@ def load_key(
     if holds_kbp(key):
         return _from_assessments(key, slots, matching)
     return _from_table(key, slots, matching, slot_names(list_slots))
-
-
-def is_paths(source: Any) -> bool:
-    """Whether an argument names files, rather than being a table in memory."""
-    named = source if isinstance(source, list | tuple) else [source]
-    return all(isinstance(item, str | os.PathLike) for item in named)
-
-
-def holds_kbp(source: Any) -> bool:
-    return is_paths(source) and any(map(is_kbp, expand(source)))
 
 
 def describe(source: Any, table: str) -> str:

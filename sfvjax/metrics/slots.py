@@ -8,13 +8,15 @@ import polars as pl
 
 from sfvjax.errors import InputError
 from sfvjax.io import tables
+from sfvjax.io.inputs import holds_kbp, is_paths
 from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.lines import reject
 from sfvjax.io.kbp.runs import read_run_lines
 from sfvjax.io.paths import Paths, expand
 from sfvjax.io.text import read_bytes
+from sfvjax.metrics.evaluation import Evaluation, f1
 from sfvjax.metrics.slot_counts import check_overlap, judge, score, score_by, warn_of_inflated_recall
-from sfvjax.metrics.slot_key import SLOT, Key, describe, holds_kbp, is_paths, load_key, slot_names
+from sfvjax.metrics.slot_key import SLOT, Key, describe, load_key, slot_names
 
 __all__ = ["Key", "check_overlap", "judge", "load_key", "score", "score_by", "score_slots"]
 
@@ -65,23 +67,28 @@ def score_slots(
     Warns:
         SfvjaxWarning: A KBP key has no slot list, which inflates recall.
     """
+    matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
+    return f1(evaluate(key, response, slots=slots, list_slots=list_slots, **matching))
+
+
+def evaluate(
+    key: Any,
+    response: Any,
+    *,
+    slots: Paths | pl.DataFrame | None,
+    list_slots: Iterable[str],
+    **matching: bool,
+) -> Evaluation:
+    """Read a key and a response, and check that they belong together."""
     name = describe(response, "The response table")
     given = _read_run(response) if _is_run(response) else _read_table(response)
-    loaded = load_key(
-        key,
-        slots=slots,
-        anydoc=anydoc,
-        ignoreoffsets=ignoreoffsets,
-        nocase=nocase,
-        answerable=answerable,
-        list_slots=slot_names(list_slots) | given.list_slots,
-    )
+    loaded = load_key(key, slots=slots, list_slots=slot_names(list_slots) | given.list_slots, **matching)
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
     check_overlap(loaded, given.asked, name)
     if loaded.slots is None:
-        warn_of_inflated_recall(loaded)
-    return score(loaded, given.answers, slots=given.asked)
+        warn_of_inflated_recall(loaded, stacklevel=4)
+    return Evaluation(loaded, given.answers, given.asked)
 
 
 def _is_run(response: Any) -> bool:
@@ -96,13 +103,14 @@ def _read_run(path: Paths) -> _Response:
             f"{describe(path, 'The response')}: this names {len(files)} runs. Score one at a time."
         )
     run = read_run_lines(path)
-    return _Response(run.answers, run.slots, run.list_slots, run.layout)
+    answers = run.answers.with_columns(accepted=True, probability="confidence")
+    return _Response(answers, run.slots, run.list_slots, run.layout)
 
 
 def _read_table(source: Any) -> _Response:
     values = tables.read_values(source)
     lists = values.filter(kind="list")["slot"].unique() if "kind" in values.columns else ()
-    return _Response(values.filter("accepted"), values.select(SLOT), frozenset(lists))
+    return _Response(values, values.select(SLOT), frozenset(lists))
 
 
 def _check_run(key: Key, run: _Response, name: str) -> None:

@@ -1,0 +1,2 @@
+exclusion:
+  _target_: sfvjax.constraints.Exclusion

@@ -1,0 +1,2 @@
+# TAC KBP runs. The layout is detected.
+path: null

@@ -1,0 +1,2 @@
+# Claim tables: CSV, TSV, JSON Lines or Parquet.
+path: null

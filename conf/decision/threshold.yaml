@@ -1,0 +1,3 @@
+_target_: sfvjax.decide.Threshold
+single: 0.5
+list: 0.5

@@ -1,0 +1,2 @@
+_target_: sfvjax.losses.Huber
+delta: 0.1

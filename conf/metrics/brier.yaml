@@ -1,0 +1,3 @@
+brier:
+  _target_: sfvjax.metrics.evaluation.brier
+  _partial_: true

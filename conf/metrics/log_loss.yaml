@@ -1,0 +1,3 @@
+log_loss:
+  _target_: sfvjax.metrics.evaluation.log_loss
+  _partial_: true

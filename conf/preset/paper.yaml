@@ -1,0 +1,7 @@
+# @package _global_
+# The published method.
+defaults:
+  - override /weights: uniform
+  - override /loss: quadratic
+  - override /constraints: [exclusion, list_bound]
+  - override /decision: top

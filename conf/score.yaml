@@ -1,0 +1,10 @@
+defaults:
+  - common
+  - _self_
+  - task: slots
+  - metrics: [f1, brier, log_loss, calibration_error]
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+key: null
+response: null

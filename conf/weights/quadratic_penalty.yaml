@@ -1,0 +1,2 @@
+_target_: sfvjax.weights.QuadraticPenalty
+by_slot: false

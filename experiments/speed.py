@@ -1,0 +1,129 @@
+"""`sfvjax.solve` beside other solvers, on simulated problems. Times are warm, and include the layout.
+
+`devices` needs only JAX, NumPy and SciPy. The other parts also need OSQP and CVXPY.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+from common import main, markdown, timed
+
+import sfvjax
+from sfvjax.losses import Huber, Log, Quadratic
+
+MILLION = 1_000_000
+
+
+@dataclass
+class Problem:
+    confidence: np.ndarray
+    weight: np.ndarray
+    candidate: np.ndarray
+    slot: np.ndarray
+
+    @property
+    def sums(self):
+        return sp.csr_array((np.ones(len(self.slot)), (self.slot, np.arange(len(self.slot)))))
+
+
+def simulated(slots):
+    """On average four candidates and ten claims to a slot."""
+    rng = np.random.default_rng(0)
+    slot = np.repeat(np.arange(slots), rng.geometric(1 / 4, slots))
+    candidate = np.repeat(np.arange(len(slot)), rng.geometric(1 / 2.5, len(slot)))
+    return Problem(rng.beta(2, 1.5, len(candidate)), rng.uniform(0.2, 1, len(candidate)), candidate, slot)
+
+
+def ours(p, **options):
+    solution = sfvjax.solve(p.confidence, p.candidate, p.slot, weight=p.weight, **options)
+    assert solution.converged
+    return jax.block_until_ready(solution.x)
+
+
+def pooled(p):
+    total = np.bincount(p.candidate, p.weight)
+    return np.bincount(p.candidate, p.weight * p.confidence) / total, total
+
+
+def with_numpy(p):
+    """The same search for the multipliers, on all slots at once."""
+    mean, total = pooled(p)
+    first = np.flatnonzero(np.diff(p.slot, prepend=-1))
+    give, lam, before = 1 / total, np.zeros(len(first)), None
+    while not np.array_equal(lam, before):
+        kept = mean > lam[p.slot] * give
+        root = (np.add.reduceat(mean * kept, first) - 1) / np.add.reduceat(give * kept, first)
+        lam, before = np.maximum(lam, root), lam
+    return np.maximum(mean - lam[p.slot] * give, 0)
+
+
+def with_osqp(p):
+    import osqp
+
+    mean, total = pooled(p)
+    rows = sp.csc_matrix(sp.vstack([p.sums, sp.eye(len(mean))]))
+    solver = osqp.OSQP()
+    limits = np.zeros(rows.shape[0]), np.ones(rows.shape[0])
+    solver.setup(
+        sp.diags(total).tocsc(), -total * mean, rows, *limits, eps_abs=1e-7, eps_rel=1e-7, verbose=False
+    )
+    return solver.solve(raise_error=True).x
+
+
+def huber(p, x):
+    import cvxpy as cp
+
+    return p.weight @ cp.huber(x[p.candidate] - p.confidence, 0.1)
+
+
+def with_clarabel(p):
+    import cvxpy as cp
+
+    x = cp.Variable(len(p.slot), bounds=[0, 1])
+    cp.Problem(cp.Minimize(huber(p, x)), [p.sums @ x <= 1]).solve(cp.CLARABEL)
+    return x.value
+
+
+def slots():
+    """The general solvers get a smaller problem, and their time is scaled up in proportion."""
+    million, rows = simulated(MILLION), []
+    for loss, name, peer, size in (
+        (Quadratic(), "NumPy", with_numpy, MILLION),
+        (Quadratic(), "OSQP", with_osqp, 100_000),
+        (Huber(0.1), "CVXPY with Clarabel", with_clarabel, 10_000),
+    ):
+        p = simulated(size)
+        theirs, y = timed(partial(peer, p), 5 if size == MILLION else 1)
+        theirs *= MILLION / size
+        seconds, _ = timed(partial(ours, million, loss=loss))
+        x = ours(p, loss=loss)
+        gap = abs(x - y).max() if loss == Quadratic() else huber(p, x).value / huber(p, y).value - 1
+        assert gap < 1e-4, f"{name} disagrees by {gap}"
+        rows.append((type(loss).__name__, f"{seconds:.2f}", name, f"{theirs:.2f}", f"{theirs / seconds:.1f}"))
+    markdown(("Loss", "sfvjax, s", "Peer", "Peer, s", "Times faster"), rows)
+
+
+def devices():
+    """A million slots on JAX's default device, from NumPy arrays and inside `jit`."""
+    p, rows = simulated(MILLION), []
+    with jax.enable_x64():
+        weight = jax.device_put(p.weight)
+        for loss in (Quadratic(), Huber(0.1), Log()):
+
+            def x(weight, confidence, loss=loss):
+                return sfvjax.solve(confidence, p.candidate, p.slot, weight=weight, loss=loss).x
+
+            data = weight, jax.device_put(p.confidence)
+            calls = jax.jit(x), jax.jit(jax.grad(lambda *data: (x(*data) ** 2).sum()))
+            jitted = [
+                timed(lambda call=call, data=data: call(*data).block_until_ready())[0] for call in calls
+            ]
+            rows.append((type(loss).__name__, timed(partial(ours, p, loss=loss))[0], *jitted))
+    markdown((jax.devices()[0].device_kind, "From NumPy, s", "Under `jit`, s", "With the gradient, s"), rows)
+
+
+if __name__ == "__main__":
+    main(slots, devices)

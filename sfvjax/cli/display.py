@@ -1,0 +1,47 @@
+"""What the commands print. Users' text is never read as markup."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+
+def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
+    """Print rows that share their keys, with numbers to the right."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in rows[0]:
+        is_text = any(isinstance(row[name], str) for row in rows)
+        table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(cell(value)) for value in row.values()))
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000
+    console.print(table)
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return (
+        f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    )
+
+
+def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:
+    if text := ", ".join(f"{name} {cell(value)}" for name, value in pairs):
+        print(f"{title}: {text}")
+
+
+def show_other_scores(scores: Mapping[str, Any]) -> None:
+    """The single numbers that a table of counts leaves out, and the settings of the scoring."""
+    counts = ("correct", "responses", "answers", "precision", "recall", "f1")
+    show_pairs(
+        "Scores", ((k, v) for k, v in scores.items() if k not in counts and isinstance(v, float | int))
+    )
+    show_pairs("Scoring", ((k, v) for k, v in scores.get("settings", {}).items() if v is not False))

@@ -1,0 +1,100 @@
+"""The job behind `python -m sfvjax.run`."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jax
+from omegaconf import DictConfig, OmegaConf
+
+from sfvjax.cli import display
+from sfvjax.cli.launch import build, out_folder, plain, was_given
+from sfvjax.errors import SettingError
+from sfvjax.io import kbp
+from sfvjax.io.folder import check_out, staged
+from sfvjax.io.paths import expand
+from sfvjax.io.simulate import simulate
+from sfvjax.pipeline import aggregate
+from sfvjax.result import Result
+
+PARTS = ("loss", "weights", "constraints", "decision")
+SHOWN_VALUES = 12
+
+
+def fuse(config: DictConfig) -> None:
+    _cache_compilations()
+    data, train, out = plain(config.data), plain(config.train), out_folder(config)
+    paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
+    check_out(out, [file for path in paths if path is not None for file in expand(path)])
+    claims, gold = _inputs(data)
+    parts = {name: build(config, name) for name in PARTS if config.model is None or was_given(name)}
+    if "constraints" in parts:
+        parts["constraints"] = list((parts["constraints"] or {}).values())
+    metrics = build(config, "metrics") or {}
+
+    result = aggregate(
+        claims,
+        list_slots=data["list_slots"],
+        train_gold=train["gold"],
+        train_claims=train["path"],
+        model=config.model,
+        **parts,
+    )
+    scores = (
+        {} if gold is None else result.score(gold, slots=data["slots"], metrics=metrics, **config.scoring)
+    )
+    with staged(out) as folder:
+        layout = result._table.layout
+        result._write(
+            folder, scores, kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None
+        )
+        OmegaConf.save(config, folder / "config.yaml", resolve=False)
+    _show(result, scores, out)
+
+
+def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
+    """The claims and the gold. With no path, both are simulated."""
+    if data["path"] is not None:
+        return data["path"], data["gold"]
+    if "seed" not in data or data["gold"] is not None:
+        raise SettingError("No claims are named. Add data.path=FILE, which may also be a folder or a glob.")
+    claims, gold = simulate(data["entities"], data["teams"], data["seed"])
+    print("No data.path is given, so these claims and their gold are simulated.")
+    return claims, gold.covered.join(gold.rows, on=["entity", "slot"], how="left")
+
+
+def _cache_compilations() -> None:
+    """Keep compiled kernels for the next run, in the user's cache folder unless JAX is told of another."""
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "sfvjax"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+
+
+def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
+    values = result.values
+    print(result)
+    for note in result.notes:
+        print(f"Note: {note}")
+    if len(values) <= SHOWN_VALUES:
+        print()
+        display.show_table(values.select("entity", "slot", "value", "probability", "accepted").to_dicts())
+    if scores:
+        print()
+        display.show_table([
+            {
+                "system": f"{row['system']} ({row['source']})" if "source" in row else row["system"],
+                **{name: row[name] for name in ("precision", "recall", "f1")},
+            }
+            for row in scores["comparison"]
+        ])  # fmt: skip
+        print()
+        display.show_other_scores(scores)
+    print(f"Results are in {out}")

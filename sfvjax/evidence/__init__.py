@@ -1,0 +1,1 @@
+"""Weighing claims into the terms of the objective."""

@@ -1,0 +1,72 @@
+"""`aggregate`: claims in, probabilities and decisions out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from sfvjax import method as methods
+from sfvjax import model as models
+from sfvjax.decide import Decision
+from sfvjax.errors import SettingError
+from sfvjax.fit import Training, fit
+from sfvjax.infer import infer
+from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.io.paths import PathLike
+from sfvjax.io.tables import TableLike
+from sfvjax.losses import Loss
+from sfvjax.method import Method
+from sfvjax.result import Result
+from sfvjax.values.table import tabulate
+from sfvjax.weights import Fixed, Weighting
+
+
+def aggregate(
+    claims: TableLike,
+    *,
+    preset: str = "paper",
+    loss: Loss | None = None,
+    weights: Weighting | Fixed | Mapping[str, float] | None = None,
+    constraints: Sequence[Any] | None = None,
+    decision: Decision | None = None,
+    list_slots: Sequence[str] = (),
+    train_gold: TableLike | None = None,
+    train_claims: TableLike | None = None,
+    model: PathLike | Method | None = None,
+) -> Result:
+    """Fuse the claims into coherent probabilities, and decide which values to accept.
+
+    Args:
+        claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
+            Polars or Arrow table.
+        preset: The name of the method that supplies each part that is not given.
+        loss: See `sfvjax.losses`.
+        weights: See `sfvjax.weights`; or a weight for each source's name.
+        constraints: See `sfvjax.constraints`. An empty list gives plain averaging.
+        decision: See `sfvjax.decide`.
+        list_slots: The names of the list-valued slots in a table.
+        train_gold: Labels to fit on: a gold table or a KBP key.
+        train_claims: The claims that `train_gold` belongs to. Default: `claims`.
+        model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
+    """
+    if train_claims is not None and train_gold is None:
+        raise SettingError("train.path names claims to fit on, but they have no labels. Add train.gold.")
+    if model is not None and train_gold is not None:
+        raise SettingError("A model is applied instead of fitting. Give either model or train.gold.")
+    parts = {
+        "loss": loss,
+        "weights": Fixed(dict(weights)) if isinstance(weights, Mapping) else weights,
+        "constraints": None if constraints is None else tuple(constraints),
+        "decision": decision,
+    }
+    given: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}
+    method = replace(methods.preset(preset), **given) if model is None else models.load(model, given)
+
+    read = read_claims(claims, list_slots)
+    table, notes = tabulate(read), list(read.notes)
+    training = None
+    if train_gold is not None:
+        gold = read_gold(train_gold)
+        other = table if train_claims is None else tabulate(read_claims(train_claims, list_slots))
+        training, notes = Training(other, other.labels(gold)), [*notes, *gold.notes]
+    method, fallbacks = fit(method, table, training)
+    return Result(method, (*notes, *fallbacks), table, infer(method, table))

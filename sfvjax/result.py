@@ -1,0 +1,164 @@
+"""What `aggregate` returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sfvjax.decide import Threshold
+from sfvjax.evidence.feedback import source_weights
+from sfvjax.infer import Inference, accept
+from sfvjax.io import kbp
+from sfvjax.io.folder import check_out, staged, write_json
+from sfvjax.io.paths import PathLike
+from sfvjax.io.tables import TableLike, guard_formulas
+from sfvjax.io.tables.table import counted
+from sfvjax.method import Method
+from sfvjax.metrics.baselines import compare
+from sfvjax.metrics.evaluation import DEFAULT, Evaluation, Metric, measure
+from sfvjax.metrics.slot_counts import check_overlap, warn_of_inflated_recall
+from sfvjax.metrics.slot_key import load_key
+from sfvjax.model import dumps
+from sfvjax.segments import sums, winners
+from sfvjax.values.table import Table
+from sfvjax.weights import Fixed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Probabilities and decisions. The frames are Polars frames, with the columns of the output files.
+
+    Attributes:
+        model: The fitted method, which `aggregate(..., model=result.model)` applies to other claims.
+        notes: What was assumed, set aside or replaced by a fallback, a sentence each.
+    """
+
+    model: Method
+    notes: tuple[str, ...]
+    _table: Table
+    _inference: Inference
+
+    def __repr__(self) -> str:
+        table = self._table
+        return (
+            f"{counted(len(table.rows), 'claim')} from {counted(len(table.sources), 'source')} on "
+            f"{counted(len(table.slots), 'slot')}: accepted {self._accepted.sum():,} of "
+            f"{counted(len(table.slot), 'candidate')}."
+        )
+
+    @cached_property
+    def values(self) -> pl.DataFrame:
+        """A row for each candidate."""
+        table = self._table
+        values = table.candidates.select(
+            "entity",
+            "slot",
+            "value",
+            probability=self._inference.x,
+            accepted=self._accepted,
+            kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
+            supporters="supporters",
+            evidence=self._inference.evidence,
+        )
+        if "provenance" in table.rows.columns:
+            values = values.with_columns(table.rows["provenance"].gather(self._best_row))
+        return values
+
+    @cached_property
+    def claims(self) -> pl.DataFrame:
+        """A row for each input claim, with its candidate's probability and its verdict."""
+        table = self._table
+        candidate = table.candidate[table.claim]
+        return (
+            table.rows.drop("line", strict=False)
+            .cast({pl.Enum: pl.String})
+            .with_columns(
+                candidate=table.value.gather(candidate),
+                weight=self._inference.weight[table.claim],
+                probability=self._inference.x[candidate],
+                accepted=self._accepted[candidate],
+            )
+        )
+
+    @cached_property
+    def sources(self) -> pl.DataFrame:
+        """A row for each source."""
+        table, count = self._table, len(self._table.sources)
+        assert isinstance(self.model.weights, Fixed)
+        responses = sums(table.is_response, table.source, count)
+        agreed = sums(table.is_response & self._accepted[table.candidate], table.source, count)
+        return pl.DataFrame(
+            {
+                "source": table.sources,
+                "weight": source_weights(self.model.weights, table.sources),
+                "claims": np.bincount(table.source),
+                "mean_confidence": sums(table.confidence, table.source) / np.bincount(table.source),
+                "agreement": agreed / np.where(responses > 0, responses, np.nan),
+            }
+        ).fill_nan(None)
+
+    def score(
+        self,
+        gold: TableLike,
+        *,
+        slots: PathLike | None = None,
+        metrics: Mapping[str, Metric] | None = None,
+        **matching: bool,
+    ) -> dict[str, Any]:
+        """The content of `metrics.json`: each metric's scores, and a `comparison` with the baselines.
+
+        Args:
+            gold: A gold table or a KBP key.
+            slots: The slots to score, as for `score_slots`.
+            metrics: Functions of a `sfvjax.metrics.Evaluation`, by name. Default: all the built-in ones.
+            matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
+        """
+        asked = self._table.slots
+        key = load_key(gold, slots=slots, list_slots=asked.filter("is_list")["slot"].unique(), **matching)
+        check_overlap(key, asked, "The claims")
+        if key.slots is None:
+            warn_of_inflated_recall(key)
+        evaluation = Evaluation(key, self.values, asked)
+        scores = measure(evaluation, DEFAULT if metrics is None else metrics)
+        return {**scores, "comparison": compare(self._table, evaluation)}
+
+    def write(self, out: PathLike, scores: Mapping[str, Any] | None = None) -> None:
+        """Write the output files into a folder, all or none. `scores`, from `score`, go in `metrics.json`."""
+        check_out(Path(out))
+        with staged(Path(out)) as folder:
+            self._write(folder, scores)
+
+    def _write(
+        self, folder: Path, scores: Mapping[str, Any] | None, slots: pl.DataFrame | None = None
+    ) -> None:
+        table = self._table
+        self.values.write_parquet(folder / "values.parquet")
+        guard_formulas(self.values).write_csv(folder / "values.csv")
+        guard_formulas(self.sources).write_csv(folder / "sources.csv")
+        self.claims.write_parquet(folder / "claims.parquet")
+        (folder / "model.json").write_text(dumps(self.model), encoding="utf-8")
+        write_json(folder / "metrics.json", scores or {})
+        if table.layout:
+            chosen = (
+                table.rows[self._best_row].with_columns(self.values["probability"]).filter(self._accepted)
+            )
+            kbp.write_ensemble(
+                folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots
+            )
+            kbp.write_filter(folder / "filter.tsv", self.claims)
+
+    @cached_property
+    def _accepted(self) -> np.ndarray:
+        assert isinstance(self.model.decision, Threshold)
+        return accept(self.model.decision, self._table, self._inference)
+
+    @cached_property
+    def _best_row(self) -> np.ndarray:
+        """int[candidates]: the input row that speaks for each candidate, from its strongest supporter."""
+        table = self._table
+        strength = self._inference.weight[table.claim] * table.rows["confidence"].to_numpy()
+        return winners(table.candidate[table.claim], strength)

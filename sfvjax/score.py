@@ -1,0 +1,15 @@
+"""Score a response against a key: `python -m sfvjax.score --help`."""
+
+from omegaconf import DictConfig
+
+from sfvjax.cli.launch import launch
+
+
+def main(config: DictConfig) -> None:
+    from sfvjax.cli.scoring import score  # Imports Polars, which --help does not need.
+
+    score(config)
+
+
+if __name__ == "__main__":
+    launch("score", main)

@@ -1,0 +1,33 @@
+"""Reductions over groups of array elements, in NumPy. `group` holds each element's group, from 0."""
+
+import numpy as np
+
+
+def sums(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
+    return np.bincount(group, values, count).astype(float, copy=False)
+
+
+def maxima(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
+    """The greatest value in each group; minus infinity in an empty one."""
+    result = np.full(max(group.max(initial=-1) + 1, count), -np.inf)
+    np.maximum.at(result, group, values.astype(float, copy=False))
+    return result
+
+
+def starts(group: np.ndarray) -> np.ndarray:
+    """Where each run of equal elements begins."""
+    return np.flatnonzero(np.concatenate([np.ones(min(len(group), 1), bool), group[1:] != group[:-1]]))
+
+
+def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
+    """The index of the best element of each run of a sorted `group`.
+
+    Later scores break the ties of earlier ones, and the first element breaks the rest. Scores that differ
+    only by rounding error tie.
+    """
+    index = np.arange(len(group))
+    for score in scores:
+        values, groups = score[index], group[index]
+        best = maxima(values, groups)[groups]
+        index = index[values >= best - 1e-11 * abs(best)]
+    return index[starts(group[index])]

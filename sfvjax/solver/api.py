@@ -1,0 +1,104 @@
+"""`solve`: choose the method for a problem, and attach its implicit derivative."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.losses import Loss, Quadratic
+from sfvjax.solver import blocks, implicit
+from sfvjax.solver.arrays import Array, is_traced
+from sfvjax.solver.problem import Problem, checked, precision
+from sfvjax.solver.projection import project
+
+
+class Solution(NamedTuple):
+    """The result of `solve`.
+
+    Attributes:
+        x: float[candidates]. A JAX array if an input was one, otherwise a NumPy array.
+        converged: Whether every slot met the solver's tolerance.
+    """
+
+    x: Array
+    converged: Array
+
+
+def solve(
+    confidence: Array,
+    candidate: Array,
+    slot: Array,
+    *,
+    weight: Array = None,
+    bound: Array = 1.0,
+    loss: Loss | None = None,
+) -> Solution:
+    """Minimise `sum over claims of weight * loss(x[candidate], confidence)` under coherence constraints.
+
+    The constraints are `0 <= x <= 1` and `sum(x) <= bound` in each slot (equations 2 and 3 of the paper).
+    A candidate with no weight gets 0. The result is differentiable in `confidence`, `weight` and `bound`,
+    also under `jax.jit`, as long as `candidate` and `slot` stay concrete.
+
+    Args:
+        confidence: float[claims], in [0, 1].
+        candidate: int[claims], each claim's candidate, in any order.
+        slot: int[candidates], each candidate's slot, in any order.
+        weight: float[claims], not negative. Default: 1.
+        bound: A number or float[slots], not negative. `inf` leaves a slot unbounded.
+        loss: See `sfvjax.losses`. Default: `Quadratic()`.
+    """
+    loss = _static(Quadratic() if loss is None else loss)
+    given = confidence, 1.0 if weight is None else weight, bound
+    dtype = precision(*given)
+    if is_traced(*given):
+        return _differentiable(checked(loss, candidate, slot, *given, dtype, jnp))
+    with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
+        xp = np if jax.default_backend() == "cpu" else jnp
+        x, converged = _minimise(checked(loss, candidate, slot, *given, dtype, xp))
+        x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in given) else np.asarray(x)
+    if not converged:
+        message = f"The solver did not converge. Check that {loss!r} is convex and has a derivative."
+        warnings.warn(message, SfvjaxWarning, stacklevel=2)
+    return Solution(x, bool(converged))
+
+
+def _static(loss: Loss) -> Loss:
+    """The loss in a form that can key a compiled kernel."""
+    if isinstance(loss, type) or not callable(loss):
+        raise SettingError(f"A loss is a function of (x, confidence), such as losses.Huber(), not {loss!r}.")
+    return loss if isinstance(loss, Hashable) else partial(loss)
+
+
+def _minimise(p: Problem) -> tuple[Array, Array]:
+    if not len(p.slot):
+        return p.confidence, True
+    if type(p.loss) is Quadratic:
+        return project(p.confidence, p.weight, p.slot, p.bound)
+    return blocks.minimise(p.loss, p.confidence, p.weight, p.candidate, p.slot, p.bound)
+
+
+def _differentiable(problem: Problem) -> Solution:
+    shape = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
+
+    def at(confidence: jax.Array, weight: jax.Array, bound: jax.Array) -> Problem:
+        return replace(shape, confidence=confidence, weight=weight, bound=bound)
+
+    @jax.custom_jvp
+    def minimiser(*data: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return _minimise(at(*data))
+
+    @minimiser.defjvp
+    def _(data: tuple[jax.Array, ...], dots: tuple[jax.Array, ...]) -> tuple[Array, Array]:
+        x, converged = minimiser(*data)
+        _, slope_dot = jax.jvp(lambda *data: at(*data).objective().slope(x), data, dots)
+        _, curvature = at(*data).objective().slope_and_curvature(x)
+        x_dot = implicit.tangent(x, curvature, slope_dot, shape.slot, data[2], dots[2])
+        return (x, converged), (x_dot, np.zeros((), jax.dtypes.float0))
+
+    return Solution(*minimiser(problem.confidence, problem.weight, problem.bound))

@@ -1,0 +1,72 @@
+"""The few array operations that run in NumPy on host data and in JAX on traced or device data.
+
+Laying out host data in NumPy keeps its sizes out of the compiled kernels, so their shapes stay the same
+from one data set to the next.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Array = Any  # A NumPy array, a JAX array or a tracer.
+
+
+def is_traced(*arrays: Array) -> bool:
+    return any(isinstance(array, jax.core.Tracer) for array in arrays)
+
+
+def on_host(array: Array) -> bool:
+    return isinstance(array, np.ndarray)
+
+
+def namespace(array: Array) -> Any:
+    return np if on_host(array) else jnp
+
+
+def each(function: Callable[[Any], Any], items: Sequence[Any], like: Array) -> list[Any]:
+    """`function` of each item, on several threads if `like` is a large host array."""
+    if not on_host(like) or like.size < 2**17:
+        return [function(item) for item in items]
+    x64 = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
+
+    def call(item: Any) -> Any:
+        with jax.enable_x64(x64):  # A new thread does not inherit it.
+            return function(item)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+        return list(pool.map(call, items))
+
+
+def segment_sum(values: Array, segment: Array, count: int) -> Array:
+    """The sum of `values` in each of `count` segments."""
+    if on_host(values):
+        return np.bincount(segment, values, count).astype(values.dtype, copy=False)
+    return jax.ops.segment_sum(values, segment, count)
+
+
+def segment_sums(a: jax.Array, b: jax.Array, segment: Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """Two segment sums at once. Packed as complex numbers, they cost little more than one."""
+    both = jax.ops.segment_sum(jax.lax.complex(a, b), segment, count)
+    return both.real, both.imag
+
+
+def scatter(values: Array, position: np.ndarray, length: int) -> Array:
+    """Zeros, with `values` at the distinct places `position`."""
+    if not on_host(values):
+        return jnp.zeros(length, values.dtype).at[position].set(values, unique_indices=True)
+    result = np.zeros(length, values.dtype)
+    result[position] = values
+    return result
+
+
+def moments(confidence: Array, weight: Array, candidate: Array, count: int) -> tuple[Array, Array]:
+    """Each candidate's weighted mean confidence and total weight. With no weight, the mean is 0."""
+    terms = (lambda: weight * confidence, lambda: weight)
+    support, total = each(lambda term: segment_sum(term(), candidate, count), terms, weight)
+    support /= total if on_host(total) and total.all() else total + (total == 0)
+    return support, total

@@ -1,0 +1,64 @@
+"""Index arithmetic that places ragged slots in arrays of a few fixed shapes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+def place(group: np.ndarray, sizes: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Each item's position when the items of group `g`, in their order, lie from `start[g]` on."""
+    position = np.repeat(start - (np.cumsum(sizes) - sizes), sizes)
+    position += np.arange(len(group))
+    if (group[1:] >= group[:-1]).all():
+        return position
+    unsorted = np.empty_like(position)
+    unsorted[np.argsort(group, kind="stable")] = position
+    return unsorted
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`rows` slots of at most `width` candidates, from `cell` on in the padded candidates and from `row`
+    on in the padded slots."""
+
+    cell: int
+    row: int
+    rows: int
+    width: int
+
+
+@dataclass(frozen=True, eq=False)
+class Buckets:
+    """Slots bucketed by size, each padded to its bucket's width.
+
+    Attributes:
+        cell: int[candidates], each candidate's place among the `cells` padded candidates.
+        row: int[slots], each slot's place among the `rows` padded slots.
+    """
+
+    tiles: list[Tile]
+    cell: np.ndarray
+    cells: int
+    row: np.ndarray
+    rows: int
+
+
+WIDTHS = np.array([2, 4, 8, *(4**k for k in range(2, 16))])
+
+
+def bucket(slot: np.ndarray, slots: int, tile_cells: int | None) -> Buckets:
+    """Bucket the slots, and cut each bucket into tiles of `tile_cells` cells (None: leave it whole)."""
+    sizes = np.bincount(slot, minlength=slots)
+    kind = np.searchsorted(WIDTHS, np.arange(sizes.max() + 1)).astype(np.uint8)[sizes]
+    row, start = np.empty((2, slots), np.intp)
+    tiles, cells, rows = [], 0, 0
+    for k, width in enumerate(WIDTHS[: kind.max() + 1].tolist()):
+        members = np.flatnonzero(kind == k)
+        count = len(members)
+        row[members] = np.arange(rows, rows + count)
+        start[members] = np.arange(cells, cells + count * width, width)
+        height = max(tile_cells // width if tile_cells else count, 1)
+        for _ in range(0, count, height):
+            tiles.append(Tile(cells, rows, height, width))
+            cells, rows = cells + height * width, rows + height
+    return Buckets(tiles, place(slot, sizes, start), cells, row, rows)

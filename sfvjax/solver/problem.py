@@ -1,0 +1,97 @@
+"""The arguments of `solve`, checked and in one precision."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from sfvjax.errors import InputError
+from sfvjax.losses import Loss
+from sfvjax.solver.arrays import Array, is_traced, moments
+from sfvjax.solver.objective import Objective
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """As in `solve`, but where the loss allows it, each candidate's claims are pooled into one."""
+
+    loss: Loss
+    confidence: Array
+    weight: Array
+    candidate: np.ndarray
+    slot: np.ndarray
+    bound: Array
+
+    def objective(self) -> Objective:
+        return Objective.of(self.loss, self.confidence, self.weight, self.candidate, len(self.slot))
+
+
+def checked(
+    loss: Loss,
+    candidate: Array,
+    slot: Array,
+    confidence: Array,
+    weight: Array,
+    bound: Array,
+    dtype: np.dtype,
+    xp: Any,
+) -> Problem:
+    """The problem, with its numbers as arrays of `xp`, which is NumPy or `jax.numpy`."""
+    slot = _indices("slot", slot, len(bound) if np.ndim(bound) else None)
+    candidate = _indices("candidate", candidate, len(slot))
+    slots = len(bound) if np.ndim(bound) else slot.max(initial=-1) + 1
+    confidence = xp.asarray(_numbers("confidence", confidence, len(candidate), dtype, 1))
+    weight = xp.asarray(_numbers("weight", weight, len(candidate), dtype, float(np.finfo(dtype).max)))
+    bound = xp.asarray(_numbers("bound", bound, slots, dtype, np.inf))
+    if getattr(loss, "pools_claims", False):
+        confidence, weight = moments(confidence, weight, candidate, len(slot))
+        candidate = np.arange(len(slot))
+    return Problem(loss, confidence, weight, candidate, slot, bound)
+
+
+def precision(*arrays: Array) -> np.dtype:
+    """float64 or float32: the widest among the arrays, as far as a surrounding trace allows."""
+    kinds = [array.dtype for array in arrays if hasattr(array, "dtype") and np.ndim(array)]
+    floats = [kind for kind in kinds if jax.dtypes.issubdtype(kind, np.floating)]
+    dtype = np.dtype(np.float32 if floats and all(kind.itemsize <= 4 for kind in floats) else np.float64)
+    return jax.dtypes.canonicalize_dtype(dtype) if is_traced(*arrays) else dtype
+
+
+def _indices(name: str, values: Array, limit: int | None = None) -> np.ndarray:
+    """A concrete vector of indices, each below `limit`."""
+    if is_traced(values):
+        raise InputError(
+            f"`{name}` sets the problem's shape, so it cannot be traced. "
+            "Close over it rather than passing it to the jitted function."
+        )
+    index = np.asarray(values)
+    if index.ndim != 1 or (index.size and index.dtype.kind not in "iu"):
+        raise InputError(f"`{name}` must be a vector of integers, not {index.dtype}{list(index.shape)}.")
+    index = index.astype(np.intp, copy=False)
+    largest = np.iinfo(np.intp).max if limit is None else limit - 1
+    if index.size and int(index.view(np.uintp).max()) > largest:  # Negative numbers wrap to huge ones.
+        at = np.flatnonzero((index < 0) | (index > largest))[0]
+        allowed = "not be negative" if limit is None else f"lie between 0 and {largest}"
+        raise InputError(f"`{name}[{at}]` is {index[at]}, but it must {allowed}.")
+    return index
+
+
+def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float) -> Array:
+    """float[length] from a vector or one number. Concrete values are checked to lie in [0, most]."""
+    if np.shape(values) not in ((), (length,)):
+        raise InputError(f"`{name}` must be a number or have shape [{length}], not {list(np.shape(values))}.")
+    if is_traced(values):
+        return jax.numpy.broadcast_to(values.astype(dtype), length)
+    try:
+        array = values.astype(dtype) if isinstance(values, jax.Array) else np.asarray(values, dtype)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`{name}` must hold numbers: {error}.") from None
+    if array.size and not (array.min() >= 0 and array.max() <= most):
+        flat = np.ravel(array)
+        at = np.flatnonzero(~((flat >= 0) & (flat <= most)))[0]
+        allowed = (
+            "lie in [0, 1]" if most == 1 else "be at least 0" if np.isinf(most) else "be finite and >= 0"
+        )
+        raise InputError(f"`{name}[{at}]` is {flat[at]}, but it must {allowed}.")
+    return array if array.ndim else np.broadcast_to(array, length)

@@ -1,0 +1,146 @@
+"""Claims as arrays: the form that every later stage works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from sfvjax.io import kbp
+from sfvjax.io.records import Claims, Gold
+from sfvjax.segments import maxima, starts, sums
+
+_KEYS = ("source", "entity", "slot", "value")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Claims grouped into candidates, in an order that does not depend on the input's.
+
+    A *claim* here is one source's say on one candidate, however many input rows it took.
+
+    Attributes:
+        rows: The input rows, sorted by claim, with their four keys as enums.
+        layout: The KBP layout of the rows, or None.
+        sources: Their names, sorted.
+        slots: `entity`, `slot`, `type` (the slot's name across KBP years) and `is_list`, sorted.
+        value: Each candidate's spelling.
+        slot: int[candidates], ascending.
+        candidate, source, confidence: [claims], sorted by candidate and then by source.
+        claim: int[rows], ascending.
+    """
+
+    rows: pl.DataFrame
+    layout: str | None
+    sources: pl.Series
+    slots: pl.DataFrame
+    value: pl.Series
+    slot: np.ndarray
+    candidate: np.ndarray
+    source: np.ndarray
+    confidence: np.ndarray
+    claim: np.ndarray
+
+    @cached_property
+    def is_list(self) -> np.ndarray:
+        """bool[candidates]."""
+        return self.slots["is_list"].to_numpy()[self.slot]
+
+    @cached_property
+    def types(self) -> list[str]:
+        """The slot types, sorted."""
+        return self.slots["type"].unique().sort().to_list()
+
+    @cached_property
+    def type(self) -> np.ndarray:
+        """int[slots], indices into `types`."""
+        return self.slots["type"].cast(pl.Enum(self.types)).to_physical().to_numpy().astype(np.intp)
+
+    @cached_property
+    def reply(self) -> np.ndarray:
+        """int[claims]: a number shared by the claims that one source makes in one slot."""
+        return _ranks(self.slot[self.candidate] * len(self.sources) + self.source)
+
+    @cached_property
+    def is_response(self) -> np.ndarray:
+        """bool[claims]: what the source would answer alone. That is every claim for a value in a list-valued
+        slot, and its most confident ones in a single-valued slot."""
+        best = maxima(self.confidence, self.reply)[self.reply]
+        return (self.confidence > 0) & (self.is_list[self.candidate] | (self.confidence == best))
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """A row for each candidate, as `sfvjax.constraints` describes it."""
+        reply_slot = np.zeros(self.reply.max() + 1, np.intp)
+        reply_slot[self.reply] = self.slot[self.candidate]
+        answering = np.bincount(
+            reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots)
+        )
+        return self.slots[self.slot].with_columns(
+            id=np.arange(len(self.slot)),
+            slot_id=self.slot,
+            value=self.value,
+            supporters=sums(self.confidence > 0, self.candidate).astype(np.int32),
+            slot_sources=answering.astype(np.int32)[self.slot],
+        )
+
+    def labels(self, gold: Gold) -> np.ndarray:
+        """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
+        keys = ["entity", "slot", "value"]
+        spellings = self.rows.select(keys).with_columns(id=self.candidate[self.claim]).unique()
+        spellings = spellings.cast(dict.fromkeys(keys, pl.String))
+        label = np.full(len(self.slot), np.nan)
+        label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
+        label[spellings.join(gold.rows, on=keys, how="semi")["id"]] = 1
+        return label
+
+
+def tabulate(claims: Claims) -> Table:
+    """Group the claims that give one slot the same value."""
+    names = {key: claims.rows[key].unique().sort() for key in _KEYS}
+    rows = claims.rows.cast({key: pl.Enum(names[key]) for key in _KEYS})
+    source, entity, name, value = (rows[key].to_physical().to_numpy().astype(np.int64) for key in _KEYS)
+    slot = _ranks(entity * len(names["slot"]) + name)
+    candidate = _ranks(slot * len(names["value"]) + value)
+    rest = [column for column in rows.columns if column not in _KEYS]
+    rows = rows.with_columns(_claim=candidate * len(names["source"]) + source, _slot=slot)
+    rows = rows.sort("_claim", "value", *rest)
+    key, slot = rows["_claim"].to_numpy(), rows["_slot"].to_numpy()
+    first = starts(key)
+    claim = np.repeat(np.arange(len(first)), np.diff(first, append=len(key)))
+    candidate, source = np.divmod(key[first], len(names["source"]))
+    first_of_candidate = first[starts(candidate)]
+    slots = rows.select("entity", "slot")[starts(slot)].cast(pl.String)
+    return Table(
+        rows=rows.drop("_claim", "_slot"),
+        layout=claims.layout,
+        sources=names["source"],
+        slots=slots.with_columns(
+            type=kbp.slot_type(pl.col("slot")) if claims.layout else pl.col("slot"),
+            is_list=pl.col("slot").is_in(sorted(claims.list_slots)),
+        ),
+        value=rows["value"].gather(first_of_candidate).cast(pl.String),
+        slot=slot[first_of_candidate],
+        candidate=candidate,
+        source=source,
+        confidence=_confidence(rows, claim, first),
+        claim=claim,
+    )
+
+
+def _confidence(rows: pl.DataFrame, claim: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Each claim's highest confidence; with samples, its mean over the source's samples for that slot."""
+    if "sample" not in rows.columns:
+        return np.maximum.reduceat(rows["confidence"].to_numpy(), first)
+    draws = rows.select(pl.col("sample").n_unique().over("_slot", "source"))["sample"].to_numpy()
+    best = (
+        rows.group_by("sample", claim=pl.Series(claim))
+        .agg(pl.col("confidence").max())
+        .sort("claim", "sample")
+    )
+    return sums(best["confidence"].to_numpy(), best["claim"].to_numpy()) / draws[first]
+
+
+def _ranks(key: np.ndarray) -> np.ndarray:
+    """Number the distinct keys from 0, in ascending order."""
+    return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from sfvjax.errors import SettingError
+from sfvjax.losses import Huber, Log, Quadratic
+
+GRID = np.linspace(0.01, 0.99, 99)
+
+
+def best_report(loss, chance):
+    return GRID[np.argmin(chance * loss(GRID, 1.0) + (1 - chance) * loss(GRID, 0.0))]
+
+
+@pytest.mark.parametrize("loss", [Quadratic(), Log()])
+def test_proper_losses_reward_the_true_chance(loss):
+    assert best_report(loss, 0.3) == pytest.approx(0.3)
+
+
+def test_huber_is_not_proper():
+    assert best_report(Huber(0.1), 0.3) < 0.1
+
+
+@pytest.mark.parametrize("delta", [0, -1, "wide", float("nan")])
+def test_huber_needs_a_positive_delta(delta):
+    with pytest.raises(SettingError, match="delta"):
+        Huber(delta)
