@@ -12,10 +12,10 @@ import numpy as np
 
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.losses import Loss, Quadratic
-from sfvjax.solver import blocks, implicit
+from sfvjax.solver import implicit
 from sfvjax.solver.arrays import Array, is_traced
 from sfvjax.solver.problem import Problem, checked, precision
-from sfvjax.solver.projection import project
+from sfvjax.solver.separate import minimise
 
 
 class Solution(NamedTuple):
@@ -60,7 +60,7 @@ def solve(
         return _differentiable(checked(loss, candidate, slot, *given, dtype, jnp))
     with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
         xp = np if jax.default_backend() == "cpu" else jnp
-        x, converged = _minimise(checked(loss, candidate, slot, *given, dtype, xp))
+        x, converged = minimise(checked(loss, candidate, slot, *given, dtype, xp))
         x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in given) else np.asarray(x)
     if not converged:
         message = f"The solver did not converge. Check that {loss!r} is convex and has a derivative."
@@ -75,14 +75,6 @@ def _static(loss: Loss) -> Loss:
     return loss if isinstance(loss, Hashable) else partial(loss)
 
 
-def _minimise(p: Problem) -> tuple[Array, Array]:
-    if not len(p.slot):
-        return p.confidence, True
-    if type(p.loss) is Quadratic:
-        return project(p.confidence, p.weight, p.slot, p.bound)
-    return blocks.minimise(p.loss, p.confidence, p.weight, p.candidate, p.slot, p.bound)
-
-
 def _differentiable(problem: Problem) -> Solution:
     shape = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
 
@@ -91,7 +83,7 @@ def _differentiable(problem: Problem) -> Solution:
 
     @jax.custom_jvp
     def minimiser(*data: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return _minimise(at(*data))
+        return minimise(at(*data))
 
     @minimiser.defjvp
     def _(data: tuple[jax.Array, ...], dots: tuple[jax.Array, ...]) -> tuple[Array, Array]:

@@ -4,9 +4,6 @@ Laying out host data in NumPy keeps its sizes out of the compiled kernels, so th
 from one data set to the next.
 """
 
-import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -26,20 +23,6 @@ def on_host(array: Array) -> bool:
 
 def namespace(array: Array) -> Any:
     return np if on_host(array) else jnp
-
-
-def each(function: Callable[[Any], Any], items: Sequence[Any], like: Array) -> list[Any]:
-    """`function` of each item, on several threads if `like` is a large host array."""
-    if not on_host(like) or like.size < 2**17:
-        return [function(item) for item in items]
-    x64 = jax.dtypes.canonicalize_dtype(np.float64) == np.float64
-
-    def call(item: Any) -> Any:
-        with jax.enable_x64(x64):  # A new thread does not inherit it.
-            return function(item)
-
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
-        return list(pool.map(call, items))
 
 
 def segment_sum(values: Array, segment: Array, count: int) -> Array:
@@ -66,7 +49,5 @@ def scatter(values: Array, position: np.ndarray, length: int) -> Array:
 
 def moments(confidence: Array, weight: Array, candidate: Array, count: int) -> tuple[Array, Array]:
     """Each candidate's weighted mean confidence and total weight. With no weight, the mean is 0."""
-    terms = (lambda: weight * confidence, lambda: weight)
-    support, total = each(lambda term: segment_sum(term(), candidate, count), terms, weight)
-    support /= total if on_host(total) and total.all() else total + (total == 0)
-    return support, total
+    total = segment_sum(weight, candidate, count)
+    return segment_sum(weight * confidence, candidate, count) / (total + (total == 0)), total

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sfvjax.losses import Loss
-from sfvjax.solver.arrays import Array, each, namespace, on_host, scatter
+from sfvjax.solver.arrays import Array, namespace, on_host, scatter
 from sfvjax.solver.layout import place
 from sfvjax.solver.newton import newton
 from sfvjax.solver.objective import Objective
@@ -63,7 +63,7 @@ def minimise(
     def run(batch: _Batch) -> list[Array]:
         return [xp.asarray(a) for a in _minimise_batch(loss, *(batch.cut(*column) for column in padded))]
 
-    x, converged = zip(*each(run, batches, confidence), strict=True)
+    x, converged = zip(*map(run, batches), strict=True)
     return xp.concatenate(x)[candidate_at], xp.stack(converged).all()
 
 

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 
+def is_sorted(index: np.ndarray) -> bool:
+    return bool((index[1:] >= index[:-1]).all())
+
+
 def place(group: np.ndarray, sizes: np.ndarray, start: np.ndarray) -> np.ndarray:
     """Each item's position when the items of group `g`, in their order, lie from `start[g]` on."""
     position = np.repeat(start - (np.cumsum(sizes) - sizes), sizes)
     position += np.arange(len(group))
-    if (group[1:] >= group[:-1]).all():
+    if is_sorted(group):
         return position
     unsorted = np.empty_like(position)
     unsorted[np.argsort(group, kind="stable")] = position

@@ -1,6 +1,6 @@
 """The arguments of `solve`, checked and in one precision."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -8,13 +8,13 @@ import numpy as np
 
 from sfvjax.errors import InputError
 from sfvjax.losses import Loss
-from sfvjax.solver.arrays import Array, is_traced, moments
+from sfvjax.solver.arrays import Array, is_traced, moments, on_host
 from sfvjax.solver.objective import Objective
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """As in `solve`, but where the loss allows it, each candidate's claims are pooled into one."""
+    """The fields are those of `solve`, each at its full length."""
 
     loss: Loss
     confidence: Array
@@ -22,6 +22,13 @@ class Problem:
     candidate: np.ndarray
     slot: np.ndarray
     bound: Array
+
+    def pooled(self) -> "Problem":
+        """The same problem with one claim for each candidate, if the loss allows it."""
+        if not getattr(self.loss, "pools_claims", False):
+            return self
+        mean, total = moments(self.confidence, self.weight, self.candidate, len(self.slot))
+        return replace(self, confidence=mean, weight=total, candidate=np.arange(len(self.slot)))
 
     def objective(self) -> Objective:
         return Objective.of(self.loss, self.confidence, self.weight, self.candidate, len(self.slot))
@@ -44,9 +51,6 @@ def checked(
     confidence = xp.asarray(_numbers("confidence", confidence, len(candidate), dtype, 1))
     weight = xp.asarray(_numbers("weight", weight, len(candidate), dtype, float(np.finfo(dtype).max)))
     bound = xp.asarray(_numbers("bound", bound, slots, dtype, np.inf))
-    if getattr(loss, "pools_claims", False):
-        confidence, weight = moments(confidence, weight, candidate, len(slot))
-        candidate = np.arange(len(slot))
     return Problem(loss, confidence, weight, candidate, slot, bound)
 
 
@@ -87,7 +91,7 @@ def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float
         array = values.astype(dtype) if isinstance(values, jax.Array) else np.asarray(values, dtype)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must hold numbers: {error}.") from None
-    if array.size and not (array.min() >= 0 and array.max() <= most):
+    if array.size and not _within(array, most):
         flat = np.ravel(array)
         at = np.flatnonzero(~((flat >= 0) & (flat <= most)))[0]
         allowed = (
@@ -95,3 +99,11 @@ def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float
         )
         raise InputError(f"`{name}[{at}]` is {flat[at]}, but it must {allowed}.")
     return array if array.ndim else np.broadcast_to(array, length)
+
+
+def _within(array: Array, most: float) -> bool:
+    """Whether all lie in [0, most]. Read as unsigned integers, such floats are the lowest: one pass tells."""
+    bits = f"u{array.dtype.itemsize}"
+    if on_host(array) and array.view(bits).max() <= np.array(most, array.dtype).view(bits):
+        return True
+    return bool(array.min() >= 0 and array.max() <= most)

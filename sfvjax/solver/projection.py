@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sfvjax.solver.arrays import Array, each, namespace, on_host, scatter
+from sfvjax.solver.arrays import Array, namespace, on_host, scatter
 from sfvjax.solver.layout import Tile, bucket
 
 TILE_CELLS = 2**15  # Small enough to stay in cache through the search, large enough to hide the dispatch.
@@ -23,7 +23,7 @@ def project(mean: Array, total: Array, slot: np.ndarray, bound: Array) -> tuple[
     """
     xp = namespace(mean)
     buckets = bucket(slot, len(bound), TILE_CELLS if on_host(mean) else None)
-    mean, total = each(lambda values: scatter(values, buckets.cell, buckets.cells), (mean, total), mean)
+    mean, total = (scatter(values, buckets.cell, buckets.cells) for values in (mean, total))
     bound = scatter(bound, buckets.row, buckets.rows)
 
     def run(tile: Tile) -> list[Array]:
@@ -33,7 +33,7 @@ def project(mean: Array, total: Array, slot: np.ndarray, bound: Array) -> tuple[
         )
         return [xp.asarray(a) for a in _project_tile(mean[cells], total[cells], bound[rows])]
 
-    parts, finite = zip(*each(run, buckets.tiles, mean), strict=True)
+    parts, finite = zip(*map(run, buckets.tiles), strict=True)
     return xp.concatenate(parts)[buckets.cell], xp.stack(finite).all()
 
 
@@ -55,11 +55,21 @@ def _project_slot(mean: jax.Array, total: jax.Array, bound: jax.Array) -> jax.Ar
     def step(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         lam, _ = state
         active = mean > lam * inverse
-        root = (jnp.where(active, mean, 0).sum() - bound) / jnp.where(active, inverse, 0).sum()
+        mass, give = _sums(jnp.where(active, mean, 0), jnp.where(active, inverse, 0))
+        root = (mass - bound) / give
         rising = (root > lam) & jnp.isfinite(root)
         return jnp.where(rising, root, lam), rising
 
     lam, _ = jax.lax.while_loop(lambda state: state[1], step, (jnp.zeros_like(bound), jnp.array(True)))
     x = jnp.maximum(mean - lam * inverse, 0)
     # Rounding in the subtraction adds up over a wide slot; scaling puts the sum back on its bound.
-    return jnp.minimum(x * jnp.where((lam > 0) & (x.sum() > 0), bound / x.sum(), 1), 1)
+    mass, _ = _sums(x, x)
+    return jnp.minimum(x * jnp.where((lam > 0) & (mass > 0), bound / mass, 1), 1)
+
+
+def _sums(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Two sums. For short vectors, XLA runs one joint reduction three times as fast as two plain ones."""
+    if len(a) > 16:
+        return a.sum(), b.sum()
+    zero = jnp.zeros((), a.dtype)
+    return jax.lax.reduce((a, b), (zero, zero), lambda p, q: (p[0] + q[0], p[1] + q[1]), (0,))

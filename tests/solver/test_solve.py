@@ -173,3 +173,12 @@ def test_solve_needs_neither_polars_nor_hydra_and_sets_nothing():
         "assert x.dtype == 'float64' and before == dict(jax.config.values)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_parts_give_the_same_answer_as_the_whole(monkeypatch):
+    rng = np.random.default_rng(0)
+    slot, candidate = np.sort(rng.integers(0, 90, 200)), np.sort(rng.integers(0, 200, 500))
+    arguments = rng.random(500), candidate, slot
+    whole = sfvjax.solve(*arguments).x
+    monkeypatch.setattr("sfvjax.solver.separate.PART_CLAIMS", 16)
+    np.testing.assert_array_equal(sfvjax.solve(*arguments).x, whole)
