@@ -15,7 +15,8 @@ from sfvjax.solver.problem import Problem
 from sfvjax.solver.projection import project
 
 PART_CLAIMS = 2**20
-MAX_THREADS = 16
+# The threads start on first use and then stay, since each has its own pool of freed memory.
+_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, 16), "sfvjax")
 
 
 def minimise(p: Problem) -> tuple[Array, Array]:
@@ -27,14 +28,9 @@ def minimise(p: Problem) -> tuple[Array, Array]:
     large = on_host(p.confidence) and len(p.candidate) > PART_CLAIMS
     if not (large and is_sorted(p.slot) and is_sorted(p.candidate)):
         return _whole(p)
-    threads = min(os.cpu_count() or 1, MAX_THREADS)
     parts = -(-len(p.candidate) // (2 * PART_CLAIMS)) * 2
     cuts = p.slot[p.candidate[len(p.candidate) * np.arange(1, parts) // parts]]
     x = np.empty(len(p.slot), p.confidence.dtype)
-
-    # Once it has freed a block this large, glibc keeps freed memory for reuse. Otherwise every part would
-    # fault its pages in afresh, which costs a third of the time.
-    np.empty(2**25 - 2**16, np.uint8)
 
     def run(slots: tuple[int, int]) -> bool:
         own = slice(*np.searchsorted(p.slot, slots))
@@ -45,8 +41,7 @@ def minimise(p: Problem) -> tuple[Array, Array]:
             x[own], converged = _whole(part)
         return bool(converged)
 
-    with ThreadPoolExecutor(threads) as pool:
-        return x, all(list(pool.map(run, pairwise(np.unique([0, *cuts, len(p.bound)])))))
+    return x, all(list(_THREADS.map(run, pairwise(np.unique([0, *cuts, len(p.bound)])))))
 
 
 def _whole(problem: Problem) -> tuple[Array, Array]:
