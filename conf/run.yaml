@@ -16,6 +16,7 @@ data:
   gold: null  # only for scoring
   slots: null  # the slots to score: a slot list or query XML
   list_slots: []  # the list-valued slots of a table
+  hierarchy: null  # for the hierarchy constraint
 
 train:
   gold: null  # labels to fit on

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from common import main, markdown, timed
 
 import sfvjax
+from sfvjax.constraints import Linear
 from sfvjax.losses import Huber, Log, Quadratic
 
 MILLION = 1_000_000
@@ -60,15 +61,25 @@ def with_numpy(p):
     return np.maximum(mean - lam[p.slot] * give, 0)
 
 
-def with_osqp(p):
+def with_osqp(p, linear=None):
     import osqp
 
     mean, total = pooled(p)
-    rows = sp.csc_matrix(sp.vstack([p.sums, sp.eye(len(mean))]))
+    rows = sp.csc_matrix(sp.vstack([p.sums, sp.eye(len(mean)), *([linear.A] if linear else [])]))
+    lower, upper = np.zeros(rows.shape[0]), np.ones(rows.shape[0])
+    if linear:
+        lower[-len(linear.b) :], upper[-len(linear.b) :] = -np.inf, linear.b
     solver = osqp.OSQP()
-    limits = np.zeros(rows.shape[0]), np.ones(rows.shape[0])
     solver.setup(
-        sp.diags(total).tocsc(), -total * mean, rows, *limits, eps_abs=1e-7, eps_rel=1e-7, verbose=False
+        sp.diags(total).tocsc(),
+        -total * mean,
+        rows,
+        lower,
+        upper,
+        eps_abs=1e-7,
+        eps_rel=1e-7,
+        max_iter=10**5,
+        verbose=False,
     )
     return solver.solve(raise_error=True).x
 
@@ -106,6 +117,23 @@ def slots():
     markdown(("Loss", "sfvjax, s", "Peer", "Peer, s", "Times faster"), rows)
 
 
+def coupled():
+    """Slots in threes, like city, state and country: the children of a candidate sum to at most it."""
+    p = simulated(90_000)
+    sizes, child = np.bincount(p.slot), np.flatnonzero(p.slot % 3 < 2)
+    above = p.slot[child] + 1
+    parents, row = np.unique(sizes.cumsum()[above] - 1 - child % sizes[above], return_inverse=True)
+    children = sp.csr_array((np.ones(len(child)), (row, child)), (len(parents), len(p.slot)))
+    linear = Linear(children - sp.eye_array(len(p.slot), format="csr")[parents], 0)
+    (seconds, x), (theirs, y) = timed(partial(ours, p, constraints=[linear])), timed(partial(with_osqp, p, linear), 1)
+    rows = [("Quadratic", f"{seconds:.2f}", f"{theirs:.1f}", f"{theirs / seconds:.1f}", f"{abs(x - y).max():.0e}")]
+    for loss in (Log(), Huber(0.1)):
+        rows.append(
+            (type(loss).__name__, f"{timed(partial(ours, p, loss=loss, constraints=[linear]), 1)[0]:.1f}", "", "", "")
+        )
+    markdown(("Loss", "sfvjax, s", "OSQP, s", "Times faster", "Largest difference"), rows)
+
+
 def devices():
     """A million slots on JAX's default device, from NumPy arrays and inside `jit`."""
     p, rows = simulated(MILLION), []
@@ -118,12 +146,10 @@ def devices():
 
             data = weight, jax.device_put(p.confidence)
             calls = jax.jit(x), jax.jit(jax.grad(lambda *data: (x(*data) ** 2).sum()))
-            jitted = [
-                timed(lambda call=call, data=data: call(*data).block_until_ready())[0] for call in calls
-            ]
+            jitted = [timed(lambda call=call, data=data: call(*data).block_until_ready())[0] for call in calls]
             rows.append((type(loss).__name__, timed(partial(ours, p, loss=loss))[0], *jitted))
     markdown((jax.devices()[0].device_kind, "From NumPy, s", "Under `jit`, s", "With the gradient, s"), rows)
 
 
 if __name__ == "__main__":
-    main(slots, devices)
+    main(slots, coupled, devices)

@@ -3,27 +3,15 @@
 Names are imported on first use, so that scoring needs no JAX and `solve` needs no Polars.
 """
 
-from importlib import import_module
-from typing import Any
+from sfvjax.lazy import exports
 
-_MODULES = ("constraints", "decide", "errors", "losses", "weights")
-_NAMES = {
-    "Result": "result",
-    "Solution": "solver",
-    "aggregate": "pipeline",
-    "score_slots": "metrics.slots",
-    "solve": "solver",
-}
-__all__ = [*_MODULES, *_NAMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _MODULES:
-        return import_module(f"sfvjax.{name}")
-    if name in _NAMES:
-        return getattr(import_module(f"sfvjax.{_NAMES[name]}"), name)
-    raise AttributeError(f"module 'sfvjax' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return sorted(__all__)
+__all__, __getattr__, __dir__ = exports(
+    __name__,
+    {
+        "sfvjax.pipeline": ["aggregate"],
+        "sfvjax.result": ["Result"],
+        "sfvjax.solver": ["Solution", "solve"],
+        "sfvjax.metrics.slots": ["score_slots"],
+    },
+    modules=["constraints", "decide", "errors", "losses", "metrics", "testing", "weights"],
+)

@@ -1,5 +1,8 @@
 """The package's own exceptions. Each message names the cause and the remedy."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class SfvjaxError(Exception):
     """Base of every error that sfvjax raises on purpose."""
@@ -11,6 +14,25 @@ class InputError(SfvjaxError, ValueError):
 
 class SettingError(SfvjaxError, ValueError):
     """An option has a bad value, or two options do not go together."""
+
+
+class InfeasibleError(SfvjaxError, ValueError):
+    """Constraints contradict each other.
+
+    Attributes:
+        rows: The rows that cannot hold together, each as its constraint's name and its place there.
+        slots: The slots involved: indices from `solve`, and `(entity, slot)` from `aggregate`.
+    """
+
+    def __init__(self, rows: Sequence[tuple[str, int]], slots: Sequence[Any]) -> None:
+        super().__init__(rows, slots)
+        self.rows, self.slots = rows, slots
+
+    def __str__(self) -> str:
+        names = ", ".join(dict.fromkeys(name for name, _ in self.rows))
+        more = f" and {len(self.slots) - 8} more" if len(self.slots) > 8 else ""
+        where = f" in the slots {', '.join(map(repr, self.slots[:8]))}{more}" if self.slots else ""
+        return f"No probabilities satisfy these constraints together{where}: {names}. Remove or relax one."
 
 
 class ConvergenceError(SfvjaxError):

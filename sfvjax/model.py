@@ -1,10 +1,12 @@
 """`model.json`: a fitted method, as versioned JSON.
 
 Each part is stored as its class's name and its fields. Loading builds only the classes listed here, so a
-model file cannot run code. A user's own part is stored by name, and must be passed again.
+model file cannot run code. A user's own part is stored by name, and must be passed again. A hierarchy or a
+table of facts is stored as its path.
 """
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 
 from sfvjax import constraints, decide, losses, weights
 from sfvjax.errors import InputError, SettingError
+from sfvjax.io.inputs import is_paths
 from sfvjax.io.paths import PathLike
 from sfvjax.io.text import read_text
 from sfvjax.method import Method
@@ -24,6 +27,15 @@ _PARTS: tuple[type, ...] = (
     losses.Log,
     constraints.Exclusion,
     constraints.ListBound,
+    constraints.AtMost,
+    constraints.ExactlyOne,
+    constraints.Implies,
+    constraints.Excludes,
+    constraints.Inverse,
+    constraints.Symmetric,
+    constraints.Order,
+    constraints.Hierarchy,
+    constraints.Facts,
     decide.Threshold,
 )
 
@@ -37,12 +49,19 @@ class _External:
 
 def dumps(method: Method) -> str:
     parts = {field.name: _encode(getattr(method, field.name)) for field in fields(method)}
-    return json.dumps({"format": FORMAT, "version": VERSION, **parts}, indent=1, ensure_ascii=False) + "\n"
+    return (
+        json.dumps({"format": FORMAT, "version": VERSION, **parts}, indent=1, ensure_ascii=False, default=os.fspath)
+        + "\n"
+    )
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     """The saved method, with the parts in `given` in place of its own."""
-    method = replace(model if isinstance(model, Method) else _read(Path(model)), **given)
+    saved = model if isinstance(model, Method) else _read(Path(model))
+    method = replace(saved, **given)
+    for bound in (c for c in saved.constraints if isinstance(c, constraints.ListBound)):
+        unfitted = constraints.ListBound()  # Naming the constraint again does not discard its fit.
+        method = replace(method, constraints=tuple(bound if c == unfitted else c for c in method.constraints))
     for field in fields(method):
         value = getattr(method, field.name)
         for part in value if isinstance(value, tuple) else [value]:
@@ -72,15 +91,13 @@ def _read(path: Path) -> Method:
     try:
         return Method(**{field.name: _decode(content[field.name]) for field in fields(Method)})
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path}: the model is damaged ({type(error).__name__}: {error}). {remedy}"
-        ) from None
+        raise InputError(f"{path}: the model is damaged ({type(error).__name__}: {error}). {remedy}") from None
 
 
 def _encode(part: Any) -> Any:
     if isinstance(part, tuple):
         return [_encode(item) for item in part]
-    if type(part) not in _PARTS:
+    if type(part) not in _PARTS or not is_paths(getattr(part, "path", "")):
         named = part if hasattr(part, "__qualname__") else type(part)
         return {"type": "external", "name": f"{named.__module__}.{named.__qualname__}"}
     return {"type": type(part).__name__, **{field.name: getattr(part, field.name) for field in fields(part)}}

@@ -12,6 +12,7 @@ from sfvjax.fit import Training, fit
 from sfvjax.infer import infer
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.io.paths import PathLike
+from sfvjax.io.records import Claims, Gold
 from sfvjax.io.tables import TableLike
 from sfvjax.losses import Loss
 from sfvjax.method import Method
@@ -21,7 +22,7 @@ from sfvjax.weights import Fixed, Weighting
 
 
 def aggregate(
-    claims: TableLike,
+    claims: TableLike | Claims,
     *,
     preset: str = "paper",
     loss: Loss | None = None,
@@ -29,8 +30,8 @@ def aggregate(
     constraints: Sequence[Any] | None = None,
     decision: Decision | None = None,
     list_slots: Sequence[str] = (),
-    train_gold: TableLike | None = None,
-    train_claims: TableLike | None = None,
+    train_gold: TableLike | Gold | None = None,
+    train_claims: TableLike | Claims | None = None,
     model: PathLike | Method | None = None,
 ) -> Result:
     """Fuse the claims into coherent probabilities, and decide which values to accept.
@@ -55,7 +56,7 @@ def aggregate(
     parts = {
         "loss": loss,
         "weights": Fixed(dict(weights)) if isinstance(weights, Mapping) else weights,
-        "constraints": None if constraints is None else tuple(constraints),
+        "constraints": None if constraints is None else _flat(constraints),
         "decision": decision,
     }
     given: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}
@@ -68,5 +69,12 @@ def aggregate(
         gold = read_gold(train_gold)
         other = table if train_claims is None else tabulate(read_claims(train_claims, list_slots))
         training, notes = Training(other, other.labels(gold)), [*notes, *gold.notes]
-    method, fallbacks = fit(method, table, training)
-    return Result(method, (*notes, *fallbacks), table, infer(method, table))
+    method, coherence, fallbacks = fit(method, table, training)
+    return Result(method, (*notes, *fallbacks), table, infer(method, table, coherence))
+
+
+def _flat(constraints: Any) -> tuple[Any, ...]:
+    """A list may hold lists, such as the rules of a YAML file."""
+    if isinstance(constraints, list | tuple):
+        return tuple(part for item in constraints for part in _flat(item))
+    return (constraints,)

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax.accept import Verdicts
 from sfvjax.decide import Threshold
 from sfvjax.evidence.feedback import source_weights
-from sfvjax.infer import Inference, accept
+from sfvjax.infer import Inference
 from sfvjax.io import kbp
 from sfvjax.io.folder import check_out, staged, write_json
 from sfvjax.io.paths import PathLike
@@ -46,7 +47,7 @@ class Result:
         table = self._table
         return (
             f"{counted(len(table.rows), 'claim')} from {counted(len(table.sources), 'source')} on "
-            f"{counted(len(table.slots), 'slot')}: accepted {self._accepted.sum():,} of "
+            f"{counted(len(table.slots), 'slot')}: accepted {self._verdicts.accepted.sum():,} of "
             f"{counted(len(table.slot), 'candidate')}."
         )
 
@@ -59,7 +60,7 @@ class Result:
             "slot",
             "value",
             probability=self._inference.x,
-            accepted=self._accepted,
+            accepted=self._verdicts.accepted,
             kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
             supporters="supporters",
             evidence=self._inference.evidence,
@@ -80,7 +81,7 @@ class Result:
                 candidate=table.value.gather(candidate),
                 weight=self._inference.weight[table.claim],
                 probability=self._inference.x[candidate],
-                accepted=self._accepted[candidate],
+                accepted=self._verdicts.holds[candidate],
             )
         )
 
@@ -90,7 +91,7 @@ class Result:
         table, count = self._table, len(self._table.sources)
         assert isinstance(self.model.weights, Fixed)
         responses = sums(table.is_response, table.source, count)
-        agreed = sums(table.is_response & self._accepted[table.candidate], table.source, count)
+        agreed = sums(table.is_response & self._verdicts.holds[table.candidate], table.source, count)
         return pl.DataFrame(
             {
                 "source": table.sources,
@@ -117,12 +118,7 @@ class Result:
             metrics: Functions of a `sfvjax.metrics.Evaluation`, by name. Default: all the built-in ones.
             matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
         """
-        asked = self._table.slots
-        key = load_key(gold, slots=slots, list_slots=asked.filter("is_list")["slot"].unique(), **matching)
-        check_overlap(key, asked, "The claims")
-        if key.slots is None:
-            warn_of_inflated_recall(key)
-        evaluation = Evaluation(key, self.values, asked)
+        evaluation = self._evaluation(gold, slots, **matching)
         scores = measure(evaluation, DEFAULT if metrics is None else metrics)
         return {**scores, "comparison": compare(self._table, evaluation)}
 
@@ -132,9 +128,7 @@ class Result:
         with staged(Path(out)) as folder:
             self._write(folder, scores)
 
-    def _write(
-        self, folder: Path, scores: Mapping[str, Any] | None, slots: pl.DataFrame | None = None
-    ) -> None:
+    def _write(self, folder: Path, scores: Mapping[str, Any] | None, slots: pl.DataFrame | None = None) -> None:
         table = self._table
         self.values.write_parquet(folder / "values.parquet")
         guard_formulas(self.values).write_csv(folder / "values.csv")
@@ -143,18 +137,22 @@ class Result:
         (folder / "model.json").write_text(dumps(self.model), encoding="utf-8")
         write_json(folder / "metrics.json", scores or {})
         if table.layout:
-            chosen = (
-                table.rows[self._best_row].with_columns(self.values["probability"]).filter(self._accepted)
-            )
-            kbp.write_ensemble(
-                folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots
-            )
+            chosen = table.rows[self._best_row].with_columns(self.values["probability"]).filter(self._verdicts.accepted)
+            kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots)
             kbp.write_filter(folder / "filter.tsv", self.claims)
 
+    def _evaluation(self, gold: TableLike, slots: PathLike | None = None, **matching: bool) -> Evaluation:
+        asked = self._table.slots
+        key = load_key(gold, slots=slots, list_slots=asked.filter("is_list")["slot"].unique(), **matching)
+        check_overlap(key, asked, "The claims")
+        if key.slots is None:
+            warn_of_inflated_recall(key, stacklevel=4)
+        return Evaluation(key, self.values, asked)
+
     @cached_property
-    def _accepted(self) -> np.ndarray:
+    def _verdicts(self) -> Verdicts:
         assert isinstance(self.model.decision, Threshold)
-        return accept(self.model.decision, self._table, self._inference)
+        return self._inference.decide(self.model.decision)
 
     @cached_property
     def _best_row(self) -> np.ndarray:

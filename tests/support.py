@@ -86,9 +86,7 @@ class Problem:
 
         x = cp.Variable(len(self.slot))
         constraints = [x >= 0, x <= 1, self.sums @ x <= self.bound, *extra(x)]
-        tight = dict.fromkeys(
-            ("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12 if name == "quadratic" else 1e-8
-        )
+        tight = dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), 1e-12 if name == "quadratic" else 1e-8)
         solver = {"solver": cp.SCIPY} if name == "absolute" else {"solver": cp.CLARABEL, **tight}
         minimum = cp.Problem(cp.Minimize(self.objective(name, x)), constraints).solve(**solver)
         return x.value, minimum

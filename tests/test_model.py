@@ -32,9 +32,7 @@ def test_a_users_part_must_be_given_again(tmp_path):
     fitted.write(tmp_path)
     with pytest.raises(SettingError, match=r"support\.quartic"):
         sfvjax.aggregate(TABLE, model=tmp_path / "model.json")
-    assert_frame_equal(
-        sfvjax.aggregate(TABLE, model=tmp_path / "model.json", loss=quartic).values, fitted.values
-    )
+    assert_frame_equal(sfvjax.aggregate(TABLE, model=tmp_path / "model.json", loss=quartic).values, fitted.values)
 
 
 @pytest.mark.parametrize(

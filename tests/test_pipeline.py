@@ -56,9 +56,7 @@ def test_frames_of_each_library_agree():
 def test_row_order_changes_nothing():
     simulated, _ = simulate(entities=20)
     options = {"list_slots": simulated.list_slots, "loss": Huber(), "weights": InverseRank(by_slot=True)}
-    a, b = (
-        sfvjax.aggregate(simulated.rows.sample(fraction=1, shuffle=True, seed=s), **options) for s in (1, 2)
-    )
+    a, b = (sfvjax.aggregate(simulated.rows.sample(fraction=1, shuffle=True, seed=s), **options) for s in (1, 2))
     for name in ("values", "claims", "sources"):
         assert_frame_equal(getattr(a, name), getattr(b, name), check_exact=True)
 
@@ -116,9 +114,7 @@ def test_the_paper_reproduces_on_its_own_input(real_data):
         folder = real_data / "kbp" / year
         return [folder / "runs" / name for name in (folder / "meaningful_confidence.txt").read_text().split()]
 
-    result = sfvjax.aggregate(
-        runs("2013"), train_claims=runs("2012"), train_gold=real_data / "kbp/2012/key.tsv"
-    )
+    result = sfvjax.aggregate(runs("2013"), train_claims=runs("2012"), train_gold=real_data / "kbp/2012/key.tsv")
     this = real_data / "kbp/2013"
     scores = result.score(this / "key.tsv", slots=this / "slots.txt", answerable=True)
     assert scores["single"]["f1"] == pytest.approx(0.772, abs=0.005)

@@ -28,9 +28,7 @@ def cell(value: Any) -> str:
         return "-"
     if isinstance(value, bool):
         return str(value).lower()
-    return (
-        f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
-    )
+    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:
@@ -41,7 +39,5 @@ def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:
 def show_other_scores(scores: Mapping[str, Any]) -> None:
     """The single numbers that a table of counts leaves out, and the settings of the scoring."""
     counts = ("correct", "responses", "answers", "precision", "recall", "f1")
-    show_pairs(
-        "Scores", ((k, v) for k, v in scores.items() if k not in counts and isinstance(v, float | int))
-    )
+    show_pairs("Scores", ((k, v) for k, v in scores.items() if k not in counts and isinstance(v, float | int)))
     show_pairs("Scoring", ((k, v) for k, v in scores.get("settings", {}).items() if v is not False))

@@ -31,6 +31,10 @@ def fuse(config: DictConfig) -> None:
     parts = {name: build(config, name) for name in PARTS if config.model is None or was_given(name)}
     if "constraints" in parts:
         parts["constraints"] = list((parts["constraints"] or {}).values())
+        if data["hierarchy"] is not None and "hierarchy" not in config.get("constraints", {}):
+            raise SettingError(
+                "data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy]."
+            )
     metrics = build(config, "metrics") or {}
 
     result = aggregate(
@@ -41,14 +45,10 @@ def fuse(config: DictConfig) -> None:
         model=config.model,
         **parts,
     )
-    scores = (
-        {} if gold is None else result.score(gold, slots=data["slots"], metrics=metrics, **config.scoring)
-    )
+    scores = {} if gold is None else result.score(gold, slots=data["slots"], metrics=metrics, **config.scoring)
     with staged(out) as folder:
         layout = result._table.layout
-        result._write(
-            folder, scores, kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None
-        )
+        result._write(folder, scores, kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None)
         OmegaConf.save(config, folder / "config.yaml", resolve=False)
     _show(result, scores, out)
 
@@ -61,7 +61,7 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
         raise SettingError("No claims are named. Add data.path=FILE, which may also be a folder or a glob.")
     claims, gold = simulate(data["entities"], data["teams"], data["seed"])
     print("No data.path is given, so these claims and their gold are simulated.")
-    return claims, gold.covered.join(gold.rows, on=["entity", "slot"], how="left")
+    return claims, gold.table
 
 
 def _cache_compilations() -> None:

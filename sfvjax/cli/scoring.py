@@ -31,9 +31,7 @@ def score(config: DictConfig) -> None:
             "list-valued": scores["list"],
             "all": scores,
         }
-        display.show_table(
-            [{"slots": name, **{k: part[k] for k in scores["single"]}} for name, part in parts.items()]
-        )
+        display.show_table([{"slots": name, **{k: part[k] for k in scores["single"]}} for name, part in parts.items()])
         print()
     display.show_other_scores(scores)
     print(f"Scores are in {out / 'metrics.json'}")

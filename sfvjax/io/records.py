@@ -39,3 +39,8 @@ class Gold:
     rows: pl.DataFrame
     covered: pl.DataFrame
     notes: tuple[str, ...] = ()
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """As a gold table, in which a slot with no answer has a row with no value."""
+        return self.covered.join(self.rows, on=self.covered.columns, how="left")

@@ -48,9 +48,7 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
         with Path(path).open("rb") as file:
             return file.read(size)
     except OSError as error:
-        raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
-        ) from error
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
 def _without_mark(data: bytes, path: PathLike) -> bytes:

@@ -1,1 +1,5 @@
 """Scores for slots, probabilities and clusters. Nothing here imports JAX."""
+
+from sfvjax.lazy import exports
+
+__all__, __getattr__, __dir__ = exports(__name__, {"sfvjax.metrics.evaluation": ["Evaluation"]})

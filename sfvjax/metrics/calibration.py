@@ -74,9 +74,7 @@ def _checked(probability: ArrayLike, correct: ArrayLike) -> tuple[NDArray[np.flo
     except (TypeError, ValueError) as error:
         raise InputError(f"Give probability as numbers and correct as booleans: {error}.") from None
     if p.ndim != 1 or p.shape != y.shape:
-        raise InputError(
-            f"probability has shape {p.shape} and correct {y.shape}. Give two vectors of one length."
-        )
+        raise InputError(f"probability has shape {p.shape} and correct {y.shape}. Give two vectors of one length.")
     if (outside := ~((p >= -_ROUNDING) & (p <= 1 + _ROUNDING))).any():
         raise InputError(f"probability[{outside.argmax()}] is {p[outside][0]}. Give numbers from 0 to 1.")
     if (neither := (y != 0) & (y != 1)).any():

@@ -66,8 +66,6 @@ def count_answers(credited: pl.DataFrame, year: str) -> pl.DataFrame:
     two if the slot has both a C and an R.
     """
     single = pl.col("verdict").n_unique() if year == "2013" else pl.lit(1)
-    counts = credited.group_by("entity", "slot").agg(
-        single=single, list=pl.struct("verdict", "class").n_unique()
-    )
+    counts = credited.group_by("entity", "slot").agg(single=single, list=pl.struct("verdict", "class").n_unique())
     answers = pl.when(is_single(pl.col("slot"))).then("single").otherwise("list")
     return counts.select("entity", "slot", answers=answers.cast(pl.Int64))

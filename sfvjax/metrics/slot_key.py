@@ -143,9 +143,7 @@ def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching:
     return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
 
 
-def _from_table(
-    source: Any, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]
-) -> Key:
+def _from_table(source: Any, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]) -> Key:
     name = describe(source, "the gold table")
     gold = tables.read_gold(source)
     covered = gold.covered.select(SLOT)

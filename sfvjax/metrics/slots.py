@@ -99,9 +99,7 @@ def _is_run(response: Any) -> bool:
 
 def _read_run(path: Paths) -> _Response:
     if len(files := expand(path)) > 1:
-        raise InputError(
-            f"{describe(path, 'The response')}: this names {len(files)} runs. Score one at a time."
-        )
+        raise InputError(f"{describe(path, 'The response')}: this names {len(files)} runs. Score one at a time.")
     run = read_run_lines(path)
     answers = run.answers.with_columns(accepted=True, probability="confidence")
     return _Response(answers, run.slots, run.list_slots, run.layout)
@@ -116,8 +114,7 @@ def _read_table(source: Any) -> _Response:
 def _check_run(key: Key, run: _Response, name: str) -> None:
     if run.layout != key.layout:
         raise InputError(
-            f"{name} has the {run.layout} layout, but {key.name} is a {key.layout} key. "
-            "Give the key of the run's year."
+            f"{name} has the {run.layout} layout, but {key.name} is a {key.layout} key. Give the key of the run's year."
         )
     if key.layout == "2012":
         return

@@ -1,7 +1,7 @@
 """`solve`: choose the method for a problem, and attach its implicit derivative."""
 
 import warnings
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,10 +12,13 @@ import numpy as np
 
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.losses import Loss, Quadratic
-from sfvjax.solver import implicit
+from sfvjax.solver import implicit, separate
 from sfvjax.solver.arrays import Array, is_traced
+from sfvjax.solver.coupled import descent
+from sfvjax.solver.coupled import implicit as coupled_implicit
+from sfvjax.solver.coupled.system import System, system
+from sfvjax.solver.linear import Linear
 from sfvjax.solver.problem import Problem, checked, precision
-from sfvjax.solver.separate import minimise
 
 
 class Solution(NamedTuple):
@@ -38,6 +41,7 @@ def solve(
     weight: Array = None,
     bound: Array = 1.0,
     loss: Loss | None = None,
+    constraints: Sequence[Linear] = (),
 ) -> Solution:
     """Minimise `sum over claims of weight * loss(x[candidate], confidence)` under coherence constraints.
 
@@ -52,15 +56,23 @@ def solve(
         weight: float[claims], not negative. Default: 1.
         bound: A number or float[slots], not negative. `inf` leaves a slot unbounded.
         loss: See `sfvjax.losses`. Default: `Quadratic()`.
+        constraints: Further constraints, each a `sfvjax.constraints.Linear`.
+
+    Raises:
+        InputError: An argument has the wrong shape, or a concrete value is out of range.
+        InfeasibleError: The constraints contradict each other.
     """
     loss = _static(Quadratic() if loss is None else loss)
     given = confidence, 1.0 if weight is None else weight, bound
     dtype = precision(*given)
     if is_traced(*given):
-        return _differentiable(checked(loss, candidate, slot, *given, dtype, jnp))
+        problem = checked(loss, candidate, slot, *given, dtype, jnp)
+        known = problem.bound if is_traced(bound) else np.broadcast_to(bound, problem.bound.shape)
+        return _differentiable(problem, system(constraints, problem.slot, known))
     with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
         xp = np if jax.default_backend() == "cpu" else jnp
-        x, converged = minimise(checked(loss, candidate, slot, *given, dtype, xp))
+        problem = checked(loss, candidate, slot, *given, dtype, xp)
+        x, converged = _minimise(problem, system(constraints, problem.slot, problem.bound))
         x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in given) else np.asarray(x)
     if not converged:
         message = f"The solver did not converge. Check that {loss!r} is convex and has a derivative."
@@ -75,7 +87,15 @@ def _static(loss: Loss) -> Loss:
     return loss if isinstance(loss, Hashable) else partial(loss)
 
 
-def _differentiable(problem: Problem) -> Solution:
+def _minimise(problem: Problem, coupling: System | None) -> tuple[Array, Array]:
+    x, converged = separate.minimise(problem)
+    if coupling is None:
+        return x, converged
+    x, coupled_converged = descent.minimise(problem, coupling, x)
+    return x, converged & coupled_converged
+
+
+def _differentiable(problem: Problem, coupling: System | None) -> Solution:
     shape = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
 
     def at(confidence: jax.Array, weight: jax.Array, bound: jax.Array) -> Problem:
@@ -83,7 +103,7 @@ def _differentiable(problem: Problem) -> Solution:
 
     @jax.custom_jvp
     def minimiser(*data: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return minimise(at(*data))
+        return _minimise(at(*data), coupling)
 
     @minimiser.defjvp
     def _(data: tuple[jax.Array, ...], dots: tuple[jax.Array, ...]) -> tuple[Array, Array]:
@@ -91,6 +111,10 @@ def _differentiable(problem: Problem) -> Solution:
         _, slope_dot = jax.jvp(lambda *data: at(*data).objective().slope(x), data, dots)
         _, curvature = at(*data).objective().slope_and_curvature(x)
         x_dot = implicit.tangent(x, curvature, slope_dot, shape.slot, data[2], dots[2])
+        if coupling is not None:
+            own = coupling.candidates
+            local = x[own], curvature[own], slope_dot[own]
+            x_dot = x_dot.at[own].set(coupled_implicit.tangent(coupling, *local, data[2], dots[2]), unique_indices=True)
         return (x, converged), (x_dot, np.zeros((), jax.dtypes.float0))
 
     return Solution(*minimiser(problem.confidence, problem.weight, problem.bound))

@@ -4,6 +4,7 @@ Laying out host data in NumPy keeps its sizes out of the compiled kernels, so th
 from one data set to the next.
 """
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -51,3 +52,28 @@ def moments(confidence: Array, weight: Array, candidate: Array, count: int) -> t
     """Each candidate's weighted mean confidence and total weight. With no weight, the mean is 0."""
     total = segment_sum(weight, candidate, count)
     return segment_sum(weight * confidence, candidate, count) / (total + (total == 0)), total
+
+
+def call_host(function: Callable[..., Sequence[np.ndarray]], like: Sequence[Array], *arrays: Array) -> list[Array]:
+    """Call a NumPy function from traced code. Its results have the shapes and types of `like`.
+
+    The arrays travel as bytes, since the callback's thread would round float64 under a local `enable_x64`.
+    """
+    kinds = [array.dtype for array in arrays]
+
+    def pack(array: Array) -> jax.Array:
+        return (
+            array.astype(np.uint8)[..., None] if array.dtype == bool else jax.lax.bitcast_convert_type(array, np.uint8)
+        )
+
+    def host(*packed: Array) -> list[np.ndarray]:
+        results = function(*(np.array(a).view(kind)[..., 0] for a, kind in zip(packed, kinds, strict=True)))
+        return [np.array(a, b.dtype)[..., None].view(np.uint8) for a, b in zip(results, shapes, strict=True)]
+
+    shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in like]
+    as_bytes = [jax.ShapeDtypeStruct((*a.shape, a.dtype.itemsize), np.uint8) for a in shapes]
+    results = jax.pure_callback(host, as_bytes, *map(pack, arrays), vmap_method="sequential")
+    return [
+        a[..., 0] > 0 if b.dtype == bool else jax.lax.bitcast_convert_type(a, b.dtype)
+        for a, b in zip(results, shapes, strict=True)
+    ]

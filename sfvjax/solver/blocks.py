@@ -77,13 +77,9 @@ def _arrange(sizes: np.ndarray, fixed: bool) -> tuple[list[_Batch], np.ndarray, 
     for members, block, capacity in _pack(sizes.max(axis=0)):
         own = sizes[:, members]
         before = np.cumsum(own, axis=1) - own
-        local[:, members] = within = (
-            before - before[:, np.searchsorted(block, np.arange(block[-1] + 1))[block]]
-        )
+        local[:, members] = within = before - before[:, np.searchsorted(block, np.arange(block[-1] + 1))[block]]
         _, candidates, slots = (within + own).max(axis=1)
-        shape = capacity // np.array(
-            [1, 1 + (candidates <= capacity // 2), 8 if slots <= capacity // 8 else 1]
-        )
+        shape = capacity // np.array([1, 1 + (candidates <= capacity // 2), 8 if slots <= capacity // 8 else 1])
         start[:, members] = used[:, None] + block * shape[:, None] + within
         blocks = max(BATCH_SIZE // capacity, 1) if fixed else block[-1] + 1
         for _ in range(0, block[-1] + 1, blocks):

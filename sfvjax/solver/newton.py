@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 from sfvjax.solver.arrays import segment_sum, segment_sums
-from sfvjax.solver.objective import Objective
+from sfvjax.solver.objective import Objective, stop_short
 
 MAX_STEPS = 32
 REACH = 0.2  # Where the loss is flat, curvature is added so that x moves about this far in one step.
@@ -26,10 +26,7 @@ class _State(NamedTuple):
 def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> tuple[jax.Array, jax.Array]:
     """A point, float[candidates], and the slots in which it is not the minimiser, bool[slots]."""
     tolerance = 16 * jnp.finfo(bound.dtype).eps
-    # A loss with a pole at 0 or 1 is approached in steps, since Newton's method is slow to leave a pole.
-    steep = 1e4 * f.unit * f.total
-    keep_low = jnp.where(-f.slope(jnp.zeros_like(f.mean)) > steep, 1 / 8, 0)
-    keep_high = jnp.where(f.slope(jnp.ones_like(f.mean)) > steep, 1 / 8, 0)
+    poles = f.poles()
 
     def advance(s: _State) -> _State:
         slope, curvature = f.slope_and_curvature(s.x)
@@ -43,7 +40,7 @@ def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> tuple[jax.Array, 
         excess = total - bound
         todo = s.todo & ((wrong > 0) | (jnp.where(s.lam > 0, abs(excess), excess) > tolerance * total))
         shift = jnp.where(slot_give > 0, jnp.maximum((excess - pull) / slot_give, -s.lam), -s.lam / 2)
-        x = jnp.clip(s.x - give * (residual + shift[slot]), keep_low * s.x, 1 - keep_high * (1 - s.x))
+        x = stop_short(s.x - give * (residual + shift[slot]), s.x, poles)
         return _State(jnp.where(todo[slot], x, s.x), s.lam + shift, todo, s.step + 1)
 
     total = segment_sum(f.mean, slot, len(bound))

@@ -42,6 +42,11 @@ class Objective:
     def ridge(self) -> jax.Array:
         return (1e-9 if self.mean.dtype == jnp.float64 else 1e-5) * self.unit * self.total
 
+    def value(self, x: jax.Array) -> jax.Array:
+        """`f(x)` without the ridge, float[candidates]."""
+        losses = self.loss(_interior(x)[self.candidate], self.confidence)
+        return segment_sum(self.weight * losses, self.candidate, len(x))
+
     def slope(self, x: jax.Array) -> jax.Array:
         """`f'(x)`, float[candidates]."""
         slopes = _derivative(self.loss, _interior(x)[self.candidate], self.confidence)
@@ -55,12 +60,20 @@ class Objective:
         slope, curvature = segment_sums(slopes, bends, self.candidate, len(x))
         return slope + self.ridge * (x - self.mean), curvature + self.ridge
 
-    def is_stationary(
-        self, x: jax.Array, lam: jax.Array, slope: jax.Array, curvature: jax.Array
-    ) -> jax.Array:
+    def poles(self) -> tuple[jax.Array, jax.Array]:
+        """Whether the slope is all but infinite at 0, and at 1."""
+        steep = 1e4 * self.unit * self.total
+        return -self.slope(jnp.zeros_like(steep)) > steep, self.slope(jnp.ones_like(steep)) > steep
+
+    def is_stationary(self, x: jax.Array, lam: jax.Array, slope: jax.Array, curvature: jax.Array) -> jax.Array:
         """Whether `f'(x) + lam` is zero as nearly as rounding allows."""
         scale = lam + self.unit * self.total + curvature * jnp.minimum(x, 1 - x)
         return abs(slope + lam) <= 16 * jnp.finfo(x.dtype).eps * scale
+
+
+def stop_short(x: jax.Array, before: jax.Array, poles: tuple[jax.Array, jax.Array]) -> jax.Array:
+    """Keep a step in [0, 1], and short of a pole, which Newton's method would be slow to leave."""
+    return jnp.clip(x, jnp.where(poles[0], before / 8, 0), jnp.where(poles[1], (7 + before) / 8, 1))
 
 
 def _derivative(loss: Loss, x: jax.Array, confidence: jax.Array) -> jax.Array:

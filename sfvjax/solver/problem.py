@@ -30,6 +30,16 @@ class Problem:
         mean, total = moments(self.confidence, self.weight, self.candidate, len(self.slot))
         return replace(self, confidence=mean, weight=total, candidate=np.arange(len(self.slot)))
 
+    def among(self, candidates: np.ndarray) -> "Problem":
+        """The problem with only these candidates, given in ascending order."""
+        if len(candidates) == len(self.slot):
+            return self
+        place = np.full(len(self.slot), -1)
+        place[candidates] = np.arange(len(candidates))
+        claims = np.flatnonzero(place[self.candidate] >= 0)
+        data = self.confidence[claims], self.weight[claims], place[self.candidate[claims]]
+        return Problem(self.loss, *data, self.slot[candidates], self.bound)
+
     def objective(self) -> Objective:
         return Objective.of(self.loss, self.confidence, self.weight, self.candidate, len(self.slot))
 
@@ -94,9 +104,7 @@ def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float
     if array.size and not _within(array, most):
         flat = np.ravel(array)
         at = np.flatnonzero(~((flat >= 0) & (flat <= most)))[0]
-        allowed = (
-            "lie in [0, 1]" if most == 1 else "be at least 0" if np.isinf(most) else "be finite and >= 0"
-        )
+        allowed = "lie in [0, 1]" if most == 1 else "be at least 0" if np.isinf(most) else "be finite and >= 0"
         raise InputError(f"`{name}[{at}]` is {flat[at]}, but it must {allowed}.")
     return array if array.ndim else np.broadcast_to(array, length)
 

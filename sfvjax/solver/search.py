@@ -81,17 +81,13 @@ def search(f: Objective, slot: jax.Array, bound: jax.Array, todo: jax.Array) -> 
 
     def advance(s: _Outer) -> _Outer:
         lam, guess = propose(s)
-        point, give, shift = evaluate(
-            lam, _roots(f, ends, lam[slot], guess, s.under.x, s.over.x, s.todo[slot])
-        )
+        point, give, shift = evaluate(lam, _roots(f, ends, lam[slot], guess, s.under.x, s.over.x, s.todo[slot]))
         over = choose(s.todo & (point.excess > 0), point, s.over)
         under = choose(s.todo & (point.excess <= 0), point, s.under)
         unsettled = (abs(point.excess) > tolerance * bound) & (under.lam - over.lam > tolerance * under.lam)
         return _Outer(point, give, shift, over, under, s.todo & unsettled, s.step + 1)
 
-    free, give, shift = evaluate(
-        jnp.zeros_like(bound), _roots(f, ends, zeros, f.mean, zeros, ones, todo[slot])
-    )
+    free, give, shift = evaluate(jnp.zeros_like(bound), _roots(f, ends, zeros, f.mean, zeros, ones, todo[slot]))
     nothing = _Point(maxima(-ends[0]), zeros, -bound)
     start = _Outer(free, give, shift, free, nothing, todo & (free.excess > 0), 0)
     end = jax.lax.while_loop(lambda s: s.todo.any() & (s.step < MAX_STEPS), advance, start)

@@ -73,15 +73,22 @@ class Table:
         """A row for each candidate, as `sfvjax.constraints` describes it."""
         reply_slot = np.zeros(self.reply.max() + 1, np.intp)
         reply_slot[self.reply] = self.slot[self.candidate]
-        answering = np.bincount(
-            reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots)
-        )
+        answering = np.bincount(reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots))
         return self.slots[self.slot].with_columns(
             id=np.arange(len(self.slot)),
             slot_id=self.slot,
             value=self.value,
+            exclusive=~self.is_list,
             supporters=sums(self.confidence > 0, self.candidate).astype(np.int32),
             slot_sources=answering.astype(np.int32)[self.slot],
+        )
+
+    @cached_property
+    def spellings(self) -> pl.Series:
+        """Each candidate's spellings, as a sorted list."""
+        pairs = pl.DataFrame({"id": self.candidate[self.claim], "value": self.rows["value"]}).unique()
+        return (
+            pairs.sort("id", "value").group_by("id", maintain_order=True).agg(pl.col("value").cast(pl.String))["value"]
         )
 
     def labels(self, gold: Gold) -> np.ndarray:
@@ -133,11 +140,7 @@ def _confidence(rows: pl.DataFrame, claim: np.ndarray, first: np.ndarray) -> np.
     if "sample" not in rows.columns:
         return np.maximum.reduceat(rows["confidence"].to_numpy(), first)
     draws = rows.select(pl.col("sample").n_unique().over("_slot", "source"))["sample"].to_numpy()
-    best = (
-        rows.group_by("sample", claim=pl.Series(claim))
-        .agg(pl.col("confidence").max())
-        .sort("claim", "sample")
-    )
+    best = rows.group_by("sample", claim=pl.Series(claim)).agg(pl.col("confidence").max()).sort("claim", "sample")
     return sums(best["confidence"].to_numpy(), best["claim"].to_numpy()) / draws[first]
 
 

@@ -58,9 +58,7 @@ def test_fit_apply_and_score(tmp_path):
     claims("a e s =1+1 0.6", "b e s y 0.9", "a f s p", "b f s q").write_csv(tmp_path / name)
     gold("f s p").write_csv(tmp_path / "train.csv")
     gold("e s =1+1").write_csv(tmp_path / "test.csv")
-    command(
-        "run", f"data.path={name}", "weights=quadratic_penalty", "train.gold=train.csv", "out=1", cwd=tmp_path
-    )
+    command("run", f"data.path={name}", "weights=quadratic_penalty", "train.gold=train.csv", "out=1", cwd=tmp_path)
     command("run", "data=table", f"data.path={name}", "model=1/model.json", "out=2", cwd=tmp_path)
     assert (tmp_path / "1/values.csv").read_text() == (tmp_path / "2/values.csv").read_text()
     assert "'=1+1,0.6,true" in (tmp_path / "2/values.csv").read_text()

@@ -64,9 +64,7 @@ def test_only_the_first_hit_on_a_class_earns_a_point(scored, year):
     assert scored(year, key, [*run, (SPOUSE, "Kim"), (AGE, None), ("per:origin", "unlisted")]) == (2, 7, 3)
 
 
-@pytest.mark.parametrize(
-    ("year", "expected"), [("2012", (0, 2, 2)), ("2013", (2, 2, 4)), ("2014", (2, 2, 3))]
-)
+@pytest.mark.parametrize(("year", "expected"), [("2012", (0, 2, 2)), ("2013", (2, 2, 4)), ("2014", (2, 2, 3))])
 def test_redundant_answers(scored, year, expected):
     key = [(AGE, "40", "C", 1), (AGE, "41", "R", 2), (TITLE, "cook", "C", 3), (TITLE, "chef", "R", 3)]
     assert scored(year, key, [(AGE, "41"), (TITLE, "chef")]) == expected

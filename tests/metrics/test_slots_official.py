@@ -26,9 +26,7 @@ def test_every_official_count(real_data, year, mode, lenient):
 
 def test_a_raw_submission_scores_as_its_packaged_copy(real_data):
     folder = real_data / "kbp/2013"
-    raw = score_slots(
-        folder / "key.tsv", folder / "raw_submissions/UWashington1", slots=folder / "queries.xml"
-    )
+    raw = score_slots(folder / "key.tsv", folder / "raw_submissions/UWashington1", slots=folder / "queries.xml")
     assert raw == score_slots(folder / "key.tsv", folder / "runs/SFV2013_01_1", slots=folder / "slots.txt")
 
 

@@ -33,9 +33,7 @@ def test_gradients_are_finite_at_the_edges_in_float32(name):
     confidence, weight = jnp.array([1, 0, 1, 0.5, 0.7, 0.9]), jnp.array([1.0, 1, 1, 0, 1, 1])
 
     def f(confidence, weight, bound):
-        x = sfvjax.solve(
-            confidence, range(6), [0, 0, 0, 1, 2, 3], weight=weight, bound=bound, loss=LOSSES[name]
-        ).x
+        x = sfvjax.solve(confidence, range(6), [0, 0, 0, 1, 2, 3], weight=weight, bound=bound, loss=LOSSES[name]).x
         return x @ jnp.arange(6.0)
 
     gradients = jax.jit(jax.grad(f, (0, 1, 2)))(confidence, weight, jnp.array([1, 1, 0, jnp.inf]))

@@ -51,12 +51,8 @@ def test_equal_weights_give_the_simplex_projection():
 def test_order_does_not_matter(name):
     p, rng = Problem.random(1), np.random.default_rng(0)
     rows, names = rng.permutation(len(p.candidate)), rng.permutation(len(p.slot))
-    shuffled = Problem(
-        p.confidence[rows], p.weight[rows], names[p.candidate[rows]], p.slot[names.argsort()], p.bound
-    )
-    np.testing.assert_allclose(
-        shuffled.solve(loss=LOSSES[name]).x[names], p.solve(loss=LOSSES[name]).x, atol=1e-9
-    )
+    shuffled = Problem(p.confidence[rows], p.weight[rows], names[p.candidate[rows]], p.slot[names.argsort()], p.bound)
+    np.testing.assert_allclose(shuffled.solve(loss=LOSSES[name]).x[names], p.solve(loss=LOSSES[name]).x, atol=1e-9)
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])

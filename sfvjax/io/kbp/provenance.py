@@ -53,9 +53,7 @@ def _document(citation: pl.Expr) -> pl.Expr:
 
 def _sorted_citations(text: pl.Expr) -> pl.Expr:
     citation = pl.element()
-    start, end = (
-        citation.str.extract(r":([0-9]+)-([0-9]+)$", group).cast(pl.Int64, strict=False) for group in (1, 2)
-    )
+    start, end = (citation.str.extract(r":([0-9]+)-([0-9]+)$", group).cast(pl.Int64, strict=False) for group in (1, 2))
     return _citations(text).list.eval(citation.sort_by(_document(citation), start, end)).list.join(",")
 
 

@@ -27,9 +27,7 @@ def identify(lines: pl.DataFrame, files: Sequence[Path]) -> tuple[pl.DataFrame, 
     lines = lines.with_columns(split=pl.col("run").n_unique().over("file") > 1)
     lines = lines.with_columns(source=pl.when("split").then("run").otherwise("name"))
     clash = pl.col("split") & (pl.col("file").n_unique().over("source") > 1)
-    lines = lines.with_columns(
-        source=pl.when(clash).then(pl.format("{}:{}", "name", "run")).otherwise("source")
-    )
+    lines = lines.with_columns(source=pl.when(clash).then(pl.format("{}:{}", "name", "run")).otherwise("source"))
     lines = lines.with_columns(own_id=pl.col("candidate_ids") & run_id.is_unique())
     made_id = pl.format("{}:{}", "source", "number")
     lines = lines.with_columns(claim_id=pl.when("own_id").then(run_id).otherwise(made_id))

@@ -14,9 +14,7 @@ RUN_ID = "sfvjax"
 _ROUNDING = 1e-6
 
 
-def write_ensemble(
-    path: PathLike, chosen: pl.DataFrame, layout: str | None, slots: pl.DataFrame | None = None
-) -> None:
+def write_ensemble(path: PathLike, chosen: pl.DataFrame, layout: str | None, slots: pl.DataFrame | None = None) -> None:
     """Write accepted values as a run, sorted by query, slot and falling probability.
 
     Args:
@@ -71,8 +69,7 @@ def _check_chosen(chosen: pl.DataFrame) -> None:
     crowded = is_single(pl.col("slot").cast(pl.String)) & (pl.len().over("entity", "slot") > 1)
     if (bad := chosen.filter(crowded)).height:
         raise InputError(
-            f"{bad['entity'][0]}:{bad['slot'][0]} is single-valued, but several values are chosen. "
-            "Choose at most one."
+            f"{bad['entity'][0]}:{bad['slot'][0]} is single-valued, but several values are chosen. Choose at most one."
         )
 
 

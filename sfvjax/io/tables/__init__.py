@@ -5,6 +5,7 @@ and all of those return a `Table`. The modules for each kind of content start fr
 """
 
 from sfvjax.io.tables.claims import read_claims
+from sfvjax.io.tables.facts import read_facts
 from sfvjax.io.tables.formulas import guard_formulas
 from sfvjax.io.tables.gold import read_gold
 from sfvjax.io.tables.hierarchy import read_hierarchy
@@ -16,6 +17,7 @@ __all__ = [
     "TableLike",
     "guard_formulas",
     "read_claims",
+    "read_facts",
     "read_gold",
     "read_hierarchy",
     "read_values",

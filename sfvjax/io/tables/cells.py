@@ -72,3 +72,13 @@ def _refuse_thousands(table: Table, column: str, parsed: pl.Series) -> None:
         "could have a decimal mark or a thousands separator",
         "Write the column with decimal points, and without thousands separators.",
     )
+
+
+def booleans(table: Table, column: str) -> pl.Series | pl.Expr:
+    """A column of true and false, which is all true if the table lacks it."""
+    if not table.has(column):
+        return pl.lit(True)
+    words, true, false = table.rows[column].str.to_lowercase(), ["true", "yes", "1"], ["false", "no", "0"]
+    understood = words.is_in(true + false).fill_null(False)
+    table.refuse(~understood, column, "is neither true nor false", "Write one of those two.")
+    return words.is_in(true)

@@ -65,9 +65,7 @@ def _with_sources(tables: list[Table]) -> list[Table]:
             )
     stems = {table: stem for stem, table in named.items()}
     return [
-        table.with_columns(source=pl.lit(stems[table])).noting(
-            "no 'source' column, so the file's name is used."
-        )
+        table.with_columns(source=pl.lit(stems[table])).noting("no 'source' column, so the file's name is used.")
         if table in stems
         else table
         for table in tables
@@ -85,9 +83,7 @@ def _with_confidences(table: Table, unit_scores: bool) -> Table:
 
 
 def _checked_slots(list_slots: Iterable[str], slots: pl.Series) -> frozenset[str]:
-    names = frozenset(
-        str(name).strip() for name in ([list_slots] if isinstance(list_slots, str) else list_slots)
-    )
+    names = frozenset(str(name).strip() for name in ([list_slots] if isinstance(list_slots, str) else list_slots))
     present = slots.unique().sort().to_list() if names else []
     if unknown := sorted(names.difference(present)):
         folded = {slot.casefold(): slot for slot in present}

@@ -37,9 +37,7 @@ def _from_ids(tables: list[Table]) -> pl.DataFrame:
     is_id = parent.is_in(rows["id"].implode())
     for table in tables:
         unknown = table.rows.select(~is_id & ~parent.str.to_lowercase().is_in(_ROOT_MARKERS)).to_series()
-        table.refuse(
-            unknown, "parent", "is no node's id", "Add that node, or leave the cell empty for a root."
-        )
+        table.refuse(unknown, "parent", "is no node's id", "Add that node, or leave the cell empty for a root.")
     return rows.with_columns(pl.when(is_id).then(parent))
 
 

@@ -38,9 +38,7 @@ def read_frame(frame: Any, columns: Columns) -> Table:
         rows = lazy.select(pl.nth(i).alias(name) for name, i in positions.items()).collect()
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{_NAME}: Polars cannot load it ({cause}). Mend that, and pass it again."
-        ) from error
+        raise InputError(f"{_NAME}: Polars cannot load it ({cause}). Mend that, and pass it again.") from error
     return Table(_NAME, header, rows)
 
 
@@ -55,9 +53,7 @@ def _read_pandas(frame: Any, columns: Columns) -> Table:
         frame = frame.reset_index(levels)
     header = [str(name) for name in frame.columns]
     positions = columns.positions(_NAME, header)
-    return Table(
-        _NAME, header, pl.DataFrame([_series(name, frame.iloc[:, i]) for name, i in positions.items()])
-    )
+    return Table(_NAME, header, pl.DataFrame([_series(name, frame.iloc[:, i]) for name, i in positions.items()]))
 
 
 def _series(name: str, column: Any) -> pl.Series:
@@ -73,9 +69,7 @@ def _series(name: str, column: Any) -> pl.Series:
     ]
     types = {type(cell) for cell in cells} - {type(None)}
     parts = [_of_type(name, cells, one) for one in types] or [pl.Series(name, cells, pl.String)]
-    return (
-        parts[0] if len(parts) == 1 else pl.select(pl.coalesce(as_text(p, _NAME) for p in parts)).to_series()
-    )
+    return parts[0] if len(parts) == 1 else pl.select(pl.coalesce(as_text(p, _NAME) for p in parts)).to_series()
 
 
 def _of_type(name: str, cells: list[Any], wanted: type) -> pl.Series:

@@ -90,9 +90,7 @@ def _read_file(path: Path, columns: Columns) -> Table:
 
 def _tidy(table: Table, columns: Columns) -> Table:
     cells = [
-        column
-        if column.name in columns.numeric and column.dtype.is_numeric()
-        else as_text(column, table.name)
+        column if column.name in columns.numeric and column.dtype.is_numeric() else as_text(column, table.name)
         for column in table.rows
     ]
     table = replace(table, rows=trimmed(pl.DataFrame(cells)))

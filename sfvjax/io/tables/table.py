@@ -79,9 +79,7 @@ class Table:
         cell = self.rows[column][rows[0]]
         subject = "the cell" if cell is None else quoted(cell)
         others = f" (the first of {len(rows):,} such rows)" if len(rows) > 1 else ""
-        raise InputError(
-            f"{self.name}, {self.place(rows[0])}, column {column!r}: {subject} {cause}{others}. {remedy}"
-        )
+        raise InputError(f"{self.name}, {self.place(rows[0])}, column {column!r}: {subject} {cause}{others}. {remedy}")
 
     def require_filled(self, *columns: str) -> None:
         """Refuse an empty cell in any of these columns that the table has."""

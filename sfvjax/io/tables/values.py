@@ -2,16 +2,13 @@
 
 import polars as pl
 
-from sfvjax.io.tables.cells import numbers
+from sfvjax.io.tables.cells import booleans, numbers
 from sfvjax.io.tables.formulas import unguard_formulas
 from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
 from sfvjax.io.tables.table import Columns, Table
 
 _SCORES = ("probability", "confidence")
-_COLUMNS = Columns(
-    required=("entity", "value"), optional=("slot", "accepted", "kind", *_SCORES), numeric=_SCORES
-)
-_TRUE, _FALSE = ["true", "yes", "1"], ["false", "no", "0"]
+_COLUMNS = Columns(required=("entity", "value"), optional=("slot", "accepted", "kind", *_SCORES), numeric=_SCORES)
 
 
 def read_values(source: TableLike) -> pl.DataFrame:
@@ -26,18 +23,9 @@ def read_values(source: TableLike) -> pl.DataFrame:
 def _values(table: Table) -> pl.DataFrame:
     table.require_filled("entity", "slot")
     table = table.without(table.rows["value"].is_null())
-    rows = table.rows.with_columns(accepted=_accepted(table), probability=_probability(table))
+    rows = table.rows.with_columns(accepted=booleans(table, "accepted"), probability=_probability(table))
     rows = rows.select("entity", "slot", "value", "accepted", "probability", *filter(table.has, ["kind"]))
     return unguard_formulas(rows) if table.delimited and table.has("accepted") else rows
-
-
-def _accepted(table: Table) -> pl.Series | pl.Expr:
-    if not table.has("accepted"):
-        return pl.lit(True)
-    words = table.rows["accepted"].str.to_lowercase()
-    understood = words.is_in(_TRUE + _FALSE).fill_null(False)
-    table.refuse(~understood, "accepted", "is neither true nor false", "Write one of those two.")
-    return words.is_in(_TRUE)
 
 
 def _probability(table: Table) -> pl.Series | pl.Expr:

@@ -52,9 +52,7 @@ def test_scores_of_any_size_must_still_be_finite(save):
 def test_a_file_for_each_source(save, tmp_path):
     save("entity,value\ne,x\n", "radio.csv")
     save("entity,value,source,group\ne,z,wire,g\n", "rest.csv")
-    pl.DataFrame({"entity": ["e"], "value": ["y"], "confidence": [0]}).write_parquet(
-        tmp_path / "press.parquet"
-    )
+    pl.DataFrame({"entity": ["e"], "value": ["y"], "confidence": [0]}).write_parquet(tmp_path / "press.parquet")
     for source in (tmp_path, f"{tmp_path}/*", list(tmp_path.iterdir())):
         claims = read_claims(source)
         rows = claims.rows.drop("entity", "slot").rows()
@@ -74,9 +72,7 @@ def test_files_that_do_not_go_together(save):
 
 def test_list_slots(save):
     path = save(HEAD + "a,e,children,x,1\na,e,town,y,1")
-    assert (
-        read_claims(path, ["children"]).list_slots == read_claims(path, "children").list_slots == {"children"}
-    )
+    assert read_claims(path, ["children"]).list_slots == read_claims(path, "children").list_slots == {"children"}
     with pytest.raises(SettingError, match=r"'Childen'.*Did you mean 'children'"):
         read_claims(path, ["Childen"])
     with pytest.raises(SettingError, match="Choose among 'children', 'town'"):

@@ -45,9 +45,7 @@ def test_weights_that_conflict_across_files(save):
 
 
 def test_hierarchy_of_names(save):
-    rows = read_hierarchy(
-        save("child,parent\nParis,France\nParis,Texas\nParis,France\nTexas,US\nAtlantis,\n")
-    )
+    rows = read_hierarchy(save("child,parent\nParis,France\nParis,Texas\nParis,France\nTexas,US\nAtlantis,\n"))
     assert rows["id"].equals(rows["name"])
     assert rows.drop("name").rows() == [
         ("Paris", "France"),

@@ -1,0 +1,4 @@
+at_most:
+  _target_: sfvjax.constraints.AtMost
+  slot: ???
+  k: ???

@@ -1,0 +1,4 @@
+exactly_one:
+  _target_: sfvjax.constraints.ExactlyOne
+  slot: ???
+  options: null

@@ -1,0 +1,4 @@
+inverse:
+  _target_: sfvjax.constraints.Inverse
+  slot: ???
+  other: ???

@@ -1,0 +1,5 @@
+order:
+  _target_: sfvjax.constraints.Order
+  before: ???
+  after: ???
+  strict: false

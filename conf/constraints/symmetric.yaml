@@ -1,0 +1,3 @@
+symmetric:
+  _target_: sfvjax.constraints.Symmetric
+  slot: ???

@@ -1,0 +1,17 @@
+"""Tables of known facts."""
+
+import polars as pl
+
+from sfvjax.io.tables.cells import booleans
+from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
+from sfvjax.io.tables.table import Columns
+
+_COLUMNS = Columns(required=("entity", "value"), optional=("slot", "truth"))
+
+
+def read_facts(source: TableLike) -> pl.DataFrame:
+    """Read `entity, slot, value, truth`. Without `truth`, every row is true."""
+    tables = with_slots(read_tables(source, _COLUMNS))
+    for table in tables:
+        table.require_filled("entity", "slot", "value")
+    return pl.concat([t.rows.select("entity", "slot", "value", truth=booleans(t, "truth")) for t in tables])

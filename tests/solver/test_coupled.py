@@ -1,0 +1,171 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from support import Problem, losses
+
+import sfvjax
+from sfvjax.constraints import Linear
+from sfvjax.errors import InfeasibleError, InputError, SfvjaxWarning
+
+LOSSES = losses()
+
+
+def rows_through(truth, seed, count, tight=0.5):
+    """Random sparse rows that `truth` satisfies, some of them exactly, and some twice over."""
+    rng = np.random.default_rng(seed)
+    where = np.repeat(np.arange(count), 3), rng.integers(0, len(truth), 3 * count)
+    A = sp.csr_array((rng.choice([-2, -1, 1, 1, 0.5], 3 * count), where), (count, len(truth)))
+    A = sp.vstack([A, A[:2], -A[:1]]).tocsr()
+    slack = rng.uniform(0, 0.3, A.shape[0]) * (rng.random(A.shape[0]) > tight)
+    slack[[0, -1]] = 0
+    return Linear(A, A @ truth + slack)
+
+
+def inside(p, seed):
+    x = np.random.default_rng(seed).uniform(0.05, 0.95, len(p.slot))
+    return x * np.minimum(p.bound / (p.sums @ x), 1)[p.slot]
+
+
+def coupled(seed, slots=12, rows=20):
+    p = Problem.random(seed, slots)
+    return p, rows_through(inside(p, seed), seed, rows)
+
+
+def check(p, linear, name):
+    x, converged = p.solve(loss=LOSSES[name], constraints=[linear])
+    best, minimum = p.oracle(name, lambda x: [linear.A @ x <= linear.b])
+    assert converged
+    assert max((linear.A @ x - linear.b).max(), (p.sums @ x - p.bound).max(), -x.min(), x.max() - 1) < 1e-9
+    assert p.objective(name, x).value <= minimum + 1e-6 * max(minimum, 1)
+    if name == "quadratic":
+        np.testing.assert_allclose(x, best, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", LOSSES)
+def test_matches_a_general_solver(name, seed):
+    check(*coupled(seed, rows=(5, 20, 80)[seed]), name)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
+def test_one_giant_component(name):
+    check(*coupled(0, slots=150, rows=600), name)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_interior_point_fallback_alone(monkeypatch, seed):
+    def give_up(p, mean, give, y, steps):
+        return np.zeros_like(mean), y, np.ones(p.parts, bool)
+
+    monkeypatch.setattr("sfvjax.solver.coupled.system.active_set", give_up)
+    check(*coupled(seed, rows=30 * seed + 4), "quadratic")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_weights_of_very_different_sizes(seed):
+    p, linear = coupled(seed, rows=40)
+    p.weight *= 10 ** np.random.default_rng(seed).uniform(-3, 3, len(p.slot))[p.candidate]
+    x, converged = p.solve(constraints=[linear])
+    assert converged
+    assert (linear.A @ x - linear.b).max() < 1e-9
+    assert p.objective("quadratic", x).value <= p.oracle("quadratic", lambda x: [linear.A @ x <= linear.b])[1] + 1e-6
+
+
+def test_a_column_in_twenty_thousand_rows():
+    n = 20_000
+    c = np.append(np.random.default_rng(0).random(n), 0)
+    below_last = Linear(sp.hstack([sp.eye(n), -np.ones((n, 1))]), 0)
+    x, converged = sfvjax.solve(c, range(n + 1), range(n + 1), constraints=[below_last])
+    assert converged
+    np.testing.assert_allclose(x[:-1], np.minimum(c[:-1], x[-1]), atol=1e-9)
+    assert (c - x).sum() == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
+def test_pins_zero_bounds_and_zero_weights(name):
+    # x0 = 1 empties its slot, x2 <= x1 follows it to 0, and x4, with no evidence, rises only as far as x3.
+    A = [[-1, 0, 0, 0, 0, 0], [0, -1, 1, 0, 0, 0], [0, 0, 0, 1, -1, 0], [0, 0, 0, 0, -1, 1]]
+    x, converged = sfvjax.solve(
+        [0.1, 0.9, 0.9, 0.6, 0.9, 0.9], range(6), [0, 0, 1, 2, 3, 4], weight=[1, 1, 1, 1, 0, 1],
+        bound=[1, 1, np.inf, 1, 0], loss=LOSSES[name], constraints=[Linear(A, [-1, 0, 0, 0])],
+    )  # fmt: skip
+    assert converged
+    np.testing.assert_allclose(x, [1, 0, 0, 0.6, 0.6, 0], atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
+def test_float32(name):
+    p, linear = coupled(5)
+    single = replace(p, confidence=p.confidence.astype("f4"), weight=p.weight.astype("f4"), bound=p.bound.astype("f4"))
+    x, converged = single.solve(loss=LOSSES[name], constraints=[linear])
+    assert converged
+    assert x.dtype == np.float32
+    np.testing.assert_allclose(x, p.solve(loss=LOSSES[name], constraints=[linear]).x, atol=2e-3)
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
+def test_gradients_with_dependent_rows(name):
+    (p, linear), rng = coupled(1), np.random.default_rng(0)
+    probe = rng.normal(size=len(p.slot))
+
+    def f(data):
+        return probe @ p.solve(loss=LOSSES[name], constraints=[linear], **data).x
+
+    data = {key: getattr(p, key) for key in ("confidence", "weight", "bound")}
+    gradient = jax.jit(jax.grad(f))(data)
+    for key, value in data.items():
+        step = 1e-5 * rng.normal(size=len(value))
+        numeric = (f({key: value + step}) - f({key: value - step})) / 2
+        assert gradient[key] @ step == pytest.approx(numeric, rel=2e-3), key
+
+
+@given(st.integers(0, 10**6))
+def test_coherence_never_moves_the_averages_away_from_a_coherent_truth(seed):
+    """Predd and others' theorem, in its strong form: the projection satisfies Pythagoras' inequality."""
+    p, rng = Problem.random(seed, slots=5), np.random.default_rng(seed)
+    truth = rng.integers(0, 2, len(p.slot)).astype(float) if seed % 2 else inside(p, seed)
+    p.bound = np.maximum(p.bound, p.sums @ truth)
+    total = np.bincount(p.candidate, p.weight)
+    mean = np.bincount(p.candidate, p.weight * p.confidence) / total
+    x, converged = p.solve(constraints=[rows_through(truth, seed, 10)] if seed % 3 else [])
+    assert converged
+    assert total @ (x - truth) ** 2 + total @ (x - mean) ** 2 <= total @ (mean - truth) ** 2 + 1e-7
+
+
+def test_a_contradiction_names_its_constraints_and_slots():
+    constraints = [
+        Linear([[0, 0, 1]], 0.5, "harmless"),
+        Linear([[-1, 0, 0]], -0.6, "left"),
+        Linear([[0, -1, 0]], -0.6),
+    ]
+    with pytest.raises(InfeasibleError, match=r"slots 4: left, constraints\[2\], bound"):
+        sfvjax.solve([0.5] * 3, range(3), [4, 4, 7], constraints=constraints)
+    for impossible in (
+        Linear([[1], [-1]], [0, -1], "pins"),
+        Linear([[0]], -1, "pins"),
+        Linear([[-1]], -2, "pins"),
+    ):
+        with pytest.raises(InfeasibleError, match="pins"):
+            sfvjax.solve([0.5], [0], [0], constraints=[impossible])
+
+
+def test_failure_to_converge_is_reported(monkeypatch):
+    monkeypatch.setattr("sfvjax.solver.coupled.descent.MAX_STEPS", 1)
+    p, linear = coupled(0)
+    with pytest.warns(SfvjaxWarning, match="did not converge"):
+        assert not p.solve(loss=LOSSES["huber"], constraints=[linear]).converged
+
+
+def test_bad_rows_are_refused():
+    with pytest.raises(InputError, match="2 columns for 1"):
+        sfvjax.solve([0.5], [0], [0], constraints=[Linear([[1, 1]], 1)])
+    with pytest.raises(InputError, match="for each row"):
+        Linear([[1, 1]], [1, 2])
+    with pytest.raises(InputError, match="finite"):
+        Linear([[np.nan]], 1)
