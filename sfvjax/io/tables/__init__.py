@@ -4,6 +4,7 @@
 and all of those return a `Table`. The modules for each kind of content start from there.
 """
 
+from sfvjax.io.tables.aliases import read_aliases
 from sfvjax.io.tables.claims import read_claims
 from sfvjax.io.tables.facts import read_facts
 from sfvjax.io.tables.formulas import guard_formulas
@@ -16,6 +17,7 @@ from sfvjax.io.tables.weights import read_weights
 __all__ = [
     "TableLike",
     "guard_formulas",
+    "read_aliases",
     "read_claims",
     "read_facts",
     "read_gold",

@@ -1,0 +1,4 @@
+_target_: sfvjax.grouping.Spellings
+names: true  # articles, company suffixes, titles and middle initials
+aliases: null  # a table of alias,value
+key: null  # your own function from a string to its normal form

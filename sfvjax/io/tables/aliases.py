@@ -1,0 +1,17 @@
+"""Tables of aliases."""
+
+import polars as pl
+
+from sfvjax.io.tables.reader import TableLike, read_tables, refuse_conflicts
+from sfvjax.io.tables.table import Columns
+
+_COLUMNS = Columns(required=("alias", "value"), optional=())
+
+
+def read_aliases(source: TableLike) -> pl.DataFrame:
+    """Read `alias, value`, with one row for each alias."""
+    tables = read_tables(source, _COLUMNS)
+    for table in tables:
+        table.require_filled("alias", "value")
+    refuse_conflicts(tables, ["alias"], "value")
+    return pl.concat([table.rows.select("alias", "value") for table in tables]).unique(maintain_order=True)

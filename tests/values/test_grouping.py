@@ -1,0 +1,129 @@
+"""Which spellings become one value."""
+
+import json
+from dataclasses import asdict
+
+import polars as pl
+import pytest
+
+from sfvjax.errors import InputError, SettingError
+from sfvjax.grouping import Exact, Spellings
+
+SAME = [
+    ["New  York", "new york", "NEW\u00a0YORK", "New-York", '"New York"', "New York.", "NewYork"],
+    ["Zürich", "Zurich", "Zu\u0308rich", "Z&#252;rich", "\uff3aurich"],
+    ["Straße", "STRASSE"],
+    ["Pike & Sons", "Pike &amp; Sons", "Pike &amp;amp; Sons", "Pike and Sons"],
+    ["O'Neil", "O\u2019Neil", "ONeil"],
+    ["U.S.", "US", "U. S.", "the U.S"],
+    ["J.R.R. Vale", "J. R. R. Vale", "JRR Vale"],
+    ["A", "a", "(A)", "A."],
+    ["Москва", "МОСКВА"],
+    ["2001-05-03", "May 3, 2001", "3rd of May 2001", "2001/5/3", "May 2001", "2001", "2001-XX-XX", "May 3"],
+    ["2001-05-03T15:04:00", "2001-05-03 15:04"],
+    ["3:04 p.m.", "3:04PM"],
+    ["1,000", "1000", "1000.0", "1,000.00", "one thousand", "a thousand"],
+    ["1.5 million", "1,500,000", "one million five hundred thousand"],
+    ["two hundred and six", "206"],
+    ["44", "forty-four", "44-year-old", "44 years old", "aged 44"],
+    [".5", "0.5"],
+    ["$1.50", "$1.5"],
+    ["5%", "5 percent", "5.0 %", "five per cent"],
+    ["Tribune Co.", "the Tribune Company", "Tribune"],
+    ["Acme, Inc.", "Acme Incorporated"],
+    ["Ada K. Moss", "Ada Moss", "Dr. Ada K. Moss", "Doctor Ada Moss"],
+    ["St. Ives", "Saint Ives"],
+]
+APART = [
+    ["15:04", "15:05", "1504", "15.04"],
+    ["0012", "12", "1 2", "1-2", "1,2", "1/2"],
+    ["C", "C++", "C#", "C-"],
+    ["-5", "5", "(5)", "5!", "$5", "5%", "5'", '5"', ".5"],
+    ["1.5", "15", "1.10", "1.1", "1.000", "1", "1000"],
+    ["12345678901234567890", "12345678901234567891"],
+    ["A", "the", "an", "?", "!", "...", "-", "", "the A", "™", "®"],
+    ["a|b|c", "a|b|", "a|b", "a||b"],
+    ["no", "no answer"],
+    ["Al Roe Jr.", "Al Roe Sr.", "Al Roe", "Mrs. Al Roe"],
+    ["мой", "мои", "かき", "がき", "कल", "काल", "कुल", "ไม่", "ไม้"],
+    ["10²", "102", "1½", "11/2"],
+    ["x-1", "x1", "x+1", "f'x", "fx"],
+    ["A minor", "minor", "A. Moss", "Moss", "Dr Moss"],
+    ["2001", "2001-05-03", "2001-06-03"],
+    ["May 2001", "2001-05-03", "2001-05-04", "2001"],
+    ["2001-05-03", "2001-05-03T15:04", "2001-05-03T15:05", "2001-05-03T15:04Z", "2001-05-03T15:04:01"],
+    ["3/4/2001", "2001-03-04", "2001-04-03"],
+    ["nineteen eighty", "99", "one two", "3", "one and two"],
+    ["Acme Inc", "Acme Ltd", "Acme"],
+    ["Ada K. Moss", "Ada L. Moss", "Ada Moss"],
+    ["vitamin A pills", "vitamin B pills", "salt or pepper", "salt pepper"],
+]
+
+
+def groups(slots, grouping=None):
+    """The groups of each slot, as sorted lists."""
+    rows = [(n, value, False, 1) for n, values in enumerate(slots) for value in sorted(values)]
+    value = pl.Enum(sorted({row[1] for row in rows}))
+    schema = {"slot_id": pl.Int64, "value": value, "is_list": pl.Boolean, "supporters": pl.Int64}
+    found = [{} for _ in slots]
+    for row, label in zip(rows, (grouping or Spellings())(pl.DataFrame(rows, schema, orient="row")), strict=True):
+        found[row[0]].setdefault(label, []).append(row[1])
+    return [sorted(slot.values()) for slot in found]
+
+
+@pytest.mark.parametrize("values", SAME, ids=lambda values: values[0])
+def test_one_value(values):
+    assert groups([values]) == [[sorted(values)]]
+
+
+@pytest.mark.parametrize("values", APART, ids=lambda values: values[0])
+def test_different_values(values):
+    assert groups([values]) == [[[value] for value in sorted(values)]]
+
+
+def test_slots_do_not_affect_one_another():
+    assert [len(slot) for slot in groups(SAME + APART)] == [1] * len(SAME) + [len(values) for values in APART]
+
+
+def test_no_spellings():
+    assert groups([]) == groups([], Exact()) == []
+
+
+def test_exact():
+    assert groups([["a", "A"]], Exact()) == [[["A"], ["a"]]]
+
+
+def test_without_names():
+    assert groups([["the Oak", "Oak", "OAK", "Oak Ltd"]], Spellings(names=False)) == [
+        [["OAK", "Oak"], ["Oak Ltd"], ["the Oak"]]
+    ]
+
+
+def test_aliases_match_any_spelling_and_follow_chains_and_cycles():
+    grouping = Spellings(aliases={"NYC": "Gotham", "gotham": "New York", "x": "y", "y": "z", "z": "x"})
+    assert groups([["N.Y.C.", "new york", "x", "z"]], grouping) == [[["N.Y.C.", "new york"], ["x", "z"]]]
+    assert groups([["a", "b"]], Spellings(aliases={})) == [[["a"], ["b"]]]
+
+
+def test_aliases_from_a_table(tmp_path):
+    path = tmp_path / "aliases.csv"
+    path.write_text("alias,value\n007,Bond\n")
+    grouping = Spellings(aliases=path)
+    assert groups([["007", "7", "bond"]], grouping) == [[["007", "bond"], ["7"]]]
+    assert Spellings(**json.loads(json.dumps(asdict(grouping)))) == grouping
+    path.write_text("alias,value\n007,Bond\n007,Moss\n")
+    with pytest.raises(InputError, match="another value"):
+        groups([["007"]], grouping)
+
+
+def test_a_key_replaces_the_rules():
+    assert groups([["ab", "ac", "AB"]], Spellings(key=lambda text: text[0])) == [[["AB"], ["ab", "ac"]]]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"names": "no"}, {"key": "lower"}, {"key": len}, {"aliases": {1: "a"}}, {"aliases": {"CO": "x", "Co": "y"}}],
+)
+def test_bad_settings(settings):
+    with pytest.raises(SettingError, match=r"grouping\."):
+        groups([["a"]], Spellings(**settings))
