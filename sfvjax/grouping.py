@@ -70,18 +70,23 @@ class Spellings:
             value = value.cast(pl.String).cast(pl.Enum(value.cast(pl.String).unique()))
         assert isinstance(value.dtype, pl.Enum)
         keys, links = self._forms(value.dtype.categories)
+        ends = pl.col("full", "short")
         if self.aliases is not None:
             aliases = self.aliases if isinstance(self.aliases, Mapping) else dict(read_aliases(self.aliases).rows())
             targets = alias_targets(aliases, lambda texts: self._forms(texts)[0])
-            keys, links = keys.replace(targets), links.select(pl.all().replace(targets))
-        known = pl.Enum(keys.unique().sort())
-        links = links.select(pl.all().cast(known, strict=False).to_physical()).filter(pl.col("full") != pl.col("short"))
-        return completed(spellings["slot_id"], keys.cast(known).to_physical().gather(value.to_physical()), links)
+            keys, links = keys.replace(targets), links.with_columns(ends.replace(targets))
+        known = pl.Enum(pl.concat([keys, links["full"]]).unique().sort())
+        links = links.with_columns(ends.cast(known, strict=False).to_physical())
+        text = value.to_physical().cast(pl.UInt32)
+        key = keys.cast(known).to_physical().gather(text)
+        rows = pl.DataFrame({"slot": spellings["slot_id"], "text": text, "key": key})
+        return completed(rows, links.filter(pl.col("full") != pl.col("short")))
 
     def _forms(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
         if self.key is None:
             return normal_forms(texts, self.names)
-        return each(texts, self._checked_key), pl.DataFrame(schema={"full": pl.String, "short": pl.String})
+        no_links = pl.DataFrame(schema={"text": pl.UInt32, "full": pl.String, "short": pl.String})
+        return each(texts, self._checked_key), no_links
 
     def _checked_key(self, text: str) -> str:
         form = self.key(text) if self.key else text

@@ -4,8 +4,11 @@ import polars as pl
 
 from sfvjax.values.text import rewritten, where
 
-# "A" is a letter, or changes the meaning, in "a minor", "a or b" and "a few".
-_NO_ARTICLE = r"^an? (?:and|major|minor|sharp|flat|plus|minus|positive|negative|few|little|only|then|not)\b"
+# "A" is a letter, or changes the meaning, in "a minor", "a and b", "a few" and "a hundred".
+_NO_ARTICLE = (
+    r"^an? (?:and|major|minor|sharp|flat|plus|minus|positive|negative|few|little|only|then|not"
+    r"|hundred|thousand|[mb]illion|trillion)\b"
+)
 _ARTICLE = r"^(?:the (\p{L}\S|\p{L}\.|[0-9]+\S* \p{L})|an? (\p{L}{3}))"
 _LONG_SUFFIXES = {"company": "co", "corporation": "corp", "incorporated": "inc", "limited": "ltd"}
 _LONG_SUFFIXES |= {"junior": "jr", "senior": "sr", "l l c": "llc", "l l p": "llp", "p l c": "plc"}

@@ -3,19 +3,19 @@
 import polars as pl
 
 
-def completed(slots: pl.Series, keys: pl.Series, links: pl.DataFrame) -> pl.Series:
+def completed(rows: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
     """The keys, with each that is short for exactly one fullest key of its slot replaced by that key.
 
     Args:
-        slots: The slot of each row.
-        keys: The key of each row.
-        links: `full, short`, with a row for every shorter form of a key, however much shorter.
+        rows: `slot, text, key`.
+        links: `text, full, short`, with a row for every shorter form of a text, however much shorter.
     """
     if links.is_empty():
-        return keys
-    rows = pl.DataFrame({"slot": slots, "short": keys})
-    pairs = rows.rename({"short": "full"}).join(links, on="full").unique().join(rows, on=["slot", "short"], how="semi")
-    fullest = pairs.join(pairs, left_on=["slot", "full"], right_on=["slot", "short"], how="anti")
-    sure = fullest.unique(["slot", "short"], keep="none")
-    joined = rows.join(sure, on=["slot", "short"], how="left", maintain_order="left")
-    return joined["full"].fill_null(keys)
+        return rows["key"]
+    full, short, key = ["slot", "full"], ["slot", "short"], ["slot", "key"]
+    pairs = rows.join(links, on="text").select("slot", "full", "short")
+    pairs = pairs.join(rows, left_on=short, right_on=key, how="semi").unique()
+    fullest = pairs.join(pairs, left_on=full, right_on=short, how="anti")
+    sure = fullest.unique(short, keep="none").join(rows, left_on=full, right_on=key, how="semi")
+    joined = rows.join(sure, left_on=key, right_on=short, how="left", maintain_order="left")
+    return joined["full"].fill_null(rows["key"])

@@ -60,7 +60,7 @@ def _unescaped(text: str) -> str:
 
 def _plain(texts: pl.Series) -> pl.Series:
     # Left to itself, NFKC turns ten squared into 102, and one and a half into 11/2.
-    guards = ((r"[²³¹\u2070\u2074-\u207b]+", "^$0"), (r"([0-9])([¼-¾\u2150-\u215e])", "$1 $2"), ("[™®]", ""))
+    guards = ((r"[²³¹\u2070\u2074-\u207b]+", "^$0"), (r"([0-9])([¼-¾\u2150-\u215e])", "$1 $2"), (r"(\w)[™®]", "$1"))
     texts = rewritten(texts, guards).str.normalize("NFKD").str.to_lowercase()
     texts = texts.str.replace_all(r"(\p{Latin})[\u0300-\u036f]+", "$1")
     return texts.str.replace_many(_PLAIN | {"\u2044": "/"}).str.normalize("NFC")

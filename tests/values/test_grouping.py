@@ -18,7 +18,7 @@ SAME = [
     ["U.S.", "US", "U. S.", "the U.S"],
     ["J.R.R. Vale", "J. R. R. Vale", "JRR Vale"],
     ["A", "a", "(A)", "A."],
-    ["Москва", "МОСКВА"],
+    ["Йошкар", "Йошкар".upper()],
     ["2001-05-03", "May 3, 2001", "3rd of May 2001", "2001/5/3", "May 2001", "2001", "2001-XX-XX", "May 3"],
     ["2001-05-03T15:04:00", "2001-05-03 15:04"],
     ["3:04 p.m.", "3:04PM"],
@@ -52,6 +52,8 @@ APART = [
     ["2001", "2001-05-03", "2001-06-03"],
     ["May 2001", "2001-05-03", "2001-05-04", "2001"],
     ["2001-05-03", "2001-05-03T15:04", "2001-05-03T15:05", "2001-05-03T15:04Z", "2001-05-03T15:04:01"],
+    ["2001", "2001-05-03", "2001-06-01T10:00"],
+    ["2001", "2001-06-01T10:00"],
     ["3/4/2001", "2001-03-04", "2001-04-03"],
     ["nineteen eighty", "99", "one two", "3", "one and two"],
     ["Acme Inc", "Acme Ltd", "Acme"],
@@ -83,6 +85,10 @@ def test_different_values(values):
 
 def test_slots_do_not_affect_one_another():
     assert [len(slot) for slot in groups(SAME + APART)] == [1] * len(SAME) + [len(values) for values in APART]
+
+
+def test_a_spelling_in_another_slot_completes_nothing():
+    assert groups([["OakCo", "Oak"], ["Oak Co"]])[0] == [["Oak"], ["OakCo"]]
 
 
 def test_no_spellings():
