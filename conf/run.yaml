@@ -2,6 +2,8 @@ defaults:
   - common
   - _self_
   - data: simulated
+  - grouping: exact
+  - evidence: by_claim
   - weights: uniform
   - loss: quadratic
   - constraints: [exclusion, list_bound]
@@ -16,10 +18,12 @@ data:
   gold: null  # only for scoring
   slots: null  # the slots to score: a slot list or query XML
   list_slots: []  # the list-valued slots of a table
+  scores: probability  # rank: use percentiles for a source whose scores are not in [0, 1]
   hierarchy: null  # for the hierarchy constraint
 
 train:
   gold: null  # labels to fit on
   path: null  # the claims that they belong to; default: data.path
+  folds: 0  # cross-validate on train.gold, by entity
 
 model: null  # a saved model.json to apply, instead of fitting

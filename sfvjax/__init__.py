@@ -9,9 +9,10 @@ __all__, __getattr__, __dir__ = exports(
     __name__,
     {
         "sfvjax.pipeline": ["aggregate"],
+        "sfvjax.validate": ["cross_validate"],
         "sfvjax.result": ["Result"],
         "sfvjax.solver": ["Solution", "solve"],
         "sfvjax.metrics.slots": ["score_slots"],
     },
-    modules=["constraints", "decide", "errors", "losses", "metrics", "testing", "weights"],
+    modules=["constraints", "decide", "errors", "evidence", "grouping", "losses", "metrics", "testing", "weights"],
 )

@@ -8,6 +8,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 import scipy.sparse as sp
 from scipy.optimize import Bounds, LinearConstraint, milp
 
@@ -16,6 +17,7 @@ from sfvjax.errors import SfvjaxWarning
 from sfvjax.segments import maxima, winners
 from sfvjax.solver.coupled.polytope import components
 from sfvjax.values.table import Table
+from sfvjax.values.variants import variant_pairs
 
 MARGIN = 1e-9  # Probabilities closer than this are equal.
 BATCH_PARTS = 200
@@ -29,25 +31,35 @@ class Verdicts:
     Attributes:
         accepted: The answers.
         holds: The answers, and the values that they lie within.
+        echoes: List values left out only because another spelling of them was accepted.
         overruled: Where the constraints changed what the slot would have decided alone.
     """
 
     accepted: np.ndarray
     holds: np.ndarray
+    echoes: np.ndarray
     overruled: np.ndarray
 
 
-def accept(table: Table, coherence: Coherence, x: np.ndarray, threshold: np.ndarray, support: np.ndarray) -> Verdicts:
-    """`threshold` is float[candidates], -1 for none. A tie goes to more `support`, then to the first by spelling."""
+def accept(
+    table: Table,
+    coherence: Coherence,
+    x: np.ndarray,
+    eligible: np.ndarray,
+    threshold: np.ndarray,
+    support: np.ndarray,
+    distinct: bool,
+) -> Verdicts:
+    """The arrays have an element for each candidate. A `threshold` of -1 is none, and `support` breaks ties."""
     child, parent = (coherence.nesting[name].to_numpy() for name in ("id", "parent"))
     outer = np.ones(len(x), bool)
     outer[child] = False
     # A value is more specific than its parent, and is taken if it holds at least half of its probability.
     gain = x - threshold - MARGIN
     np.minimum.at(gain, child, np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1))
-    alone = table.is_list.copy()
-    alone[winners(table.slot, np.where(outer, x, -1), support)] = True
-    alone = _descend(alone & (gain > 0), child, parent, gain > 0, x, support)
+    echoes = _echoes(table, table.is_list & (gain > 0) & distinct, x, support)
+    gain[echoes] = -MARGIN
+    alone = _descend(eligible & (gain > 0), child, parent, gain > 0, x, support)
     holds = alone
     if coherence.rows:
         gain = np.where(threshold < 0, np.minimum(gain, x + MARGIN), gain)
@@ -58,7 +70,18 @@ def accept(table: Table, coherence: Coherence, x: np.ndarray, threshold: np.ndar
         singles = np.flatnonzero(accepted & ~table.is_list)
         accepted &= table.is_list
         accepted[singles[winners(table.slot[singles], x[singles], support[singles])]] = True
-    return Verdicts(accepted, holds, holds != alone)
+    return Verdicts(accepted, holds, echoes & ~holds, holds != alone)
+
+
+def _echoes(table: Table, passing: np.ndarray, x: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """bool[candidates]: the passing list values that look like another spelling of a more probable one."""
+    echoes, ids = np.zeros(len(x), bool), np.flatnonzero(passing)
+    if len(ids):
+        pairs = variant_pairs(pl.DataFrame({"id": ids, "slot_id": table.slot[ids], "value": table.value.gather(ids)}))
+        place = np.zeros(len(x), int)
+        place[ids[np.lexsort((-support[ids], -x[ids].round(10)))]] = np.arange(len(ids))
+        echoes[pairs["id"].filter(place[pairs["id"]] > place[pairs["other"]])] = True
+    return echoes
 
 
 def _descend(

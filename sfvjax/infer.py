@@ -1,6 +1,7 @@
 """Apply a fitted method to a table: weigh the evidence, solve, decide."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,12 @@ from sfvjax.constraints.gather import Coherence
 from sfvjax.decide import Threshold
 from sfvjax.errors import ConvergenceError, InfeasibleError
 from sfvjax.evidence.feedback import claim_weights
+from sfvjax.evidence.terms import Terms
+from sfvjax.evidence.weigh import weigh
 from sfvjax.method import Method
-from sfvjax.segments import sums
+from sfvjax.segments import sums, winners
 from sfvjax.solver import solve
+from sfvjax.solver.arrays import moments
 from sfvjax.values.table import Table
 from sfvjax.weights import Fixed
 
@@ -30,23 +34,36 @@ class Inference:
     table: Table
     coherence: Coherence
     weight: np.ndarray
+    terms: Terms
     evidence: np.ndarray
     x: np.ndarray
 
+    @cached_property
+    def support(self) -> np.ndarray:
+        """float[candidates], which breaks ties."""
+        return sums(self.weight * self.table.confidence, self.table.candidate)
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """bool[candidates]: all in a list-valued slot, and the best outermost one in a single-valued slot."""
+        outer, eligible = self.x.copy(), self.table.is_list.copy()
+        outer[self.coherence.nesting["id"]] = -1
+        eligible[winners(self.table.slot, outer, self.support)] = True
+        return eligible
+
     def decide(self, threshold: Threshold) -> Verdicts:
-        table = self.table
-        support = sums(self.weight * table.confidence, table.candidate)
-        return accept(table, self.coherence, self.x, threshold(table.slots)[table.slot], support)
+        cut = threshold(self.table.slots)[self.table.slot]
+        return accept(self.table, self.coherence, self.x, self.eligible, cut, self.support, threshold.distinct)
 
 
 def infer(method: Method, table: Table, coherence: Coherence) -> Inference:
     assert isinstance(method.weights, Fixed)
     weight = claim_weights(method.weights, table)
-    total = sums(weight, table.candidate)
-    evidence = sums(weight * table.confidence, table.candidate) / (total + (total == 0))
+    terms = weigh(method.evidence, table, weight, coherence.nesting)
+    evidence, _ = moments(terms.target, terms.weight, terms.candidate, len(table.slot))
     options: dict[str, Any] = {"bound": coherence.bound, "loss": method.loss, "constraints": coherence.rows}
     try:
-        solution = solve(table.confidence, table.candidate, table.slot, weight=weight, **options)
+        solution = solve(terms.target, terms.candidate, table.slot, weight=terms.weight, **options)
     except InfeasibleError as error:
         rows = [
             ("the slot's bound (exclusion or list_bound)" if name == "bound" else name, k) for name, k in error.rows
@@ -54,4 +71,4 @@ def infer(method: Method, table: Table, coherence: Coherence) -> Inference:
         raise InfeasibleError(rows, table.slots.select("entity", "slot")[list(error.slots)].rows()) from None
     if not solution.converged:
         raise ConvergenceError(f"The solver did not converge. Check that {method.loss!r} is convex.")
-    return Inference(table, coherence, weight, evidence, solution.x)
+    return Inference(table, coherence, weight, terms, evidence, solution.x)

@@ -12,15 +12,19 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from sfvjax import constraints, decide, losses, weights
+from sfvjax import constraints, decide, evidence, grouping, losses, weights
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.inputs import is_paths
 from sfvjax.io.paths import PathLike
 from sfvjax.io.text import read_text
 from sfvjax.method import Method
 
 FORMAT, VERSION = "sfvjax model", 1
 _PARTS: tuple[type, ...] = (
+    grouping.Exact,
+    grouping.Spellings,
+    evidence.ByClaim,
+    evidence.Pooled,
+    evidence.Learned,
     weights.Fixed,
     losses.Quadratic,
     losses.Huber,
@@ -97,10 +101,15 @@ def _read(path: Path) -> Method:
 def _encode(part: Any) -> Any:
     if isinstance(part, tuple):
         return [_encode(item) for item in part]
-    if type(part) not in _PARTS or not is_paths(getattr(part, "path", "")):
+    if type(part) not in _PARTS or not all(map(_storable, vars(part).values())):
         named = part if hasattr(part, "__qualname__") else type(part)
         return {"type": "external", "name": f"{named.__module__}.{named.__qualname__}"}
     return {"type": type(part).__name__, **{field.name: getattr(part, field.name) for field in fields(part)}}
+
+
+def _storable(value: Any) -> bool:
+    """A function or a table in memory is not."""
+    return value is None or isinstance(value, str | int | float | list | tuple | dict | os.PathLike)
 
 
 def _decode(content: Any) -> Any:

@@ -8,8 +8,9 @@ from sfvjax import method as methods
 from sfvjax import model as models
 from sfvjax.decide import Decision
 from sfvjax.errors import SettingError
+from sfvjax.evidence.kinds import ByClaim, Pooled
 from sfvjax.fit import Training, fit
-from sfvjax.infer import infer
+from sfvjax.grouping import Grouping
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.io.paths import PathLike
 from sfvjax.io.records import Claims, Gold
@@ -25,11 +26,14 @@ def aggregate(
     claims: TableLike | Claims,
     *,
     preset: str = "paper",
+    grouping: Grouping | None = None,
+    evidence: ByClaim | Pooled | None = None,
     loss: Loss | None = None,
     weights: Weighting | Fixed | Mapping[str, float] | None = None,
     constraints: Sequence[Any] | None = None,
     decision: Decision | None = None,
     list_slots: Sequence[str] = (),
+    scores: str = "probability",
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
     model: PathLike | Method | None = None,
@@ -39,12 +43,15 @@ def aggregate(
     Args:
         claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
             Polars or Arrow table.
-        preset: The name of the method that supplies each part that is not given.
+        preset: "paper", "auto" or "learned": the method that supplies each part that is not given.
+        grouping: See `sfvjax.grouping`.
+        evidence: See `sfvjax.evidence`.
         loss: See `sfvjax.losses`.
         weights: See `sfvjax.weights`; or a weight for each source's name.
         constraints: See `sfvjax.constraints`. An empty list gives plain averaging.
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table.
+        scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
         train_gold: Labels to fit on: a gold table or a KBP key.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
         model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
@@ -54,6 +61,8 @@ def aggregate(
     if model is not None and train_gold is not None:
         raise SettingError("A model is applied instead of fitting. Give either model or train.gold.")
     parts = {
+        "grouping": grouping,
+        "evidence": evidence,
         "loss": loss,
         "weights": Fixed(dict(weights)) if isinstance(weights, Mapping) else weights,
         "constraints": None if constraints is None else _flat(constraints),
@@ -62,15 +71,17 @@ def aggregate(
     given: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}
     method = replace(methods.preset(preset), **given) if model is None else models.load(model, given)
 
-    read = read_claims(claims, list_slots)
-    table, notes = tabulate(read), list(read.notes)
+    read = read_claims(claims, list_slots, scores)
+    table, notes = tabulate(read, method.grouping), list(read.notes)
     training = None
     if train_gold is not None:
         gold = read_gold(train_gold)
-        other = table if train_claims is None else tabulate(read_claims(train_claims, list_slots))
-        training, notes = Training(other, other.labels(gold)), [*notes, *gold.notes]
-    method, coherence, fallbacks = fit(method, table, training)
-    return Result(method, (*notes, *fallbacks), table, infer(method, table, coherence))
+        other = None if train_claims is None else read_claims(train_claims, list_slots, scores)
+        training = Training(table if other is None else tabulate(other, method.grouping), gold)
+        notes += [*gold.notes, *(other.notes if other else ())]
+    del read  # The table holds its rows in far less memory.
+    method, inference, fallbacks = fit(method, table, training)
+    return Result(method, (*notes, *fallbacks), table, inference)
 
 
 def _flat(constraints: Any) -> tuple[Any, ...]:

@@ -12,6 +12,8 @@ import polars as pl
 from sfvjax.accept import Verdicts
 from sfvjax.decide import Threshold
 from sfvjax.evidence.feedback import source_weights
+from sfvjax.evidence.kinds import ByClaim, Pooled
+from sfvjax.evidence.pool import places
 from sfvjax.infer import Inference
 from sfvjax.io import kbp
 from sfvjax.io.folder import check_out, staged, write_json
@@ -66,7 +68,8 @@ class Result:
             evidence=self._inference.evidence,
         )
         if "provenance" in table.rows.columns:
-            values = values.with_columns(table.rows["provenance"].gather(self._best_row))
+            cited = table.rows.select("value", "provenance")[self._best_row]  # The spelling goes with its source.
+            values = values.with_columns(cited.cast(pl.String))
         return values
 
     @cached_property
@@ -78,10 +81,11 @@ class Result:
             table.rows.drop("line", strict=False)
             .cast({pl.Enum: pl.String})
             .with_columns(
-                candidate=table.value.gather(candidate),
-                weight=self._inference.weight[table.claim],
+                candidate=self.values["value"].gather(candidate),
+                weight=self._inference.terms.say[table.claim],
                 probability=self._inference.x[candidate],
-                accepted=self._verdicts.holds[candidate],
+                accepted=self._verdicts.accepted[candidate],
+                verdict=self._valid[candidate],
             )
         )
 
@@ -99,6 +103,7 @@ class Result:
                 "claims": np.bincount(table.source),
                 "mean_confidence": sums(table.confidence, table.source) / np.bincount(table.source),
                 "agreement": agreed / np.where(responses > 0, responses, np.nan),
+                **_estimates(self.model.evidence, table.sources),
             }
         ).fill_nan(None)
 
@@ -139,7 +144,7 @@ class Result:
         if table.layout:
             chosen = table.rows[self._best_row].with_columns(self.values["probability"]).filter(self._verdicts.accepted)
             kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots)
-            kbp.write_filter(folder / "filter.tsv", self.claims)
+            kbp.write_filter(folder / "filter.tsv", self.claims.with_columns(accepted="verdict"))
 
     def _evaluation(self, gold: TableLike, slots: PathLike | None = None, **matching: bool) -> Evaluation:
         asked = self._table.slots
@@ -155,8 +160,25 @@ class Result:
         return self._inference.decide(self.model.decision)
 
     @cached_property
+    def _valid(self) -> np.ndarray:
+        """bool[candidates]: whether the claims for each pass validation."""
+        assert isinstance(self.model.decision, Threshold)
+        verdicts, cut = self._verdicts, self.model.decision.verdict
+        likely = self._inference.x > (np.inf if cut is None else cut)
+        return verdicts.holds | verdicts.echoes | (likely & ~verdicts.overruled)
+
+    @cached_property
     def _best_row(self) -> np.ndarray:
         """int[candidates]: the input row that speaks for each candidate, from its strongest supporter."""
         table = self._table
-        strength = self._inference.weight[table.claim] * table.rows["confidence"].to_numpy()
-        return winners(table.candidate[table.claim], strength)
+        return winners(table.candidate[table.claim], self._inference.terms.trust)
+
+
+def _estimates(evidence: ByClaim | Pooled, sources: pl.Series) -> dict[str, pl.Series]:
+    """What pooling learned about each source, with nulls for one that the model has not seen."""
+    if not isinstance(evidence, Pooled) or evidence.fitted is None:
+        return {}
+    fitted, known = evidence.fitted, places(evidence.fitted["sources"], sources)
+    family = [fitted["sources"][k] for k in fitted["family"]]
+    columns = {"precision": fitted["precision"], "support": fitted["support"], "family": family}
+    return {name: pl.Series([*column, None]).gather(known) for name, column in columns.items()}

@@ -1,5 +1,7 @@
 """Reductions over groups of array elements, in NumPy. `group` holds each element's group, from 0."""
 
+from typing import Any
+
 import numpy as np
 
 
@@ -31,3 +33,10 @@ def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
         best = maxima(values, groups)[groups]
         index = index[values >= best - 1e-11 * abs(best)]
     return index[starts(group[index])]
+
+
+def ranks(key: Any) -> np.ndarray:
+    """Number the distinct keys from 0, in ascending order."""
+    import polars as pl  # The solver uses this module too, and must not need Polars.
+
+    return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1

@@ -17,8 +17,9 @@ from sfvjax.io.paths import expand
 from sfvjax.io.simulate import simulate
 from sfvjax.pipeline import aggregate
 from sfvjax.result import Result
+from sfvjax.validate import cross_validate
 
-PARTS = ("loss", "weights", "constraints", "decision")
+PARTS = ("grouping", "evidence", "loss", "weights", "constraints", "decision")
 SHOWN_VALUES = 12
 
 
@@ -40,17 +41,27 @@ def fuse(config: DictConfig) -> None:
     result = aggregate(
         claims,
         list_slots=data["list_slots"],
+        scores=data["scores"],
         train_gold=train["gold"],
         train_claims=train["path"],
         model=config.model,
         **parts,
     )
     scores = {} if gold is None else result.score(gold, slots=data["slots"], metrics=metrics, **config.scoring)
+    if train["folds"]:
+        if train["gold"] is None or train["path"] is not None:
+            raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
+        reading = {name: data[name] for name in ("list_slots", "scores", "slots")}
+        scores["cross_validation"] = cross_validate(
+            claims, train["gold"], folds=train["folds"], metrics=metrics, matching=config.scoring, **reading, **parts
+        )
     with staged(out) as folder:
         layout = result._table.layout
         result._write(folder, scores, kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None)
         OmegaConf.save(config, folder / "config.yaml", resolve=False)
     _show(result, scores, out)
+    if config.model is None and not any(map(was_given, ("preset", "evidence"))):
+        print("This is the paper's method. For your own data, preset=auto is usually more accurate.")
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -86,7 +97,9 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
     if len(values) <= SHOWN_VALUES:
         print()
         display.show_table(values.select("entity", "slot", "value", "probability", "accepted").to_dicts())
-    if scores:
+    if held_out := scores.get("cross_validation"):
+        display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
+    if "comparison" in scores:
         print()
         display.show_table([
             {

@@ -7,7 +7,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 TEXT_KEYS = {
     *("data.path", "data.gold", "data.slots", "data.list_slots", "train.path", "train.gold", "weights.path"),
-    *("data.hierarchy", "constraints.facts.path", "constraints.rules.path"),
+    *("data.hierarchy", "grouping.aliases", "constraints.facts.path", "constraints.rules.path"),
     *("model", "out", "key", "response", "slots", "list_slots"),
 }
 

@@ -1,14 +1,16 @@
 """Claims as arrays: the form that every later stage works on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from sfvjax.errors import SettingError
+from sfvjax.grouping import Exact, Grouping
 from sfvjax.io import kbp
 from sfvjax.io.records import Claims, Gold
-from sfvjax.segments import maxima, starts, sums
+from sfvjax.segments import maxima, ranks, starts, sums, winners
 
 _KEYS = ("source", "entity", "slot", "value")
 
@@ -59,7 +61,24 @@ class Table:
     @cached_property
     def reply(self) -> np.ndarray:
         """int[claims]: a number shared by the claims that one source makes in one slot."""
-        return _ranks(self.slot[self.candidate] * len(self.sources) + self.source)
+        return ranks(self.claim_slot * len(self.sources) + self.source)
+
+    @cached_property
+    def claim_slot(self) -> np.ndarray:
+        return self.slot[self.candidate]
+
+    @cached_property
+    def reply_slot(self) -> np.ndarray:
+        return self._by_reply(self.claim_slot)
+
+    @cached_property
+    def reply_source(self) -> np.ndarray:
+        return self._by_reply(self.source)
+
+    def _by_reply(self, values: np.ndarray) -> np.ndarray:
+        result = np.empty(self.reply.max() + 1, values.dtype)
+        result[self.reply] = values
+        return result
 
     @cached_property
     def is_response(self) -> np.ndarray:
@@ -71,9 +90,7 @@ class Table:
     @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row for each candidate, as `sfvjax.constraints` describes it."""
-        reply_slot = np.zeros(self.reply.max() + 1, np.intp)
-        reply_slot[self.reply] = self.slot[self.candidate]
-        answering = np.bincount(reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots))
+        answering = np.bincount(self.reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots))
         return self.slots[self.slot].with_columns(
             id=np.arange(len(self.slot)),
             slot_id=self.slot,
@@ -91,6 +108,28 @@ class Table:
             pairs.sort("id", "value").group_by("id", maintain_order=True).agg(pl.col("value").cast(pl.String))["value"]
         )
 
+    def select(self, slots: np.ndarray) -> "Table":
+        """The slots in a boolean mask. The sources stay as they are."""
+        candidates = slots[self.slot]
+        claims = candidates[self.candidate]
+        rows = claims[self.claim]
+        return replace(
+            self,
+            rows=self.rows.filter(rows),
+            slots=self.slots.filter(slots),
+            value=self.value.filter(candidates),
+            slot=np.cumsum(slots)[self.slot[candidates]] - 1,
+            candidate=np.cumsum(candidates)[self.candidate[claims]] - 1,
+            source=self.source[claims],
+            confidence=self.confidence[claims],
+            claim=np.cumsum(claims)[self.claim[rows]] - 1,
+        )
+
+    def sample(self, claims: int) -> "Table":
+        """Every so many entities, so that about this many claims are left."""
+        stride = round(len(self.source) / claims)
+        return self if stride < 2 else self.select(self.slots["entity"].rle_id().to_numpy() % stride == 0)
+
     def labels(self, gold: Gold) -> np.ndarray:
         """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
         keys = ["entity", "slot", "value"]
@@ -102,13 +141,15 @@ class Table:
         return label
 
 
-def tabulate(claims: Claims) -> Table:
-    """Group the claims that give one slot the same value."""
+def tabulate(claims: Claims, grouping: Grouping | None = None) -> Table:
+    """Group the claims that give one slot the same value, or spellings of it."""
     names = {key: claims.rows[key].unique().sort() for key in _KEYS}
     rows = claims.rows.cast({key: pl.Enum(names[key]) for key in _KEYS})
     source, entity, name, value = (rows[key].to_physical().to_numpy().astype(np.int64) for key in _KEYS)
-    slot = _ranks(entity * len(names["slot"]) + name)
-    candidate = _ranks(slot * len(names["value"]) + value)
+    slot = ranks(entity * len(names["slot"]) + name)
+    candidate = ranks(slot * len(names["value"]) + value)
+    is_list = names["slot"].is_in(sorted(claims.list_slots)).to_numpy()
+    candidate, spelling = _grouped(grouping, rows["value"], candidate, slot, is_list[name])
     rest = [column for column in rows.columns if column not in _KEYS]
     rows = rows.with_columns(_claim=candidate * len(names["source"]) + source, _slot=slot)
     rows = rows.sort("_claim", "value", *rest)
@@ -126,13 +167,34 @@ def tabulate(claims: Claims) -> Table:
             type=kbp.slot_type(pl.col("slot")) if claims.layout else pl.col("slot"),
             is_list=pl.col("slot").is_in(sorted(claims.list_slots)),
         ),
-        value=rows["value"].gather(first_of_candidate).cast(pl.String),
+        value=spelling.cast(pl.String),
         slot=slot[first_of_candidate],
         candidate=candidate,
         source=source,
         confidence=_confidence(rows, claim, first),
         claim=claim,
     )
+
+
+def _grouped(
+    grouping: Grouping | None, value: pl.Series, spelling: np.ndarray, slot: np.ndarray, is_list: np.ndarray
+) -> tuple[np.ndarray, pl.Series]:
+    """Each row's candidate, and each candidate's commonest spelling. The arguments have an element for each row."""
+    counts = np.bincount(spelling)
+    row = np.empty(len(counts), np.intp)
+    row[spelling] = np.arange(len(spelling))
+    spellings = pl.DataFrame(
+        {"slot_id": slot[row], "value": value.gather(row), "is_list": is_list[row], "supporters": counts}
+    )
+    if grouping is None or isinstance(grouping, Exact):
+        return spelling, spellings["value"]
+    label = pl.Series(grouping(spellings))
+    if len(label) != len(spellings) or label.has_nulls():
+        raise SettingError(f"The grouping {grouping!r} must return a label for each row of the spellings.")
+    group = ranks(slot[row] * len(label) + ranks(label))
+    order = np.argsort(group, kind="stable")
+    chosen = order[winners(group[order], counts[order], spellings["value"].cat.len_chars().to_numpy()[order])]
+    return ranks(chosen)[group][spelling], spellings["value"].gather(np.sort(chosen))
 
 
 def _confidence(rows: pl.DataFrame, claim: np.ndarray, first: np.ndarray) -> np.ndarray:
@@ -142,8 +204,3 @@ def _confidence(rows: pl.DataFrame, claim: np.ndarray, first: np.ndarray) -> np.
     draws = rows.select(pl.col("sample").n_unique().over("_slot", "source"))["sample"].to_numpy()
     best = rows.group_by("sample", claim=pl.Series(claim)).agg(pl.col("confidence").max()).sort("claim", "sample")
     return sums(best["confidence"].to_numpy(), best["claim"].to_numpy()) / draws[first]
-
-
-def _ranks(key: np.ndarray) -> np.ndarray:
-    """Number the distinct keys from 0, in ascending order."""
-    return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1

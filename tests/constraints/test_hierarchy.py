@@ -22,7 +22,7 @@ def test_a_place_does_not_exclude_its_ancestor_and_the_specific_one_is_accepted(
     result = fuse("at Lyon .8", "at France .9")
     assert probabilities(result) == pytest.approx({"Lyon": 0.8, "France": 0.9})
     assert accepted(result) == {"Lyon"}
-    assert result.claims["accepted"].all()
+    assert result.claims["verdict"].all()
 
 
 def test_weak_children_leave_the_answer_at_the_parent():

@@ -14,7 +14,7 @@ from sfvjax.io.tables.table import Columns, Table, counted, listed, missing_colu
 _ORDER = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
 _COLUMNS = Columns(required=("entity", "value"), optional=_ORDER, numeric=("confidence",))
 _NUMBER_REMEDY = "Write a number, or leave the cell empty to count the claim as 1."
-_RANGE_REMEDY = "Rescale the scores to lie between 0 and 1."
+_RANGE_REMEDY = "Rescale the scores to lie between 0 and 1, or set data.scores=rank to use their percentiles."
 
 
 def read_claims(source: TableLike, list_slots: Iterable[str] = (), unit_scores: bool = True) -> Claims:

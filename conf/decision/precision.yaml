@@ -1,0 +1,3 @@
+_target_: sfvjax.decide.Precision
+target: 0.9
+distinct: true

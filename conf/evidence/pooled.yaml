@@ -1,0 +1,6 @@
+_target_: sfvjax.evidence.Pooled
+reliability: true
+calibration: true
+silence: true
+redundancy: true
+label_bias: true
