@@ -32,8 +32,8 @@ def learn(evidence: Learned, table: Table, gold: Gold, weight: np.ndarray, bound
     widths = [block.shape[1] for block in blocks.values()]
     spread = np.repeat([correction.SPREADS[name] for name in blocks], widths) / np.sqrt(evidence.shrinkage)
     # The rows of "presence" are slots: they go beneath the candidates' rows, and are added to them below.
-    stacked = sp.block_array([[block * (name != "presence") for name, block in blocks.items()],
-                              [block * (name == "presence") for name, block in blocks.items()]], format="coo")  # fmt: skip
+    grid = [[block * ((name == "presence") == below) for name, block in blocks.items()] for below in (False, True)]
+    stacked = sp.block_array(grid, format="coo")
     stacked.eliminate_zeros()
     count = len(label)
 

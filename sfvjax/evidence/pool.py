@@ -79,8 +79,8 @@ def nested(pool: Pool, probability: np.ndarray, nesting: pl.DataFrame) -> np.nda
     """A value's probability also counts for those that it lies within, and theirs is shared out by its own claims."""
     if nesting.is_empty():
         return probability
-    child, parent = nesting.unique("id", keep="first", maintain_order=True).select("id", "parent")
-    child, parent, count = child.to_numpy(), parent.to_numpy(), len(probability)
+    child, parent = nesting.unique("id", keep="first", maintain_order=True).select("id", "parent").to_numpy().T
+    count = len(probability)
 
     def gathered(values: np.ndarray) -> np.ndarray:
         total = values

@@ -13,7 +13,8 @@ from sfvjax.values.table import Table
 MIN_SHARED = 20  # Agreement in fewer slots is never taken for copying.
 MAX_SOURCES = 2000  # Only so many, the most active, are compared.
 MAX_PAIRS = 5e7
-COPY = 0.97
+TIMES_TYPICAL = 1.5  # A higher factor spares more good independent sources, but misses the looser teams.
+ALWAYS_RELATED, COPY = 0.9, 0.97
 
 
 def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -30,7 +31,7 @@ def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
     overlap, shared = _overlap(table, active)
     others = np.ma.array(overlap, mask=(shared < 5) | np.eye(len(active), dtype=bool))
     typical = np.ma.median(others, axis=1).filled(0)
-    usual = np.minimum(0.05 + 1.5 * np.maximum.outer(typical, typical), 0.9)
+    usual = np.minimum(0.05 + TIMES_TYPICAL * np.maximum.outer(typical, typical), ALWAYS_RELATED)
     excess = overlap - usual - 2 * np.sqrt(usual * (1 - usual) / shared.clip(1))
     family, copies = (_clusters(np.where(shared >= MIN_SHARED, e, -0.2)) for e in (excess, overlap - COPY))
     return _merged(table, active, family), _merged(table, active, copies)
