@@ -29,7 +29,7 @@ def markdown(header, rows):
         return (
             ""
             if value is None
-            else f"{value:.3f}".replace("0.", ".", abs(value) < 1)
+            else f"{value:.3f}".replace("0.", ".", int(abs(value) < 1))
             if isinstance(value, float)
             else str(value)
         )

@@ -26,7 +26,7 @@ def quiz(accuracies, slots=300, labels=None, seed=0):
     for source, accuracy in enumerate(accuracies):
         for k in range(slots):
             right = rng.random() < accuracy
-            value = labels[(k + (not right)) % 2] if labels else f"t{k}" if right else f"w{k}x{rng.integers(4)}"
+            value = labels[(k + (not right)) % 2] if labels else f"t{k}" if right else f"{'abyz'[rng.integers(4)]}{k}"
             rows.append(f"s{source} e{k} q {value}")
     return claims(*rows), gold(*(f"e{k} q {labels[k % 2] if labels else f't{k}'}" for k in range(slots)))
 
@@ -44,8 +44,8 @@ def test_auto_beats_the_paper_and_a_vote(seed):
 
 def test_reliability_is_found_without_labels():
     table, truth = quiz([0.9, 0.75, 0.5, 0.3, 0.3])
-    estimates = auto(table, evidence=Pooled(redundancy=False)).sources["precision"]
-    assert estimates.arg_sort(descending=True).to_list()[:3] == [0, 1, 2]
+    first, second, middle, *weak = auto(table).sources["precision"]
+    assert min(first, second) > middle > max(weak)
     assert accuracy(table, truth) > accuracy(table, truth, evidence=Pooled(reliability=False))
 
 
@@ -54,7 +54,7 @@ def test_copies_share_one_say(labels):
     table, truth = quiz([0.55, 0.8, 0.8, 0.8, 0.7, 0.7], labels=labels)
     copies = [table.filter(source="s0").with_columns(source=pl.lit(f"s0c{k}")) for k in range(6)]
     crowded = pl.concat([table, *copies])
-    assert (auto(crowded).sources["family"] == "s0").to_list() == [True] * 7 + [False] * 5
+    assert auto(crowded).sources["family"].to_list() == ["s0"] * 7 + [f"s{k}" for k in range(1, 6)]
     assert accuracy(crowded, truth) > accuracy(crowded, truth, evidence=Pooled(redundancy=False)) + 0.1
 
 

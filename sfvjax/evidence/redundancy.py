@@ -14,7 +14,8 @@ MIN_SHARED = 20  # Agreement in fewer slots is never taken for copying.
 MAX_SOURCES = 2000  # Only so many, the most active, are compared.
 MAX_PAIRS = 5e7
 TIMES_TYPICAL = 1.5  # A higher factor spares more good independent sources, but misses the looser teams.
-ALWAYS_RELATED, COPY = 0.9, 0.97
+SMALL_POOL = 3
+ALWAYS_RELATED, COPY = 0.85, 0.97
 
 
 def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -29,12 +30,18 @@ def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
     if not detect or len(active) < 2:
         return _merged(table, active, np.arange(len(active))), _merged(table, active, np.arange(len(active)))
     overlap, shared = _overlap(table, active)
-    others = np.ma.array(overlap, mask=(shared < 5) | np.eye(len(active), dtype=bool))
-    typical = np.ma.median(others, axis=1).filled(0)
-    usual = np.minimum(0.05 + TIMES_TYPICAL * np.maximum.outer(typical, typical), ALWAYS_RELATED)
+
+    def clusters(excess: np.ndarray) -> np.ndarray:
+        distance = squareform(1 - np.where(shared >= MIN_SHARED, excess, -0.2), checks=False)
+        return fcluster(linkage(distance, "average"), 1, "distance")
+
+    typical = np.ma.median(np.ma.array(overlap, mask=(shared < 5) | np.eye(len(active), dtype=bool)), axis=1).filled(0)
+    # Among few distinct sources, what is typical is hardly known.
+    distinct = clusters(overlap - ALWAYS_RELATED).max()
+    usual = np.maximum(0.05 + TIMES_TYPICAL * np.maximum.outer(typical, typical), SMALL_POOL / distinct)
+    usual = np.minimum(usual, ALWAYS_RELATED)
     excess = overlap - usual - 2 * np.sqrt(usual * (1 - usual) / shared.clip(1))
-    family, copies = (_clusters(np.where(shared >= MIN_SHARED, e, -0.2)) for e in (excess, overlap - COPY))
-    return _merged(table, active, family), _merged(table, active, copies)
+    return _merged(table, active, clusters(excess)), _merged(table, active, clusters(overlap - COPY))
 
 
 def _overlap(table: Table, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -56,10 +63,6 @@ def _overlap(table: Table, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     present = mass.sign()
     both, own = (answers @ answers.T).toarray(), (mass @ present.T).toarray()
     return both / (own + own.T - both).clip(1e-9), (present @ present.T).toarray()
-
-
-def _clusters(excess: np.ndarray) -> np.ndarray:
-    return fcluster(linkage(squareform(1 - excess, checks=False), "average"), 1, "distance")
 
 
 def _merged(table: Table, active: np.ndarray, cluster: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Readers of entity clusterings, a module for each format."""
