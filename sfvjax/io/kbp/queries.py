@@ -1,8 +1,7 @@
 """Read the list of slots that are scored, from a plain list or from the queries."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 import polars as pl
 
@@ -12,6 +11,7 @@ from sfvjax.io.kbp.layouts import QUERY_SLOT
 from sfvjax.io.kbp.lines import quoted, read_lines, reject, split_query_slot
 from sfvjax.io.paths import Paths, expand
 from sfvjax.io.text import read_text
+from sfvjax.io.xml import parse_xml
 
 
 def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
@@ -85,28 +85,6 @@ def _slots_of(query: Element, names: frozenset[str], where: str) -> list[tuple[s
 
 def _parse_queries(file: Path, text: str) -> list[tuple[str, Element]]:
     """Each query element, after the file and line where it starts."""
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    queries = []
-
-    def here() -> str:
-        return f"{file}, line {parser.CurrentLineNumber}"
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        element = builder.start(tag, attributes)
-        if tag == "query":
-            queries.append((here(), element))
-
-    def refuse_entity(name: str, *_: object) -> None:
-        raise InputError(f"{here()}: the XML entity {name!r} is not expanded. Write its text in its place.")
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = builder.end
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = refuse_entity
-    parser.SkippedEntityHandler = refuse_entity
-    try:
-        parser.Parse(text, True)
-    except expat.ExpatError as error:
-        cause = expat.ErrorString(error.code)
-        raise InputError(f"{file}, line {error.lineno}: bad XML, {cause}. Repair the markup.") from None
-    return queries
+    lines: dict[Element, int] = {}
+    root = parse_xml(text, file, lines)
+    return [(f"{file}, line {lines[query]}", query) for query in root.iter("query")]
