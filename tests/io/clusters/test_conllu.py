@@ -113,8 +113,9 @@ def test_sniff():
 
 def test_corefud_scorer_cases(real_data):
     root, wrong = real_data / "clusters/corefud-cases", []
-    # Here that scorer departs from the CoNLL reference scorer, which we follow.
-    repeats, blanc = ("A-8", "A-9"), ("F-1", "I-1", "K-1", "M-3", "M-6", "N-3", "N-6")
+    # Here that scorer departs from the CoNLL conventions, which we follow: it keeps a repeated span in another
+    # cluster, and its BLANC averages in a class of links that the key lacks.
+    repeats, blanc = ("A-8", "A-9"), ("F-1", "I-1", "K-1", "M-3", "M-6", "N-3", "N-6", "O-1")
     for case, modes in json.loads((root / "expected.json").read_text()).items():
         short = case.split("TC-")[1]
         for match in modes.keys() & {"exact", "head"} if short not in repeats else ():
