@@ -10,6 +10,7 @@ __all__, __getattr__, __dir__ = exports(
     {
         "sfvjax.pipeline": ["aggregate"],
         "sfvjax.validate": ["cross_validate"],
+        "sfvjax.metrics.clusters.api": ["compare_clusters", "score_clusters"],
         "sfvjax.result": ["Result"],
         "sfvjax.solver": ["Solution", "solve"],
         "sfvjax.metrics.slots": ["score_slots"],

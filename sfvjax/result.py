@@ -152,7 +152,7 @@ class Result:
         check_overlap(key, asked, "The claims")
         if key.slots is None:
             warn_of_inflated_recall(key, stacklevel=4)
-        return Evaluation(key, self.values, asked)
+        return Evaluation(key, self.values, asked, self._table.spelled)
 
     @cached_property
     def _verdicts(self) -> Verdicts:

@@ -110,4 +110,7 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
         ])  # fmt: skip
         print()
         display.show_other_scores(scores)
+        display.show_pairs(
+            "Grouping F1", ((k, v["f1"]) for k, v in (scores.get("grouping") or {}).items() if "f1" in v)
+        )
     print(f"Results are in {out}")

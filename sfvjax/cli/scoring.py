@@ -1,8 +1,10 @@
 """The job behind `python -m sfvjax.score`."""
 
+from typing import Any
+
 from omegaconf import DictConfig
 
-from sfvjax.cli import display
+from sfvjax.cli import clusters, display
 from sfvjax.cli.launch import build, out_folder, plain
 from sfvjax.errors import SettingError
 from sfvjax.io.folder import staged, write_json
@@ -13,25 +15,20 @@ from sfvjax.metrics.slots import evaluate
 def score(config: DictConfig) -> None:
     if config.key is None or config.response is None:
         raise SettingError("Name both files: key=FILE response=FILE.")
-    evaluation = evaluate(
-        plain(config.key),
-        plain(config.response),
-        slots=config.slots,
-        list_slots=plain(config.list_slots),
-        **config.scoring,
-    )
-    scores = measure(evaluation, build(config, "metrics") or {})
+    scores = clusters.score(config) if config.task == "clusters" else _slots(config)
     out = out_folder(config)
     with staged(out, replaces=()) as folder:
         write_json(folder / "metrics.json", scores)
+    print(f"Scores are in {out / 'metrics.json'}")
+
+
+def _slots(config: DictConfig) -> dict[str, Any]:
+    files, list_slots = (plain(config.key), plain(config.response)), plain(config.list_slots)
+    evaluation = evaluate(*files, slots=config.slots, list_slots=list_slots, **config.scoring)
+    scores = measure(evaluation, build(config, "metrics") or {})
     if "by_slot" in scores:
-        parts = {
-            **scores["by_slot"],
-            "single-valued": scores["single"],
-            "list-valued": scores["list"],
-            "all": scores,
-        }
+        parts = {**scores["by_slot"], "single-valued": scores["single"], "list-valued": scores["list"], "all": scores}
         display.show_table([{"slots": name, **{k: part[k] for k in scores["single"]}} for name, part in parts.items()])
         print()
     display.show_other_scores(scores)
-    print(f"Scores are in {out / 'metrics.json'}")
+    return scores

@@ -2,4 +2,6 @@
 
 from sfvjax.lazy import exports
 
-__all__, __getattr__, __dir__ = exports(__name__, {"sfvjax.metrics.evaluation": ["Evaluation"]})
+__all__, __getattr__, __dir__ = exports(
+    __name__, {"sfvjax.metrics.evaluation": ["Evaluation"], "sfvjax.metrics.clusters.ace": ["AceCosts"]}
+)

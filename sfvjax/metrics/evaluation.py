@@ -24,6 +24,12 @@ class Evaluation:
     key: Key
     values: pl.DataFrame
     asked: pl.DataFrame
+    spell: Callable[[], pl.DataFrame | None] = lambda: None
+
+    @cached_property
+    def spellings(self) -> pl.DataFrame | None:
+        """`entity`, `slot`, `value` and candidate `id` of each claimed spelling, if the values come from a run."""
+        return self.spell()
 
     @cached_property
     def judged(self) -> pl.DataFrame:

@@ -130,11 +130,14 @@ class Table:
         stride = round(len(self.source) / claims)
         return self if stride < 2 else self.select(self.slots["entity"].rle_id().to_numpy() % stride == 0)
 
+    def spelled(self) -> pl.DataFrame:
+        """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
+        spellings = self.rows.select("entity", "slot", "value", id=self.candidate[self.claim]).unique()
+        return spellings.cast({pl.Enum: pl.String})
+
     def labels(self, gold: Gold) -> np.ndarray:
         """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
-        keys = ["entity", "slot", "value"]
-        spellings = self.rows.select(keys).with_columns(id=self.candidate[self.claim]).unique()
-        spellings = spellings.cast(dict.fromkeys(keys, pl.String))
+        keys, spellings = ["entity", "slot", "value"], self.spelled()
         label = np.full(len(self.slot), np.nan)
         label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
         label[spellings.join(gold.rows, on=keys, how="semi")["id"]] = 1

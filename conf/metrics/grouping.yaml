@@ -1,0 +1,3 @@
+grouping:
+  _target_: sfvjax.metrics.clusters.grouping.grouping
+  _partial_: true

@@ -1,0 +1,57 @@
+"""The job behind `python -m sfvjax.score task=clusters`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from omegaconf import DictConfig
+
+from sfvjax.cli import display
+from sfvjax.cli.launch import build, plain
+from sfvjax.metrics.clusters.api import compare_clusters
+
+SHOWN_WORST = 3
+
+
+def score(config: DictConfig) -> dict[str, Any]:
+    """The scores of one response, or of each in a list by its name."""
+    named = plain(config.response)
+    responses = {name: name for name in (named if isinstance(named, list) else [named])}
+    settings = {
+        name: config[name] for name in ("level", "linked", "singletons", "match", "alpha", "by_document", "bootstrap")
+    }
+    parts = {name: build(config, name) for name in ("ace", "similarity") if config.get(name)}
+    results = compare_clusters(plain(config.key), responses, **settings, **parts)
+    _show(results)
+    return results if isinstance(named, list) else results[named]
+
+
+def _show(results: Mapping[str, Mapping[str, Any]]) -> None:
+    first = next(iter(results.values()))
+    metrics = [name for name in first if name not in ("settings", "worst", "by_document") and first[name]]
+    print("Recall / precision / F1, or the metric's own figures")
+    display.show_table([{"metric": m, **{name: _cell(s.get(m, {})) for name, s in results.items()}} for m in metrics])
+    for name, scores in results.items():
+        if documents := scores.get("by_document"):
+            print(f"\n{name}: F1 or value by document")
+            display.show_table([{"document": d, **_headlines(each)} for d, each in documents.items()])
+        for kind, clusters in scores.get("worst", {}).items():
+            for c in clusters[:SHOWN_WORST]:
+                pieces = ", ".join(f"{p['cluster']} {p['text']!r} ({p['items']})" for p in c["largest"][:3])
+                print(
+                    f"{name}, worst {kind}: {c['document']} {c['cluster']} {c['text']!r} has {c['pieces']} pieces: {pieces}"
+                )
+    display.show_pairs("Settings", first["settings"].items())
+
+
+def _headlines(scores: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: s.get("f1", s.get("value")) for name, s in scores.items() if "f1" in s or "value" in s}
+
+
+def _cell(score: Mapping[str, Any]) -> str:
+    if "f1" in score:
+        text = " / ".join(display.cell(score[name]) for name in ("recall", "precision", "f1"))
+    else:
+        figures = {k: v for k, v in score.items() if k != "p_value" and isinstance(v, int | float)}
+        text = ", ".join(f"{name} {display.cell(value)}".removeprefix("value ") for name, value in figures.items())
+    text += " [{:.3f}, {:.3f}]".format(*score["interval"]) if score.get("interval") else ""
+    return text + (f" p={score['p_value']:.3f}" if "p_value" in score else "")
