@@ -37,9 +37,8 @@ def _show(results: Mapping[str, Mapping[str, Any]]) -> None:
         for kind, clusters in scores.get("worst", {}).items():
             for c in clusters[:SHOWN_WORST]:
                 pieces = ", ".join(f"{p['cluster']} {p['text']!r} ({p['items']})" for p in c["largest"][:3])
-                print(
-                    f"{name}, worst {kind}: {c['document']} {c['cluster']} {c['text']!r} has {c['pieces']} pieces: {pieces}"
-                )
+                whole = f"{c['document']} {c['cluster']} {c['text']!r}".strip()
+                print(f"{name}, worst {kind}: {whole} has {c['pieces']} pieces: {pieces}")
     display.show_pairs("Settings", first["settings"].items())
 
 

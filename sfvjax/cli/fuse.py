@@ -23,12 +23,14 @@ PARTS = ("grouping", "evidence", "loss", "weights", "constraints", "decision")
 SHOWN_VALUES = 12
 
 
-def fuse(config: DictConfig) -> None:
+def fuse(config: DictConfig) -> dict[str, Any]:
     _cache_compilations()
     data, train, out = plain(config.data), plain(config.train), out_folder(config)
     paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
     check_out(out, [file for path in paths if path is not None for file in expand(path)])
     claims, gold = _inputs(data)
+    if data["path"] is None and train["gold"] is None and train["folds"]:
+        train["gold"] = gold
     parts = {name: build(config, name) for name in PARTS if config.model is None or was_given(name)}
     if "constraints" in parts:
         parts["constraints"] = list((parts["constraints"] or {}).values())
@@ -62,6 +64,7 @@ def fuse(config: DictConfig) -> None:
     _show(result, scores, out)
     if config.model is None and not any(map(was_given, ("preset", "evidence"))):
         print("This is the paper's method. For your own data, preset=auto is usually more accurate.")
+    return scores
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:

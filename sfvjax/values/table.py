@@ -1,5 +1,6 @@
 """Claims as arrays: the form that every later stage works on."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -126,9 +127,16 @@ class Table:
         )
 
     def sample(self, claims: int) -> "Table":
-        """Every so many entities, so that about this many claims are left."""
-        stride = round(len(self.source) / claims)
-        return self if stride < 2 else self.select(self.slots["entity"].rle_id().to_numpy() % stride == 0)
+        """The entities with a certain hash, so that about this many claims are left, and only their sources."""
+        stride = sample_stride(len(self.source), claims)
+        kept = entity_hashes(self.slots["entity"]) % stride == 0 if stride > 1 else None
+        if kept is None or not kept.any():
+            return self
+        part = self.select(kept)
+        used, source = np.unique(part.source, return_inverse=True)
+        sources = self.sources.gather(used)
+        rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
+        return replace(part, rows=rows, sources=sources, source=source)
 
     def spelled(self) -> pl.DataFrame:
         """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
@@ -142,6 +150,17 @@ class Table:
         label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
         label[spellings.join(gold.rows, on=keys, how="semi")["id"]] = 1
         return label
+
+
+def sample_stride(claims: int, wanted: int) -> int:
+    return max(round(claims / wanted), 1)
+
+
+def entity_hashes(entities: pl.Series) -> np.ndarray:
+    """A hash of each name that is the same on every machine."""
+    names = entities.unique()
+    hashes = [zlib.crc32(name.encode()) for name in names]
+    return entities.replace_strict(names, hashes, return_dtype=pl.Int64).to_numpy()
 
 
 def tabulate(claims: Claims, grouping: Grouping | None = None) -> Table:

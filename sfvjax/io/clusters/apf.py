@@ -9,6 +9,7 @@ import polars as pl
 
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.pair import Pair
+from sfvjax.io.clusters.plain import check_documents
 from sfvjax.io.xml import read_xml
 
 _SCHEMA = dict.fromkeys(("document", "item", "cluster", "text"), pl.String)
@@ -69,7 +70,9 @@ def read_entities(files: list[Path]) -> Corpus:
 
 def read_pair(key_files: list[Path], response_files: list[Path]) -> Pair:
     """Both sides for the partition metrics: an item is an exact head span, and a cluster is an entity ID."""
-    return Pair(_memberships(read_entities(key_files)), _memberships(read_entities(response_files)))
+    key, response = read_entities(key_files), read_entities(response_files)
+    check_documents(key.documents, response.documents)
+    return Pair(_memberships(key), _memberships(response).filter(pl.col("document").is_in(list(key.documents))))
 
 
 def _memberships(corpus: Corpus) -> pl.DataFrame:

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.pair import Pair
+from sfvjax.metrics.clusters.matching import best_matching
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +41,7 @@ class Overlap:
 
     def matched(self, similarity: np.ndarray) -> np.ndarray:
         """float[cells]: the similarities of the best one-to-one matching of clusters, and 0 elsewhere."""
-        if not len(similarity):
-            return similarity
-        # Each key cluster may also take a partner of its own, worth nothing, so a full matching exists.
-        _, row = np.unique(self.key.cell, return_inverse=True)
-        rows, columns = row.max() + 1, len(self.response.clusters)
-        own = np.arange(rows)
-        where = np.append(row, own), np.append(self.response.cell, columns + own)
-        graph = sp.csr_array((np.append(similarity, np.zeros(rows)) + 1, where), (rows, columns + rows))
-        _, partner = min_weight_full_bipartite_matching(graph, maximize=True)
-        return np.where(partner[row] == self.response.cell, similarity, 0)
+        return np.where(best_matching(self.key.cell, self.response.cell, similarity), similarity, 0)
 
 
 def overlap(pair: Pair, across: bool, singletons: bool) -> Overlap:
