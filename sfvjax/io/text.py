@@ -51,6 +51,11 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
+def plain_name(path: Path) -> Path:
+    """A path without the extension that compression added."""
+    return path.with_name(path.stem) if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
+
+
 def _without_mark(data: bytes, path: PathLike) -> bytes:
     for mark, encoding in _WIDE_MARKS.items():
         if data.startswith(mark):

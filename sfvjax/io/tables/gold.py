@@ -1,21 +1,34 @@
 """Gold tables."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import polars as pl
 
 from sfvjax.io.records import Gold
+from sfvjax.io.tables.claims import CLAIM_COLUMNS
+from sfvjax.io.tables.layouts import checked_names
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.table import Columns
 
-_COLUMNS = Columns(required=("entity", "value"), optional=("slot",))
+_COLUMNS = Columns(
+    required=("entity", "value"),
+    optional=("slot",),
+    crowd={"task": "entity", "true_label": "value", "label": "value"},
+    hint="Add it, or give your names in data.columns, as in data.columns.value=answer.",
+)
 
 
-def read_gold(source: TableLike) -> Gold:
+def read_gold(source: TableLike, columns: Mapping[str, str] | None = None) -> Gold:
     """Read true values from `entity, slot, value`, each once.
 
     A row with an empty value says that its slot is covered and has no answer. Without `slot`, each entity
-    has one slot, named "value".
+    has one slot, named "value". `columns` is the mapping of `read_claims`, and applies where a table has
+    the column that it names.
     """
-    tables = with_slots(read_tables(source, _COLUMNS))
+    names = checked_names(columns, CLAIM_COLUMNS)
+    renamed = {ours: theirs for ours, theirs in names.items() if ours in ("entity", "slot", "value")}
+    tables = with_slots(read_tables(source, replace(_COLUMNS, renamed=renamed)))
     for table in tables:
         table.require_filled("entity", "slot")
     rows = pl.concat([table.rows.select("entity", "slot", "value") for table in tables])

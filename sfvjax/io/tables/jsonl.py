@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.tables.table import Columns, Table, column_name, no_rows
+from sfvjax.io.tables.table import Columns, Table, no_rows
 from sfvjax.io.text import read_utf8
 
 _REMEDY = 'Write one JSON object on each line, as in {"entity": "Ada", "value": "London"}.'
@@ -60,11 +60,13 @@ def _checked_keys(path: Path, columns: Columns) -> list[str]:
 
 
 def _check_pairs(where: str, pairs: tuple[tuple[str, object], ...], columns: Columns) -> None:
-    unseen = columns.known(key for key, _ in pairs)
-    for key, cell in [pair for pair in pairs if column_name(pair[0]) in unseen]:
-        if column_name(key) not in unseen:
+    seen = set()
+    for name, (key, cell) in zip(columns.names([key for key, _ in pairs]), pairs, strict=True):
+        if not name:
+            continue
+        if name in seen:
             raise InputError(f"{where}: the key {key!r} occurs twice. Keep one of them.")
-        unseen.remove(column_name(key))
+        seen.add(name)
         if isinstance(cell, list | tuple):
             raise InputError(
                 f"{where}, column {key!r}: this is a list or an object. "

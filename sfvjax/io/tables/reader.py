@@ -15,7 +15,7 @@ from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.jsonl import read_jsonl
 from sfvjax.io.tables.memory import Frame, is_frame, read_frame
 from sfvjax.io.tables.parquet import read_parquet
-from sfvjax.io.tables.table import Columns, Table, column_name, counted, listed, missing_column, no_rows
+from sfvjax.io.tables.table import Columns, Table, counted, listed, missing_column, no_rows
 from sfvjax.io.text import read_bytes
 
 TableLike = Paths | Frame
@@ -97,7 +97,8 @@ def _tidy(table: Table, columns: Columns) -> Table:
     empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if empty.all():
         raise no_rows(table.name)
-    if ignored := [cell.strip() for cell in table.header if not table.has(column_name(cell))]:
+    names = columns.names(table.header)
+    if ignored := [cell.strip() for cell, name in zip(table.header, names, strict=True) if not name]:
         table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.")
         if empty.any():
             table = table.noting(f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others.")

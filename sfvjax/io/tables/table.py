@@ -1,36 +1,69 @@
 """What is asked of a table, and what every format returns."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
 
 from sfvjax.errors import InputError
 
+SOURCE_PREFIX = "source: "
+
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns to read. `numeric` names those, among the others, that are not turned into text."""
+    """The columns to read.
+
+    Attributes:
+        numeric: Those, among the others, that are not turned into text.
+        renamed: The user's name for some of ours, used where a table has it.
+        crowd: crowd-kit's names, each with ours, for a table that has `task` in place of `entity`.
+        wide: Whether every other named column is read too, under `SOURCE_PREFIX` and its name.
+        hint: Ends the message about a missing column.
+    """
 
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    crowd: Mapping[str, str] = field(default_factory=dict)
+    wide: bool = False
+    hint: str = ""
+
+    def names(self, header: Sequence[str]) -> list[str]:
+        """Our name for each cell of a header, which is empty for a column that is not read."""
+        written = [column_name(cell) for cell in header]
+        ours = {column_name(theirs): name for name, theirs in self.renamed.items() if column_name(theirs) in written}
+        for name in (*self.required, *self.optional):
+            if name in written and name not in ours.values():
+                ours.setdefault(name, name)
+        if "task" in written and "entity" not in ours.values():
+            for theirs, name in self.crowd.items():
+                if theirs in written and name not in ours.values():
+                    ours.setdefault(theirs, name)
+        wide = self.wide and "entity" in ours.values()
+        return [
+            ours.get(name, SOURCE_PREFIX + cell.strip() if wide and name else "")
+            for name, cell in zip(written, header, strict=True)
+        ]
 
     def known(self, header: Iterable[str]) -> set[str]:
         """The names of those columns that a header has."""
-        return {column_name(cell) for cell in header} & {*self.required, *self.optional}
+        return set(self.names(list(header))) - {""}
 
     def positions(self, table: str, header: Sequence[str]) -> dict[str, int]:
         """Where the known columns are in a header, which must have the required ones and none twice."""
-        names, known = [column_name(cell) for cell in header], self.known(header)
+        names = self.names(header)
         for name in self.required:
-            if name not in known:
-                raise missing_column(table, header, name)
-        for name in sorted(known):
-            if names.count(name) > 1:
-                raise InputError(f"{table}: more than one column is named {name!r}. Keep one of them.")
-        return {name: position for position, name in enumerate(names) if name in known}
+            if name not in names:
+                raise missing_column(table, header, self.renamed.get(name, name), self.hint)
+        for name, count in Counter(names).items():
+            if name and count > 1:
+                written = column_name(header[names.index(name)])
+                raise InputError(f"{table}: more than one column is named {written!r}. Keep one of them.")
+        return {name: position for position, name in enumerate(names) if name}
 
 
 @dataclass(frozen=True, eq=False)
