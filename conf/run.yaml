@@ -8,8 +8,11 @@ defaults:
   - loss: quadratic
   - constraints: [exclusion, list_bound]
   - decision: top
+  - engine: local
   - metrics: [f1, brier, log_loss, calibration_error]
   - preset: paper
+  - sweep: null
+  - override hydra/help: run
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -19,6 +22,9 @@ data:
   slots: null  # the slots to score: a slot list or query XML
   list_slots: []  # the list-valued slots of a table
   scores: probability  # rank: use percentiles for a source whose scores are not in [0, 1]
+  # The table's names for our columns, as in data.columns.source=model.
+  columns: {source: null, entity: null, slot: null, value: null, confidence: null, sample: null, group: null, provenance: null}
+  wide: false  # a column of values for each source
   hierarchy: null  # for the hierarchy constraint
 
 train:

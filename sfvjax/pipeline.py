@@ -17,8 +17,9 @@ from sfvjax.io.records import Claims, Gold
 from sfvjax.io.tables import TableLike
 from sfvjax.losses import Loss
 from sfvjax.method import Method
+from sfvjax.progress import STAGES
 from sfvjax.result import Result
-from sfvjax.values.table import tabulate
+from sfvjax.values.table import encoded, tabulate
 from sfvjax.weights import Fixed, Weighting
 
 
@@ -34,6 +35,8 @@ def aggregate(
     decision: Decision | None = None,
     list_slots: Sequence[str] = (),
     scores: str = "probability",
+    columns: Mapping[str, str] | None = None,
+    wide: bool = False,
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
     model: PathLike | Method | None = None,
@@ -52,6 +55,8 @@ def aggregate(
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table.
         scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
+        columns: The table's names for our columns, as in `{"source": "model"}`.
+        wide: The table has a column of values for each source.
         train_gold: Labels to fit on: a gold table or a KBP key.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
         model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
@@ -60,28 +65,33 @@ def aggregate(
         raise SettingError("train.path names claims to fit on, but they have no labels. Add train.gold.")
     if model is not None and train_gold is not None:
         raise SettingError("A model is applied instead of fitting. Give either model or train.gold.")
-    parts = {
-        "grouping": grouping,
-        "evidence": evidence,
-        "loss": loss,
-        "weights": Fixed(dict(weights)) if isinstance(weights, Mapping) else weights,
-        "constraints": None if constraints is None else _flat(constraints),
-        "decision": decision,
-    }
-    given: dict[str, Any] = {name: part for name, part in parts.items() if part is not None}
-    method = replace(methods.preset(preset), **given) if model is None else models.load(model, given)
+    parts = {"grouping": grouping, "evidence": evidence, "loss": loss, "weights": weights}
+    method = chosen(preset, model, {**parts, "constraints": constraints, "decision": decision})
 
-    read = read_claims(claims, list_slots, scores)
+    STAGES.info("Reading the claims")
+    read = encoded(read_claims(claims, list_slots, scores, columns, wide))
+    STAGES.info("Grouping %s claims", f"{len(read.rows):,}")
     table, notes = tabulate(read, method.grouping), list(read.notes)
     training = None
     if train_gold is not None:
-        gold = read_gold(train_gold)
-        other = None if train_claims is None else read_claims(train_claims, list_slots, scores)
+        gold = read_gold(train_gold, columns)
+        other = None if train_claims is None else read_claims(train_claims, list_slots, scores, columns, wide)
         training = Training(table if other is None else tabulate(other, method.grouping), gold)
         notes += [*gold.notes, *(other.notes if other else ())]
-    del read  # The table holds its rows in far less memory.
+    del read  # The table has its own copy of the rows.
+    STAGES.info("Weighing the evidence and solving")
     method, inference, fallbacks = fit(method, table, training)
     return Result(method, (*notes, *fallbacks), table, inference)
+
+
+def chosen(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> Method:
+    """The model's method, or else the preset's, with the parts that are not None in place of its own."""
+    given = {name: part for name, part in parts.items() if part is not None}
+    if isinstance(given.get("weights"), Mapping):
+        given["weights"] = Fixed(dict(given["weights"]))
+    if "constraints" in given:
+        given["constraints"] = _flat(given["constraints"])
+    return replace(methods.preset(preset), **given) if model is None else models.load(model, given)
 
 
 def _flat(constraints: Any) -> tuple[Any, ...]:

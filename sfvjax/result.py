@@ -14,18 +14,19 @@ from sfvjax.decide import Threshold
 from sfvjax.evidence.feedback import source_weights
 from sfvjax.evidence.kinds import ByClaim, Pooled
 from sfvjax.evidence.pool import places
+from sfvjax.explanation import explain
 from sfvjax.infer import Inference
-from sfvjax.io import kbp
-from sfvjax.io.folder import check_out, staged, write_json
+from sfvjax.io.folder import check_out, staged
 from sfvjax.io.paths import PathLike
-from sfvjax.io.tables import TableLike, guard_formulas
+from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.table import counted
 from sfvjax.method import Method
 from sfvjax.metrics.baselines import compare
 from sfvjax.metrics.evaluation import DEFAULT, Evaluation, Metric, measure
 from sfvjax.metrics.slot_counts import check_overlap, warn_of_inflated_recall
 from sfvjax.metrics.slot_key import load_key
-from sfvjax.model import dumps
+from sfvjax.outputs import write_run
+from sfvjax.reasons import binding, reasons
 from sfvjax.segments import sums, winners
 from sfvjax.values.table import Table
 from sfvjax.weights import Fixed
@@ -57,6 +58,8 @@ class Result:
     def values(self) -> pl.DataFrame:
         """A row for each candidate."""
         table = self._table
+        assert isinstance(self.model.decision, Threshold)
+        cut = self.model.decision(table.slots)[table.slot]
         values = table.candidates.select(
             "entity",
             "slot",
@@ -66,6 +69,9 @@ class Result:
             kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
             supporters="supporters",
             evidence=self._inference.evidence,
+            constraints=binding(self._inference),
+            threshold=pl.Series(cut).replace(-1, None),
+            reason=reasons(self._inference, self._verdicts, cut),
         )
         if "provenance" in table.rows.columns:
             cited = table.rows.select("value", "provenance")[self._best_row]  # The spelling goes with its source.
@@ -75,19 +81,7 @@ class Result:
     @cached_property
     def claims(self) -> pl.DataFrame:
         """A row for each input claim, with its candidate's probability and its verdict."""
-        table = self._table
-        candidate = table.candidate[table.claim]
-        return (
-            table.rows.drop("line", strict=False)
-            .cast({pl.Enum: pl.String})
-            .with_columns(
-                candidate=self.values["value"].gather(candidate),
-                weight=self._inference.terms.say[table.claim],
-                probability=self._inference.x[candidate],
-                accepted=self._verdicts.accepted[candidate],
-                verdict=self._valid[candidate],
-            )
-        )
+        return self._claims().collect()
 
     @cached_property
     def sources(self) -> pl.DataFrame:
@@ -123,28 +117,36 @@ class Result:
             metrics: Functions of a `sfvjax.metrics.Evaluation`, by name. Default: all the built-in ones.
             matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
         """
-        evaluation = self._evaluation(gold, slots, **matching)
-        scores = measure(evaluation, DEFAULT if metrics is None else metrics)
-        return {**scores, "comparison": compare(self._table, evaluation)}
+        return self._scores(self._evaluation(gold, slots, **matching), DEFAULT if metrics is None else metrics)
 
-    def write(self, out: PathLike, scores: Mapping[str, Any] | None = None) -> None:
-        """Write the output files into a folder, all or none. `scores`, from `score`, go in `metrics.json`."""
+    def explain(self, entity: str, slot: str | None = None) -> str:
+        """Who claimed what with what weight, what was merged, which constraints bound, and what was decided."""
+        return explain(self.values.lazy(), self._claims(), entity, slot)
+
+    def write(self, out: PathLike, gold: TableLike | None = None, *, slots: PathLike | None = None) -> None:
+        """Write the output files into a folder, all or none. `gold` and `slots` are as for `score`."""
         check_out(Path(out))
+        evaluation = None if gold is None else self._evaluation(gold, slots)
         with staged(Path(out)) as folder:
-            self._write(folder, scores)
+            write_run(folder, self, self._scores(evaluation, DEFAULT) if evaluation else {}, evaluation, None)
 
-    def _write(self, folder: Path, scores: Mapping[str, Any] | None, slots: pl.DataFrame | None = None) -> None:
-        table = self._table
-        self.values.write_parquet(folder / "values.parquet")
-        guard_formulas(self.values).write_csv(folder / "values.csv")
-        guard_formulas(self.sources).write_csv(folder / "sources.csv")
-        self.claims.write_parquet(folder / "claims.parquet")
-        (folder / "model.json").write_text(dumps(self.model), encoding="utf-8")
-        write_json(folder / "metrics.json", scores or {})
-        if table.layout:
-            chosen = table.rows[self._best_row].with_columns(self.values["probability"]).filter(self._verdicts.accepted)
-            kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots)
-            kbp.write_filter(folder / "filter.tsv", self.claims.with_columns(accepted="verdict"))
+    def _claims(self) -> pl.LazyFrame:
+        table, rows = self._table, self._table.rows.drop("line", strict=False)
+        candidate = table.candidate[table.claim]
+        return (
+            rows.with_columns(
+                candidate=self.values["value"].gather(candidate),
+                weight=self._inference.terms.say[table.claim],
+                probability=self._inference.x[candidate],
+                accepted=self._verdicts.accepted[candidate],
+                verdict=self._valid[candidate],
+            )
+            .lazy()
+            .cast({pl.Enum: pl.String})
+        )
+
+    def _scores(self, evaluation: Evaluation, metrics: Mapping[str, Metric]) -> dict[str, Any]:
+        return {**measure(evaluation, metrics), "comparison": compare(self._table, evaluation)}
 
     def _evaluation(self, gold: TableLike, slots: PathLike | None = None, **matching: bool) -> Evaluation:
         asked = self._table.slots

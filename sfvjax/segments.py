@@ -37,6 +37,10 @@ def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
 
 def ranks(key: Any) -> np.ndarray:
     """Number the distinct keys from 0, in ascending order."""
+    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0 and key.max() < 6 * len(key):
+        used = np.zeros(key.max() + 1, bool)  # Keys this dense need no sort.
+        used[key] = True
+        return np.cumsum(used, dtype=np.int32)[key].astype(np.int64) - 1
     import polars as pl  # The solver uses this module too, and must not need Polars.
 
     return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1

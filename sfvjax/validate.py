@@ -23,6 +23,8 @@ def cross_validate(
     folds: int = 5,
     list_slots: Sequence[str] = (),
     scores: str = "probability",
+    columns: Mapping[str, str] | None = None,
+    wide: bool = False,
     slots: PathLike | None = None,
     metrics: Mapping[str, Metric] | None = None,
     matching: Mapping[str, bool] | None = None,
@@ -31,11 +33,14 @@ def cross_validate(
     """Score each labelled entity with a method fitted on the labels of the other folds.
 
     Args:
-        claims, list_slots, scores, method: As for `aggregate`.
+        claims, list_slots, scores, columns, wide, method: As for `aggregate`.
         gold, slots, metrics, matching: As for `Result.score`.
         folds: How many parts the labelled entities are dealt into, by a hash of their names.
     """
-    evaluation = held_out(read_claims(claims, list_slots, scores), gold, folds, slots, matching or {}, method)
+    gold = read_gold(gold, columns).table if columns else gold
+    evaluation = held_out(
+        read_claims(claims, list_slots, scores, columns, wide), gold, folds, slots, matching or {}, method
+    )
     return {**measure(evaluation, DEFAULT if metrics is None else metrics), "folds": folds}
 
 

@@ -1,12 +1,33 @@
 """What the commands print. Users' text is never read as markup."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from sfvjax.progress import STAGES
+
+
+@contextmanager
+def progress() -> Iterator[None]:
+    """A spinner with the current stage, on a terminal only."""
+    with Console(stderr=True).status("Starting") as status:
+
+        def show(record: logging.LogRecord) -> bool:
+            status.update(record.getMessage())
+            return False
+
+        STAGES.setLevel(logging.INFO)
+        STAGES.addFilter(show)
+        try:
+            yield
+        finally:
+            STAGES.removeFilter(show)
 
 
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:

@@ -13,9 +13,11 @@ from sfvjax.cli.launch import build, out_folder, plain, was_given
 from sfvjax.errors import SettingError
 from sfvjax.io import kbp
 from sfvjax.io.folder import check_out, staged
+from sfvjax.io.inputs import read_gold
 from sfvjax.io.paths import expand
 from sfvjax.io.simulate import simulate
-from sfvjax.pipeline import aggregate
+from sfvjax.outputs import write_run
+from sfvjax.pipeline import aggregate, chosen
 from sfvjax.result import Result
 from sfvjax.validate import cross_validate
 
@@ -26,6 +28,7 @@ SHOWN_VALUES = 12
 def fuse(config: DictConfig) -> dict[str, Any]:
     _cache_compilations()
     data, train, out = plain(config.data), plain(config.train), out_folder(config)
+    data["columns"] = {ours: str(theirs) for ours, theirs in data["columns"].items() if theirs is not None} or None
     paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
     check_out(out, [file for path in paths if path is not None for file in expand(path)])
     claims, gold = _inputs(data)
@@ -38,29 +41,36 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             raise SettingError(
                 "data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy]."
             )
-    metrics = build(config, "metrics") or {}
+    reading = {name: data[name] for name in ("list_slots", "scores", "columns", "wide")}
+    if config.get("engine"):
+        if data["path"] is None or gold is not None or any(train.values()) or data["scores"] != "probability":
+            raise SettingError(
+                "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
+                "Fit and score on a sample with the local engine, then apply its model.json here with model=."
+            )
+        del reading["scores"]
+        print(build(config, "engine").run(claims, chosen("paper", config.model, parts), out, **reading))
+        return {}
+    if train["folds"] and (train["gold"] is None or train["path"] is not None):
+        raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
 
-    result = aggregate(
-        claims,
-        list_slots=data["list_slots"],
-        scores=data["scores"],
-        train_gold=train["gold"],
-        train_claims=train["path"],
-        model=config.model,
-        **parts,
-    )
-    scores = {} if gold is None else result.score(gold, slots=data["slots"], metrics=metrics, **config.scoring)
-    if train["folds"]:
-        if train["gold"] is None or train["path"] is not None:
-            raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-        reading = {name: data[name] for name in ("list_slots", "scores", "slots")}
-        scores["cross_validation"] = cross_validate(
-            claims, train["gold"], folds=train["folds"], metrics=metrics, matching=config.scoring, **reading, **parts
-        )
-    with staged(out) as folder:
+    metrics, scores, evaluation = build(config, "metrics") or {}, {}, None
+    with display.progress():
+        training = {"train_gold": train["gold"], "train_claims": train["path"], "model": config.model}
+        result = aggregate(claims, **reading, **training, **parts)
+        if gold is not None:
+            gold = read_gold(gold, data["columns"]).table if data["columns"] else gold
+            evaluation = result._evaluation(gold, data["slots"], **config.scoring)
+            scores = result._scores(evaluation, metrics)
+        if train["folds"]:
+            scoring = {"slots": data["slots"], "metrics": metrics, "matching": config.scoring}
+            held_out = cross_validate(claims, train["gold"], folds=train["folds"], **scoring, **reading, **parts)
+            scores["cross_validation"] = held_out
         layout = result._table.layout
-        result._write(folder, scores, kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None)
-        OmegaConf.save(config, folder / "config.yaml", resolve=False)
+        slots = kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None
+        with staged(out) as folder:
+            write_run(folder, result, scores, evaluation, slots)
+            OmegaConf.save(config, folder / "config.yaml", resolve=False)
     _show(result, scores, out)
     if config.model is None and not any(map(was_given, ("preset", "evidence"))):
         print("This is the paper's method. For your own data, preset=auto is usually more accurate.")

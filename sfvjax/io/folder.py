@@ -16,7 +16,7 @@ from sfvjax.errors import SettingError
 
 RUN_FILES = (
     *("values.csv", "values.parquet", "claims.parquet", "sources.csv", "ensemble.tsv", "filter.tsv"),
-    *("metrics.json", "model.json", "config.yaml"),
+    *("metrics.json", "model.json", "config.yaml", "report.html"),
 )
 
 

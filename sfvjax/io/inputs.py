@@ -1,7 +1,7 @@
 """Read claims and gold in whichever format they are."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -15,7 +15,13 @@ from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.table import listed
 
 
-def read_claims(source: TableLike | Claims, list_slots: Sequence[str] = (), scores: str = "probability") -> Claims:
+def read_claims(
+    source: TableLike | Claims,
+    list_slots: Sequence[str] = (),
+    scores: str = "probability",
+    columns: Mapping[str, str] | None = None,
+    wide: bool = False,
+) -> Claims:
     """KBP runs or a claim table. KBP slots know their kind, and `list_slots` can only add to it."""
     if scores not in ("probability", "rank"):
         raise SettingError(f"data.scores must be probability or rank, not {scores!r}.")
@@ -25,7 +31,7 @@ def read_claims(source: TableLike | Claims, list_slots: Sequence[str] = (), scor
     elif holds_kbp(source):
         claims = kbp.read_runs(source)
     else:
-        claims = tables.read_claims(source, list_slots, unit_scores=scores == "probability")
+        claims = tables.read_claims(source, list_slots, unit_scores=scores == "probability", columns=columns, wide=wide)
         return claims if scores == "probability" else _ranked(claims)
     return replace(claims, list_slots=claims.list_slots | set(list_slots))
 
@@ -40,11 +46,11 @@ def _ranked(claims: Claims) -> Claims:
     return replace(claims, rows=rows, notes=(*claims.notes, *notes))
 
 
-def read_gold(source: TableLike | Gold) -> Gold:
+def read_gold(source: TableLike | Gold, columns: Mapping[str, str] | None = None) -> Gold:
     """A KBP key or a gold table."""
     if isinstance(source, Gold):
         return source
-    return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source)
+    return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns)
 
 
 def is_paths(source: Any) -> TypeGuard[Paths]:

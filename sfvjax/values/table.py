@@ -163,18 +163,26 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
     return entities.replace_strict(names, hashes, return_dtype=pl.Int64).to_numpy()
 
 
+def encoded(claims: Claims) -> Claims:
+    """The claims with their four keys as sorted enums, which take a fraction of the memory."""
+    rows = claims.rows
+    enums = [pl.col(key).cast(pl.Enum(rows[key].unique().sort())) for key in _KEYS if rows[key].dtype == pl.String]
+    return replace(claims, rows=rows.with_columns(enums))
+
+
 def tabulate(claims: Claims, grouping: Grouping | None = None) -> Table:
     """Group the claims that give one slot the same value, or spellings of it."""
-    names = {key: claims.rows[key].unique().sort() for key in _KEYS}
-    rows = claims.rows.cast({key: pl.Enum(names[key]) for key in _KEYS})
-    source, entity, name, value = (rows[key].to_physical().to_numpy().astype(np.int64) for key in _KEYS)
-    slot = ranks(entity * len(names["slot"]) + name)
+    rows = encoded(claims).rows
+    names = {key: rows[key].cat.get_categories() for key in _KEYS}
+    source, entity, name, value = (rows[key].to_physical().to_numpy() for key in _KEYS)
+    slot = ranks(entity.astype(np.int64) * len(names["slot"]) + name)
     candidate = ranks(slot * len(names["value"]) + value)
     is_list = names["slot"].is_in(sorted(claims.list_slots)).to_numpy()
     candidate, spelling = _grouped(grouping, rows["value"], candidate, slot, is_list[name])
     rest = [column for column in rows.columns if column not in _KEYS]
     rows = rows.with_columns(_claim=candidate * len(names["source"]) + source, _slot=slot)
-    rows = rows.sort("_claim", "value", *rest)
+    del candidate, slot
+    rows = _sorted(rows, ["value", *rest])
     key, slot = rows["_claim"].to_numpy(), rows["_slot"].to_numpy()
     first = starts(key)
     claim = np.repeat(np.arange(len(first)), np.diff(first, append=len(key)))
@@ -196,6 +204,15 @@ def tabulate(claims: Claims, grouping: Grouping | None = None) -> Table:
         confidence=_confidence(rows, claim, first),
         claim=claim,
     )
+
+
+def _sorted(rows: pl.DataFrame, ties: list[str]) -> pl.DataFrame:
+    """By `_claim`. Only the rows that share one, which are usually few, pay for a sort by the other columns."""
+    order = np.argsort(rows["_claim"].to_numpy(), kind="stable")
+    same = np.diff(rows["_claim"].to_numpy()[order]) == 0
+    tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    order[tied] = order[tied][rows[order[tied]].select(pl.arg_sort_by("_claim", *ties)).to_series()]
+    return rows[order]
 
 
 def _grouped(

@@ -1,0 +1,56 @@
+"""The whole command with preset=auto, report included: start-up, and growth on simulated claims."""
+
+import resource
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from common import data, main, markdown, timed
+
+
+def seconds(*arguments, repeats=2):
+    call = partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True)
+    return timed(call, repeats)[0]
+
+
+def fuse(path, repeats=2):
+    with tempfile.TemporaryDirectory() as out:
+        return seconds("-m", "sfvjax.run", "preset=auto", f"data.path={path}", f"out={out}", repeats=repeats)
+
+
+def start():
+    ours, imports = fuse(data("kbp/2013/runs")), seconds("-c", "import hydra, jax, optax, polars")
+    markdown(("KBP 2013, s", "Importing the dependencies, s"), [(f"{ours:.1f}", f"{imports:.1f}")])
+
+
+def write_claims(count, path):
+    """Ten of fifty sources to a slot, and five slots to an entity."""
+    rng = np.random.default_rng(0)
+    slot, seat = np.divmod(np.arange(count), 10)
+    source = seat + 10 * rng.integers(0, 5, count)
+    wrong = rng.integers(1, 7, count) * (rng.random(count) > 0.3 + source / 90)
+    keys = pl.DataFrame({"source": source, "entity": slot // 5, "slot": slot % 5, "value": (7 * slot + wrong) % 99_991})
+    keys.select(pl.format("n{}", name).alias(name) for name in keys.columns).with_columns(
+        confidence=rng.beta(2 + (wrong == 0), 2)
+    ).write_parquet(path)
+
+
+def growth():
+    rows = []
+    for count in (1_000_000, 10_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "claims.parquet")
+            write_claims(count, path)
+            ours, peak = fuse(path, 1), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+            mean = f"pl.read_parquet({str(path)!r}).group_by('entity', 'slot', 'value').agg(pl.mean('confidence'))"
+            plain = seconds("-c", f"import polars as pl; {mean}.write_csv({str(path) + '.csv'!r})")
+        rows.append((f"{count:,}", f"{ours:.1f}", f"{peak:.1f}", f"{plain:.1f}"))
+    markdown(("Claims", "sfvjax, s", "Peak GiB", "A Polars average, s"), rows)
+
+
+if __name__ == "__main__":
+    main(start, growth)

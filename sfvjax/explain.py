@@ -1,0 +1,31 @@
+"""Explain one slot of a finished run: `python -m sfvjax.explain FOLDER ENTITY [SLOT]`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from sfvjax.errors import SfvjaxError
+from sfvjax.explanation import explain
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m sfvjax.explain", description="Explain one slot of a finished run.")
+    parser.add_argument("folder", type=Path, help="the run's output folder")
+    parser.add_argument("entity")
+    parser.add_argument("slot", nargs="?", help="may be left out if the entity has only one")
+    given = parser.parse_args()
+    try:
+        values, claims = (
+            pl.scan_parquet(given.folder / f"{name}.parquet", glob=False) for name in ("values", "claims")
+        )
+        print(explain(values, claims, given.entity, given.slot))
+    except SfvjaxError as error:
+        sys.exit(f"Error: {error}")
+    except (OSError, pl.exceptions.PolarsError) as error:
+        sys.exit(f"Error: {given.folder} does not hold a run's results ({error}). Name the folder that a run wrote.")
+
+
+if __name__ == "__main__":
+    main()

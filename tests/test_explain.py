@@ -1,0 +1,41 @@
+import polars as pl
+import pytest
+from support import claims, command
+
+import sfvjax
+from sfvjax.constraints import Excludes
+from sfvjax.errors import InputError
+from sfvjax.grouping import Spellings
+
+TABLE = claims("a e city Köln .9", "b e city KÖLN .7", "c e city Bonn .95", "a e age 3")
+
+
+def test_an_explanation_tells_the_whole_story(tmp_path):
+    result = sfvjax.aggregate(TABLE, grouping=Spellings(), weights={"a": 1, "b": 1, "c": 1})
+    text = result.explain("e", "city")
+    for words in (
+        "probability 0.550: accepted",
+        "alone gave 0.800; it was moved by exclusion",
+        "Merged spellings: 'KÖLN', 'Köln'",
+        "'c' claimed 'Bonn': confidence 0.95, weight 1",
+        "another has the stronger case",
+    ):
+        assert words in text
+    assert "moved" not in result.explain("e", "age")
+    result.write(tmp_path)
+    assert command("explain", tmp_path, "e", "city", cwd=tmp_path).stdout == text + "\n"
+    assert "Name the folder" in command("explain", "nowhere", "e", cwd=tmp_path).stderr
+
+
+def test_the_constraint_that_overruled_a_value_is_named():
+    result = sfvjax.aggregate(claims("a e p x .9", "a e q x .7"), constraints=[Excludes("p", "q")])
+    assert result.values["reason"].to_list() == ["chosen", "overruled"]
+    assert "moved by Excludes(p, q)" in result.explain("e", "q")
+
+
+def test_a_wrong_name_gets_suggestions():
+    result = sfvjax.aggregate(TABLE.with_columns(entity=pl.lit("Ada")))
+    with pytest.raises(InputError, match="Did you mean 'Ada'"):
+        result.explain("Adda", "city")
+    with pytest.raises(InputError, match="age, city"):
+        result.explain("Ada")
