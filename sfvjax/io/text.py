@@ -4,6 +4,7 @@ import codecs
 from pathlib import Path
 
 from sfvjax.errors import InputError
+from sfvjax.io.compressed import compression, unpack
 from sfvjax.io.paths import PathLike
 
 # UTF-32 comes first because its little-endian mark begins with that of UTF-16.
@@ -22,7 +23,7 @@ def read_text(path: PathLike) -> str:
     """The text of a file, without a byte order mark and with `\\n` for every line end.
 
     A byte order mark selects UTF-16 or UTF-32. Otherwise each line is read as UTF-8 or, if it is not valid
-    UTF-8, as Windows-1252, so that one stray byte does not garble the other lines.
+    UTF-8, as Windows-1252, so that one stray byte does not garble the other lines. A compressed file is unpacked.
 
     Raises:
         InputError: The file cannot be opened, or does not hold text.
@@ -43,17 +44,18 @@ def read_utf8(path: PathLike) -> bytes:
 
 
 def read_bytes(path: PathLike, size: int = -1) -> bytes:
-    """The first `size` bytes of a file, or all of them."""
+    """The first `size` bytes of a file, or all of them. A compressed file is unpacked."""
     try:
         with Path(path).open("rb") as file:
-            return file.read(size)
+            form = compression(file.peek(16))
+            return unpack(file, form, path, size) if form else file.read(size)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
-def plain_name(path: Path) -> Path:
-    """A path without the extension that compression added."""
-    return path.with_name(path.stem) if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
+def is_compressed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return compression(file.read(16)) is not None
 
 
 def _without_mark(data: bytes, path: PathLike) -> bytes:

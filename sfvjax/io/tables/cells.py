@@ -44,7 +44,7 @@ def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def numbers(table: Table, column: str, remedy: str, *, fractions: bool = False) -> pl.Series:
-    """A column as finite floats, with null for an empty cell. A decimal comma is read as a point.
+    """A column as finite floats, with null for an empty cell. A decimal comma is read as a point, and 80% as 0.8.
 
     Args:
         remedy: What to tell the user about a cell that is no number.
@@ -53,7 +53,7 @@ def numbers(table: Table, column: str, remedy: str, *, fractions: bool = False) 
     cells = table.rows[column]
     parsed = cells.cast(pl.Float64, strict=False)
     if cells.dtype == pl.String and parsed.null_count() > cells.null_count():
-        parsed = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+        parsed = cells.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2").cast(pl.Float64, strict=False)
         if not fractions:
             _refuse_thousands(table, column, parsed)
     finite = parsed.is_finite().fill_null(False)

@@ -8,12 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError, SettingError
+from sfvjax.io.compressed import plain_name
 from sfvjax.io.records import Claims
 from sfvjax.io.tables.cells import numbers
 from sfvjax.io.tables.layouts import checked_names, lengthened, require_named
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.table import Columns, Table, counted, listed, missing_column
-from sfvjax.io.text import plain_name
 
 CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
 _LONG = Columns(

@@ -7,7 +7,7 @@ from sfvjax.io.tables.dialect import Dialect, QuoteError
 from sfvjax.io.tables.table import Columns
 
 _SEPARATORS = ",\t;|"
-_LINES_SEARCHED = 50
+LINES_SEARCHED = 50
 _BYTES_SEARCHED = 1 << 20
 
 
@@ -30,8 +30,7 @@ def find_header(data: bytes, columns: Columns) -> Header | None:
     best = []
     for readings in _readings(data):
         best.append(max(readings, key=merit))
-        known = columns.known(best[-1].cells)
-        if len(known) > 1 and known.issuperset(columns.required):
+        if columns.fit(best[-1].cells):
             return best[-1]
     return max(best, key=merit, default=None)
 
@@ -39,7 +38,7 @@ def find_header(data: bytes, columns: Columns) -> Header | None:
 def _readings(data: bytes) -> Iterator[list[Header]]:
     """For each of the first lines that hold something, the header that it would be under each separator."""
     text = data[:_BYTES_SEARCHED].decode(errors="ignore") + "\n"
-    for line in range(1, _LINES_SEARCHED + 1):
+    for line in range(1, LINES_SEARCHED + 1):
         if text[: text.index("\n")].strip(" " + _SEPARATORS):
             yield [_reading(text, line, separator) for separator in _SEPARATORS]
         if not (text := text.partition("\n")[2]):

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
+from sfvjax.io.tables.limits import refuse_deep_nesting
 from sfvjax.io.tables.table import Columns, Table, no_rows
 from sfvjax.io.text import read_utf8
 
@@ -18,8 +19,9 @@ _REMEDY = 'Write one JSON object on each line, as in {"entity": "Ada", "value": 
 
 def read_jsonl(path: Path, columns: Columns) -> Table:
     """Polars reads the cells as text. Where it fails or may have misread, each line is checked."""
-    data = read_utf8(path).strip()
-    if not data:
+    data = read_utf8(path)
+    refuse_deep_nesting(data, path)
+    if not (data := data.strip()):
         raise no_rows(str(path))
     try:
         header = pl.scan_ndjson(data, infer_schema_length=None).collect_schema().names()

@@ -6,12 +6,14 @@ import polars as pl
 
 from sfvjax.errors import InputError
 from sfvjax.io.tables.table import Columns, Table
+from sfvjax.io.text import is_compressed, read_bytes
 
 
 def read_parquet(path: Path, columns: Columns) -> Table:
     """Only the known columns are loaded."""
+    source = read_bytes(path) if is_compressed(path) else path.resolve()
     try:
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
+        scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         header = scan.collect_schema().names()
         positions = columns.positions(str(path), header)
         rows = scan.select(pl.nth(i).alias(name) for name, i in positions.items()).collect()

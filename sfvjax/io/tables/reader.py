@@ -9,10 +9,13 @@ from typing import cast
 import polars as pl
 
 from sfvjax.errors import InputError
+from sfvjax.io.compressed import plain_name
 from sfvjax.io.paths import Paths, expand
 from sfvjax.io.tables.cells import as_text, trimmed
 from sfvjax.io.tables.delimited import read_delimited
+from sfvjax.io.tables.excel import WORKBOOK_MARKS, read_excel
 from sfvjax.io.tables.jsonl import read_jsonl
+from sfvjax.io.tables.limits import refuse_long_fields
 from sfvjax.io.tables.memory import Frame, is_frame, read_frame
 from sfvjax.io.tables.parquet import read_parquet
 from sfvjax.io.tables.table import Columns, Table, counted, listed, missing_column, no_rows
@@ -80,7 +83,9 @@ def notes_on(tables: Sequence[Table]) -> tuple[str, ...]:
 
 
 def _read_file(path: Path, columns: Columns) -> Table:
-    start, suffix = read_bytes(path, 64), path.suffix.lower()
+    start, suffix = read_bytes(path, 64), plain_name(path).suffix.lower()
+    if start.startswith(WORKBOOK_MARKS):
+        return read_excel(path, columns)
     if suffix == ".parquet" or start.startswith(b"PAR1\x15"):
         return read_parquet(path, columns)
     if suffix in (".jsonl", ".ndjson", ".json") or start.lstrip().startswith(b'{"'):
@@ -94,6 +99,7 @@ def _tidy(table: Table, columns: Columns) -> Table:
         for column in table.rows
     ]
     table = replace(table, rows=trimmed(pl.DataFrame(cells)))
+    refuse_long_fields(table)
     empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if empty.all():
         raise no_rows(table.name)

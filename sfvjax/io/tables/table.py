@@ -53,6 +53,11 @@ class Columns:
         """The names of those columns that a header has."""
         return set(self.names(list(header))) - {""}
 
+    def fit(self, header: Iterable[str]) -> bool:
+        """Whether a row names the required columns, and more than one, so that it is surely the header."""
+        known = self.known(header)
+        return len(known) > 1 and known.issuperset(self.required)
+
     def positions(self, table: str, header: Sequence[str]) -> dict[str, int]:
         """Where the known columns are in a header, which must have the required ones and none twice."""
         names = self.names(header)

@@ -76,7 +76,7 @@ def test_quotes(save, separator, cells, values):
         (HEAD.strip(), "no rows"),
         (HEAD + ",,,,\n", "no rows"),
         ("", "no rows"),
-        (b"PK\x03\x04\x00", "not a text file"),
+        (b"PK\x03\x04\x00", "cannot be unpacked"),
     ],
 )
 def test_faults_are_named(save, content, message):
