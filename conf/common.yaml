@@ -14,3 +14,6 @@ hydra:
     dir: .
   sweep:
     dir: ${out}
+  callbacks:
+    sweep:
+      _target_: sfvjax.cli.sweep.Starter

@@ -1,14 +1,16 @@
 """Fuse claims: `python -m sfvjax.run --help`."""
 
+from typing import Any
+
 from omegaconf import DictConfig
 
 from sfvjax.cli.launch import launch
 
 
-def main(config: DictConfig) -> None:
+def main(config: DictConfig) -> dict[str, Any]:
     from sfvjax.cli.fuse import fuse  # Imports JAX, which --help does not need.
 
-    fuse(config)
+    return fuse(config)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import signal
 import sys
+import textwrap
 import warnings
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
@@ -15,30 +17,64 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sfvjax.cli.overrides import quoted
+from sfvjax.cli.sweep import Sweep, Terminated
 from sfvjax.errors import SettingError, SfvjaxError, SfvjaxWarning
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+EXTRAS = {
+    **dict.fromkeys(("sweep=parallel", "hydra/launcher=joblib"), ("joblib", "hydra_joblib_launcher")),
+    **dict.fromkeys(("sweep=search", "hydra/sweeper=optuna"), ("optuna", "hydra_optuna_sweeper")),
+}
 
 
-def launch(name: str, job: Callable[[DictConfig], Any]) -> None:
-    """Run `job` on the config `name`, with the overrides on the command line."""
+def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
+    """Run `job`, which returns its scores, on the config `name` with the overrides on the command line."""
     sys.argv[1:] = quoted(sys.argv[1:])
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # Unwind, to clear scratch files.
+    signal.signal(signal.SIGTERM, _terminate)
+    OmegaConf.register_new_resolver("options", _options, replace=True)
+    sweep = Sweep.current = Sweep()
 
     def guarded(config: DictConfig) -> Any:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("default", SfvjaxWarning)
                 warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
-                return job(config)
+                return sweep.attempt(lambda: job(config)) if in_sweep() else job(config)
         except (SfvjaxError, OmegaConfBaseException) as error:
             sys.exit(f"Error: {error}")
 
     try:
-        hydra.main(str(CONF), name, version_base="1.3")(guarded)()
+        _check_extras(sys.argv[1:])
+        try:
+            hydra.main(str(CONF), name, version_base="1.3")(guarded)()
+        finally:
+            failed = sweep.finish()
     except KeyboardInterrupt:
         sys.exit(130)
+    except SfvjaxError as error:
+        sys.exit(f"Error: {error}")
+    if failed:
+        sys.exit(1)
+
+
+def _terminate(number: int, _: object) -> NoReturn:
+    raise Terminated(128 + number)  # Unwind, to clear scratch files.
+
+
+def _check_extras(arguments: list[str]) -> None:
+    for argument, (extra, plugin) in EXTRAS.items():
+        if argument in arguments and not (find_spec("hydra_plugins") and find_spec(f"hydra_plugins.{plugin}")):
+            raise SettingError(f"{argument} needs an extra. Install it with: pip install 'sfvjax[{extra}]'")
+
+
+def _options(*groups: str) -> str:
+    """The options of each config group, as lines for `--help`."""
+    listed = {group: ", ".join(sorted(path.stem for path in (CONF / group).glob("*.yaml"))) for group in groups}
+    return "\n".join(
+        textwrap.fill(options, 100, initial_indent=f"  {group:<13}", subsequent_indent=" " * 15)
+        for group, options in listed.items()
+    )
 
 
 def build(config: DictConfig, group: str) -> Any:

@@ -1,0 +1,27 @@
+defaults:
+  - default
+
+template: |-
+  Fuse conflicting claims into probabilities and decisions.
+
+  Usage: python -m sfvjax.run [-m] [GROUP=OPTION ...] [KEY=VALUE ...]
+
+  Examples:
+    python -m sfvjax.run                                      # simulated claims
+    python -m sfvjax.run data.path=claims.csv preset=auto out=fused
+    python -m sfvjax.run data.path=claims.csv preset=learned train.gold=gold.csv train.folds=5
+    python -m sfvjax.run data.path=new.csv model=fused/model.json
+    python -m sfvjax.run -m loss=quadratic,huber,log          # a ranked sweep
+
+  Groups (constraints and metrics take lists, as in metrics=[f1,brier]):
+  ${options:preset,data,grouping,evidence,weights,loss,constraints,decision,metrics,engine,sweep}
+
+  Keys:
+    data.path    the claims: a file, a folder, a glob or a list
+    data.gold    labels to score against
+    train.gold   labels to fit on
+    train.folds  how many folds to cross-validate with
+    model        a saved model.json to apply
+    out          the folder for the results; default: a new one in outputs/
+
+  --cfg job shows every key with its value, and --hydra-help shows Hydra's flags.

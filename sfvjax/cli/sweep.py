@@ -1,0 +1,122 @@
+"""Run the jobs of a `-m` sweep so that none stops the others, and gather how each ended.
+
+A job may run in another process or on another machine, so it leaves its outcome in a file, in a scratch
+folder that belongs to this sweep alone.
+"""
+
+import io
+import json
+import math
+import shutil
+import sys
+import traceback
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from sfvjax.errors import SettingError, SfvjaxError
+
+NO_OBJECTIVE = (
+    "The search maximises the cross-validated F1, and there is none. "
+    "Use sfvjax.run with train.gold=FILE train.folds=5, and keep f1 in `metrics`."
+)
+
+
+@dataclass
+class Outcome:
+    """How one job ended. Cross-validated scores have `cv_` before their names."""
+
+    job: int
+    settings: dict[str, str]
+    scores: dict[str, float] = field(default_factory=dict)
+    error: str | None = None
+
+
+@dataclass
+class Sweep:
+    """One sweep. `Starter` fills it in before the launcher copies it to any worker."""
+
+    current: ClassVar["Sweep"]
+    scratch: Path | None = None
+    searching: bool = False
+
+    def start(self, config: DictConfig) -> None:
+        self.searching = "optuna" in config.hydra.sweeper._target_
+        if self.searching:
+            swept = any(item.startswith("train.folds=") and "," in item for item in config.hydra.overrides.task)
+            if not (swept or OmegaConf.select(config, "train.folds")) or "f1" not in config.get("metrics", {}):
+                raise SettingError(NO_OBJECTIVE)
+        folder = Path(config.hydra.sweep.dir).expanduser().absolute()
+        config.hydra.sweep.dir = str(folder).replace("${", r"\${")
+        scratch = folder / f".jobs-{uuid.uuid4().hex[:12]}"
+        try:
+            scratch.mkdir(parents=True)
+        except OSError as error:
+            raise SettingError(f"Cannot write the results to {folder} ({error}). Choose another `out`.") from None
+        self.scratch = scratch
+
+    def attempt(self, job: Callable[[], Mapping[str, Any]]) -> float:
+        """Run one job, and return what a search maximises. Its text is printed in one piece."""
+        hydra = HydraConfig.get()
+        settings = {key: value for key, _, value in (item.partition("=") for item in hydra.overrides.task)}
+        outcome, text = Outcome(hydra.job.num, settings, error="The job was stopped before it finished."), io.StringIO()
+        self._record(outcome)
+        try:
+            with redirect_stdout(text):
+                scores = job()
+            outcome.scores = _numbers(scores.get("cross_validation", {}), "cv_") | _numbers(scores)
+            outcome.error = NO_OBJECTIVE if self.searching and "cv_f1" not in outcome.scores else None
+        except (SfvjaxError, OmegaConfBaseException) as error:
+            outcome.error = str(error) or type(error).__name__
+        except BaseException as error:  # Polars' panics are not `Exception`s.
+            if isinstance(error, KeyboardInterrupt | Terminated):
+                raise
+            traceback.print_exc()
+            outcome.error = f"{type(error).__name__}: {error}"
+        self._record(outcome)
+        print(f"Job {outcome.job}{' failed' if outcome.error else ''}\n{text.getvalue()}", flush=True)
+        return outcome.scores.get("cv_f1", -math.inf)
+
+    def finish(self) -> bool:
+        """Show and write the summary of the jobs that started, and tell whether any failed."""
+        if self.scratch is None:
+            return False
+        outcomes = [Outcome(**json.loads(path.read_text())) for path in self.scratch.glob("*.json")]
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        if outcomes:
+            from sfvjax.cli.ranking import summarise  # Imports Polars, which --help does not need.
+
+            summarise(outcomes, self.scratch.parent)
+        return any(outcome.error for outcome in outcomes)
+
+    def _record(self, outcome: Outcome) -> None:
+        assert self.scratch is not None, "The `sweep` callback is missing from hydra.callbacks."
+        partial = self.scratch / f"{outcome.job}.partial"
+        partial.write_text(json.dumps(asdict(outcome)))
+        partial.replace(partial.with_suffix(".json"))
+
+
+class Terminated(SystemExit):
+    """The process was told to stop, which ends a whole sweep and not only its current job."""
+
+
+class Starter(Callback):
+    """Hands the sweep its config. Hydra turns a callback's exceptions into warnings, so this one exits."""
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        try:
+            Sweep.current.start(config)
+        except (SfvjaxError, OmegaConfBaseException) as error:
+            sys.exit(f"Error: {error}")
+
+
+def _numbers(scores: Mapping[str, Any], prefix: str = "") -> dict[str, float]:
+    return {prefix + k: v for k, v in scores.items() if isinstance(v, float) and not math.isnan(v)}
