@@ -22,7 +22,7 @@ _MARKS = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ)|(?P<zip>PK(?:\x03\x04|\x05\x06))"
 )
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a damaged index.
-_FAULTS = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+FAULTS = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _BLOCK = 1 << 22
 
 
@@ -53,7 +53,7 @@ def unpack(file: IO[bytes], form: str, path: PathLike, size: int = -1) -> bytes:
             return b"".join(blocks)
     except InputError:
         raise
-    except _FAULTS as error:
+    except FAULTS as error:
         raise InputError(f"{path}: cannot be unpacked as {form} ({error}). Copy it again, or unpack it.") from error
 
 

@@ -10,6 +10,7 @@ from sfvjax.errors import InputError
 from sfvjax.io.compressed import ZIP_MARK
 from sfvjax.io.tables.cells import as_text
 from sfvjax.io.tables.header import LINES_SEARCHED
+from sfvjax.io.tables.limits import refuse_large_sheets
 from sfvjax.io.tables.table import Columns, Table, counted, listed, no_rows
 from sfvjax.io.text import read_bytes
 
@@ -34,8 +35,10 @@ def read_excel(path: Path, columns: Columns) -> Table:
     """The one visible sheet whose header has the required columns."""
     import fastexcel
 
+    content = read_bytes(path)
+    refuse_large_sheets(content, path)
     try:
-        book = fastexcel.read_excel(read_bytes(path))
+        book = fastexcel.read_excel(content)
         sheets = [sheet for name in book.sheet_names if (sheet := _sheet(book, name, columns))]
         sheet = _chosen(path, sheets, columns)
         where = f"{path}, sheet {sheet.name!r}"

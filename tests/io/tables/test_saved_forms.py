@@ -95,6 +95,12 @@ def test_workbook_errors_give_the_sheet_and_row(save):
         read_claims(save(workbook(one=[[], *ROWS, ["c", "", "v"]])))
 
 
+def test_a_stray_cell_in_the_far_corner_is_refused(save):
+    rows = [*ROWS, *[[]] * 9996, [*[None] * 16382, "stray"]]
+    with pytest.raises(InputError, match="cell XFD10000, beyond the limit"):
+        read_claims(save(workbook(claims=rows)))
+
+
 def test_crowd_kit_names(save):
     rows = read_claims(save("task,worker,label\nt,w,cat\n")).rows
     assert rows.select("source", "entity", "value").rows() == [("w", "t", "cat")]
