@@ -13,6 +13,7 @@ from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.model import dumps
 from sfvjax.progress import STAGES
 from sfvjax.report import render
+from sfvjax.values.table import categories
 
 if TYPE_CHECKING:
     from sfvjax.result import Result
@@ -25,7 +26,7 @@ def write_run(
     STAGES.info("Writing the results")
     table, values = result._table, result.values
     values.write_parquet(folder / "values.parquet", compression="snappy")
-    names = {key: table.rows[key].cat.get_categories().to_frame() for key in ("entity", "slot", "value")}
+    names = {key: categories(table.rows[key]).to_frame() for key in ("entity", "slot", "value")}
     risky = [key for key, distinct in names.items() if not guard_formulas(distinct).equals(distinct)]
     risky += [column for column in ("provenance", "constraints") if column in values and values[column].count()]
     values.with_columns(guard_formulas(values.select(risky)).get_columns()).write_csv(folder / "values.csv")

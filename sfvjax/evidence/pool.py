@@ -12,7 +12,7 @@ from sfvjax.evidence.kinds import Pooled
 from sfvjax.evidence.reliability import Reliability
 from sfvjax.evidence.witness import Testimony, testimony
 from sfvjax.segments import maxima, ranks, sums
-from sfvjax.values.table import Table
+from sfvjax.values.table import Table, categories
 
 MAX_CLAIMS = 1_000_000  # A larger table is fitted on a regular sample of its entities.
 _RATES = ("support", "slope", "silence", "precision")
@@ -128,6 +128,6 @@ def _trust(t: Testimony, precision: np.ndarray) -> np.ndarray:
 
 def _standard_date(value: pl.Series) -> np.ndarray:
     """1 for a date in ISO form, less for each part that it leaves out, and 0 for all else."""
-    names = value.cat.get_categories()
+    names = categories(value)
     standard = names.str.contains(r"^[0-9X]{4}(-[0-9X]{2}){2}$") * (1 - names.str.count_matches("XX") / 5)
     return standard.to_numpy()[value.to_physical()]

@@ -163,6 +163,12 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
     return entities.replace_strict(names, hashes, return_dtype=pl.Int64).to_numpy()
 
 
+def categories(column: pl.Series) -> pl.Series:
+    """The distinct names in a key column of the rows."""
+    assert isinstance(column.dtype, pl.Enum)
+    return column.dtype.categories.alias(column.name)
+
+
 def encoded(claims: Claims) -> Claims:
     """The claims with their four keys as sorted enums, which take a fraction of the memory."""
     rows = claims.rows
@@ -173,7 +179,7 @@ def encoded(claims: Claims) -> Claims:
 def tabulate(claims: Claims, grouping: Grouping | None = None) -> Table:
     """Group the claims that give one slot the same value, or spellings of it."""
     rows = encoded(claims).rows
-    names = {key: rows[key].cat.get_categories() for key in _KEYS}
+    names = {key: categories(rows[key]) for key in _KEYS}
     source, entity, name, value = (rows[key].to_physical().to_numpy() for key in _KEYS)
     slot = ranks(entity.astype(np.int64) * len(names["slot"]) + name)
     candidate = ranks(slot * len(names["value"]) + value)
