@@ -1,0 +1,88 @@
+"""What the report shows when there is gold."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sfvjax.metrics.baselines import compare, source_responses
+from sfvjax.metrics.calibration import reliability
+from sfvjax.metrics.evaluation import Evaluation
+from sfvjax.metrics.relative import relative_to_sources
+from sfvjax.metrics.slot_key import SLOT, Key, slot_frame
+from sfvjax.values.table import Table
+
+MOST_POINTS = 150
+MOST_BARS = 100
+MOST_JUDGED = 50_000  # Roughly how many candidates the curves are drawn from.
+MOST_CLAIMS = 100_000  # Roughly how many claims the bars are drawn from.
+CALIBRATION = {"brier": "Brier score", "log_loss": "Log loss", "calibration_error": "Calibration error"}
+
+
+def quality(table: Table, scores: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
+    """The comparison with the baselines, and the numbers behind each plot."""
+    comparison = scores.get("comparison") or compare(table, evaluation)
+    everything = evaluation.judged
+    claims = len(table.source) * len(everything) / len(table.slot)
+    judged = _thinned(everything, len(everything) / MOST_JUDGED)
+    few = _thinned(judged, claims / MOST_CLAIMS * len(judged) / max(len(everything), 1))
+    answers = comparison[0]["answers"] * judged["correct"].sum() / max(int(everything["correct"].sum()), 1)
+    return {
+        "comparison": comparison,
+        "calibration": {label: scores[name] for name, label in CALIBRATION.items() if name in scores},
+        "curve": precision_recall(judged, answers),
+        "bins": reliability(judged["probability"], judged["correct"]) or [],
+        "figures": _relative(table, evaluation.key, few),
+        "sampled": len(few) < len(everything),
+    }
+
+
+def precision_recall(judged: pl.DataFrame, answers: float) -> list[tuple[float, float]]:
+    """Recall and precision as the threshold falls. A single-valued slot offers only its best candidate."""
+    ranked = judged.sort(pl.col("probability").round(9), "accepted", descending=True, maintain_order=True)
+    offered = ranked.filter((pl.col("kind") == "list") | pl.struct(SLOT).is_first_distinct())
+    if offered.is_empty() or not answers:
+        return []
+    ends = np.flatnonzero(np.diff(offered["probability"].to_numpy().round(9), append=-1))
+    ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), MOST_POINTS)).round().astype(int)]
+    hits = offered["correct"].to_numpy().cumsum()[ends]
+    return list(zip(np.minimum(hits / answers, 1).tolist(), (hits / (ends + 1)).tolist(), strict=True))
+
+
+def _thinned(judged: pl.DataFrame, excess: float) -> pl.DataFrame:
+    """About one slot in `excess`, whole. Evenly spaced ones could all be of one type, so they are scattered."""
+    if excess <= 1:
+        return judged
+    begins = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in SLOT)
+    slot = judged.select(begins.cum_sum()).to_series().to_numpy() - 1
+    kept = np.arange(slot[-1] + 1) * (5**0.5 - 1) / 2 % 1 < 1 / excess
+    return judged.filter(kept[slot])
+
+
+def _narrowed(key: Key, slots: pl.DataFrame) -> Key:
+    """The key for these scored slots alone, since judging takes time in proportion to the key."""
+    truths, answers = (frame.join(slots, on=SLOT, how="semi") for frame in (key.truths, key.answers))
+    return replace(key, truths=truths, answers=answers, slots=slots)
+
+
+def _relative(table: Table, key: Key, judged: pl.DataFrame) -> list[dict[str, Any]]:
+    """The paper's Figures 1, 2 and 4, in the slots of `judged`."""
+    if judged.is_empty():
+        return []
+    if len(judged) < len(table.slot):
+        kept = np.zeros(len(table.slots), bool)
+        kept[table.slots.with_row_index().join(judged.select(SLOT), on=SLOT, how="semi")["index"]] = True
+        table, key = table.select(kept), _narrowed(key, slot_frame(judged))
+    fused, responses = judged.filter("accepted").drop("correct"), source_responses(table)
+    figures = []
+    for kind, measures in (("single", ("precision", "coverage")), ("list", ("precision",))):
+        relative = relative_to_sources(key, fused, responses, kind)
+        for measure in measures:
+            bars = relative.select("source", measure).drop_nulls().sort(measure, descending=True, maintain_order=True)
+            if count := len(bars):
+                bars = bars[np.linspace(0, count - 1, min(count, MOST_BARS)).round().astype(int)]
+                top = np.ceil(max(bars[measure][0], 1.01) * 2) / 2
+                figures.append({"kind": kind, "measure": measure, "bars": bars.rows(), "count": count, "top": top})
+    return figures

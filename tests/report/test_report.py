@@ -1,0 +1,178 @@
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import polars as pl
+import pytest
+
+import sfvjax
+from sfvjax.io.simulate import simulate
+from sfvjax.metrics.baselines import source_responses
+from sfvjax.metrics.relative import relative_to_sources
+from sfvjax.report import quality, render
+from sfvjax.report.contested import contested, margins
+
+COLUMNS = ["source", "entity", "slot", "value", "confidence"]
+CLOSE = [
+    ("atlas", "Ada", "born_in", "London", 0.5),
+    ("diary", "Ada", "born_in", "Leeds", 0.4),
+    ("atlas", "Émilie", "born_in", "Paris", 0.9),
+    ("diary", "Émilie", "born_in", "Lyon", 0.1),
+    ("atlas", "Mary", "born_in", "Jedburgh", 0.9),
+]
+
+
+def fused(rows, **settings):
+    return sfvjax.aggregate(pl.DataFrame(rows, schema=COLUMNS, orient="row"), **settings)
+
+
+def scored(result, gold):
+    return render(result, result.score(gold), result._evaluation(gold))
+
+
+def first_values(rows):
+    return pl.DataFrame(rows, schema=COLUMNS, orient="row")[COLUMNS[1:4]].unique(["entity", "slot"], keep="first")
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text = [], set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.attributes |= set(attributes)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    claims, gold = simulate(entities=40)
+    return sfvjax.aggregate(claims, preset="auto"), gold.table
+
+
+def test_without_gold(simulated):
+    result, _ = simulated
+    html = render(result, None, None)
+    assert repr(result) in html
+    assert "Pooled (" in html
+    assert "<svg" not in html
+    rows = re.findall(r'<tr><td class="n">\d+<td>(\w+)(.*?)(?=<tr>|</table>)', html, re.S)
+    support = dict(result.sources.select("source", "support").rows())
+    assert [support[name] for name, _ in rows] == pytest.approx(sorted(support.values(), reverse=True))
+    assert "team01_2" in dict(rows)["team01_1"]
+    assert "claims" not in vars(result)
+
+
+def test_with_gold(simulated):
+    result, gold = simulated
+    html = scored(result, gold)
+    page = Page(html)
+    assert page.tags.count("svg") == 5
+    for row in result.score(gold)["comparison"]:
+        assert row["system"] in page.text
+        assert f"{row['f1']:.3f}" in page.text
+    assert html == scored(result, gold)
+    assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
+    assert not re.search(r"https?:|url\(|@import|\bnan\b|None", html)
+
+
+def test_plots_of_a_sample_say_so(simulated, monkeypatch):
+    assert "a sample" not in scored(*simulated)
+    monkeypatch.setattr(quality, "MOST_JUDGED", 200)
+    monkeypatch.setattr(quality, "MOST_CLAIMS", 800)
+    html = scored(*simulated)
+    assert "a sample" in html
+    assert html.count("<svg") == 5
+
+
+def test_partial_gold_gives_the_ratios_of_the_whole_key(simulated):
+    result, gold = simulated
+    evaluation = result._evaluation(gold.filter(pl.col("entity") < "person020"))
+    responses, accepted = source_responses(result._table), result.values.filter("accepted")
+    for figure in quality.quality(result._table, {}, evaluation)["figures"]:
+        whole = relative_to_sources(evaluation.key, accepted, responses, figure["kind"])
+        assert dict(figure["bars"]) == dict(whole.select("source", figure["measure"]).drop_nulls().rows())
+
+
+def test_the_curve_offers_one_value_in_a_single_valued_slot():
+    judged = pl.DataFrame(
+        {"entity": list("aabb"), "probability": [0.6, 0.4, 0.9, 0.3], "correct": [False, True, True, True]}
+    ).with_columns(slot=pl.lit("s"), kind=pl.Series(["single"] * 2 + ["list"] * 2), accepted=False)
+    assert quality.precision_recall(judged, 4) == [(0.25, 1), (0.25, 0.5), (0.5, 2 / 3)]
+
+
+@pytest.mark.parametrize(
+    ("x", "is_list", "cut", "margin"),
+    [
+        ([0.5, 0.4], False, -1, 0.1),
+        ([0.5, 0.5], False, -1, 0),
+        ([0.9], False, -1, np.inf),
+        ([0.6, 0.1], False, 0.55, 0.05),
+        ([0.1, 0.1], False, 0.5, 0.4),
+        ([0.9, 0.9, 0.3], True, 0.5, 0.2),
+    ],
+)
+def test_margins(x, is_list, cut, margin):
+    found = margins(np.array(x), np.zeros(len(x), int), np.array([is_list]), np.array([cut]))
+    assert found == pytest.approx([margin])
+
+
+def test_the_closest_slot_is_first():
+    slots = contested(fused(CLOSE))
+    assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
+    shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
+    assert shown == [("London", True, ["atlas"]), ("Leeds", False, ["diary"])]
+
+
+def test_one_wrong_claim():
+    html = scored(fused(CLOSE[:1]), first_values(CLOSE[1:2]))
+    assert "No slot had a rival" in html
+    assert not re.search(r"\bnan\b|None", html)
+
+
+def test_markup_in_the_input_stays_text():
+    markup = '"></title></script><img onload=a()>{{7*7}}&lt;'
+    rows = [(*(markup + text for text in row[:4]), row[4]) for row in CLOSE]
+    result = fused(rows)
+    vars(result)["notes"] = (markup + "note",)
+    page = Page(scored(result, first_values(rows)))
+    assert "img" not in page.tags
+    assert page.tags.count("script") == 1
+    for text in ("atlas", "Ada", "born_in", "London", "note"):
+        assert markup + text in page.text
+
+
+def test_the_size_is_bounded():
+    pad = "x" * 300
+    rows = [
+        (f"{(entity + k) % 300}{pad}", f"{entity}{pad}", pad, f"{k % 7}{pad}", 0.5)
+        for entity in range(300)
+        for k in range(42)
+    ]
+    html = scored(fused(rows), first_values(rows))
+    assert len(html.encode()) < 400_000
+    assert "x" * 61 not in html
+    assert "first 100 of 300" in html
+    assert "and 2 more" in html
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Needs chromium on PATH.")
+def test_the_search_filters_the_slots(tmp_path):
+    page = tmp_path / "report.html"
+    page.write_text(render(fused(CLOSE)), encoding="utf-8")
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    command = [shutil.which("chromium"), *flags, "--dump-dom", page.as_uri() + "#q=LYON+%C3%A9milie"]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=60).stdout
+    slots = re.findall(r"<tbody( hidden)?[^>]*>\s*<tr>\s*<td[^>]*><b>(\w+)", dom)
+    assert slots == [(" hidden", "Ada"), ("", "Émilie")]
+    assert ">1 of 2</output>" in dom
