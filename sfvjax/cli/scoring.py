@@ -12,7 +12,7 @@ from sfvjax.metrics.evaluation import measure
 from sfvjax.metrics.slots import evaluate
 
 
-def score(config: DictConfig) -> None:
+def score(config: DictConfig) -> dict[str, Any]:
     if config.key is None or config.response is None:
         raise SettingError("Name both files: key=FILE response=FILE.")
     scores = clusters.score(config) if config.task == "clusters" else _slots(config)
@@ -20,6 +20,7 @@ def score(config: DictConfig) -> None:
     with staged(out, replaces=()) as folder:
         write_json(folder / "metrics.json", scores)
     print(f"Scores are in {out / 'metrics.json'}")
+    return scores
 
 
 def _slots(config: DictConfig) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from sfvjax.errors import InputError
 from sfvjax.io.kbp.layouts import BLANKS, QUERY_SLOT, Column, Layout
-from sfvjax.io.text import read_text
+from sfvjax.io.text import read_bytes, read_text
 
 _SNIFFED_BYTES = 1 << 14
 _SAMPLED_LINES = 20
@@ -19,9 +19,8 @@ _SLOT_IN_COLUMN_2 = re.compile(rb"[^\t]*\t *([^\t]+:)?(per|org|gpe):\w+ *\t")
 def is_kbp(path: Path) -> bool:
     """Whether a file starts like a KBP run or key: with no header, and a slot in the second column."""
     try:
-        with open(path, "rb") as file:
-            start = file.read(_SNIFFED_BYTES)
-    except OSError:
+        start = read_bytes(path, _SNIFFED_BYTES)
+    except InputError:
         return False
     # Without its zero bytes, UTF-16 reads like ASCII.
     lines = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").splitlines()
