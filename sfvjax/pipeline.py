@@ -19,7 +19,7 @@ from sfvjax.losses import Loss
 from sfvjax.method import Method
 from sfvjax.progress import STAGES
 from sfvjax.result import Result
-from sfvjax.values.table import encoded, tabulate
+from sfvjax.values.tabulate import encoded, tabulate
 from sfvjax.weights import Fixed, Weighting
 
 

@@ -23,7 +23,7 @@ from sfvjax.metrics.evaluation import Metric
 from sfvjax.pipeline import aggregate
 from sfvjax.solver import solve
 from sfvjax.solver.linear import Linear
-from sfvjax.values.table import tabulate
+from sfvjax.values.tabulate import tabulate
 from sfvjax.weights import Weighting
 
 __all__ = ["check_constraint", "check_loss", "check_metric", "check_weighting"]

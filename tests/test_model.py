@@ -1,5 +1,7 @@
 import json
+from pathlib import Path
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from support import claims, quartic
@@ -51,3 +53,12 @@ def test_a_bad_model_is_refused(tmp_path, change, words):
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=words):
         sfvjax.aggregate(TABLE, model=path)
+
+
+@pytest.mark.parametrize("name", ["paper", "learned"])
+def test_a_model_of_format_1_still_gives_its_answers(name):
+    """These files were written once, from simulated claims. Never regenerate them."""
+    folder = Path(__file__).parent / "stored" / "format_1"
+    result = sfvjax.aggregate(folder / "claims.csv", list_slots=["l"], model=folder / f"{name}.json")
+    stored = pl.read_csv(folder / f"{name}.csv")
+    assert_frame_equal(result.values.select(stored.columns), stored)

@@ -37,10 +37,8 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     parts = {name: build(config, name) for name in PARTS if config.model is None or was_given(name)}
     if "constraints" in parts:
         parts["constraints"] = list((parts["constraints"] or {}).values())
-        if data["hierarchy"] is not None and "hierarchy" not in config.get("constraints", {}):
-            raise SettingError(
-                "data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy]."
-            )
+    if data["hierarchy"] is not None and not ("constraints" in parts and "hierarchy" in config.get("constraints", {})):
+        raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
     reading = {name: data[name] for name in ("list_slots", "scores", "columns", "wide")}
     if config.get("engine"):
         if data["path"] is None or gold is not None or any(train.values()) or data["scores"] != "probability":

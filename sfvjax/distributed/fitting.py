@@ -14,7 +14,8 @@ from sfvjax.evidence.kinds import Pooled
 from sfvjax.fit import EVEN
 from sfvjax.io.records import Claims
 from sfvjax.method import Method
-from sfvjax.values.table import sample_stride, tabulate
+from sfvjax.values.table import sample_stride
+from sfvjax.values.tabulate import tabulate
 from sfvjax.weights import Fixed, Uniform
 
 Everywhere = Callable[..., list[Any]]  # Runs a task, with further arguments, on every partition.

@@ -15,7 +15,7 @@ from sfvjax.infer import Inference, infer
 from sfvjax.method import Method
 from sfvjax.result import Result
 from sfvjax.segments import sums
-from sfvjax.values.table import tabulate
+from sfvjax.values.tabulate import tabulate
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ _LONG = Columns(
     optional=CLAIM_COLUMNS,
     numeric=("confidence",),
     crowd={"task": "entity", "worker": "source", "label": "value"},
-    hint="Add it, or give your names in data.columns, as in data.columns.value=answer. "
+    hint="Add it, or give your names in data.columns, as in data.columns.entity=question. "
     "If each source has a column of its own, set data.wide=true.",
 )
 _WIDE = Columns(
