@@ -36,7 +36,10 @@ def test_a_new_run_replaces_only_the_earlier_runs_files(tmp_path):
     assert content(tmp_path) == {"values.csv": "new", "notes.txt": "mine"}
 
 
-def test_an_interrupt_waits_until_all_files_have_moved(tmp_path, monkeypatch):
+def test_an_interrupt_waits_until_all_files_have_moved(tmp_path, monkeypatch, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+
     def move(source, target):
         os.replace(source, target)
         signal.raise_signal(signal.SIGINT)
