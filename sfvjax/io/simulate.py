@@ -24,7 +24,7 @@ _PEOPLE = _joined(
 _TOWNS = _joined("Ash Birch Cold Elm Fern Glen High Mill Oak Stone", "bridge dale field ford haven wick")
 _FIRMS = _joined("Apex Beacon Cobalt Delta Ember Flint Garnet", "Bank Foods Labs Mining Press Rail", " ")
 _TITLES = _joined("chief deputy junior senior", "analyst architect editor engineer judge surgeon", " ")
-_DATES = [str(np.datetime64("1940-01-01") + 97 * step) for step in range(200)]
+_DATES = [str(np.datetime64("1940-01-01") + np.timedelta64(97 * step, "D")) for step in range(200)]
 
 
 @dataclass(frozen=True)
