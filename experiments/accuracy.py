@@ -10,14 +10,14 @@ from common import data, main, markdown
 
 import sfvjax
 from sfvjax.constraints import Exclusion, Hierarchy
+from sfvjax.data.claims import Claims, Gold
 from sfvjax.decide import ExpectedF, Top
 from sfvjax.evidence import Learned, Pooled
 from sfvjax.grouping import Exact
 from sfvjax.io.inputs import read_claims, read_gold
-from sfvjax.io.records import Claims, Gold
 from sfvjax.metrics.baselines import source_responses
 from sfvjax.metrics.slots import Key, load_key, score, score_by
-from sfvjax.validate import held_out
+from sfvjax.pipeline.cross_validation import held_out
 
 KBP = ["2012", "2013"]
 SINGLE = ["lsat_llm", "boolq_llm", "triviaqa_llm", "science_crowd", "prelec_states", "flight", "birthplaces"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import SfvjaxError
-from sfvjax.explanation import explain
+from sfvjax.report.explanation import explain
 
 
 def main() -> None:

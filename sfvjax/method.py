@@ -6,7 +6,7 @@ from typing import Any
 from sfvjax.constraints import Exclusion, ListBound
 from sfvjax.decide import Decision, ExpectedF, Top
 from sfvjax.errors import SettingError
-from sfvjax.evidence.kinds import ByClaim, Learned, Pooled
+from sfvjax.evidence.pooled.model import ByClaim, Learned, Pooled
 from sfvjax.grouping import Exact, Grouping, Spellings
 from sfvjax.losses import Log, Loss, Quadratic
 from sfvjax.weights import Fixed, Uniform, Weighting

@@ -14,16 +14,16 @@ import scipy.sparse as sp
 from scipy.optimize import linprog
 
 from sfvjax.constraints import Exclusion
-from sfvjax.constraints.gather import gather
+from sfvjax.constraints.coherence import gather
+from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims
 from sfvjax.io.simulate import simulate
 from sfvjax.io.tables import TableLike
 from sfvjax.losses import Loss, Quadratic
 from sfvjax.metrics.evaluation import Metric
-from sfvjax.pipeline import aggregate
+from sfvjax.pipeline.aggregation import aggregate
 from sfvjax.solver import solve
 from sfvjax.solver.linear import Linear
-from sfvjax.values.tabulate import tabulate
 from sfvjax.weights import Weighting
 
 __all__ = ["check_constraint", "check_loss", "check_metric", "check_weighting"]

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sfvjax.progress import STAGES
+from sfvjax._util.progress import STAGES
 
 
 @contextmanager

@@ -16,10 +16,10 @@ from sfvjax.io.folder import check_out, staged
 from sfvjax.io.inputs import read_gold
 from sfvjax.io.paths import expand
 from sfvjax.io.simulate import simulate
-from sfvjax.outputs import write_run
-from sfvjax.pipeline import aggregate, chosen
-from sfvjax.result import Result
-from sfvjax.validate import cross_validate
+from sfvjax.pipeline.aggregation import aggregate, chosen
+from sfvjax.pipeline.cross_validation import cross_validate
+from sfvjax.pipeline.result import Result
+from sfvjax.report.files import write_run
 
 PARTS = ("grouping", "evidence", "loss", "weights", "constraints", "decision")
 SHOWN_VALUES = 12

@@ -16,7 +16,7 @@ frame with a row for each:
 Names are imported on first use, so that `Linear` needs no Polars.
 """
 
-from sfvjax.lazy import exports
+from sfvjax._util.lazy import exports
 
 __all__, __getattr__, __dir__ = exports(
     __name__,

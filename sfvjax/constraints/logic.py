@@ -9,8 +9,8 @@ import polars as pl
 from sfvjax.constraints.rows import conflicts, consequences, from_terms, spelled
 from sfvjax.constraints.select import in_slot, with_value
 from sfvjax.errors import SfvjaxWarning
+from sfvjax.grouping.dates import dates, numbers
 from sfvjax.solver.linear import Linear
-from sfvjax.values.dates import dates, numbers
 
 
 @dataclass(frozen=True)

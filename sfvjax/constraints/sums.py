@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
+from sfvjax._util.checks import check_number, check_numbers
 from sfvjax.constraints.rows import from_terms, spelled, sum_at_most
 from sfvjax.constraints.select import in_slot
 from sfvjax.errors import SettingError
-from sfvjax.options import check_number, check_numbers
 from sfvjax.solver.linear import Linear
 
 

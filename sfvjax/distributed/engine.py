@@ -10,19 +10,19 @@ from typing import Any
 from distributed import Client
 
 from sfvjax import constraints
-from sfvjax.constraints.gather import name_of
+from sfvjax._util.progress import STAGES
+from sfvjax.constraints.coherence import name_of
 from sfvjax.distributed import reading, summary, tasks
 from sfvjax.distributed.cluster import connected, each
 from sfvjax.distributed.fitting import fit
 from sfvjax.distributed.scratch import Partition
 from sfvjax.errors import SettingError
-from sfvjax.evidence.kinds import Learned
+from sfvjax.evidence.pooled.model import Learned
+from sfvjax.fusion.model_file import dumps
 from sfvjax.io.folder import staged
 from sfvjax.io.paths import Paths
 from sfvjax.io.tables import guard_formulas
 from sfvjax.method import Method
-from sfvjax.model import dumps
-from sfvjax.progress import STAGES
 
 PARTITION_ROWS = 2_000_000
 WITHIN_ENTITY = (

@@ -7,16 +7,16 @@ from typing import Any
 import polars as pl
 
 from sfvjax.constraints import ListBound
+from sfvjax.data.claims import Claims
+from sfvjax.data.table import sample_stride
 from sfvjax.decide import Threshold, Top
 from sfvjax.distributed import tasks
-from sfvjax.evidence import feedback, pool
-from sfvjax.evidence.kinds import Pooled
-from sfvjax.fit import EVEN
-from sfvjax.io.records import Claims
+from sfvjax.evidence.pooled import pool
+from sfvjax.evidence.pooled.model import Pooled
+from sfvjax.fusion.fit import EVEN
+from sfvjax.grouping.tabulate import tabulate
 from sfvjax.method import Method
-from sfvjax.values.table import sample_stride
-from sfvjax.values.tabulate import tabulate
-from sfvjax.weights import Fixed, Uniform
+from sfvjax.weights import Fixed, Uniform, feedback
 
 Everywhere = Callable[..., list[Any]]  # Runs a task, with further arguments, on every partition.
 _UNLABELLED = {"type": pl.String(), "is_list": pl.Boolean(), "probability": pl.Float64(), "label": pl.Float64()}

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
-from sfvjax.io.records import Claims
+from sfvjax.data.claims import Claims
+from sfvjax.data.table import entity_hashes
 from sfvjax.io.tables.claims import CLAIM_COLUMNS
-from sfvjax.values.table import entity_hashes
 
 HASHES = 2**32
 _ROW_GROUP = 16_384  # A partition's reader skips the row groups that lie outside its range.

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
-from sfvjax.constraints.gather import gather
+from sfvjax._util.segments import sums
+from sfvjax.constraints.coherence import gather
 from sfvjax.decide import Threshold
 from sfvjax.distributed.scratch import Partition, replacing
 from sfvjax.errors import SfvjaxWarning
-from sfvjax.evidence import feedback
-from sfvjax.infer import Inference, infer
+from sfvjax.fusion.inference import Inference, infer
+from sfvjax.grouping.tabulate import tabulate
 from sfvjax.method import Method
-from sfvjax.result import Result
-from sfvjax.segments import sums
-from sfvjax.values.tabulate import tabulate
+from sfvjax.pipeline.result import Result
+from sfvjax.weights import feedback
 
 
 @dataclass(frozen=True, eq=False)

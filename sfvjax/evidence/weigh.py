@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from sfvjax.evidence import correction, pool
-from sfvjax.evidence.kinds import ByClaim, Pooled
-from sfvjax.evidence.terms import Terms
-from sfvjax.values.table import Table
+from sfvjax.data.table import Table
+from sfvjax.evidence.pooled import correction, pool
+from sfvjax.evidence.pooled.model import ByClaim, Pooled
+from sfvjax.evidence.protocol import Terms
 
 
 def weigh(evidence: ByClaim | Pooled, table: Table, weight: np.ndarray, nesting: pl.DataFrame) -> Terms:

@@ -7,10 +7,10 @@ from typing import Any, TypeGuard
 
 import polars as pl
 
+from sfvjax.data.claims import Claims, Gold
 from sfvjax.errors import SettingError
 from sfvjax.io import kbp, tables
 from sfvjax.io.paths import Paths, expand
-from sfvjax.io.records import Claims, Gold
 from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.table import listed
 

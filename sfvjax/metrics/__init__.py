@@ -1,6 +1,6 @@
 """Scores for slots, probabilities and clusters. Nothing here imports JAX."""
 
-from sfvjax.lazy import exports
+from sfvjax._util.lazy import exports
 
 __all__, __getattr__, __dir__ = exports(
     __name__, {"sfvjax.metrics.evaluation": ["Evaluation"], "sfvjax.metrics.clusters.ace": ["AceCosts"]}

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax._util.segments import sums, winners
+from sfvjax.data.table import Table
 from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.metrics.slot_counts import score, score_by
-from sfvjax.segments import sums, winners
-from sfvjax.values.table import Table
+from sfvjax.metrics.slots.counts import score, score_by
 
 COLUMNS = ("correct", "responses", "answers", "precision", "recall", "f1")
 

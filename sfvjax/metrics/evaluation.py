@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from sfvjax.metrics import calibration
-from sfvjax.metrics.slot_counts import judge, score
-from sfvjax.metrics.slot_key import Key
+from sfvjax.metrics.slots.counts import judge, score
+from sfvjax.metrics.slots.key import Key
 
 
 @dataclass(frozen=True, eq=False)

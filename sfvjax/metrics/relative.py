@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from sfvjax.metrics.slot_counts import judge
-from sfvjax.metrics.slot_key import SLOT, Key
+from sfvjax.metrics.slots.counts import judge
+from sfvjax.metrics.slots.key import SLOT, Key
 
 
 def relative_to_sources(key: Key, fused: pl.DataFrame, responses: pl.DataFrame, kind: str) -> pl.DataFrame:

@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sfvjax._util.segments import maxima, starts
 from sfvjax.decide import Threshold
-from sfvjax.segments import maxima, starts
 
 if TYPE_CHECKING:
-    from sfvjax.result import Result
+    from sfvjax.pipeline.result import Result
 
 MOST_SLOTS = 100
 MOST_CANDIDATES = 5

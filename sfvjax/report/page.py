@@ -14,7 +14,7 @@ from sfvjax.report.quality import quality
 if TYPE_CHECKING:
     from jinja2 import Template
 
-    from sfvjax.result import Result
+    from sfvjax.pipeline.result import Result
 
 MOST_SOURCES = 100
 MOST_COPIES = 4

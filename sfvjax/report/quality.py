@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax.data.table import Table
 from sfvjax.metrics.baselines import compare, source_responses
 from sfvjax.metrics.calibration import reliability
 from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.relative import relative_to_sources
-from sfvjax.metrics.slot_key import SLOT, Key, slot_frame
-from sfvjax.values.table import Table
+from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
 
 MOST_POINTS = 150
 MOST_BARS = 100

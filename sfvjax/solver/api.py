@@ -12,13 +12,14 @@ import numpy as np
 
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.losses import Loss, Quadratic
-from sfvjax.solver import implicit, separate
 from sfvjax.solver.arrays import Array, is_traced
 from sfvjax.solver.coupled import descent
 from sfvjax.solver.coupled import implicit as coupled_implicit
 from sfvjax.solver.coupled.system import System, system
 from sfvjax.solver.linear import Linear
 from sfvjax.solver.problem import Problem, checked, precision
+from sfvjax.solver.separate import implicit
+from sfvjax.solver.separate import slots as separate
 
 
 class Solution(NamedTuple):

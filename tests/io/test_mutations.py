@@ -12,9 +12,9 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sfvjax import model
 from sfvjax.constraints.rules import from_yaml
 from sfvjax.errors import SfvjaxError
+from sfvjax.fusion import model_file as model
 from sfvjax.io import kbp, tables
 from sfvjax.io.clusters.detect import read_pair
 from sfvjax.method import preset

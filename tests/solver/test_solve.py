@@ -12,7 +12,7 @@ from support import Problem, losses
 import sfvjax
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.solver.objective import Objective
-from sfvjax.solver.search import search
+from sfvjax.solver.separate.search import search
 
 LOSSES = losses()
 BUILT_IN = ["quadratic", "huber", "log"]
@@ -176,5 +176,5 @@ def test_parts_give_the_same_answer_as_the_whole(monkeypatch):
     slot, candidate = np.sort(rng.integers(0, 90, 200)), np.sort(rng.integers(0, 200, 500))
     arguments = rng.random(500), candidate, slot
     whole = sfvjax.solve(*arguments).x
-    monkeypatch.setattr("sfvjax.solver.separate.PART_CLAIMS", 16)
+    monkeypatch.setattr("sfvjax.solver.separate.slots.PART_CLAIMS", 16)
     np.testing.assert_array_equal(sfvjax.solve(*arguments).x, whole)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sfvjax.data.claims import Claims
 from sfvjax.errors import InputError
 from sfvjax.io.kbp import provenance
 from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS
@@ -20,7 +21,6 @@ from sfvjax.io.kbp.lines import (
 )
 from sfvjax.io.kbp.sources import identify, listed
 from sfvjax.io.paths import Paths, expand
-from sfvjax.io.records import Claims
 
 _CLAIM_COLUMNS = (
     "source",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax.data.claims import Claims
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.compressed import plain_name
-from sfvjax.io.records import Claims
 from sfvjax.io.tables.cells import numbers
 from sfvjax.io.tables.layouts import checked_names, lengthened, require_named
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from sfvjax.io.records import Gold
+from sfvjax.data.claims import Gold
 from sfvjax.io.tables.claims import CLAIM_COLUMNS
 from sfvjax.io.tables.layouts import checked_names
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax._util.checks import check_number
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import apf
 from sfvjax.io.clusters.detect import read_pair
@@ -14,7 +15,6 @@ from sfvjax.metrics.clusters import significance, tasks
 from sfvjax.metrics.clusters.ace import AceCosts, ace_value
 from sfvjax.metrics.clusters.curves import curves
 from sfvjax.metrics.clusters.partition import Similarity
-from sfvjax.options import check_number
 
 LEVELS = ("within", "cross", "documents")
 

@@ -7,7 +7,7 @@ import polars as pl
 from sfvjax.io.clusters.pair import Pair
 from sfvjax.metrics.clusters.tasks import as_partitions
 from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.metrics.slot_key import SLOT
+from sfvjax.metrics.slots.key import SLOT
 
 
 def grouping(evaluation: Evaluation) -> dict[str, Any]:

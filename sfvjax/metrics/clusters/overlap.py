@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from sfvjax._util.graphs import best_matching
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.pair import Pair
-from sfvjax.metrics.clusters.matching import best_matching
 
 
 @dataclass(frozen=True, eq=False)

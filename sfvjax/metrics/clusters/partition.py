@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from sfvjax._util.segments import maxima, sums
 from sfvjax.errors import SettingError
 from sfvjax.metrics.clusters.overlap import Overlap, Side
-from sfvjax.segments import maxima, sums
 
 Similarity = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 Counts = dict[str, np.ndarray]  # For each metric, float[units, 4]: found and wanted, for recall and for precision.

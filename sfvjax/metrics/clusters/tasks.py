@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax._util.segments import winners
 from sfvjax.io.clusters.pair import Pair
 from sfvjax.metrics.clusters import partition
 from sfvjax.metrics.clusters.overlap import Overlap, Side, overlap
 from sfvjax.metrics.clusters.overlapping import overlapping_scores
 from sfvjax.metrics.clusters.significance import Counts, Statistic
-from sfvjax.segments import winners
 
 WORST = 10
 

@@ -7,7 +7,7 @@ for the `y` that makes those tight, which ends exactly once the guess is right.
 
 import numpy as np
 
-from sfvjax.segments import maxima, sums
+from sfvjax._util.segments import maxima, sums
 from sfvjax.solver.coupled.normal import factor
 from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope
 

@@ -16,9 +16,9 @@ import numpy as np
 from sfvjax.losses import Loss, Quadratic
 from sfvjax.solver.arrays import Array, call_host, is_traced, namespace, on_host, segment_sum
 from sfvjax.solver.coupled.system import System
-from sfvjax.solver.newton import REACH
 from sfvjax.solver.objective import Objective, stop_short
 from sfvjax.solver.problem import Problem
+from sfvjax.solver.separate.newton import REACH
 
 MAX_STEPS = 300
 PATIENCE = 60

@@ -6,7 +6,7 @@ its own barrier parameter and step length.
 
 import numpy as np
 
-from sfvjax.segments import maxima, sums
+from sfvjax._util.segments import maxima, sums
 from sfvjax.solver.coupled.normal import factor
 from sfvjax.solver.coupled.polytope import Polytope
 

@@ -1,0 +1,1 @@
+"""Claims and gold, as the stages pass them on."""

@@ -1,0 +1,5 @@
+"""Decisions."""
+
+from sfvjax.decide.thresholds import Decision, ExpectedF, Precision, Threshold, Top
+
+__all__ = ["Decision", "ExpectedF", "Precision", "Threshold", "Top"]

@@ -1,0 +1,1 @@
+"""Fit a method, and apply the model."""

@@ -1,0 +1,131 @@
+"""Precision, recall and F1 of slot fillers, against a KBP key by NIST's rules or against a gold table."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from sfvjax.errors import InputError
+from sfvjax.io import tables
+from sfvjax.io.inputs import holds_kbp, is_paths
+from sfvjax.io.kbp.inventory import is_single
+from sfvjax.io.kbp.lines import reject
+from sfvjax.io.kbp.runs import read_run_lines
+from sfvjax.io.paths import Paths, expand
+from sfvjax.io.text import read_bytes
+from sfvjax.metrics.evaluation import Evaluation, f1
+from sfvjax.metrics.slots.counts import check_overlap, judge, score, score_by, warn_of_inflated_recall
+from sfvjax.metrics.slots.key import SLOT, Key, describe, load_key, slot_names
+
+__all__ = ["Key", "check_overlap", "judge", "load_key", "score", "score_by", "score_slots"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Response:
+    """A run or a table. `asked` also has the slots that it leaves unanswered."""
+
+    answers: pl.DataFrame
+    asked: pl.DataFrame
+    list_slots: frozenset[str]
+    layout: str | None = None
+
+
+def score_slots(
+    key: Any,
+    response: Any,
+    *,
+    slots: Paths | pl.DataFrame | None = None,
+    anydoc: bool = False,
+    ignoreoffsets: bool = False,
+    nocase: bool = False,
+    answerable: bool = False,
+    list_slots: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Score a response against a key. The first response to give an answer earns a point.
+
+    Args:
+        key: A KBP key of 2012, 2013 or 2014, or a gold table as a path or a frame.
+        response: A KBP run, or a table of answers such as `values.csv`, whose accepted rows count.
+        slots: The slots to score: a slot list, query XML, or a frame with `entity` and `slot`. By default,
+            those that a gold table covers; with a KBP key, those in the response.
+        anydoc: Ignore provenance.
+        ignoreoffsets: Compare only the documents of a provenance.
+        nocase: Ignore the case of values.
+        answerable: Score only the slots that have an answer, ignoring provenance and case. This is the
+            scoring under which the paper's figures appear.
+        list_slots: Names of a gold table's list-valued slots, besides those that the response marks so.
+
+    Returns:
+        The counts `correct`, `responses` and `answers`, and `precision`, `recall` and `f1`, each None where
+        its denominator is 0. `single`, `list` and each entry of `by_slot` hold the same six, and `settings`
+        says how they were reached.
+
+    Raises:
+        InputError: A file is malformed, or the key and the response do not belong together.
+
+    Warns:
+        SfvjaxWarning: A KBP key has no slot list, which inflates recall.
+    """
+    matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
+    return f1(evaluate(key, response, slots=slots, list_slots=list_slots, **matching))
+
+
+def evaluate(
+    key: Any,
+    response: Any,
+    *,
+    slots: Paths | pl.DataFrame | None,
+    list_slots: Iterable[str],
+    **matching: bool,
+) -> Evaluation:
+    """Read a key and a response, and check that they belong together."""
+    name = describe(response, "The response table")
+    given = _read_run(response) if _is_run(response) else _read_table(response)
+    loaded = load_key(key, slots=slots, list_slots=slot_names(list_slots) | given.list_slots, **matching)
+    if loaded.layout and given.layout:
+        _check_run(loaded, given, name)
+    check_overlap(loaded, given.asked, name)
+    if loaded.slots is None:
+        warn_of_inflated_recall(loaded, stacklevel=4)
+    return Evaluation(loaded, given.answers, given.asked)
+
+
+def _is_run(response: Any) -> bool:
+    """An empty file is a run too: it is what a filter leaves of one that it rejects entirely."""
+    empty = is_paths(response) and not any(read_bytes(file, 1024).strip() for file in expand(response))
+    return empty or holds_kbp(response)
+
+
+def _read_run(path: Paths) -> _Response:
+    if len(files := expand(path)) > 1:
+        raise InputError(f"{describe(path, 'The response')}: this names {len(files)} runs. Score one at a time.")
+    run = read_run_lines(path)
+    answers = run.answers.with_columns(accepted=True, probability="confidence")
+    return _Response(answers, run.slots, run.list_slots, run.layout)
+
+
+def _read_table(source: Any) -> _Response:
+    values = tables.read_values(source)
+    lists = values.filter(kind="list")["slot"].unique() if "kind" in values.columns else ()
+    return _Response(values, values.select(SLOT), frozenset(lists))
+
+
+def _check_run(key: Key, run: _Response, name: str) -> None:
+    if run.layout != key.layout:
+        raise InputError(
+            f"{name} has the {run.layout} layout, but {key.name} is a {key.layout} key. Give the key of the run's year."
+        )
+    if key.layout == "2012":
+        return
+    scored = run.answers
+    if key.slots is not None:
+        scored = scored.join(key.slots, on=SLOT, how="semi", maintain_order="left")
+    reject(
+        scored.with_columns(first=pl.col("number").min().over(SLOT)),
+        is_single(pl.col("slot")) & (pl.col("number") > pl.col("first")),
+        lambda row: (
+            f"{row['entity']}:{row['slot']} is single-valued, and line {row['first']} answers it already. "
+            f"NIST's {key.layout} scorer stops here too. Keep one of the lines."
+        ),
+    )

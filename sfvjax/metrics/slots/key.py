@@ -1,0 +1,166 @@
+"""A KBP key or a gold table, in the one form that responses are scored against."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import polars as pl
+
+from sfvjax.errors import InputError, SettingError
+from sfvjax.io import tables
+from sfvjax.io.inputs import holds_kbp, is_paths
+from sfvjax.io.kbp import provenance, read_slot_list
+from sfvjax.io.kbp.inventory import is_single
+from sfvjax.io.kbp.keys import read_assessments
+from sfvjax.io.kbp.layouts import BLANKS
+from sfvjax.io.paths import Paths
+from sfvjax.metrics.slots import nist
+
+SLOT = ["entity", "slot"]
+
+
+@dataclass(frozen=True)
+class Matching:
+    """When a response is the same as a row of the key. `score_slots` describes the flags."""
+
+    anydoc: bool = False
+    ignoreoffsets: bool = False
+    nocase: bool = False
+    answerable: bool = False
+
+    def __post_init__(self) -> None:
+        for name, flag in asdict(self).items():
+            if not isinstance(flag, bool):
+                raise SettingError(f"{name} is {flag!r}. Give true or false.")
+
+    def needs_provenance(self, layout: str | None) -> bool:
+        return layout is not None and not (self.anydoc or self.answerable)
+
+    def lookup(self, rows: pl.DataFrame, layout: str | None) -> pl.DataFrame:
+        """The columns in which two rows must agree, a row for each of `rows`."""
+        value = pl.col("value").cast(pl.String).str.strip_chars(BLANKS if layout else None)
+        columns = [pl.col(SLOT).cast(pl.String)]
+        columns.append(value.str.to_lowercase() if self.nocase or self.answerable else value)
+        if layout is not None and self.needs_provenance(layout):
+            cited = pl.col("provenance").cast(pl.String)
+            columns.append(provenance.without_offsets(cited, layout) if self.ignoreoffsets else cited)
+        return rows.select(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """What responses are scored against.
+
+    Attributes:
+        name: The key's file, for messages.
+        layout: A KBP key's year, or None for a gold table.
+        matching: How responses are looked up.
+        truths: A row for each response that is correct: the columns of `Matching.lookup`, and a `class`
+            that is the same for all the responses in a slot that give one answer.
+        answers: `entity`, `slot` and the number of `answers`, for each slot that has any.
+        entities: The `entity` of everything that the key speaks of.
+        slots: `entity` and `slot` of the slots to score, or None for a KBP key with no slot list.
+        list_slots: A gold table's list-valued slots. KBP slots know their kind.
+        notes: What the reader of a gold table assumed or set aside.
+    """
+
+    name: str
+    layout: str | None
+    matching: Matching
+    truths: pl.DataFrame
+    answers: pl.DataFrame
+    entities: pl.DataFrame
+    slots: pl.DataFrame | None
+    list_slots: frozenset[str] = frozenset()
+    notes: tuple[str, ...] = ()
+
+    def kind(self) -> pl.Expr:
+        """The kind of a `slot` column: single or list."""
+        slot = pl.col("slot")
+        single = is_single(slot) if self.layout else ~slot.is_in(sorted(self.list_slots))
+        return pl.when(single).then(pl.lit("single")).otherwise(pl.lit("list"))
+
+
+def load_key(
+    key: Any,
+    *,
+    slots: Paths | pl.DataFrame | None = None,
+    anydoc: bool = False,
+    ignoreoffsets: bool = False,
+    nocase: bool = False,
+    answerable: bool = False,
+    list_slots: Iterable[str] = (),
+) -> Key:
+    """Read a KBP key or a gold table once, to score many responses. Arguments are as in `score_slots`."""
+    matching = Matching(anydoc, ignoreoffsets, nocase, answerable)
+    if holds_kbp(key):
+        return _from_assessments(key, slots, matching)
+    return _from_table(key, slots, matching, slot_names(list_slots))
+
+
+def describe(source: Any, table: str) -> str:
+    """What a message calls an argument: its paths, or else `table`."""
+    if not is_paths(source):
+        return table
+    return ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
+
+
+def slot_names(names: Iterable[str]) -> frozenset[str]:
+    """The names as a set. A lone string is one name."""
+    return frozenset([names] if isinstance(names, str) else names)
+
+
+def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None) -> pl.DataFrame:
+    """The distinct `entity` and `slot` of a frame, a slot list or query XML."""
+    if is_paths(slots) and not isinstance(slots, pl.DataFrame):
+        return read_slot_list(slots, layout)
+    if not isinstance(slots, pl.DataFrame) or not set(SLOT) <= set(slots.columns):
+        raise InputError("slots cannot be read. Give a file, or a Polars frame with columns entity and slot.")
+    return slots.select(pl.col(SLOT).cast(pl.String)).unique()
+
+
+def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching: Matching) -> Key:
+    name = describe(path, "the key")
+    assessments = read_assessments(path)
+    year = assessments.layout
+    if year not in nist.YEARS:
+        raise InputError(
+            f"{name}: this is a cold start key, which has scoring rules of its own. Use it as training "
+            f"labels, or score with a slot filling key of {', '.join(nist.YEARS)}."
+        )
+    rows = nist.number_classes(assessments.rows)
+    lookup = matching.lookup(rows, year)
+    rows = rows.with_columns(lookup)
+    if not matching.answerable:
+        rows = nist.resolve(rows, lookup.columns, year, matching.anydoc)
+    credited = rows.filter(nist.earns_credit(year))
+    truths = credited.unique(lookup.columns, keep="first").select(*lookup.columns, "class")
+
+    entities = rows.select("entity").unique()
+    listed = None if slots is None else slot_frame(slots, year)
+    if listed is not None and listed.join(entities, on="entity").is_empty():
+        raise _unrelated_slots(slots, name)
+    return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
+
+
+def _from_table(source: Any, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]) -> Key:
+    name = describe(source, "the gold table")
+    gold = tables.read_gold(source)
+    covered = gold.covered.select(SLOT)
+    if slots is not None:
+        covered = covered.join(slot_frame(slots), on=SLOT, how="semi")
+        if covered.is_empty():
+            raise _unrelated_slots(slots, name)
+    # In a single-valued slot every row spells the one answer.
+    answer = pl.when(pl.col("slot").is_in(sorted(list_slots))).then(pl.int_range(pl.len())).otherwise(0)
+    truths = matching.lookup(gold.rows, None).unique().with_columns(answer.alias("class"))
+    answers = truths.group_by(SLOT).agg(answers=pl.col("class").n_unique().cast(pl.Int64))
+    entities = covered.select("entity").unique()
+    return Key(name, None, matching, truths, answers, entities, covered, list_slots, gold.notes)
+
+
+def _unrelated_slots(slots: Paths | pl.DataFrame | None, key_name: str) -> InputError:
+    return InputError(
+        f"{describe(slots, 'The slot list')} and {key_name} have no slot in common. "
+        "Give the slot list that belongs to this key; they may be of different years."
+    )

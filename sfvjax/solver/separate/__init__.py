@@ -1,0 +1,1 @@
+"""The solver for slots that no constraint joins."""

@@ -1,0 +1,75 @@
+"""The weighted projection onto the sub-simplex: the solver for the quadratic loss."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sfvjax.solver.arrays import Array, namespace, on_host, scatter
+from sfvjax.solver.separate.layout import Tile, bucket
+
+TILE_CELLS = 2**15  # Small enough to stay in cache through the search, large enough to hide the dispatch.
+
+
+def project(mean: Array, total: Array, slot: np.ndarray, bound: Array) -> tuple[Array, Array]:
+    """Minimise `sum total * (x - mean)^2` over `0 <= x <= 1`, with each slot's sum at most its bound.
+
+    Args:
+        mean, total: float[candidates], with `mean` in [0, 1].
+        slot: int[candidates].
+        bound: float[slots].
+
+    Returns:
+        float[candidates], and whether the answer is finite: the search itself always ends exactly.
+    """
+    xp = namespace(mean)
+    buckets = bucket(slot, len(bound), TILE_CELLS if on_host(mean) else None)
+    mean, total = (scatter(values, buckets.cell, buckets.cells) for values in (mean, total))
+    bound = scatter(bound, buckets.row, buckets.rows)
+
+    def run(tile: Tile) -> list[Array]:
+        cells, rows = (
+            slice(tile.cell, tile.cell + tile.rows * tile.width),
+            slice(tile.row, tile.row + tile.rows),
+        )
+        return [xp.asarray(a) for a in _project_tile(mean[cells], total[cells], bound[rows])]
+
+    parts, finite = zip(*map(run, buckets.tiles), strict=True)
+    return xp.concatenate(parts)[buckets.cell], xp.stack(finite).all()
+
+
+@jax.jit
+def _project_tile(mean: jax.Array, total: jax.Array, bound: jax.Array) -> tuple[jax.Array, jax.Array]:
+    rows = len(bound)
+    x = jax.vmap(_project_slot)(mean.reshape(rows, -1), total.reshape(rows, -1), bound)
+    return x.ravel(), jnp.isfinite(x.sum())
+
+
+def _project_slot(mean: jax.Array, total: jax.Array, bound: jax.Array) -> jax.Array:
+    """`x = max(mean - lam / total, 0)` for the least `lam >= 0` at which `sum(x) <= bound`.
+
+    The sum is convex, decreasing and piecewise linear in `lam`, so Newton's method from 0 never overshoots,
+    drops a candidate at each step but the last, and ends at the exact root.
+    """
+    inverse = jnp.where(total > 0, 1 / total, 0)
+
+    def step(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        lam, _ = state
+        active = mean > lam * inverse
+        mass, give = _sums(jnp.where(active, mean, 0), jnp.where(active, inverse, 0))
+        root = (mass - bound) / give
+        rising = (root > lam) & jnp.isfinite(root)
+        return jnp.where(rising, root, lam), rising
+
+    lam, _ = jax.lax.while_loop(lambda state: state[1], step, (jnp.zeros_like(bound), jnp.array(True)))
+    x = jnp.maximum(mean - lam * inverse, 0)
+    # Rounding in the subtraction adds up over a wide slot; scaling puts the sum back on its bound.
+    mass, _ = _sums(x, x)
+    return jnp.minimum(x * jnp.where((lam > 0) & (mass > 0), bound / mass, 1), 1)
+
+
+def _sums(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Two sums. For short vectors, XLA runs one joint reduction three times as fast as two plain ones."""
+    if len(a) > 16:
+        return a.sum(), b.sum()
+    zero = jnp.zeros((), a.dtype)
+    return jax.lax.reduce((a, b), (zero, zero), lambda p, q: (p[0] + q[0], p[1] + q[1]), (0,))

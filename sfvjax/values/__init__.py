@@ -1,1 +1,0 @@
-"""Grouping of claims into candidates."""

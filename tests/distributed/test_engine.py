@@ -1,0 +1,126 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+pytest.importorskip("distributed")
+
+from sfvjax import aggregate
+from sfvjax.constraints import AtMost, Exclusion, Order, Symmetric
+from sfvjax.distributed import Dask, reading, tasks
+from sfvjax.distributed.cluster import local_cluster
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.evidence.pooled import pool
+from sfvjax.io.simulate import simulate
+from sfvjax.method import preset
+from sfvjax.weights import InverseRank
+
+CLAIMS, _ = simulate(entities=40, teams=4)
+LISTS = sorted(CLAIMS.list_slots)
+
+
+@pytest.fixture(scope="module")
+def engine():
+    with local_cluster(2) as cluster:
+        yield Dask(cluster.scheduler_address, partitions=3)
+
+
+@pytest.fixture
+def path(tmp_path):
+    CLAIMS.rows.sample(fraction=1, shuffle=True, seed=0).write_parquet(tmp_path / "claims.parquet")
+    return tmp_path / "claims.parquet"
+
+
+def assert_same(out, local):
+    assert sorted(p.name for p in out.iterdir()) == ["claims.parquet", "model.json", "sources.csv", "values.parquet"]
+    close = {"rel_tol": 0, "abs_tol": 1e-9}
+    for name, frame in (("values", local.values), ("claims", local.claims)):
+        keys = [key for key in ("entity", "slot", "value", "source", "confidence") if key in frame.columns]
+        assert_frame_equal(pl.read_parquet(out / f"{name}.parquet").sort(keys), frame.sort(keys), **close)
+    assert_frame_equal(pl.read_csv(out / "sources.csv"), local.sources, check_dtypes=False, **close)
+
+
+@pytest.mark.parametrize("max_claims", [pool.MAX_CLAIMS, len(CLAIMS.rows) // 3])
+def test_auto_matches_the_local_engine(engine, path, tmp_path, monkeypatch, max_claims):
+    monkeypatch.setattr(pool, "MAX_CLAIMS", max_claims)
+    monkeypatch.setattr(reading, "SLICE_ROWS", len(CLAIMS.rows) // 3)
+    said = engine.run(path, preset("auto"), tmp_path / "out", list_slots=LISTS)
+    local = aggregate(path, preset="auto", list_slots=LISTS)
+    assert_same(tmp_path / "out", local)
+    assert_same(tmp_path / "out", aggregate(path, model=tmp_path / "out/model.json", list_slots=LISTS))
+    assert said.replace(", in 3 partitions", "").splitlines() == [repr(local), *local.notes]
+
+
+def test_bootstrapped_weights_match_with_a_file_for_each_source(engine, tmp_path):
+    (tmp_path / "in").mkdir()
+    for (source,), rows in CLAIMS.rows.group_by("source"):
+        rows.drop("source").write_csv(tmp_path / "in" / f"{source}.csv")
+    method = replace(preset("paper"), weights=InverseRank())
+    said = engine.run(tmp_path / "in", method, tmp_path / "out", list_slots=LISTS)
+    local = aggregate(tmp_path / "in", weights=InverseRank(), list_slots=LISTS)
+    assert_same(tmp_path / "out", local)
+    assert said.splitlines()[1:] == list(local.notes)
+
+
+def test_rules_and_empty_partitions(engine, tmp_path):
+    rows = [("a", "x", "born", "1990", 0.9), ("b", "x", "died", "1980", 0.7), ("a", "y", "job", "cook", 0.8)]
+    path = tmp_path / "claims.csv"
+    pl.DataFrame(rows, ["source", "entity", "slot", "value", "confidence"], orient="row").write_csv(path)
+    rules = (Exclusion(), Order("born", "died"), AtMost("typo", 1))
+    with pytest.warns(SfvjaxWarning, match="typo") as caught:
+        replace(engine, partitions=8).run(path, replace(preset("paper"), constraints=rules), tmp_path / "out")
+    assert len(caught) == 1
+    assert_same(tmp_path / "out", aggregate(path, constraints=rules[:2]))
+
+
+def test_bad_input_leaves_nothing(engine, path, tmp_path):
+    with pytest.raises(SettingError, match="Did you mean 'titles'"):
+        engine.run(path, preset("paper"), tmp_path / "out", list_slots=["title"])
+    CLAIMS.rows.with_columns(confidence=2.0).write_parquet(path)
+    with pytest.raises(InputError, match=r"claims\.parquet, row 1, column 'confidence'"):
+        engine.run(path, preset("paper"), tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_killed_worker_is_survived(engine, path, tmp_path, monkeypatch):
+    marker = tmp_path / "killed"
+
+    def write_and_die_once(partition, *shared):
+        from sfvjax.distributed.tasks import write  # On the worker, this is the original.
+
+        written = write(partition, *shared)
+        if partition.number == 1 and not marker.exists():
+            marker.touch()
+            os._exit(1)
+        return written
+
+    monkeypatch.setattr(tasks, "write", write_and_die_once)
+    engine.run(path, preset("paper"), tmp_path / "out", list_slots=LISTS)
+    assert marker.exists()
+    assert_same(tmp_path / "out", aggregate(path, list_slots=LISTS))
+
+
+def test_refusals(path, tmp_path):
+    paper, out = preset("paper"), tmp_path / "out"
+    for constraint in (Symmetric("spouse"), lambda candidates: []):
+        with pytest.raises(SettingError, match="may join entities"):
+            Dask().run(path, replace(paper, constraints=(constraint,)), out)
+    with pytest.raises(SettingError, match="does not train"):
+        Dask().run(path, preset("learned"), out)
+    with pytest.raises(SettingError, match="new or empty folder"):
+        Dask().run(path, paper, tmp_path)
+    (tmp_path / "run.tsv").write_text("SF13_ENG_001\tper:age\trun1\tdoc\t42\t1-2\t3-4\t1-9\t0.9\n")
+    with pytest.raises(SettingError, match="not KBP runs"):
+        Dask().run(tmp_path / "run.tsv", paper, out)
+    with pytest.raises(SettingError, match=r"engine\.workers"):
+        Dask(workers=0)
+    assert not out.exists()
+
+
+def test_without_dask_the_extra_is_named():
+    code = "import sys; sys.modules['distributed'] = None; import sfvjax.distributed"
+    assert "sfvjax[dask]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
