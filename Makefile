@@ -1,12 +1,12 @@
-# Every target first sets up .venv, with the first Python from 3.11 to 3.13 that it finds, or with PYTHON=...
-SUPPORTED = import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))
-PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python; do \
+# Every target first sets up .venv, with the first Python from 3.11 to 3.14 that it finds, or with PYTHON=...
+SUPPORTED = import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python3.14 python; do \
 	$$p -c '$(SUPPORTED)' 2>/dev/null && echo $$p && break; done)
 VENV ?= .venv
 BIN = $(VENV)/bin
-ARGS ?= loss=huber weights=inverse_rank
+ARGS ?= -m preset=paper,auto
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: $(VENV)/.installed
 	$(BIN)/python -m sfvjax.run $(ARGS)
@@ -19,8 +19,11 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+docs: $(VENV)/.installed-dev
+	$(BIN)/python docs/reference.py
+
 $(BIN)/python:
-	@test -n "$(PYTHON)" || { echo "sfvjax needs Python 3.11 to 3.13. Name one: make PYTHON=..."; exit 1; }
+	@test -n "$(PYTHON)" || { echo "sfvjax needs Python 3.11 to 3.14. Name one: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python

@@ -2,6 +2,7 @@ defaults:
   - common
   - _self_
   - data: simulated
+  # The parts of the paper's method. Other presets override them, in Python too.
   - grouping: exact
   - evidence: by_claim
   - weights: uniform

@@ -3,6 +3,7 @@ defaults:
   - _self_
   - task: slots
   - metrics: [f1, brier, log_loss, calibration_error]
+  - sweep: null
   - override hydra/help: score
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none

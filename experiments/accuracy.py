@@ -14,6 +14,7 @@ from sfvjax.data.claims import Claims, Gold
 from sfvjax.decide import ExpectedF, Top
 from sfvjax.evidence import Learned, Pooled
 from sfvjax.grouping import Exact
+from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.metrics.baselines import source_responses
 from sfvjax.metrics.slots import Key, load_key, score, score_by
@@ -42,9 +43,12 @@ class Task:
     def score(self, values):
         return score(self.key, values.filter("accepted"))[self.measure]
 
+    def responses(self):
+        return source_responses(tabulate(self.claims, Exact()))
+
     def baselines(self, result):
         rows = {row["system"]: row[self.measure] for row in result.score(self.gold, slots=self.slots)["comparison"]}
-        return rows["vote"], score_by(self.key, source_responses(result._table))[self.measure].max()
+        return rows["vote"], score_by(self.key, self.responses())[self.measure].max()
 
 
 @cache
@@ -74,7 +78,7 @@ def dawid_skene(t):
     from crowdkit.aggregation import DawidSkene
 
     result = sfvjax.aggregate(t.claims)
-    said, keys = source_responses(result._table), ["entity", "slot"]
+    said, keys = t.responses(), ["entity", "slot"]
     if t.measure == "f1":
         keys.append("value")
         asked = said.select("source", "entity", "slot").unique().join(result.values.select(keys), on=keys[:2])
@@ -105,6 +109,29 @@ def unlabelled():
         print(
             f"birthplaces with its hierarchy, {preset}: {t.score(t.fuse(preset=preset, constraints=nested).values):.3f}"
         )
+
+
+def vote_by_teams(t):
+    """Each slot's values, in any case, with their number of `teams`, the best one alone in a single-valued slot.
+
+    A run's name is its team's, and then a number. A value takes the provenance of its most confident claim.
+    """
+    team, candidate = pl.col("source").str.replace(r"_[0-9]+$", ""), ["entity", "slot", "spelling"]
+    claims = t.claims.rows.with_columns(spelling=pl.col("value").str.to_lowercase())
+    claims = claims.with_columns(teams=team.n_unique().over(candidate))
+    best_first = claims.sort("teams", "confidence", "claim_id", descending=True)
+    values = best_first.unique(candidate, keep="first", maintain_order=True)
+    is_list = pl.col("slot").is_in(sorted(t.claims.list_slots))
+    return values.filter(is_list | pl.struct("entity", "slot").is_first_distinct())
+
+
+def team_vote():
+    """Accept a value if at least so many teams give it."""
+    least, rows = range(1, 6), []
+    for name in KBP:
+        values = vote_by_teams(task(name))
+        rows.append((name, *(task(name).score(values.with_columns(accepted=pl.col("teams") >= k)) for k in least)))
+    markdown(("Least number of teams", *map(str, least)), rows)
 
 
 def crowd_kit():
@@ -153,7 +180,7 @@ def labelled():
         for through in (True, False):
             options = {"preset": "learned", "evidence": Learned(through_projection=through)}
             options |= {"decision": Top()} if name in SINGLE else {}
-            evaluation = held_out(t.claims, t.gold, 5, t.slots, {}, options)
+            evaluation = held_out(t.claims, t.gold, 5, options, slots=t.slots)
             cells += [t.score(evaluation.values), sfvjax.metrics.evaluation.log_loss(evaluation)]
             if through:
                 cells += [interval(t, evaluation.values), sfvjax.metrics.evaluation.calibration_error(evaluation)]
@@ -183,4 +210,4 @@ def labels():
 
 
 if __name__ == "__main__":
-    main(unlabelled, crowd_kit, ablation, pools, labelled, labels)
+    main(unlabelled, team_vote, crowd_kit, ablation, pools, labelled, labels)

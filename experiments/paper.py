@@ -8,7 +8,7 @@ from common import FIGURES, data, main, markdown
 
 import sfvjax
 from sfvjax.io.kbp import read_runs
-from sfvjax.metrics.relative import relative_to_sources
+from sfvjax.metrics.baselines import relative_to_sources
 from sfvjax.metrics.slots import load_key, score, score_by
 from sfvjax.weights import InverseRank, QuadraticPenalty
 

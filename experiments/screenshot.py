@@ -9,7 +9,6 @@ from pathlib import Path
 
 import sfvjax
 from sfvjax.io.simulate import simulate
-from sfvjax.report import render
 
 PICTURE = Path(__file__).resolve().parents[1] / "docs" / "figures" / "report.png"
 FLAGS = (
@@ -24,8 +23,8 @@ def main() -> None:
     result = sfvjax.aggregate(claims, preset="auto")
     as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory() as folder:
+        result.write(folder, gold.table)
         page = Path(folder, "report.html")
-        page.write_text(render(result, result.score(gold.table), result._evaluation(gold.table)), encoding="utf-8")
         paths = [f"--user-data-dir={folder}/profile", f"--screenshot={PICTURE}", page.as_uri()]
         subprocess.run([chromium, *FLAGS.split(), *as_root, *paths], check=True, capture_output=True, timeout=60)
     print(f"Wrote {PICTURE.name}: {PICTURE.stat().st_size // 1000} KB.")

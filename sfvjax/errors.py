@@ -3,6 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from sfvjax.notes import Kind
+
+__all__ = ["ConvergenceError", "InfeasibleError", "InputError", "SettingError", "SfvjaxError", "SfvjaxWarning"]
+
+_SLOTS_NAMED = 8
+
 
 class SfvjaxError(Exception):
     """Base of every error that sfvjax raises on purpose."""
@@ -30,8 +36,10 @@ class InfeasibleError(SfvjaxError, ValueError):
 
     def __str__(self) -> str:
         names = ", ".join(dict.fromkeys(name for name, _ in self.rows))
-        more = f" and {len(self.slots) - 8} more" if len(self.slots) > 8 else ""
-        where = f" in the slots {', '.join(map(repr, self.slots[:8]))}{more}" if self.slots else ""
+        slots = ", ".join(map(repr, self.slots[:_SLOTS_NAMED]))
+        if len(self.slots) > _SLOTS_NAMED:
+            slots += f" and {len(self.slots) - _SLOTS_NAMED} more"
+        where = f" in the slots {slots}" if slots else ""
         return f"No probabilities satisfy these constraints together{where}: {names}. Remove or relax one."
 
 
@@ -40,4 +48,14 @@ class ConvergenceError(SfvjaxError):
 
 
 class SfvjaxWarning(UserWarning):
-    """The result stands, but something about it needs the user's attention."""
+    """The result stands, but something about it needs the user's attention.
+
+    Attributes:
+        kind: What it is about, as a `sfvjax.notes.Kind`.
+        subject: The slot or the constraint that it concerns, where several warnings of one kind can occur.
+    """
+
+    def __init__(self, *message: object, kind: Kind = Kind.OTHER, subject: str = "") -> None:
+        super().__init__(*message)
+        self.kind = kind
+        self.subject = subject

@@ -17,9 +17,8 @@ def main() -> None:
     parser.add_argument("slot", nargs="?", help="may be left out if the entity has only one")
     given = parser.parse_args()
     try:
-        values, claims = (
-            pl.scan_parquet(given.folder / f"{name}.parquet", glob=False) for name in ("values", "claims")
-        )
+        values = pl.scan_parquet(given.folder.expanduser() / "values.parquet", glob=False)
+        claims = pl.scan_parquet(given.folder.expanduser() / "claims.parquet", glob=False)
         print(explain(values, claims, given.entity, given.slot))
     except SfvjaxError as error:
         sys.exit(f"Error: {error}")

@@ -1,31 +1,42 @@
-"""Losses: how far a probability `x` is from a claim's confidence.
+"""Losses: how far a probability `x` is from a claim's confidence `c`."""
 
-A loss is any elementwise JAX function `loss(x, confidence)` that is convex in `x` on [0, 1]. The solver
-differentiates it. If its derivative in `x` is affine in the confidence, set `pools_claims = True` on it:
-the solver then replaces a candidate's claims by their weighted mean, which is faster and gives the same
-answer.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import xlog1py, xlogy
 
-from sfvjax.errors import SettingError
+from sfvjax._util.checks import check_number
 
 __all__ = ["Huber", "Log", "Loss", "Quadratic"]
 
-Loss = Callable[[jax.Array, jax.Array], jax.Array]
+
+class Loss(Protocol):
+    """An elementwise JAX function of `x` and `confidence` that is convex in `x` on [0, 1].
+
+    The solver differentiates it. A loss may make two promises, each as an attribute that is true, and is then solved
+    faster. `sfvjax.testing.check_loss` verifies them.
+
+    Attributes:
+        pools_claims: Its derivative in `x` is affine in the confidence, so that a candidate's claims can be replaced
+            by their weighted mean.
+        is_quadratic: It is a multiple of `(x - confidence)^2`, so that the solution is a weighted projection.
+    """
+
+    def __call__(self, x: jax.Array, confidence: jax.Array, /) -> jax.Array: ...
 
 
 @dataclass(frozen=True)
 class Quadratic:
-    """`(x - c)^2`: the Brier score, and equation 2 of the paper. Strictly proper."""
+    """`(x - c)^2`: the Brier score, and equation 2 of the paper. It is strictly proper.
+
+    >>> Quadratic()(0.75, 0.25)
+    0.25
+    """
 
     pools_claims: ClassVar[bool] = True
+    is_quadratic: ClassVar[bool] = True
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         return (x - confidence) ** 2
@@ -35,26 +46,32 @@ class Quadratic:
 class Huber:
     """`r^2` where `|r| <= delta` and `2 delta |r| - delta^2` beyond, with `r = x - c`.
 
-    An outlying confidence pulls no harder than one that is `delta` away. Not proper: it draws `x` toward
-    the median of the confidences rather than their mean.
+    An outlying confidence has no more influence than one that is `delta` away. The loss is not proper: it draws `x`
+    toward the median of the confidences rather than their mean.
+
+    >>> float(Huber(delta=0.25)(0.75, 0.25))
+    0.1875
     """
 
     delta: float = 0.1
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.delta, int | float) and self.delta > 0):
-            raise SettingError(f"Huber's delta must be a positive number, such as 0.1, not {self.delta!r}.")
+        check_number("loss.delta", self.delta, strict=True)
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
-        r = x - confidence
-        return jnp.where(abs(r) <= self.delta, r * r, self.delta * (2 * abs(r) - self.delta))
+        residual = x - confidence
+        linear = self.delta * (2 * abs(residual) - self.delta)
+        return jnp.where(abs(residual) <= self.delta, residual * residual, linear)
 
 
 @dataclass(frozen=True)
 class Log:
-    """`-c log x - (1 - c) log(1 - x)`: binary cross-entropy. Strictly proper.
+    """`-c log x - (1 - c) log(1 - x)`: binary cross-entropy. It is strictly proper.
 
     A candidate with any support keeps a positive probability, unless a constraint forces it to zero.
+
+    >>> round(float(Log()(0.5, 1.0)), 3)
+    0.693
     """
 
     pools_claims: ClassVar[bool] = True

@@ -1,37 +1,105 @@
-"""A method is one choice for each swappable part. The presets are the methods that have a name."""
+"""A method is one choice for each swappable part, and a model is a method with nothing left to fit."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from sfvjax.constraints import Exclusion, ListBound
-from sfvjax.decide import Decision, ExpectedF, Top
+from sfvjax._util import catalogue
+from sfvjax.constraints import Constraint
+from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SettingError
-from sfvjax.evidence.pooled.model import ByClaim, Learned, Pooled
-from sfvjax.grouping import Exact, Grouping, Spellings
-from sfvjax.losses import Log, Loss, Quadratic
-from sfvjax.weights import Fixed, Uniform, Weighting
+from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.grouping import Grouping
+from sfvjax.losses import Loss
+from sfvjax.weights import Fixed, Weighting
+
+__all__ = ["Method", "Model", "preset"]
+
+PARTS = ("grouping", "evidence", "weights", "loss", "constraints", "decision")
 
 
 @dataclass(frozen=True)
 class Method:
-    """The parts of a method. Fitting replaces each by one with nothing left to fit, which makes a model."""
+    """The parts of a method. `dataclasses.replace` makes a variant of one.
+
+    Attributes:
+        list_slots: The slots that are list-valued whether or not a run names them. None if that was not recorded.
+    """
 
     grouping: Grouping
-    evidence: ByClaim | Pooled
+    evidence: Evidence | EvidenceModel
     weights: Weighting | Fixed
     loss: Loss
-    constraints: tuple[Any, ...]
+    constraints: tuple[Constraint, ...]
     decision: Decision
+    list_slots: frozenset[str] | None = frozenset()
 
 
-PRESETS = {
-    "paper": Method(Exact(), ByClaim(), Uniform(), Quadratic(), (Exclusion(), ListBound()), Top()),
-    "auto": Method(Spellings(), Pooled(), Uniform(), Quadratic(), (Exclusion(),), ExpectedF()),
-    "learned": Method(Spellings(), Learned(), Uniform(), Log(), (Exclusion(),), ExpectedF()),
-}
+@dataclass(frozen=True)
+class Model(Method):
+    """A fitted method, as `Result.model` gives it and `model.json` stores it.
+
+    It gives an entity the same answer alone as in a batch, unless a constraint joins entities.
+    """
+
+    evidence: EvidenceModel
+    weights: Fixed
+    decision: Threshold
 
 
 def preset(name: str) -> Method:
-    if name not in PRESETS:
-        raise SettingError(f"There is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
-    return PRESETS[name]
+    """The method called "paper", "auto" or "learned".
+
+    >>> preset("auto").decision
+    ExpectedF(beta=1.0, distinct=True)
+    """
+    options = catalogue.preset_options(name)
+    return Method(**resolved({group: options[group] for group in PARTS}))
+
+
+def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
+    """The method with some `resolved` parts in place of its own."""
+    return Method(**{**vars(method), **parts}) if parts else method
+
+
+def resolved(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """The parts that are not None, by group, with each name replaced by the part that it stands for."""
+    return {
+        group: tuple(_constraints(part)) if group == "constraints" else _part(group, part)
+        for group, part in parts.items()
+        if part is not None
+    }
+
+
+def _constraints(given: Any) -> Iterator[Constraint]:
+    """A list may hold lists, such as the rules of a YAML file."""
+    if isinstance(given, list | tuple):
+        for item in given:
+            yield from _constraints(item)
+    else:
+        yield _part("constraints", given)
+
+
+def _part(group: str, given: Any) -> Any:
+    if isinstance(given, str):
+        return catalogue.part(group, given)
+    if group == "weights" and isinstance(given, Mapping):
+        return Fixed(dict(given))
+    if isinstance(given, type):
+        raise SettingError(f"{group} was given the class {given.__name__}. Give an instance: {given.__name__}(...).")
+    if not _fits(group, given):
+        choices = ", ".join(catalogue.names(group))
+        raise SettingError(f"{given!r} cannot serve as {group}. Give a part of that kind, or choose from {choices}.")
+    return given
+
+
+def _fits(group: str, part: Any) -> bool:
+    match group:
+        case "evidence":
+            return isinstance(part, Evidence) or callable(part)
+        case "weights":
+            return isinstance(part, Weighting | Fixed)
+        case "decision":
+            return isinstance(part, Decision)
+        case _:
+            return callable(part)

@@ -1,110 +1,324 @@
-"""Conformance checks for a loss, a weighting, a constraint or a metric. The built-in ones pass them all.
+"""Conformance checks for each kind of part. The built-in parts pass them all, under every preset.
 
-Each raises `AssertionError` with the property that failed. The references are SciPy's linear programming and finite
-differences, which share no code with the solver.
+Each check raises `AssertionError` with the property that failed. Each runs the part among the others of the `preset`
+that you name, and requires a result that does not depend on the order of the rows. The references are SciPy's linear
+programming and finite differences, which share no code with the solver.
+
+A check that takes `claims` uses simulated ones by default. Where the preset needs labels, the most probable values
+under the paper's method stand in for them.
 """
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from scipy.optimize import linprog
 
-from sfvjax.constraints import Exclusion
-from sfvjax.constraints.coherence import gather
+from sfvjax import method as methods
+from sfvjax._util.parts import promises
+from sfvjax.constraints import Constraint, Exclusion, Linear
+from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.simulate import simulate
+from sfvjax.data.table import ClaimTable
+from sfvjax.decide import Decision, Threshold
+from sfvjax.errors import SfvjaxWarning
+from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.fusion.dataset import InMemory, Training
+from sfvjax.fusion.fit import fit, needs_labels
+from sfvjax.fusion.fused import Fused
+from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims
-from sfvjax.io.simulate import simulate
 from sfvjax.io.tables import TableLike
-from sfvjax.losses import Loss, Quadratic
-from sfvjax.metrics.evaluation import Metric
+from sfvjax.losses import Loss
+from sfvjax.method import Method
+from sfvjax.metrics import ClusterMetric, Metric
+from sfvjax.metrics.clusters.api import score_clusters
 from sfvjax.pipeline.aggregation import aggregate
 from sfvjax.solver import solve
-from sfvjax.solver.linear import Linear
 from sfvjax.weights import Weighting
 
-__all__ = ["check_constraint", "check_loss", "check_metric", "check_weighting"]
+__all__ = [
+    "check_cluster_metric",
+    "check_constraint",
+    "check_decision",
+    "check_evidence",
+    "check_grouping",
+    "check_loss",
+    "check_metric",
+    "check_weighting",
+]
+
+_ENTITIES = 10  # In the simulated claims.
+_ENTITIES_ALONE = 3  # So many are also fused one at a time.
+_ROUNDING = 1e-9
+_SAME_RESULT = 1e-5  # Two runs of the solver may differ by this much.
+_POLE_MARGIN = 1e-12  # A loss is not evaluated nearer than this to 0 or 1.
+_DIRECTIONS, _STEP_LENGTHS, _OPTIMALITY = 10, (1e-4, 1e-2, 0.3), 1e-6
+_DIFFERENCE_STEP, _GRADIENT_RTOL, _GRADIENT_ATOL = 1e-4, 0.02, 1e-7
 
 
-def check_loss(loss: Loss, seed: int = 0) -> None:
-    """Convexity; then feasibility, optimality, gradients and order invariance, with and without coupling."""
-    rng = np.random.default_rng(seed)
-    with jax.enable_x64():
-        x, c = (jax.numpy.asarray(a) for a in np.meshgrid(np.linspace(0.01, 0.99, 99), np.linspace(0, 1, 11)))
-        values = np.asarray(loss(x, c))
-    _require(values.shape == x.shape and np.isfinite(values).all(), "The loss must be finite and elementwise.")
-    _require(np.diff(values, 2).min() >= -1e-9 * abs(values).max(), "The loss is not convex in x.")
-    slot = np.repeat(np.arange(6), 3)
-    candidate = np.repeat(np.arange(18), rng.integers(1, 4, 18))
+def check_grouping(
+    grouping: Grouping, claims: TableLike | None = None, *, preset: str = "paper", seed: int = 0
+) -> None:
+    """Groups that depend only on the spellings of their own slot, and not on the order of those.
+
+    >>> check_grouping(lambda spellings: spellings["value"].cast(str).str.to_lowercase())
+    """
+    read = _claims(claims, (), seed)
+    method = _method(preset, grouping=grouping)
+    table = _fuse_in_any_order(read, method, seed).table
+    backwards = tabulate(read, lambda spellings: pl.Series(method.grouping(spellings.reverse())).reverse())
+    _require(_groups(backwards) == _groups(table), "The groups depend on the order of the spellings.")
+    for alone in _some_entities(read, seed):
+        _require(_groups(tabulate(alone, method.grouping)) <= _groups(table), "A slot's groups depend on other slots.")
+
+
+def check_evidence(
+    evidence: Evidence | EvidenceModel,
+    claims: TableLike | None = None,
+    *,
+    list_slots: Sequence[str] = (),
+    preset: str = "paper",
+    seed: int = 0,
+) -> None:
+    """Valid terms, and a fitted model that gives an entity the same probabilities alone as in a batch.
+
+    >>> from sfvjax.evidence import Terms
+    >>> check_evidence(lambda claims: Terms(claims.table.confidence**2, claims.weight, claims.table.candidate))
+    """
+    read = _claims(claims, list_slots, seed)
+    fused = _fuse_in_any_order(read, _method(preset, evidence=evidence), seed)
+    table, inference = fused.table, fused.inference
+    _require(inference.contribution.shape == table.source.shape, "`contribution` must have a number for each claim.")
+    _require(inference.trust.shape == table.claim.shape, "`trust` must have a number for each input row.")
+    for alone in _some_entities(read, seed):
+        in_batch = fused.values.filter(entity=alone.rows["entity"][0])["evidence"]
+        by_itself = _fuse(alone, fused.model).values["evidence"]
+        _require(
+            np.allclose(by_itself, in_batch, atol=_ROUNDING),
+            "An entity's evidence depends on the other claims. Estimate in `fit`, and look sources up by name.",
+        )
+
+
+def check_weighting(weighting: Weighting, seed: int = 0, *, preset: str = "paper") -> None:
+    """Finite weights that are not negative, not all zero, and independent of the order of the sources.
+
+    >>> check_weighting(lambda feedback: 0.1 + feedback["precision"])
+    """
+    method, rng = _method(preset, weights=weighting), np.random.default_rng(seed)
+    weigh = method.weights
+    if not isinstance(weigh, Weighting):
+        raise AssertionError("A weighting must be a function of the feedback.")
+    precision = [0.0, 1.0, 0.5, 0.5, *rng.random(2)]  # The extremes, and a tie.
+    feedback = pl.DataFrame(
+        {
+            "source": list("abcdef"),
+            "responses": rng.integers(1, 100, len(precision)),
+            "precision": precision,
+            "penalty": [1.0, 0.0, *rng.random(4)],
+        }
+    )
+    weights = np.asarray(weigh(feedback), float)
+    _require(weights.shape == (len(feedback),), "The weighting must return one weight for each row of the feedback.")
+    _require(np.isfinite(weights).all() and weights.min() >= 0 < weights.max(), "Weights must be finite and >= 0.")
+    backwards = np.asarray(weigh(feedback.reverse()), float)[::-1]
+    _require(np.allclose(weights, backwards), "The weights depend on the order of the sources.")
+    if promises(weigh, "is_uniform"):
+        _require((weights == 1).all(), "The weighting promises `is_uniform`, but not every weight is 1.")
+    _fuse_in_any_order(_claims(None, (), seed), method, seed)
+
+
+def check_loss(loss: Loss, seed: int = 0, *, preset: str = "paper") -> None:
+    """Convexity and its promises; then feasibility, optimality and gradients, with and without coupling.
+
+    >>> from sfvjax.losses import Quadratic
+    >>> check_loss(Quadratic())
+    """
+    method, rng = _method(preset, loss=loss), np.random.default_rng(seed)
+    _check_shape_of_loss(method.loss)
+    slots, per_slot = 6, 3
+    slot = np.repeat(np.arange(slots), per_slot)
+    candidate = np.repeat(np.arange(len(slot)), rng.integers(1, 4, len(slot)))
     confidence = rng.uniform(0.05, 0.95, len(candidate))
-    chain = Linear(sp.eye_array(15, 18) - sp.eye_array(15, 18, k=3), 0.05)
+    # No candidate may be much more probable than its counterpart in the next slot.
+    shape = len(slot) - per_slot, len(slot)
+    chain = Linear(sp.eye_array(*shape) - sp.eye_array(*shape, k=per_slot), 0.05)
     for rows in ([], [chain]):
-        _check_solution(loss, confidence, candidate, slot, np.ones(6), rows, rng)
+        _check_solution(method.loss, confidence, candidate, slot, np.ones(slots), rows, rng)
+    _fuse_in_any_order(_claims(None, (), seed), method, seed)
 
 
 def check_constraint(
-    constraint: Any,
+    constraint: Constraint,
     claims: TableLike,
     *,
     list_slots: Sequence[str] = (),
     loss: Loss | None = None,
+    preset: str = "paper",
     seed: int = 0,
 ) -> None:
-    """Feasibility, optimality, gradients and order invariance, beside `Exclusion`, on a small table of claims.
+    """Feasibility, optimality and gradients, beside `Exclusion`, on a small table of claims.
 
     The claims must give the constraint something to do: it has to move some probability.
+
+    >>> from sfvjax.constraints import Excludes
+    >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": ["child", "parent"], "value": "Anne"})
+    >>> check_constraint(Excludes("child", "parent"), claims)
     """
-    read, rng = read_claims(claims, list_slots), np.random.default_rng(seed)
-    table = tabulate(read)
-    others = [] if isinstance(constraint, Exclusion) else [Exclusion()]
-    options: dict[str, Any] = {"list_slots": sorted(read.list_slots), "loss": loss}
-    result = aggregate(read, constraints=[*others, constraint], **options)
-    x = result.values["probability"]
-    without = aggregate(read, constraints=others, **options).values["probability"]
-    _require(not np.allclose(x, without), "The constraint changes nothing here. Give claims that violate it.")
-    coherence = gather([*others, constraint], table)
+    read, rng = _claims(claims, list_slots, seed), np.random.default_rng(seed)
+    tested = methods.resolved({"constraints": constraint})["constraints"]
+    others = [] if Exclusion() in tested else [Exclusion()]
+    fused = _fuse_in_any_order(read, _method(preset, loss=loss, constraints=[*others, *tested]), seed)
+    without = _fuse(read, _method(preset, loss=loss, constraints=others))
+    _require(not np.allclose(fused.x, without.x), "The constraint changes nothing here. Give claims that violate it.")
+    table, coherence = fused.table, fused.inference.beliefs.coherence
     for rows in coherence.rows:
-        _require((rows.A @ result._verdicts.holds <= rows.b + 1e-9).all(), "The decisions violate the constraint.")
-    # Renaming the sources reorders the claims, and the rows are shuffled too.
-    shuffled = read.rows.sample(fraction=1, shuffle=True, seed=seed).with_columns(pl.col("source").str.reverse())
-    again = aggregate(shuffled, constraints=[*others, constraint], **options).values["probability"]
-    _require(np.allclose(x, again, atol=1e-6), "The result depends on the order of the rows, or on chance.")
-    confidence = 0.02 + 0.96 * table.confidence + rng.uniform(-0.01, 0.01, len(table.confidence))  # No ties.
-    _check_solution(loss or Quadratic(), confidence, table.candidate, table.slot, coherence.bound, coherence.rows, rng)
+        _require((rows.A @ fused.verdicts.holds <= rows.b + _ROUNDING).all(), "The decisions violate the constraint.")
+    if all(promises(part, "within_entity") for part in tested):
+        _check_within_entity(read, fused, seed)
+    # The gradient has a kink where confidences tie or reach 0 or 1, so they are moved off those points.
+    confidence = 0.02 + 0.96 * table.confidence + rng.uniform(-0.01, 0.01, len(table.confidence))
+    _check_solution(fused.model.loss, confidence, table.candidate, table.slot, coherence.bound, coherence.rows, rng)
 
 
-def check_weighting(weighting: Weighting, seed: int = 0) -> None:
-    """Finite weights that are not negative, not all zero, and independent of the order of the sources."""
-    rng = np.random.default_rng(seed)
-    feedback = pl.DataFrame(
-        {
-            "source": list("abcdef"),
-            "responses": rng.integers(1, 100, 6),
-            "precision": [0.0, 1.0, 0.5, 0.5, *rng.random(2)],
-            "penalty": [1.0, 0.0, *rng.random(4)],
-        }
-    )
-    weights = np.asarray(weighting(feedback), float)
-    _require(weights.shape == (6,), "The weighting must return one weight for each row of the feedback.")
-    _require(np.isfinite(weights).all() and weights.min() >= 0 < weights.max(), "Weights must be finite and >= 0.")
-    backwards = np.asarray(weighting(feedback.reverse()), float)[::-1]
-    _require(np.allclose(weights, backwards), "The weights depend on the order of the sources.")
+def check_decision(decision: Decision, *, preset: str = "paper", seed: int = 0) -> None:
+    """A `Threshold` that is independent of the order of the candidates, with labels and without.
+
+    >>> from sfvjax.decide import Precision
+    >>> check_decision(Precision(0.8))
+    """
+    claims, gold = simulate(_ENTITIES, seed=seed)
+    method = _method(preset, decision=decision)
+    model = _fuse(claims, replace(method, decision=Threshold())).model
+    dataset = InMemory(tabulate(claims, model.grouping))
+    candidates = dataset.candidates(model)
+    labelled = Training(dataset, gold, dataset).labelled_candidates(model)
+    for labels in (labelled, labelled.clear()):
+        forwards = method.decision.fit(candidates, labels)
+        backwards = method.decision.fit(candidates.reverse(), labels.reverse())
+        _require(isinstance(forwards, Threshold), "`fit` must return a Threshold.")
+        same = np.allclose(forwards(dataset.table.slots), backwards(dataset.table.slots))
+        _require(same, "The thresholds depend on the order of the candidates.")
+        if promises(method.decision, "is_fixed", about="fit"):
+            blind = method.decision.fit(candidates.clear(), labels.clear())
+            _require(blind == forwards, "The decision promises `is_fixed`, but its thresholds depend on the data.")
 
 
-def check_metric(metric: Metric, seed: int = 0) -> None:
-    """A finite score, or a mapping of scores, that is independent of the order of the values."""
-    claims, gold = simulate(entities=10, seed=seed)
-    evaluation = aggregate(claims)._evaluation(gold.table)
-    backwards = type(evaluation)(evaluation.key, evaluation.values.reverse(), evaluation.asked)
-    first, second = (
-        np.array([v for v in jax.tree.leaves(metric(e)) if not isinstance(v, str)], float)
-        for e in (evaluation, backwards)
-    )
-    _require(first.size > 0 and np.isfinite(first).all(), "The metric must return finite numbers.")
-    _require(np.allclose(first, second), "The metric depends on the order of the values.")
+def check_metric(metric: Metric, seed: int = 0, *, preset: str = "paper") -> None:
+    """A finite score, or a mapping of scores, that is independent of the order of the values.
+
+    >>> check_metric(lambda evaluation: evaluation.judged["correct"].mean())
+    """
+    claims, gold = simulate(_ENTITIES, seed=seed)
+    labels = gold if needs_labels(methods.preset(preset)) else None
+    evaluation = aggregate(claims, preset=preset, train_gold=labels).evaluate(gold.table)
+    forwards = _numbers(metric(evaluation))
+    backwards = _numbers(metric(replace(evaluation, values=evaluation.values.reverse())))
+    _require(forwards.size > 0 and np.isfinite(forwards).all(), "The metric must return finite numbers.")
+    _require(np.allclose(forwards, backwards), "The metric depends on the order of the values.")
+
+
+def check_cluster_metric(metric: ClusterMetric, seed: int = 0) -> None:
+    """Scores from 0 to 1 that are 1 for a perfect response, whatever the clusters are called. It takes no preset.
+
+    >>> from sfvjax.metrics import Credit
+    >>> def found(overlap):
+    ...     return [Credit(side.sums(overlap.shared), side.size) for side in (overlap.key, overlap.response)]
+    >>> check_cluster_metric(found)
+    """
+
+    def scores(key: np.ndarray, response: np.ndarray) -> np.ndarray:
+        rates = score_clusters(key, response, metrics={"checked": metric})["checked"]
+        return np.array([rates["recall"], rates["precision"]], float)
+
+    rng, items, clusters = np.random.default_rng(seed), 60, 12
+    key = rng.integers(clusters, size=items)
+    response = np.where(np.arange(items) < items / 4, rng.permutation(key), key)
+    rates = scores(key, response)
+    _require(((rates >= 0) & (rates <= 1 + _ROUNDING)).all(), "Recall and precision must lie between 0 and 1.")
+    _require(np.allclose(scores(key, key), 1), "A perfect response must score 1.")
+    renamed = scores(rng.permutation(clusters)[key], rng.permutation(clusters)[response])
+    _require(np.allclose(rates, renamed), "The metric depends on the names or the order of the clusters.")
+
+
+def _method(preset: str, **parts: Any) -> Method:
+    return methods.with_parts(methods.preset(preset), methods.resolved(parts))
+
+
+def _claims(claims: TableLike | None, list_slots: Sequence[str], seed: int) -> Claims:
+    return simulate(_ENTITIES, seed=seed)[0] if claims is None else read_claims(claims, list_slots)
+
+
+def _fuse(claims: Claims, method: Method) -> Fused:
+    dataset = InMemory(tabulate(claims, method.grouping))
+    training = Training(dataset, _stand_in_labels(claims), dataset) if needs_labels(method) else None
+    return dataset.apply(fit(method, dataset, training))
+
+
+def _stand_in_labels(claims: Claims) -> Gold:
+    values = aggregate(claims).values
+    return Gold(values.filter("accepted").select("entity", "slot", "value"), values.select("entity", "slot").unique())
+
+
+def _fuse_in_any_order(claims: Claims, method: Method, seed: int) -> Fused:
+    """Fuse the claims, and again with the rows shuffled and the sources renamed, which reorders the arrays too."""
+    fused = _fuse(claims, method)
+    shuffled = claims.rows.sample(fraction=1, shuffle=True, seed=seed)
+    if not needs_labels(method):  # Training stops short of the optimum, at a point that rounding error can move.
+        shuffled = shuffled.with_columns(pl.col("source").str.reverse())
+    again = _fuse(replace(claims, rows=shuffled), method)
+    same = fused.x.shape == again.x.shape and np.allclose(fused.x, again.x, atol=_SAME_RESULT)
+    _require(same, "The result depends on the order of the rows or of the sources, or on chance.")
+    return fused
+
+
+def _some_entities(claims: Claims, seed: int) -> list[Claims]:
+    """The claims of a few entities, each by itself."""
+    entities = claims.rows["entity"].unique().sort().shuffle(seed).head(_ENTITIES_ALONE)
+    return [replace(claims, rows=claims.rows.filter(entity=entity)) for entity in entities]
+
+
+def _groups(table: ClaimTable) -> set[tuple[str, ...]]:
+    """Each candidate as its entity, its slot and its spellings."""
+    slots = table.candidates.select("entity", "slot").iter_rows()
+    return {(*slot, *spellings) for slot, spellings in zip(slots, table.spellings().to_list(), strict=True)}
+
+
+def _numbers(scores: Any) -> np.ndarray:
+    return np.array([leaf for leaf in jax.tree.leaves(scores) if not isinstance(leaf, str)], float)
+
+
+def _check_within_entity(claims: Claims, fused: Fused, seed: int) -> None:
+    for alone in _some_entities(claims, seed):
+        with warnings.catch_warnings(action="ignore", category=SfvjaxWarning):  # One entity may lack a rule's slot.
+            by_itself = _fuse(alone, fused.model).x
+        in_batch = fused.values.filter(entity=alone.rows["entity"][0])["probability"]
+        same = np.allclose(by_itself, in_batch, atol=_SAME_RESULT)
+        _require(same, "The constraint promises `within_entity`, but an entity's result depends on the others.")
+
+
+def _check_shape_of_loss(loss: Loss) -> None:
+    """On a grid of confidences, in the rows, and probabilities."""
+    with jax.enable_x64():
+        x, confidence = jnp.meshgrid(jnp.linspace(0.01, 0.99, 99), jnp.linspace(0, 1, 11))
+        values = np.asarray(loss(x, confidence))
+        _require(values.shape == x.shape and np.isfinite(values).all(), "The loss must be finite and elementwise.")
+        slope = np.asarray(jax.grad(lambda x: loss(x, confidence).sum())(x))
+        residual = np.asarray(x - confidence)
+    _require(np.diff(values, 2).min() >= -_ROUNDING * abs(values).max(), "The loss is not convex in x.")
+    if promises(loss, "pools_claims"):
+        affine = np.allclose(np.diff(slope, 2, axis=0), 0, atol=_ROUNDING * abs(slope).max())
+        _require(affine, "The loss promises `pools_claims`, but its derivative is not affine in the confidence.")
+    if promises(loss, "is_quadratic"):
+        proportional = np.allclose(slope, residual * slope[0, -1] / residual[0, -1])
+        _require(proportional, "The loss promises `is_quadratic`, but it is not a multiple of (x - confidence)^2.")
 
 
 def _check_solution(
@@ -116,36 +330,41 @@ def _check_solution(
     rows: Sequence[Linear],
     rng: np.random.Generator,
 ) -> None:
-    weight, probe = rng.uniform(0.5, 1.5, len(candidate)), rng.normal(size=len(slot))
-    order = rng.permutation(len(candidate))
+    """The solver's answer is feasible, optimal, independent of the claims' order, and has the right gradient."""
+    weight = rng.uniform(0.5, 1.5, len(candidate))
+    probe = rng.normal(size=len(slot))
 
     def solved(weight: Any, order: Any = slice(None)) -> Any:
-        options: dict[str, Any] = {"bound": bound, "loss": loss, "constraints": rows}
-        return solve(confidence[order], candidate[order], slot, weight=weight[order], **options)
+        claims = confidence[order], candidate[order]
+        return solve(*claims, slot, weight=weight[order], bound=bound, loss=loss, constraints=rows)
 
+    @jax.jit
     def objective(x: Any) -> Any:
-        return weight @ loss(jax.numpy.clip(x, 1e-12, 1 - 1e-12)[candidate], jax.numpy.asarray(confidence))
+        return weight @ loss(jnp.clip(x, _POLE_MARGIN, 1 - _POLE_MARGIN)[candidate], jnp.asarray(confidence))
 
     x, converged = solved(weight)
     _require(converged, "The solver did not converge.")
-    sums = sp.csr_array((np.ones(len(slot)), (slot, np.arange(len(slot)))))
-    A, b = (
-        sp.vstack([sums, *(r.A for r in rows)]),
-        np.concatenate([bound, *(r.b for r in rows)]).clip(None, 1e9),
-    )
-    _require((A @ x <= b + 1e-8).all() and 0 <= x.min() <= x.max() <= 1, "The solution is not feasible.")
-    _require(np.allclose(solved(weight, order).x, x, atol=1e-5), "The solution depends on the order of the claims.")
+    slot_sums = sp.csr_array((np.ones(len(slot)), (slot, np.arange(len(slot)))))
+    A = sp.vstack([slot_sums, *(linear.A for linear in rows)], format="csr")
+    b = np.concatenate([bound, *(linear.b for linear in rows)])
+    A, b = A[np.isfinite(b)], b[np.isfinite(b)]
+    _require((A @ x <= b + 10 * _ROUNDING).all() and 0 <= x.min() <= x.max() <= 1, "The solution is not feasible.")
+    reordered = solved(weight, rng.permutation(len(candidate))).x
+    _require(np.allclose(reordered, x, atol=_SAME_RESULT), "The solution depends on the order of the claims.")
+
     with jax.enable_x64():
         # A convex objective is least at x only if it rises toward every other feasible point.
         slope = np.asarray(jax.grad(objective)(x))
-        for direction in (slope, *rng.normal(size=(10, len(x)))):
+        for direction in (slope, *rng.normal(size=(_DIRECTIONS, len(x)))):
             vertex = linprog(direction, A, b, bounds=(0, 1)).x
-            lowest = min(objective(x + t * (vertex - x)) for t in (1e-4, 1e-2, 0.3))
-            _require(objective(x) <= lowest + 1e-6 * (1 + abs(lowest)), "The solution is not optimal.")
-        step = 1e-4 * rng.normal(size=len(weight))
+            lowest = min(float(objective(x + length * (vertex - x))) for length in _STEP_LENGTHS)
+            _require(float(objective(x)) <= lowest + _OPTIMALITY * (1 + abs(lowest)), "The solution is not optimal.")
+
+        step = _DIFFERENCE_STEP * rng.normal(size=len(weight))
         numeric = probe @ (solved(weight + step).x - solved(weight - step).x) / 2
-        implicit = jax.grad(lambda w: probe @ solved(w).x)(weight) @ step
-        close = abs(implicit - numeric) <= 1e-7 + 0.02 * abs(numeric)
+        gradient = jax.grad(lambda weight: probe @ solved(weight).x)(weight)
+        implicit = np.asarray(gradient) @ step
+        close = abs(implicit - numeric) <= _GRADIENT_ATOL + _GRADIENT_RTOL * abs(numeric)
     _require(close, "The gradient differs from finite differences. Is the loss's derivative continuous?")
 
 

@@ -1,9 +1,2 @@
 # @package _global_
-# The published method.
-defaults:
-  - override /grouping: exact
-  - override /evidence: by_claim
-  - override /weights: uniform
-  - override /loss: quadratic
-  - override /constraints: [exclusion, list_bound]
-  - override /decision: top
+# The published method, whose parts are the defaults in run.yaml.

@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 
+_RELATIVE_TIE = 1e-11  # Scores this close differ only by the rounding of a sum.
+_DENSE_KEYS = 6  # With keys below this many times their number, a lookup table is faster than a sort.
+
 
 def sums(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
+    """The sum of the values in each group, for at least `count` groups."""
     return np.bincount(group, values, count).astype(float, copy=False)
 
 
@@ -18,29 +22,35 @@ def maxima(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
 
 def starts(group: np.ndarray) -> np.ndarray:
     """Where each run of equal elements begins."""
-    return np.flatnonzero(np.concatenate([np.ones(min(len(group), 1), bool), group[1:] != group[:-1]]))
+    begins = np.ones(len(group), bool)
+    begins[1:] = group[1:] != group[:-1]
+    return np.flatnonzero(begins)
 
 
 def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
     """The index of the best element of each run of a sorted `group`.
 
-    Later scores break the ties of earlier ones, and the first element breaks the rest. Scores that differ
-    only by rounding error tie.
+    Later scores break the ties of earlier ones, and the first element breaks the rest.
     """
     index = np.arange(len(group))
     for score in scores:
         values, groups = score[index], group[index]
         best = maxima(values, groups)[groups]
-        index = index[values >= best - 1e-11 * abs(best)]
+        index = index[values >= best - _RELATIVE_TIE * abs(best)]
     return index[starts(group[index])]
 
 
 def ranks(key: Any) -> np.ndarray:
-    """Number the distinct keys from 0, in ascending order."""
-    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0 and key.max() < 6 * len(key):
-        used = np.zeros(key.max() + 1, bool)  # Keys this dense need no sort.
+    """Number the distinct keys from 0, in ascending order. `key` is an integer array or a Polars series."""
+    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0 and key.max() < _DENSE_KEYS * len(key):
+        used = np.zeros(key.max() + 1, bool)
         used[key] = True
         return np.cumsum(used, dtype=np.int32)[key].astype(np.int64) - 1
     import polars as pl  # The solver uses this module too, and must not need Polars.
 
     return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def evenly_spaced(count: int, most: int) -> np.ndarray:
+    """At most `most` indices below `count`, among them the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

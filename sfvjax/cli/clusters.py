@@ -9,7 +9,7 @@ from sfvjax.cli import display
 from sfvjax.cli.launch import build, plain
 from sfvjax.metrics.clusters.api import compare_clusters
 
-SHOWN_WORST = 3
+SHOWN_WORST, SHOWN_PIECES = 3, 3
 
 
 def score(config: DictConfig) -> dict[str, Any]:
@@ -20,7 +20,9 @@ def score(config: DictConfig) -> dict[str, Any]:
         name: config[name] for name in ("level", "linked", "singletons", "match", "alpha", "by_document", "bootstrap")
     }
     parts = {name: build(config, name) for name in ("ace", "similarity") if config.get(name)}
-    results = compare_clusters(plain(config.key), responses, **settings, **parts)
+    results = compare_clusters(
+        plain(config.key), responses, metrics=build(config, "cluster_metrics"), **settings, **parts
+    )
     _show(results)
     return results if isinstance(named, list) else results[named]
 
@@ -29,17 +31,27 @@ def _show(results: Mapping[str, Mapping[str, Any]]) -> None:
     first = next(iter(results.values()))
     metrics = [name for name in first if name not in ("settings", "worst", "by_document") and first[name]]
     print("Recall / precision / F1, or the metric's own figures")
-    display.show_table([{"metric": m, **{name: _cell(s.get(m, {})) for name, s in results.items()}} for m in metrics])
+    display.show_table([_metric_row(metric, results) for metric in metrics])
     for name, scores in results.items():
         if documents := scores.get("by_document"):
             print(f"\n{name}: F1 or value by document")
-            display.show_table([{"document": d, **_headlines(each)} for d, each in documents.items()])
+            display.show_table([{"document": document, **_headlines(each)} for document, each in documents.items()])
         for kind, clusters in scores.get("worst", {}).items():
-            for c in clusters[:SHOWN_WORST]:
-                pieces = ", ".join(f"{p['cluster']} {p['text']!r} ({p['items']})" for p in c["largest"][:3])
-                whole = f"{c['document']} {c['cluster']} {c['text']!r}".strip()
-                print(f"{name}, worst {kind}: {whole} has {c['pieces']} pieces: {pieces}")
+            for cluster in clusters[:SHOWN_WORST]:
+                print(f"{name}, worst {kind}: {_pieces(cluster)}")
     display.show_pairs("Settings", first["settings"].items())
+
+
+def _metric_row(metric: str, results: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    return {"metric": metric, **{name: _cell(scores.get(metric, {})) for name, scores in results.items()}}
+
+
+def _pieces(cluster: Mapping[str, Any]) -> str:
+    whole = f"{cluster['document']} {cluster['cluster']} {cluster['text']!r}".strip()
+    largest = [
+        f"{piece['cluster']} {piece['text']!r} ({piece['items']})" for piece in cluster["largest"][:SHOWN_PIECES]
+    ]
+    return f"{whole} has {cluster['pieces']} pieces: {', '.join(largest)}"
 
 
 def _headlines(scores: Mapping[str, Any]) -> dict[str, Any]:

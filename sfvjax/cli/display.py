@@ -12,6 +12,8 @@ from rich.text import Text
 
 from sfvjax._util.progress import STAGES
 
+_PIPE_WIDTH = 1000  # Wide enough that no row is folded.
+
 
 @contextmanager
 def progress() -> Iterator[None]:
@@ -40,7 +42,7 @@ def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
         table.add_row(*(Text(cell(value)) for value in row.values()))
     console = Console()
     if not console.is_terminal:
-        console.width = 1000
+        console.width = _PIPE_WIDTH
     console.print(table)
 
 
@@ -49,7 +51,9 @@ def cell(value: Any) -> str:
         return "-"
     if isinstance(value, bool):
         return str(value).lower()
-    return f"{value:.3f}" if isinstance(value, float) else f"{value:,}" if isinstance(value, int) else str(value)
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:

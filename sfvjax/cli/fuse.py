@@ -10,69 +10,84 @@ from omegaconf import DictConfig, OmegaConf
 
 from sfvjax.cli import display
 from sfvjax.cli.launch import build, out_folder, plain, was_given
+from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
-from sfvjax.io import kbp
-from sfvjax.io.folder import check_out, staged
-from sfvjax.io.inputs import read_gold
+from sfvjax.io.folder import check_out
 from sfvjax.io.paths import expand
-from sfvjax.io.simulate import simulate
-from sfvjax.pipeline.aggregation import aggregate, chosen
+from sfvjax.io.text import recording_reads
+from sfvjax.method import PARTS
+from sfvjax.pipeline.aggregation import aggregate, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
 from sfvjax.pipeline.result import Result
-from sfvjax.report.files import write_run
 
-PARTS = ("grouping", "evidence", "loss", "weights", "constraints", "decision")
 SHOWN_VALUES = 12
 
 
 def fuse(config: DictConfig) -> dict[str, Any]:
+    """Turn the config into calls of `aggregate`, `cross_validate` and `Result.write`, and print what they give."""
     _cache_compilations()
     data, train, out = plain(config.data), plain(config.train), out_folder(config)
-    data["columns"] = {ours: str(theirs) for ours, theirs in data["columns"].items() if theirs is not None} or None
+    with recording_reads() as files_read:
+        parts = _parts(config)
+    # Writing checks this too, but a long run should fail before it starts.
     paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
-    check_out(out, [file for path in paths if path is not None for file in expand(path)])
+    check_out(out, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
+    columns = {ours: str(theirs) for ours, theirs in data["columns"].items() if theirs is not None} or None
+    reading = {"list_slots": data["list_slots"], "columns": columns, "wide": data["wide"]}
+    if config.get("engine"):
+        _run_on_engine(config, parts, reading, out)
+        return {}
+
     claims, gold = _inputs(data)
     if data["path"] is None and train["gold"] is None and train["folds"]:
         train["gold"] = gold
-    parts = {name: build(config, name) for name in PARTS if config.model is None or was_given(name)}
-    if "constraints" in parts:
-        parts["constraints"] = list((parts["constraints"] or {}).values())
-    if data["hierarchy"] is not None and not ("constraints" in parts and "hierarchy" in config.get("constraints", {})):
-        raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
-    reading = {name: data[name] for name in ("list_slots", "scores", "columns", "wide")}
-    if config.get("engine"):
-        if data["path"] is None or gold is not None or any(train.values()) or data["scores"] != "probability":
-            raise SettingError(
-                "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
-                "Fit and score on a sample with the local engine, then apply its model.json here with model=."
-            )
-        del reading["scores"]
-        print(build(config, "engine").run(claims, chosen("paper", config.model, parts), out, **reading))
-        return {}
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-
-    metrics, scores, evaluation = build(config, "metrics") or {}, {}, None
+    method = {**reading, "scores": data["scores"], **parts}
+    scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
-        training = {"train_gold": train["gold"], "train_claims": train["path"], "model": config.model}
-        result = aggregate(claims, **reading, **training, **parts)
-        if gold is not None:
-            gold = read_gold(gold, data["columns"]).table if data["columns"] else gold
-            evaluation = result._evaluation(gold, data["slots"], **config.scoring)
-            scores = result._scores(evaluation, metrics)
+        result = aggregate(claims, train_gold=train["gold"], train_claims=train["path"], model=config.model, **method)
+        extra_scores = {}
         if train["folds"]:
-            scoring = {"slots": data["slots"], "metrics": metrics, "matching": config.scoring}
-            held_out = cross_validate(claims, train["gold"], folds=train["folds"], **scoring, **reading, **parts)
-            scores["cross_validation"] = held_out
-        layout = result._table.layout
-        slots = kbp.read_slot_list(data["slots"], layout) if layout and data["slots"] else None
-        with staged(out) as folder:
-            write_run(folder, result, scores, evaluation, slots)
-            OmegaConf.save(config, folder / "config.yaml", resolve=False)
+            extra_scores["cross_validation"] = cross_validate(
+                claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **method
+            )
+        extra_files = {"config.yaml": OmegaConf.to_yaml(config)}
+        scores = result.write(
+            out, gold, columns=columns, extra_scores=extra_scores, extra_files=extra_files, **scoring, **config.scoring
+        )
     _show(result, scores, out)
     if config.model is None and not any(map(was_given, ("preset", "evidence"))):
         print("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
+
+
+def _parts(config: DictConfig) -> dict[str, Any]:
+    """The parts that the config selects. Beside a model, only those that the command line sets."""
+    groups = [group for group in PARTS if config.model is None or was_given(group)]
+    hierarchy = config.get("constraints", {}).get("hierarchy") if "constraints" in groups else None
+    if hierarchy is None and config.data.hierarchy is not None:
+        raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
+    if hierarchy is not None and hierarchy.get("path", "") is None:
+        raise SettingError("The hierarchy constraint needs a table. Add data.hierarchy=FILE.")
+    parts = {group: build(config, group) for group in groups}
+    if "constraints" in parts:
+        parts["constraints"] = list((parts["constraints"] or {}).values())
+    return parts
+
+
+def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mapping[str, Any], out: Path) -> None:
+    data = config.data
+    if data.path is None or data.gold is not None or any(config.train.values()) or data.scores != "probability":
+        raise SettingError(
+            "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
+            "Fit and score on a sample with the local engine, then apply its model.json here with model=."
+        )
+    method, model_files = choose_method("paper", config.model, parts)
+    check_out(out, model_files)
+    with display.progress():
+        summary = build(config, "engine").run(plain(data.path), method, out, **reading)
+    print(summary)
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -112,16 +127,14 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
         print()
-        display.show_table([
-            {
-                "system": f"{row['system']} ({row['source']})" if "source" in row else row["system"],
-                **{name: row[name] for name in ("precision", "recall", "f1")},
-            }
-            for row in scores["comparison"]
-        ])  # fmt: skip
+        display.show_table([_comparison_row(row) for row in scores["comparison"]])
         print()
         display.show_other_scores(scores)
-        display.show_pairs(
-            "Grouping F1", ((k, v["f1"]) for k, v in (scores.get("grouping") or {}).items() if "f1" in v)
-        )
+        grouping = scores.get("grouping") or {}
+        display.show_pairs("Grouping F1", ((name, rates["f1"]) for name, rates in grouping.items() if "f1" in rates))
     print(f"Results are in {out}")
+
+
+def _comparison_row(row: Mapping[str, Any]) -> dict[str, Any]:
+    system = f"{row['system']} ({row['source']})" if "source" in row else row["system"]
+    return {"system": system, "precision": row["precision"], "recall": row["recall"], "f1": row["f1"]}

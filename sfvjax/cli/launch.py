@@ -16,28 +16,35 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from sfvjax._util import catalogue
+from sfvjax._util.wording import command_line_names
+from sfvjax.cli import versions
 from sfvjax.cli.overrides import quoted
 from sfvjax.cli.sweep import Sweep, Terminated
 from sfvjax.errors import SettingError, SfvjaxError, SfvjaxWarning
 
-_PACKAGE = Path(__file__).resolve().parent.parent
-CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+# The extra and the Hydra plugin that an argument needs.
+_JOBLIB, _OPTUNA = ("joblib", "hydra_joblib_launcher"), ("optuna", "hydra_optuna_sweeper")
 EXTRAS = {
-    **dict.fromkeys(("sweep=parallel", "hydra/launcher=joblib"), ("joblib", "hydra_joblib_launcher")),
-    **dict.fromkeys(("sweep=search", "hydra/sweeper=optuna"), ("optuna", "hydra_optuna_sweeper")),
+    "sweep=parallel": _JOBLIB,
+    "hydra/launcher=joblib": _JOBLIB,
+    "sweep=search": _OPTUNA,
+    "hydra/sweeper=optuna": _OPTUNA,
 }
+_SIGNALLED = 128  # A process that a signal ends exits with this plus the signal's number.
+_HELP_WIDTH, _HELP_INDENT = 100, 15
 
 
 def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     """Run `job`, which returns its scores, on the config `name` with the overrides on the command line."""
     sys.argv[1:] = quoted(sys.argv[1:])
     signal.signal(signal.SIGTERM, _terminate)
-    OmegaConf.register_new_resolver("options", _options, replace=True)
+    versions.register_resolver("options", _options)
     sweep = Sweep.current = Sweep()
 
     def guarded(config: DictConfig) -> Any:
         try:
-            with warnings.catch_warnings():
+            with command_line_names(), warnings.catch_warnings():
                 warnings.simplefilter("default", SfvjaxWarning)
                 warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
                 return sweep.attempt(lambda: job(config)) if in_sweep() else job(config)
@@ -47,11 +54,11 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     try:
         _check_extras(sys.argv[1:])
         try:
-            hydra.main(str(CONF), name, version_base="1.3")(guarded)()
+            hydra.main(str(catalogue.CONF), name, **versions.main_options())(guarded)()
         finally:
             failed = sweep.finish()
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_SIGNALLED + signal.SIGINT)
     except SfvjaxError as error:
         sys.exit(f"Error: {error}")
     if failed:
@@ -59,7 +66,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
 
 
 def _terminate(number: int, _: object) -> NoReturn:
-    raise Terminated(128 + number)  # Unwind, to clear scratch files.
+    raise Terminated(_SIGNALLED + number)  # Unwind, to clear scratch files.
 
 
 def _check_extras(arguments: list[str]) -> None:
@@ -70,21 +77,34 @@ def _check_extras(arguments: list[str]) -> None:
 
 def _options(*groups: str) -> str:
     """The options of each config group, as lines for `--help`."""
-    listed = {group: ", ".join(sorted(path.stem for path in (CONF / group).glob("*.yaml"))) for group in groups}
-    return "\n".join(
-        textwrap.fill(options, 100, initial_indent=f"  {group:<13}", subsequent_indent=" " * 15)
-        for group, options in listed.items()
-    )
+    indent = " " * _HELP_INDENT
+    lines = []
+    for group in groups:
+        heading = f"  {group}".ljust(_HELP_INDENT)
+        names = ", ".join(catalogue.names(group))
+        lines.append(textwrap.fill(names, _HELP_WIDTH, initial_indent=heading, subsequent_indent=indent))
+    return "\n".join(lines)
 
 
 def build(config: DictConfig, group: str) -> Any:
     """The part, or the parts by name, that a config group selects."""
+    node = config.get(group, {})
+    settings = OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
     try:
-        return hydra.utils.instantiate(config.get(group, {}), _convert_="all")
+        return hydra.utils.instantiate(_literal(settings), _convert_="all")
     except InstantiationException as error:
         if isinstance(error.__cause__, SfvjaxError):
             raise error.__cause__ from None
         raise SettingError(f"Cannot build `{group}`: {error.__cause__ or error}") from None
+
+
+def _literal(settings: Any) -> Any:
+    """Resolved settings that Hydra will not resolve again: a path with `${` in it becomes a `Path`."""
+    if isinstance(settings, dict):
+        return {key: _literal(value) for key, value in settings.items()}
+    if isinstance(settings, list):
+        return [_literal(value) for value in settings]
+    return Path(settings) if isinstance(settings, str) and "${" in settings else settings
 
 
 def plain(node: Any) -> Any:
@@ -104,4 +124,5 @@ def in_sweep() -> bool:
 
 def out_folder(config: DictConfig) -> Path:
     """Where this job's files go: `out`, or in a sweep a numbered folder in it."""
-    return Path(HydraConfig.get().runtime.output_dir if in_sweep() else config.out).expanduser()
+    sweep = HydraConfig.get().sweep
+    return Path(sweep.dir, str(sweep.subdir)).absolute() if in_sweep() else Path(config.out).expanduser()

@@ -8,17 +8,24 @@ from hydra.core.override_parser.types import Quote, QuotedString
 TEXT_KEYS = {
     *("data.path", "data.gold", "data.slots", "data.list_slots", "train.path", "train.gold", "weights.path"),
     *("data.hierarchy", "grouping.aliases", "constraints.facts.path", "constraints.rules.path"),
+    "constraints.hierarchy.path",
     *("model", "out", "key", "response", "slots", "list_slots"),
 }
 
 
 def quoted(arguments: list[str]) -> list[str]:
+    """The arguments with each path and name as literal text. One that the user has put in quotes is left to Hydra."""
     sweep = bool({"-m", "--multirun"} & set(arguments))
-    parts = (argument.partition("=") for argument in arguments)
-    return [
-        f"{key}={_value(value, sweep)}" if equals and key.lstrip("+") in TEXT_KEYS else key + equals + value
-        for key, equals, value in parts
-    ]
+    return [_argument(argument, sweep) for argument in arguments]
+
+
+def _argument(argument: str, sweep: bool) -> str:
+    key, equals, value = argument.partition("=")
+    if not equals or key.lstrip("+") not in TEXT_KEYS:
+        return argument
+    if key.lstrip("+") == "out":  # Hydra makes a sweep's folders itself, and would call one "~".
+        value = os.path.expanduser(value)
+    return f"{key}={_value(value, sweep)}"
 
 
 def _value(value: str, sweep: bool) -> str:
@@ -35,5 +42,6 @@ def _value(value: str, sweep: bool) -> str:
 
 
 def _text(text: str) -> str:
-    literal = text.replace("${", r"\${") if os.path.exists(text) else text
+    """The text in quotes, with any interpolation escaped. Backslashes just before one are escaped too."""
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
     return QuotedString(literal, Quote.single).with_quotes()

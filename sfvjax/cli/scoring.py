@@ -7,16 +7,19 @@ from omegaconf import DictConfig
 from sfvjax.cli import clusters, display
 from sfvjax.cli.launch import build, out_folder, plain
 from sfvjax.errors import SettingError
-from sfvjax.io.folder import staged, write_json
+from sfvjax.io.folder import check_not_inputs, staged, write_json
+from sfvjax.io.text import recording_reads
 from sfvjax.metrics.evaluation import measure
-from sfvjax.metrics.slots import evaluate
+from sfvjax.metrics.slots.api import evaluate
 
 
 def score(config: DictConfig) -> dict[str, Any]:
     if config.key is None or config.response is None:
         raise SettingError("Name both files: key=FILE response=FILE.")
-    scores = clusters.score(config) if config.task == "clusters" else _slots(config)
+    with recording_reads() as files_read:
+        scores = clusters.score(config) if config.task == "clusters" else _slots(config)
     out = out_folder(config)
+    check_not_inputs([out / "metrics.json"], files_read)
     with staged(out, replaces=()) as folder:
         write_json(folder / "metrics.json", scores)
     print(f"Scores are in {out / 'metrics.json'}")
@@ -24,8 +27,8 @@ def score(config: DictConfig) -> dict[str, Any]:
 
 
 def _slots(config: DictConfig) -> dict[str, Any]:
-    files, list_slots = (plain(config.key), plain(config.response)), plain(config.list_slots)
-    evaluation = evaluate(*files, slots=config.slots, list_slots=list_slots, **config.scoring)
+    key, response = plain(config.key), plain(config.response)
+    evaluation = evaluate(key, response, slots=config.slots, list_slots=plain(config.list_slots), **config.scoring)
     scores = measure(evaluation, build(config, "metrics") or {})
     if "by_slot" in scores:
         parts = {**scores["by_slot"], "single-valued": scores["single"], "list-valued": scores["list"], "all": scores}

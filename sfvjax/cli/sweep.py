@@ -7,12 +7,10 @@ folder that belongs to this sweep alone.
 import io
 import json
 import math
-import shutil
 import sys
 import traceback
-import uuid
 from collections.abc import Callable, Mapping
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -22,6 +20,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from sfvjax._util.scratch import scratch_folder
 from sfvjax.errors import SettingError, SfvjaxError
 
 NO_OBJECTIVE = (
@@ -45,6 +44,7 @@ class Sweep:
     """One sweep. `Starter` fills it in before the launcher copies it to any worker."""
 
     current: ClassVar["Sweep"]
+    cleanup: ClassVar[ExitStack] = ExitStack()  # It holds a lock, so it must not be copied to the workers.
     scratch: Path | None = None
     searching: bool = False
 
@@ -54,20 +54,18 @@ class Sweep:
             swept = any(item.startswith("train.folds=") and "," in item for item in config.hydra.overrides.task)
             if not (swept or OmegaConf.select(config, "train.folds")) or "f1" not in config.get("metrics", {}):
                 raise SettingError(NO_OBJECTIVE)
-        folder = Path(config.hydra.sweep.dir).expanduser().absolute()
-        config.hydra.sweep.dir = str(folder).replace("${", r"\${")
-        scratch = folder / f".jobs-{uuid.uuid4().hex[:12]}"
+        folder = Path(config.hydra.sweep.dir).absolute()
         try:
-            scratch.mkdir(parents=True)
+            self.scratch = self.cleanup.enter_context(scratch_folder(folder))
         except OSError as error:
             raise SettingError(f"Cannot write the results to {folder} ({error}). Choose another `out`.") from None
-        self.scratch = scratch
 
     def attempt(self, job: Callable[[], Mapping[str, Any]]) -> float:
         """Run one job, and return what a search maximises. Its text is printed in one piece."""
         hydra = HydraConfig.get()
         settings = {key: value for key, _, value in (item.partition("=") for item in hydra.overrides.task)}
-        outcome, text = Outcome(hydra.job.num, settings, error="The job was stopped before it finished."), io.StringIO()
+        outcome = Outcome(hydra.job.num, settings, error="The job was stopped before it finished.")
+        text = io.StringIO()
         self._record(outcome)
         try:
             with redirect_stdout(text):
@@ -90,7 +88,7 @@ class Sweep:
         if self.scratch is None:
             return False
         outcomes = [Outcome(**json.loads(path.read_text())) for path in self.scratch.glob("*.json")]
-        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.cleanup.close()
         if outcomes:
             from sfvjax.cli.ranking import summarise  # Imports Polars, which --help does not need.
 

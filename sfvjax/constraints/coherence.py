@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sfvjax.constraints.sums import SlotBounds
-from sfvjax.data.table import Table
+from sfvjax._util.parts import name_of, unwrapped
+from sfvjax.constraints.protocol import Constraint, NestingConstraint, Requirement, SlotBounds
+from sfvjax.data.nesting import Nesting
+from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.solver.linear import Linear
 
@@ -19,45 +20,61 @@ class Coherence:
 
     Attributes:
         bound: float[slots], on each slot's sum.
+        flat_bound: float[slots], the same if no values were nested.
         rows: All else, named after the constraints that gave them.
-        nesting: `id` and `parent` of the candidates that lie within another of their single-valued slot.
+        nesting: The candidates that lie within another of their single-valued slot, sorted.
     """
 
     bound: np.ndarray
+    flat_bound: np.ndarray
     rows: tuple[Linear, ...]
-    nesting: pl.DataFrame
+    nesting: Nesting
 
 
-def gather(constraints: Sequence[Any], table: Table) -> Coherence:
-    for constraint in constraints:
-        if isinstance(constraint, type) or not callable(constraint):
-            raise SettingError(f"A constraint is an object such as constraints.Exclusion(), not {constraint!r}.")
-    candidates = table.candidates
-    if any(getattr(constraint, "needs_spellings", True) for constraint in constraints):
-        candidates = candidates.with_columns(spellings=table.spellings)
-    nests = [constraint.nest(candidates) for constraint in constraints if hasattr(constraint, "nest")]
-    nesting = pl.concat([pl.DataFrame(schema={"id": pl.Int64, "parent": pl.Int64}), *nests]).unique()
-    nesting = nesting.filter(~table.is_list[nesting["id"]]).sort("id", "parent")
-    nested = np.zeros(len(table.slots), bool)
-    nested[table.slot[nesting["id"]]] = True
-    candidates = candidates.with_columns(exclusive=~table.is_list & ~nested[table.slot])
+def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
+    """Call each constraint once: first those that nest values, since the others depend on that."""
+    candidates = table.candidates.with_columns(spellings=table.spellings())
+    early = {k: _requirements(c, candidates) for k, c in enumerate(constraints) if _nests_values(c)}
+    nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
+    is_nested = np.zeros(len(table.slots), bool)
+    is_nested[table.slot[nesting.child]] = True
+    candidates = candidates.with_columns(exclusive=~table.is_list & ~is_nested[table.slot])
 
     bound, rows = np.full(len(table.slots), np.inf), []
-    for constraint in constraints:
-        given = constraint(candidates)
-        for part in given if isinstance(given, list | tuple) else [given]:
-            if isinstance(part, SlotBounds):
-                bound = np.minimum(bound, part.bound)
-            elif isinstance(part, Linear):
-                rows.append(replace(part, name=part.name or name_of(constraint)))
-            else:
-                raise SettingError(f"{name_of(constraint)} must return a Linear, not {type(part).__name__}.")
-    return Coherence(bound, tuple(rows), nesting)
+    for k, constraint in enumerate(constraints):
+        for requirement in early[k] if k in early else _requirements(constraint, candidates):
+            if isinstance(requirement, SlotBounds):
+                bound = np.minimum(bound, requirement.bound)
+            elif isinstance(requirement, Linear):
+                rows.append(replace(requirement, name=requirement.name or describe(constraint)))
+    return Coherence(np.where(is_nested, np.inf, bound), flat_bound=bound, rows=tuple(rows), nesting=nesting)
 
 
-def name_of(constraint: Any) -> str:
-    """A class's name with the slots that it was given, or a function's name."""
-    settings = getattr(constraint, "__dict__", {})
-    slots = [value for key, value in settings.items() if isinstance(value, str) and key not in ("path", "name")]
-    name = getattr(constraint, "__name__", type(constraint).__name__)
-    return f"{name}({', '.join(slots)})" if slots else name
+def describe(constraint: Constraint) -> str:
+    """A constraint's name, with the slots and values that it was given."""
+    settings = getattr(unwrapped(constraint), "__dict__", {})
+    texts = [value for key, value in settings.items() if isinstance(value, str) and key not in ("path", "name")]
+    return f"{name_of(constraint)}({', '.join(texts)})" if texts else name_of(constraint)
+
+
+def _nests_values(constraint: Constraint) -> bool:
+    return isinstance(constraint, NestingConstraint) and constraint.nests_values
+
+
+def _requirements(constraint: Constraint, candidates: pl.DataFrame) -> Sequence[Requirement]:
+    returned = constraint(candidates)
+    requirements = returned if isinstance(returned, Sequence) else [returned]
+    for requirement in requirements:
+        if not isinstance(requirement, Requirement):
+            raise SettingError(f"{describe(constraint)} must return a Linear, not {type(requirement).__name__}.")
+        if isinstance(requirement, Nesting) and not _nests_values(constraint):
+            raise SettingError(f"{describe(constraint)} returns a Nesting, so it must have `nests_values = True`.")
+    return requirements
+
+
+def _merged(nestings: Sequence[Nesting], table: ClaimTable) -> Nesting:
+    """The pairs in single-valued slots, sorted and each once."""
+    pairs = [np.column_stack([nesting.child, nesting.parent]).astype(np.intp) for nesting in nestings]
+    child, parent = np.unique(np.concatenate([np.empty((0, 2), np.intp), *pairs]), axis=0).T
+    is_single = ~table.is_list[child]
+    return Nesting(child[is_single], parent[is_single])

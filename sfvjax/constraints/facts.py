@@ -2,13 +2,19 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import ClassVar
 
 import polars as pl
 
-from sfvjax.constraints.rows import from_terms, spelled
+from sfvjax._util.wording import setting
+from sfvjax.constraints.rows import from_terms
+from sfvjax.constraints.select import by_spelling
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.tables import TableLike, read_facts
+from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
+
+_SLOT = ["entity", "slot"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,27 +22,39 @@ class Facts:
     """Pin the values in a table of `entity, slot, value, truth`. Without `truth`, all are true.
 
     A true value that nobody claimed gets no row, but it still pins its rivals in a single-valued slot to 0.
+
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": ["London", "Paris"]})
+    >>> known = pl.DataFrame({"entity": ["Ada"], "value": ["London"]})
+    >>> sfvjax.aggregate(claims, constraints=["exclusion", Facts(known)]).values["probability"].to_list()
+    [1.0, 0.0]
     """
 
     path: TableLike
+    within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.path is None:
-            raise SettingError("The facts constraint needs a table. Add constraints.facts.path=FILE.")
+            raise SettingError(f"The facts constraint needs a table. Name it in {setting('constraints.facts.path')}.")
 
     def __call__(self, candidates: pl.DataFrame) -> Linear:
-        facts, names = read_facts(self.path), spelled(candidates)
-        lower = facts.select("entity", "slot", "truth", name=pl.col("value").str.to_lowercase(), given="value")
-        pins = lower.join(names, on=["entity", "slot", "name"])
+        facts = read_facts(self.path).select(*_SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
+        matches = facts.join(by_spelling(candidates), on=[*_SLOT, "name"])
         # Where case tells two candidates apart, the fact is about the one that it spells.
         exact = pl.col("given") == pl.col("value")
-        pins = pins.filter(exact | ~exact.any().over("entity", "slot", "given"))
-        unclaimed = lower.filter("truth").join(pins.filter("truth"), on=["entity", "slot"], how="anti")
-        rivals = candidates.filter("exclusive").join(unclaimed, on=["entity", "slot"], how="semi")
-        if len(rivals) or pins.is_empty():
-            said = f"is not among the candidates of {rivals['slot_id'].n_unique():,} slots, which accept nothing"
-            message = f"The known value {said}." if len(rivals) else "No known fact matches a candidate."
-            warnings.warn(message, SfvjaxWarning, stacklevel=2)
-        pinned = pl.concat([pins.select("id", "truth"), rivals.select("id", truth=False)]).unique()
-        sign, limit = 1 - 2 * pl.col("truth").cast(pl.Int8), -pl.col("truth").cast(pl.Int8)
-        return from_terms(candidates, pinned.select("id", row=pl.struct("id", "truth"), sign=sign, limit=limit))
+        matches = matches.filter(exact | ~exact.any().over(*_SLOT, "given"))
+        unclaimed = facts.filter("truth").join(matches.filter("truth"), on=_SLOT, how="anti")
+        rivals = candidates.filter("exclusive").join(unclaimed, on=_SLOT, how="semi")
+        if slots := rivals["slot_id"].n_unique():
+            message = f"The known value is not among the candidates of {slots:,} slots, which accept nothing."
+            warnings.warn(SfvjaxWarning(message, kind=Kind.UNCLAIMED, subject="facts"), stacklevel=2)
+        elif matches.is_empty():
+            message = "No known fact matches a candidate."
+            warnings.warn(SfvjaxWarning(message, kind=Kind.NO_MATCH, subject="facts"), stacklevel=2)
+
+        # A true candidate gets the row -x <= -1, and a false one x <= 0.
+        pinned = pl.concat([matches.select("id", "truth"), rivals.select("id", truth=False)]).unique()
+        truth = pl.col("truth").cast(pl.Int8)
+        return from_terms(
+            candidates, pinned.select("id", row=pl.struct("id", "truth"), sign=1 - 2 * truth, limit=-truth)
+        )

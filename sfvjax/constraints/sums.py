@@ -1,7 +1,7 @@
 """Bounds on the sum of a slot's probabilities."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import ClassVar
 
@@ -9,27 +9,28 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
-from sfvjax.constraints.rows import from_terms, spelled, sum_at_most
-from sfvjax.constraints.select import in_slot
+from sfvjax.constraints.protocol import SlotBounds
+from sfvjax.constraints.rows import from_terms, sum_at_most
+from sfvjax.constraints.select import by_spelling, check_slots, in_slot
 from sfvjax.errors import SettingError
+from sfvjax.notes import Kind, add_note
 from sfvjax.solver.linear import Linear
-
-
-@dataclass(frozen=True, eq=False)
-class SlotBounds:
-    """float[slots]: bounds that the solver takes on its fast path. They do not bind the decisions."""
-
-    bound: np.ndarray
 
 
 @dataclass(frozen=True)
 class Exclusion:
-    """The values of a single-valued slot exclude each other: `sum(x) <= 1` (equation 3 of the paper)."""
+    """The values of a single-valued slot exclude each other: `sum(x) <= 1` (equation 3 of the paper).
 
-    needs_spellings: ClassVar[bool] = False
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": ["London", "Paris"]})
+    >>> sfvjax.aggregate(claims, constraints=[Exclusion()]).values["probability"].to_list()
+    [0.5, 0.5]
+    """
+
+    within_entity: ClassVar[bool] = True
 
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
-        return _by_slot(candidates, pl.when("exclusive").then(1.0))
+        return _slot_bounds(candidates, pl.when(~pl.col("is_list")).then(1.0))
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,17 @@ class ListBound:
     Attributes:
         precision: The collective precision of a slot type that is not in `by_slot`.
         by_slot: The collective precision of each slot type.
+
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "children", "value": ["Anne", "Ralph"]})
+    >>> result = sfvjax.aggregate(claims, list_slots=["children"], constraints=[ListBound(precision=0.75)])
+    >>> result.values["probability"].to_list()
+    [0.75, 0.75]
     """
 
     precision: float | None = None
     by_slot: Mapping[str, float] = field(default_factory=dict)
-    needs_spellings: ClassVar[bool] = False
+    within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_numbers("The collective precision", self.by_slot, most=1)
@@ -54,28 +61,39 @@ class ListBound:
             check_number("constraints.list_bound.precision", self.precision, most=1)
 
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
+        if self.precision is None and not self.by_slot and candidates["is_list"].any():
+            add_note("No list-valued slot has training labels: each is bounded by its mean list length.", Kind.FALLBACK)
         precision = pl.col("type").replace_strict(self.by_slot, default=self.precision, return_dtype=pl.Float64)
-        length = pl.col("supporters").sum().over("slot_id") / pl.col("slot_sources").clip(lower_bound=1)
-        bound = (precision * pl.len().over("slot_id")).fill_null(length)
-        return _by_slot(candidates, pl.when("is_list").then(bound))
+        mean_length = pl.col("supporters").sum().over("slot_id") / pl.col("slot_sources").clip(lower_bound=1)
+        bound = (precision * pl.len().over("slot_id")).fill_null(mean_length)
+        return _slot_bounds(candidates, pl.when("is_list").then(bound))
 
     def fit(self, candidates: pl.DataFrame) -> "ListBound":
         """Average each labelled list-valued slot's share of true candidates, over the slots of each type."""
         slots = candidates.filter("is_list").group_by("type", "slot_id").agg(pl.col("label").mean())
         if self.precision is not None or slots.is_empty():
             return self
-        by_slot = {name: fmean(part["label"]) for (name,), part in slots.group_by("type")}
-        return ListBound(fmean(slots["label"]), dict(sorted({**by_slot, **self.by_slot}.items())))
+        fitted = {name: fmean(part["label"]) for (name,), part in slots.group_by("type")}
+        by_slot = dict(sorted({**fitted, **self.by_slot}.items()))
+        return replace(self, precision=fmean(slots["label"]), by_slot=by_slot)
 
 
 @dataclass(frozen=True)
 class AtMost:
-    """An entity has at most `k` values in a list-valued slot."""
+    """An entity has at most `k` values in a list-valued slot.
+
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "parents", "value": ["Anne", "George", "Mary"]})
+    >>> sfvjax.aggregate(claims, list_slots=["parents"], constraints=[AtMost("parents", 2)]).values["accepted"].sum()
+    2
+    """
 
     slot: str
     k: int
+    within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
+        check_slots(self.slot)
         check_number("k", self.k)
 
     def __call__(self, candidates: pl.DataFrame) -> Linear:
@@ -89,30 +107,38 @@ class ExactlyOne:
 
     By default the options are the slot's candidates. If `options` names one that nobody claimed, that one takes
     whatever probability the candidates leave.
+
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "alive", "value": "no", "confidence": [0.6]})
+    >>> sfvjax.aggregate(claims, constraints=[ExactlyOne("alive")]).values["probability"].to_list()
+    [1.0]
     """
 
     slot: str
     options: Sequence[str] | None = None
+    within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if isinstance(self.options, str):
+        check_slots(self.slot)
+        if isinstance(self.options, str) or not isinstance(self.options, Iterable | None):
             raise SettingError(f"options must be a list, not {self.options!r}.")
 
     def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
-        own = allowed = complete = in_slot(candidates, self.slot)
+        own = allowed = with_every_option = in_slot(candidates, self.slot)
         if self.options is not None:
             options = {str(option).lower() for option in self.options}
-            allowed = spelled(own).filter(pl.col("name").is_in(sorted(options)))
-            complete = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
-        outside = own.join(allowed, on="id", how="anti")
+            allowed = by_spelling(own).filter(pl.col("name").is_in(sorted(options)))
+            with_every_option = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
+        forbidden = own.join(allowed, on="id", how="anti")
+        at_least_one = with_every_option.select("id", row="slot_id", sign=-1, limit=-1).unique()
         return [
             sum_at_most(candidates, own["id"], own["slot_id"]),
-            sum_at_most(candidates, outside["id"], outside["id"], 0),
-            from_terms(candidates, complete.select("id", row="slot_id", sign=-1, limit=-1).unique()),
+            sum_at_most(candidates, forbidden["id"], forbidden["id"], 0),
+            from_terms(candidates, at_least_one),
         ]
 
 
-def _by_slot(candidates: pl.DataFrame, bound: pl.Expr) -> SlotBounds:
+def _slot_bounds(candidates: pl.DataFrame, bound: pl.Expr) -> SlotBounds:
     """From an expression that is the same throughout a slot; null means no bound."""
-    first = pl.col("slot_id").diff().fill_null(1) != 0
-    return SlotBounds(candidates.select(bound.fill_null(np.inf).filter(first)).to_series().to_numpy())
+    first_of_slot = pl.col("slot_id").diff().fill_null(1) != 0
+    return SlotBounds(candidates.select(bound.fill_null(np.inf).filter(first_of_slot)).to_series().to_numpy())

@@ -1,8 +1,10 @@
-"""What the readers return, whatever the format."""
+"""Claims and gold, as the readers return them whatever the format."""
 
 from dataclasses import dataclass
 
 import polars as pl
+
+from sfvjax.notes import Note
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +23,7 @@ class Claims:
     rows: pl.DataFrame
     list_slots: frozenset[str] = frozenset()
     layout: str | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +40,31 @@ class Gold:
 
     rows: pl.DataFrame
     covered: pl.DataFrame
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def table(self) -> pl.DataFrame:
         """As a gold table, in which a slot with no answer has a row with no value."""
         return self.covered.join(self.rows, on=self.covered.columns, how="left")
+
+
+@dataclass(frozen=True)
+class ListSlots:
+    """The names of the list-valued slots.
+
+    Attributes:
+        named: Those that the caller gave.
+        remembered: Those that a model was fitted with, or None for a model that did not record them.
+    """
+
+    named: frozenset[str]
+    remembered: frozenset[str] | None = frozenset()
+
+    @property
+    def all(self) -> frozenset[str]:
+        return self.named | (self.remembered or frozenset())
+
+    @property
+    def unconfirmed(self) -> frozenset[str]:
+        """Those that may be mistyped, and so must occur in the claims. A model's own need not occur."""
+        return frozenset() if self.remembered is None else self.named - self.remembered

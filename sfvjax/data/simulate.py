@@ -5,11 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from sfvjax._util.checks import check_count
 from sfvjax.data.claims import Claims, Gold
-from sfvjax.errors import SettingError
 
-_CANDIDATES = 10  # values that can be claimed in one slot: first the true ones, then the wrong ones
-_COPIED = 0.85  # how often a run says what its team's system says, instead of deciding afresh
+_CANDIDATES = 10  # Values that can be claimed in one slot: first the true ones, then the wrong ones.
+# Beta distributions of how readily a value is found. Most wrong values are obscure, and a few tempt everybody.
+_TRUE_SALIENCE, _WRONG_SALIENCE = (1.2, 1), (0.13, 2.2)
+_LEAST_WRONG_SALIENCE = 0.015
+# The ranges of a team's chance to claim a true value, and a wrong one, of salience 1.
+_RECALL, _FALSE_ALARM_RATE = (0.3, 0.95), (0.15, 0.8)
+_MOST_RUNS = 4
+_COPIED = 0.85  # How often a run says what its team's system says, instead of deciding afresh.
+_TRUTH_BONUS, _RUN_NOISE = 0.9, 0.2  # In the log-odds that a run gives a value.
+# The slope and the shift that a team applies to its log-odds: fair, overconfident, constant and timid.
+_MISCALIBRATIONS = ((1.0, 0.0), (1.5, 2.5), (0.0, 3.0), (0.6, -1.2))
+_DECIMALS = 3
 
 
 def _joined(starts: str, ends: str, space: str = "") -> list[str]:
@@ -51,7 +61,7 @@ class _World:
 
     single: np.ndarray  # bool[slots]
     true: np.ndarray  # bool[slots, candidates]
-    lure: np.ndarray  # float[slots, candidates]: how readily a value is found, for every team alike
+    salience: np.ndarray  # float[slots, candidates]: how readily a value is found, for every team alike
     word: np.ndarray  # int[slots, candidates]: the value, among the words of all types
 
 
@@ -61,10 +71,14 @@ def simulate(entities: int = 100, teams: int = 8, seed: int = 0) -> tuple[Claims
     Teams differ in precision and recall, and each sends one to four runs that are near-copies. Some wrong
     values tempt all teams, also in the many slots that have no answer. Confidences are miscalibrated: a
     team's are constant, overconfident, roughly fair or timid.
+
+    >>> claims, gold = simulate(entities=20)
+    >>> claims.rows.columns, len(gold.covered)
+    (['source', 'entity', 'slot', 'value', 'confidence'], 120)
     """
-    for name, number, least in (("entities", entities, 1), ("teams", teams, 1), ("seed", seed, 0)):
-        if not isinstance(number, int | np.integer) or number < least:
-            raise SettingError(f"The simulator's {name} is {number!r}. Give a whole number, {least} or more.")
+    check_count("data.entities", entities, least=1)
+    check_count("data.teams", teams, least=1)
+    check_count("data.seed", seed)
     world_rng, *team_rngs = np.random.default_rng(seed).spawn(1 + teams)
     world = _world(world_rng, entities)
     claims = pl.concat([_team(rng, world, number) for number, rng in enumerate(team_rngs)])
@@ -85,25 +99,26 @@ def _world(rng: np.random.Generator, entities: int) -> _World:
     most = np.tile([kind.most_answers for kind in _SLOT_TYPES], entities)
     answers = (rng.random(len(most)) < answered) * rng.integers(1, most + 1)
     true = np.arange(_CANDIDATES) < answers[:, None]
-    lure = np.where(true, rng.beta(1.2, 1, true.shape), rng.beta(0.13, 2.2, true.shape))
+    salience = np.where(true, rng.beta(*_TRUE_SALIENCE, true.shape), rng.beta(*_WRONG_SALIENCE, true.shape))
 
     # Steps that add up to less than the vocabulary never reach the same word twice in a slot.
     sizes = np.array([len(kind.words) for kind in _SLOT_TYPES])
     size, offset = np.tile(sizes, entities)[:, None], np.tile(sizes.cumsum() - sizes, entities)[:, None]
     steps = rng.integers(1, size // _CANDIDATES + 1, true.shape).cumsum(axis=1)
-    return _World(most == 1, true, lure, offset + (rng.integers(size) + steps) % size)
+    return _World(most == 1, true, salience, offset + (rng.integers(size) + steps) % size)
 
 
 def _team(rng: np.random.Generator, world: _World, number: int) -> pl.DataFrame:
     shape = world.true.shape
-    reach, gullibility = rng.uniform(0.3, 0.95), rng.uniform(0.15, 0.8)
-    chance = np.where(world.true, reach * world.lure, gullibility * (world.lure + 0.015))
-    team_draw, team_belief = rng.random(shape), rng.normal(0.9 * world.true + world.lure - 0.9)
+    recall, false_alarm_rate = rng.uniform(*_RECALL), rng.uniform(*_FALSE_ALARM_RATE)
+    chance = np.where(world.true, recall * world.salience, false_alarm_rate * (world.salience + _LEAST_WRONG_SALIENCE))
+    team_draw = rng.random(shape)
+    team_belief = rng.normal(_TRUTH_BONUS * world.true + world.salience - _TRUTH_BONUS)
 
     runs = []
-    for run in range(rng.integers(1, 5)):
+    for run in range(rng.integers(1, _MOST_RUNS + 1)):
         found = np.where(rng.random(shape) < _COPIED, team_draw, rng.random(shape)) < chance
-        belief = np.where(found, team_belief + rng.normal(0, 0.2, shape), -np.inf)
+        belief = np.where(found, team_belief + rng.normal(0, _RUN_NOISE, shape), -np.inf)
         best = np.arange(_CANDIDATES) == belief.argmax(axis=1, keepdims=True)
         slot, candidate = np.nonzero(found & (best | ~world.single[:, None]))
         confidence = _confidence(belief[slot, candidate], number)
@@ -113,9 +128,9 @@ def _team(rng: np.random.Generator, world: _World, number: int) -> pl.DataFrame:
 
 
 def _confidence(belief: np.ndarray, team: int) -> np.ndarray:
-    """Log-odds as a team reports them. The teams take turns to be fair, overconfident, constant and timid."""
-    slope, shift = [(1.0, 0.0), (1.5, 2.5), (0.0, 3.0), (0.6, -1.2)][team % 4]
-    return np.clip(1 / (1 + np.exp(-slope * belief - shift)), 0.001, 1).round(3)
+    """The confidence that a team reports for its log-odds."""
+    slope, shift = _MISCALIBRATIONS[team % len(_MISCALIBRATIONS)]
+    return np.clip(1 / (1 + np.exp(-slope * belief - shift)), 10**-_DECIMALS, 1).round(_DECIMALS)
 
 
 def _slot_names() -> list[pl.Expr]:

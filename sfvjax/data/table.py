@@ -1,4 +1,4 @@
-"""Claims as arrays: the form that every later stage works on."""
+"""Claims as arrays: the form that every stage after grouping works on."""
 
 import zlib
 from dataclasses import dataclass, replace
@@ -7,29 +7,30 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import maxima, ranks, starts, sums
 from sfvjax.data.claims import Gold
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ClaimTable:
     """Claims grouped into candidates, in an order that does not depend on the input's.
 
-    A *claim* here is one source's say on one candidate, however many input rows it took.
+    A claim here is one source's statement about one candidate, however many input rows it took. Each integer array
+    holds indices: `table.slot[table.candidate]` is the slot of each claim.
 
     Attributes:
-        rows: The input rows, sorted by claim, with their four keys as enums.
-        layout: The KBP layout of the rows, or None.
-        sources: Their names, sorted.
-        slots: `entity`, `slot`, `type` (the slot's name across KBP years) and `is_list`, sorted.
+        sources: The sources' names, sorted.
+        slots: A Polars frame of `entity`, `slot`, `type` (the slot's name across KBP years) and `is_list`, sorted.
         value: Each candidate's spelling.
         slot: int[candidates], ascending.
-        candidate, source, confidence: [claims], sorted by candidate and then by source.
+        candidate: int[claims], ascending.
+        source: int[claims].
+        confidence: float[claims], from 0 to 1.
+        rows: The input rows, sorted by claim, with `source`, `entity`, `slot` and `value` as enums.
         claim: int[rows], ascending.
+        layout: The KBP layout of the rows, or None.
     """
 
-    rows: pl.DataFrame
-    layout: str | None
     sources: pl.Series
     slots: pl.DataFrame
     value: pl.Series
@@ -37,11 +38,13 @@ class Table:
     candidate: np.ndarray
     source: np.ndarray
     confidence: np.ndarray
+    rows: pl.DataFrame
     claim: np.ndarray
+    layout: str | None
 
     @cached_property
     def is_list(self) -> np.ndarray:
-        """bool[candidates]."""
+        """bool[candidates]: whether its slot is list-valued."""
         return self.slots["is_list"].to_numpy()[self.slot]
 
     @cached_property
@@ -52,23 +55,31 @@ class Table:
     @cached_property
     def type(self) -> np.ndarray:
         """int[slots], indices into `types`."""
-        return self.slots["type"].cast(pl.Enum(self.types)).to_physical().to_numpy().astype(np.intp)
-
-    @cached_property
-    def reply(self) -> np.ndarray:
-        """int[claims]: a number shared by the claims that one source makes in one slot."""
-        return ranks(self.claim_slot * len(self.sources) + self.source)
+        return positions(self.types, self.slots["type"])
 
     @cached_property
     def claim_slot(self) -> np.ndarray:
+        """int[claims]."""
         return self.slot[self.candidate]
+
+    @property
+    def row_candidate(self) -> np.ndarray:
+        """int[rows], ascending."""
+        return self.candidate[self.claim]
+
+    @cached_property
+    def reply(self) -> np.ndarray:
+        """int[claims]. A reply is all the claims that one source makes in one slot."""
+        return ranks(self.claim_slot * len(self.sources) + self.source)
 
     @cached_property
     def reply_slot(self) -> np.ndarray:
+        """int[replies]."""
         return self._by_reply(self.claim_slot)
 
     @cached_property
     def reply_source(self) -> np.ndarray:
+        """int[replies]."""
         return self._by_reply(self.source)
 
     def _by_reply(self, values: np.ndarray) -> np.ndarray:
@@ -78,33 +89,50 @@ class Table:
 
     @cached_property
     def is_response(self) -> np.ndarray:
-        """bool[claims]: what the source would answer alone. That is every claim for a value in a list-valued
-        slot, and its most confident ones in a single-valued slot."""
-        best = maxima(self.confidence, self.reply)[self.reply]
-        return (self.confidence > 0) & (self.is_list[self.candidate] | (self.confidence == best))
+        """bool[claims]: what the source would answer alone.
+
+        That is every claim for a value in a list-valued slot, and its most confident ones in a single-valued slot.
+        """
+        highest = maxima(self.confidence, self.reply)[self.reply]
+        return (self.confidence > 0) & (self.is_list[self.candidate] | (self.confidence == highest))
 
     @cached_property
     def candidates(self) -> pl.DataFrame:
-        """A row for each candidate, as `sfvjax.constraints` describes it."""
-        answering = np.bincount(self.reply_slot[maxima(self.confidence, self.reply) > 0], minlength=len(self.slots))
+        """A row for each candidate, with the columns that a `Constraint` gets apart from `spellings`."""
+        is_answer = maxima(self.confidence, self.reply) > 0
+        slot_sources = np.bincount(self.reply_slot[is_answer], minlength=len(self.slots))
         return self.slots[self.slot].with_columns(
             id=np.arange(len(self.slot)),
             slot_id=self.slot,
             value=self.value,
             exclusive=~self.is_list,
             supporters=sums(self.confidence > 0, self.candidate).astype(np.int32),
-            slot_sources=answering.astype(np.int32)[self.slot],
+            slot_sources=slot_sources.astype(np.int32)[self.slot],
         )
 
-    @cached_property
     def spellings(self) -> pl.Series:
         """Each candidate's spellings, as a sorted list."""
-        pairs = pl.DataFrame({"id": self.candidate[self.claim], "value": self.rows["value"]}).unique()
-        return (
-            pairs.sort("id", "value").group_by("id", maintain_order=True).agg(pl.col("value").cast(pl.String))["value"]
-        )
+        texts = categories(self.rows["value"])
+        key = self.row_candidate * len(texts) + self.rows["value"].to_physical().to_numpy()
+        key = np.sort(key[starts(key)], kind="stable")  # The keys are nearly in order, so this is fast.
+        candidate, text = np.divmod(key[starts(key)], len(texts))
+        pairs = pl.DataFrame({"id": candidate, "value": texts.gather(text)}).set_sorted("id")
+        return pairs.group_by("id", maintain_order=True).agg("value")["value"]
 
-    def select(self, slots: np.ndarray) -> "Table":
+    def spelled(self) -> pl.DataFrame:
+        """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
+        spellings = self.rows.select("entity", "slot", "value", id=self.row_candidate).unique()
+        return spellings.cast({pl.Enum: pl.String})
+
+    def labels(self, gold: Gold) -> np.ndarray:
+        """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
+        spellings = self.spelled()
+        label = np.full(len(self.slot), np.nan)
+        label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
+        label[spellings.join(gold.rows, on=["entity", "slot", "value"], how="semi")["id"]] = 1
+        return label
+
+    def select(self, slots: np.ndarray) -> "ClaimTable":
         """The slots in a boolean mask. The sources stay as they are."""
         candidates = slots[self.slot]
         claims = candidates[self.candidate]
@@ -121,33 +149,25 @@ class Table:
             claim=np.cumsum(claims)[self.claim[rows]] - 1,
         )
 
-    def sample(self, claims: int) -> "Table":
-        """The entities with a certain hash, so that about this many claims are left, and only their sources."""
+    def sample(self, claims: int) -> tuple["ClaimTable", np.ndarray]:
+        """Keep about so many claims, as whole entities chosen by their hash, and only the sources that they have.
+
+        Returns:
+            The sample, and bool[slots] for the slots in it.
+        """
         stride = sample_stride(len(self.source), claims)
         kept = entity_hashes(self.slots["entity"]) % stride == 0 if stride > 1 else None
         if kept is None or not kept.any():
-            return self
+            return self, np.ones(len(self.slots), bool)
         part = self.select(kept)
         used, source = np.unique(part.source, return_inverse=True)
         sources = self.sources.gather(used)
         rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
-        return replace(part, rows=rows, sources=sources, source=source)
-
-    def spelled(self) -> pl.DataFrame:
-        """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
-        spellings = self.rows.select("entity", "slot", "value", id=self.candidate[self.claim]).unique()
-        return spellings.cast({pl.Enum: pl.String})
-
-    def labels(self, gold: Gold) -> np.ndarray:
-        """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
-        keys, spellings = ["entity", "slot", "value"], self.spelled()
-        label = np.full(len(self.slot), np.nan)
-        label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
-        label[spellings.join(gold.rows, on=keys, how="semi")["id"]] = 1
-        return label
+        return replace(part, rows=rows, sources=sources, source=source), kept
 
 
 def sample_stride(claims: int, wanted: int) -> int:
+    """A sample of about `wanted` claims has the entities whose hash this divides."""
     return max(round(claims / wanted), 1)
 
 
@@ -162,3 +182,8 @@ def categories(column: pl.Series) -> pl.Series:
     """The distinct names in a key column of the rows."""
     assert isinstance(column.dtype, pl.Enum)
     return column.dtype.categories.alias(column.name)
+
+
+def positions(names: list[str], wanted: pl.Series) -> np.ndarray:
+    """The position of each wanted name among `names`, or -1."""
+    return wanted.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()

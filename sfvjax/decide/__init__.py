@@ -1,4 +1,4 @@
-"""Decisions."""
+"""Decisions: which candidates to accept."""
 
 from sfvjax.decide.thresholds import Decision, ExpectedF, Precision, Threshold, Top
 

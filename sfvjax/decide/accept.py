@@ -4,143 +4,199 @@ A decision is a vector of 0s and 1s that satisfies the constraints' rows. It is 
 that breaks a row, an integer program picks the coherent decision with the most probability above the thresholds.
 """
 
+import math
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from sfvjax._util.graphs import components
 from sfvjax._util.segments import maxima, winners
 from sfvjax.constraints.coherence import Coherence
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
+from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.grouping.variants import variant_pairs
-from sfvjax.solver.coupled.polytope import components
+from sfvjax.notes import Kind
 
 MARGIN = 1e-9  # Probabilities closer than this are equal.
-BATCH_PARTS = 200
 TIME_LIMIT = 60  # Seconds for one integer program.
+_BATCH_COMPONENTS = 200  # In one integer program.
+# Ties between coherent decisions go to the better supported, and then to the earlier candidates.
+_SUPPORT_BONUS, _POSITION_BONUS = 1e-5, 1e-7
+_COST_SCALE = 1e4  # Lifts those bonuses above the integer solver's tolerances.
+_VIOLATION_COST = 1e7  # Outweighs any gain.
+_VIOLATION_GAP = 1e-6
+
+
+@dataclass(frozen=True, eq=False)
+class Beliefs:
+    """What a decision is made from.
+
+    Attributes:
+        x: float[candidates], the coherent probabilities.
+        support: float[candidates], the sum of weight times confidence, which breaks ties.
+    """
+
+    table: ClaimTable
+    coherence: Coherence
+    x: np.ndarray
+    support: np.ndarray
+
+    @cached_property
+    def is_outermost(self) -> np.ndarray:
+        """bool[candidates]."""
+        return self.coherence.nesting.is_outermost(len(self.x))
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """bool[candidates]: all in a list-valued slot, and the best outermost one in a single-valued slot."""
+        eligible = self.table.is_list.copy()
+        eligible[winners(self.table.slot, np.where(self.is_outermost, self.x, -1), self.support)] = True
+        return eligible
 
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """bool[candidates].
+    """What was decided. Each array is bool[candidates].
 
     Attributes:
         accepted: The answers.
         holds: The answers, and the values that they lie within.
-        echoes: List values left out only because another spelling of them was accepted.
+        respelling: List values left out only because another spelling of them was accepted.
         overruled: Where the constraints changed what the slot would have decided alone.
     """
 
     accepted: np.ndarray
     holds: np.ndarray
-    echoes: np.ndarray
+    respelling: np.ndarray
     overruled: np.ndarray
 
 
-def accept(
-    table: Table,
-    coherence: Coherence,
-    x: np.ndarray,
-    eligible: np.ndarray,
-    threshold: np.ndarray,
-    support: np.ndarray,
-    distinct: bool,
-) -> Verdicts:
-    """The arrays have an element for each candidate. A `threshold` of -1 is none, and `support` breaks ties."""
-    child, parent = (coherence.nesting[name].to_numpy() for name in ("id", "parent"))
-    outer = np.ones(len(x), bool)
-    outer[child] = False
-    # A value is more specific than its parent, and is taken if it holds at least half of its probability.
+def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
+    """Maximise the sum of `x - threshold` over the candidates that hold, subject to the constraints."""
+    table, x = beliefs.table, beliefs.x
+    child, parent = beliefs.coherence.nesting.child, beliefs.coherence.nesting.parent
+    threshold = decision(table.slots)[table.slot]
     gain = x - threshold - MARGIN
-    np.minimum.at(gain, child, np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1))
-    echoes = _echoes(table, table.is_list & (gain > 0) & distinct, x, support)
-    gain[echoes] = -MARGIN
-    alone = _descend(eligible & (gain > 0), child, parent, gain > 0, x, support)
-    holds = alone
-    if coherence.rows:
-        gain = np.where(threshold < 0, np.minimum(gain, x + MARGIN), gain)
-        holds = _repair(table, coherence, outer, alone, gain, support)
-    accepted = holds.copy()
-    accepted[parent[holds[child]]] = False
-    if len(child):
-        singles = np.flatnonzero(accepted & ~table.is_list)
-        accepted &= table.is_list
-        accepted[singles[winners(table.slot[singles], x[singles], support[singles])]] = True
-    return Verdicts(accepted, holds, echoes & ~holds, holds != alone)
+    # A more specific value is taken only if it is at least as likely as not, given its parent.
+    gain_given_parent = np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1)
+    np.minimum.at(gain, child, gain_given_parent)
+    respelling = _respellings(beliefs, table.is_list & (gain > 0) & bool(decision.distinct))
+    gain[respelling] = -MARGIN
+
+    holds = holds_alone = _decide_each_slot(beliefs, passes=gain > 0)
+    if beliefs.coherence.rows:
+        # With no threshold, a candidate is worth its probability, and not that plus 1.
+        gain = np.where(threshold == NO_THRESHOLD, np.minimum(gain, x + MARGIN), gain)
+        holds = _repair(beliefs, holds_alone, gain)
+    return Verdicts(
+        accepted=_most_specific(beliefs, holds),
+        holds=holds,
+        respelling=respelling & ~holds,
+        overruled=holds != holds_alone,
+    )
 
 
-def _echoes(table: Table, passing: np.ndarray, x: np.ndarray, support: np.ndarray) -> np.ndarray:
-    """bool[candidates]: the passing list values that look like another spelling of a more probable one."""
-    echoes, ids = np.zeros(len(x), bool), np.flatnonzero(passing)
+def _respellings(beliefs: Beliefs, passes: np.ndarray) -> np.ndarray:
+    """bool[candidates]: those that pass, and look like another spelling of a more probable one that does."""
+    table, ids = beliefs.table, np.flatnonzero(passes)
+    respelling = np.zeros(len(passes), bool)
     if len(ids):
         pairs = variant_pairs(pl.DataFrame({"id": ids, "slot_id": table.slot[ids], "value": table.value.gather(ids)}))
-        place = np.zeros(len(x), int)
-        place[ids[np.lexsort((-support[ids], -x[ids].round(10)))]] = np.arange(len(ids))
-        echoes[pairs["id"].filter(place[pairs["id"]] > place[pairs["other"]])] = True
-    return echoes
+        best_first = np.lexsort((-beliefs.support[ids], -beliefs.x[ids].round(TIE_DECIMALS)))
+        rank = np.zeros(len(passes), int)
+        rank[ids[best_first]] = np.arange(len(ids))
+        respelling[pairs["id"].filter(rank[pairs["id"]] > rank[pairs["other"]])] = True
+    return respelling
 
 
-def _descend(
-    holds: np.ndarray, child: np.ndarray, parent: np.ndarray, able: np.ndarray, *scores: np.ndarray
-) -> np.ndarray:
-    """Extend each answer to its best able child, for as long as there is one."""
-    order = np.argsort(parent, kind="stable")
-    child, parent, front = child[order], parent[order], holds
-    while (edges := np.flatnonzero(front[parent] & able[child])).size:
-        front = np.zeros_like(holds)
-        front[child[edges][winners(parent[edges], *(score[child[edges]] for score in scores))]] = True
-        holds = holds | front
+def _decide_each_slot(beliefs: Beliefs, passes: np.ndarray) -> np.ndarray:
+    """bool[candidates]: the eligible ones that pass, and below each its best child that passes, and so on down."""
+    nesting = beliefs.coherence.nesting
+    order = np.argsort(nesting.parent, kind="stable")
+    child, parent = nesting.child[order], nesting.parent[order]
+    holds = frontier = beliefs.eligible & passes
+    while (edges := np.flatnonzero(frontier[parent] & passes[child])).size:
+        children = child[edges]
+        frontier = np.zeros_like(holds)
+        frontier[children[winners(parent[edges], beliefs.x[children], beliefs.support[children])]] = True
+        holds = holds | frontier
     return holds
 
 
-def _repair(
-    table: Table,
-    coherence: Coherence,
-    outer: np.ndarray,
-    holds: np.ndarray,
-    gain: np.ndarray,
-    support: np.ndarray,
-) -> np.ndarray:
-    single = np.flatnonzero(outer & ~table.is_list)
-    one_each = sp.csr_array((np.ones(len(single)), (table.slot[single], single)), (len(table.slots), len(holds)))
-    G = sp.vstack([*(rows.A for rows in coherence.rows), one_each], format="csr")
-    limit = np.concatenate([*(rows.b for rows in coherence.rows), np.ones(len(table.slots))]) + MARGIN
-    if not (broken := G @ holds > limit).any():
+def _most_specific(beliefs: Beliefs, holds: np.ndarray) -> np.ndarray:
+    """bool[candidates]: those that hold and have no child that does, and of them one in a single-valued slot."""
+    table, nesting = beliefs.table, beliefs.coherence.nesting
+    accepted = holds.copy()
+    if len(nesting.child):
+        accepted[nesting.parent[holds[nesting.child]]] = False
+        singles = np.flatnonzero(accepted & ~table.is_list)
+        accepted &= table.is_list
+        accepted[singles[winners(table.slot[singles], beliefs.x[singles], beliefs.support[singles])]] = True
+    return accepted
+
+
+def _repair(beliefs: Beliefs, holds: np.ndarray, gain: np.ndarray) -> np.ndarray:
+    """Decide again, by integer programming, each connected component in which `holds` breaks a row."""
+    table, rows = beliefs.table, beliefs.coherence.rows
+    rivals = np.flatnonzero(beliefs.is_outermost & ~table.is_list)
+    one_answer = sp.csr_array((np.ones(len(rivals)), (table.slot[rivals], rivals)), (len(table.slots), len(holds)))
+    G = sp.vstack([*(linear.A for linear in rows), one_answer], format="csr")
+    limit = np.concatenate([*(linear.b for linear in rows), np.ones(len(table.slots))]) + MARGIN
+    broken = G @ holds > limit
+    if not broken.any():
         return holds
-    _, row_part, part = components(G)
-    holds, parts = holds.copy(), np.unique(row_part[broken])
-    # Break ties as elsewhere, and by what lies in the component alone.
-    by_part = np.argsort(part, kind="stable")
-    place = np.empty(len(part))
-    place[by_part] = np.arange(len(part)) - np.searchsorted(part[by_part], part[by_part])
-    gain = gain + 1e-5 * support / maxima(support, part).clip(MARGIN)[part] + 1e-7 / np.sqrt(1 + place)
-    for batch in np.array_split(parts, -(-len(parts) // BATCH_PARTS)):
-        rows, columns = np.isin(row_part, batch), np.isin(part, batch)
-        holds[columns] = _best(G[rows][:, columns], limit[rows], gain[columns])
+
+    _, row_component, component = components(G)
+    gain = _with_tie_breaks(gain, beliefs.support, component)
+    to_repair = np.unique(row_component[broken])
+    holds = holds.copy()
+    for batch in np.array_split(to_repair, math.ceil(len(to_repair) / _BATCH_COMPONENTS)):
+        own_rows, own_columns = np.isin(row_component, batch), np.isin(component, batch)
+        holds[own_columns] = _best_decision(G[own_rows][:, own_columns], limit[own_rows], gain[own_columns])
     return holds
 
 
-def _best(G: sp.csr_array, limit: np.ndarray, gain: np.ndarray) -> np.ndarray:
+def _with_tie_breaks(gain: np.ndarray, support: np.ndarray, component: np.ndarray) -> np.ndarray:
+    """The bonuses depend only on the component, so that it gets the same decision alone as in a batch."""
+    order = np.argsort(component, kind="stable")
+    position = np.empty(len(component))
+    position[order] = np.arange(len(component)) - np.searchsorted(component[order], component[order])
+    most_support = maxima(support, component).clip(MARGIN)[component]
+    return gain + _SUPPORT_BONUS * support / most_support + _POSITION_BONUS / np.sqrt(1 + position)
+
+
+def _best_decision(G: sp.csr_array, limit: np.ndarray, gain: np.ndarray) -> np.ndarray:
     """Maximise `gain @ z` over binary `z` with `G @ z <= limit`, or as nearly within the limit as any can be."""
+    cost = -_COST_SCALE * gain
     options = {"mip_rel_gap": 0, "time_limit": TIME_LIMIT}
-    cost, n = -1e4 * gain, len(gain)  # Scaled so that the solver's tolerances do not hide the tie-breaks.
     result = milp(cost, integrality=1, bounds=Bounds(0, 1), constraints=LinearConstraint(G, ub=limit), options=options)
     if result.x is None:
-        message = "No set of accepted values satisfies the constraints, though the probabilities do. "
-        warnings.warn(message + "The decisions break them as little as possible.", SfvjaxWarning, stacklevel=2)
-        counts = [n, len(limit)]
-        result = milp(
-            np.concatenate([cost, np.full(len(limit), 1e7)]),
-            integrality=np.repeat([1, 0], counts),
-            bounds=Bounds(0, np.repeat([1, np.inf], counts)),
-            constraints=LinearConstraint(sp.hstack([G, -sp.eye_array(len(limit))]), ub=limit),
-            options={"mip_rel_gap": 1e-6},
+        message = (
+            "No set of accepted values satisfies the constraints, though the probabilities do. "
+            "The decisions break them as little as possible."
         )
-    elif not result.success:
+        warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT, subject="constraints"), stacklevel=2)
+        return _least_violation(G, limit, cost)
+    if not result.success:
         message = f"After {TIME_LIMIT} s, the decisions are coherent but may not be the most probable ones."
-        warnings.warn(message, SfvjaxWarning, stacklevel=2)
-    return result.x[:n] > 0.5
+        warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT, subject="time limit"), stacklevel=2)
+    return result.x.round() == 1
+
+
+def _least_violation(G: sp.csr_array, limit: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    """The same program with a costly slack variable for each row."""
+    sizes = [len(cost), len(limit)]
+    result = milp(
+        np.concatenate([cost, np.full(len(limit), _VIOLATION_COST)]),
+        integrality=np.repeat([1, 0], sizes),
+        bounds=Bounds(0, np.repeat([1, np.inf], sizes)),
+        constraints=LinearConstraint(sp.hstack([G, -sp.eye_array(len(limit))]), ub=limit),
+        options={"mip_rel_gap": _VIOLATION_GAP},
+    )
+    return result.x[: len(cost)].round() == 1

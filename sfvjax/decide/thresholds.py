@@ -1,27 +1,34 @@
-"""Decisions: which candidates to accept.
-
-Every decision comes down to a `Threshold`. A single-valued slot accepts its most probable candidate if that
-exceeds the threshold, and a list-valued slot accepts each candidate that does.
-"""
+"""The ways to choose a threshold. Every decision comes down to one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
+from sfvjax.notes import Kind, add_note
 
-__all__ = ["Decision", "ExpectedF", "Precision", "Threshold", "Top"]
+NO_THRESHOLD = -1.0  # Every probability exceeds it.
+TIE_DECIMALS = 10  # Probabilities that agree to this many decimals are equal.
+_EVEN_ODDS = 0.5
+_LEAST_BETA = 1e-3
 
 
+@runtime_checkable
 class Decision(Protocol):
-    def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> "Threshold":
-        """Choose the thresholds, from frames of candidates with their `probability`.
+    """A way to choose the thresholds.
+
+    Attributes:
+        is_fixed: An optional promise that `fit` ignores its arguments, which saves a pass over the claims on Dask.
+    """
+
+    def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame, /) -> "Threshold":
+        """Choose the thresholds, from Polars frames of candidates with their `probability` and `is_list`.
 
         `candidates` also says which are `eligible`: all but the losers of single-valued slots. `labelled` holds
-        those that training labels cover, with their `label`.
+        those that training labels cover, with their slot's `type` and their `label` of 1 or 0.
         """
 
 
@@ -29,24 +36,33 @@ class Decision(Protocol):
 class Threshold:
     """Accept what is more probable than a fixed threshold.
 
+    A single-valued slot accepts its most probable candidate if that exceeds the threshold, and a list-valued slot
+    accepts each candidate that does.
+
     Attributes:
         single: For single-valued slots. None answers every one of them.
         list: For list-valued slots.
         by_slot: Thresholds for slot types, which take the place of those two.
         distinct: Of two list values that look like spellings of one, accept only the more probable.
         verdict: A claim whose candidate exceeds this passes validation even if that is not accepted.
+
+    >>> Threshold(single=0.6, list=0.4)(pl.DataFrame({"type": ["born_in", "children"], "is_list": [False, True]}))
+    array([0.6, 0.4])
     """
 
-    single: float | None = 0.5
-    list: float = 0.5
+    single: float | None = _EVEN_ODDS
+    list: float = _EVEN_ODDS
     by_slot: Mapping[str, float] = field(default_factory=dict)
     distinct: bool = False
     verdict: float | None = None
+    is_fixed: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        check_number("decision.single", 0 if self.single is None else self.single, most=1)
+        if self.single is not None:
+            check_number("decision.single", self.single, most=1)
+        if self.verdict is not None:
+            check_number("decision.verdict", self.verdict, most=1)
         check_number("decision.list", self.list, most=1)
-        check_number("decision.verdict", self.verdict or 0, most=1)
         check_numbers("The threshold", self.by_slot, most=1)
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> "Threshold":
@@ -54,7 +70,7 @@ class Threshold:
 
     def __call__(self, slots: pl.DataFrame) -> np.ndarray:
         """Each slot's threshold, with -1 for none."""
-        by_kind = pl.when("is_list").then(self.list).otherwise(-1.0 if self.single is None else self.single)
+        by_kind = pl.when("is_list").then(self.list).otherwise(NO_THRESHOLD if self.single is None else self.single)
         threshold = pl.col("type").replace_strict(self.by_slot, default=by_kind, return_dtype=pl.Float64)
         return slots.select(threshold).to_series().to_numpy()
 
@@ -65,41 +81,63 @@ class Top:
 
     Each list-valued slot type gets the threshold that makes the fewest errors on the training labels, and a
     type with no labels gets the one for all types together. With no labels at all it is 0.5.
+
+    >>> labelled = pl.DataFrame({"type": "children", "is_list": True, "probability": [0.2, 0.7], "label": [0, 1]})
+    >>> Top().fit(labelled, labelled).by_slot
+    {'children': 0.2}
     """
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
         lists = labelled.filter("is_list")
         if lists.is_empty():
+            if "is_list" in candidates and candidates["is_list"].any():
+                add_note("No list-valued slot has training labels: list values are accepted above 0.5.", Kind.FALLBACK)
             return Threshold(single=None)
         by_slot = {name: _least_error(part) for (name,), part in lists.group_by("type")}
-        return Threshold(None, _least_error(lists), dict(sorted(by_slot.items())))
+        return Threshold(single=None, list=_least_error(lists), by_slot=dict(sorted(by_slot.items())))
 
 
 @dataclass(frozen=True)
 class ExpectedF:
     """Cut where the expected F-beta is highest, taking the probabilities at their word. It may abstain.
 
+    Accepting a set gives `F = (1 + beta^2) * correct / (accepted + beta^2 * answers)`, where `correct` and `answers`
+    are sums of probabilities. At the best set, a candidate is worth accepting exactly if its probability exceeds
+    `F / (1 + beta^2)`, so that is the threshold.
+
     A `beta` above 1 favours recall. `distinct` is as for `Threshold`. Claims are validated at half the cut: one source
     has a much lower F than the merged result, so a less probable claim is still worth keeping in it.
+
+    >>> candidates = pl.DataFrame({"probability": [0.9, 0.8, 0.3], "eligible": True})
+    >>> ExpectedF().fit(candidates, candidates.clear()).single
+    0.425
     """
 
     beta: float = 1.0
     distinct: bool = True
 
     def __post_init__(self) -> None:
-        check_number("decision.beta", self.beta, least=1e-3)
+        check_number("decision.beta", self.beta, least=_LEAST_BETA)
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
-        levels, accepted, correct = _cuts(candidates)
+        cuts = _cuts(candidates)
         answers = candidates["probability"].to_numpy().sum()
-        # At the best cut, a candidate is worth accepting exactly if its probability exceeds F / (1 + beta^2).
-        cut = float((correct / (accepted + self.beta**2 * answers)).max()) if len(levels) else 0.5
-        return Threshold(round(cut, 10), round(cut, 10), distinct=self.distinct, verdict=round(cut / 2, 10))
+        scaled_f = cuts.correct / (cuts.accepted + self.beta**2 * answers)
+        best = float(scaled_f.max()) if len(scaled_f) else _EVEN_ODDS
+        cut = round(best, TIE_DECIMALS)
+        return Threshold(single=cut, list=cut, distinct=self.distinct, verdict=round(best / 2, TIE_DECIMALS))
 
 
 @dataclass(frozen=True)
 class Precision:
-    """Accept as much as keeps the expected precision at `target`. It is only as good as the calibration."""
+    """Accept as much as keeps the mean probability of what is accepted at `target`.
+
+    That is the expected precision, so it is only as good as the calibration.
+
+    >>> candidates = pl.DataFrame({"probability": [0.9, 0.8, 0.3], "eligible": True})
+    >>> Precision(0.8).fit(candidates, candidates.clear()).single
+    0.3
+    """
 
     target: float = 0.9
     distinct: bool = True
@@ -108,20 +146,31 @@ class Precision:
         check_number("decision.target", self.target, most=1)
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
-        levels, accepted, correct = _cuts(candidates)
-        cut = float(np.append(levels, 0)[(correct >= self.target * accepted).sum()])
-        return Threshold(cut, cut, distinct=self.distinct)
+        cuts = _cuts(candidates)
+        levels_accepted = (cuts.correct >= self.target * cuts.accepted).sum()
+        first_rejected = float(np.append(cuts.probability, 0)[levels_accepted])
+        return Threshold(single=first_rejected, list=first_rejected, distinct=self.distinct)
 
 
-def _cuts(candidates: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The eligible probabilities in falling order; how many are accepted down to each, and how many rightly."""
-    levels, counts = np.unique(candidates.filter("eligible")["probability"].to_numpy().round(10), return_counts=True)
-    return levels[::-1], np.cumsum(counts[::-1]), np.cumsum((levels * counts)[::-1])
+class _Cuts(NamedTuple):
+    """The distinct eligible probabilities in falling order, and what accepting down to each would give."""
+
+    probability: np.ndarray
+    accepted: np.ndarray
+    correct: np.ndarray
+
+
+def _cuts(candidates: pl.DataFrame) -> _Cuts:
+    probabilities = candidates.filter("eligible")["probability"].to_numpy().round(TIE_DECIMALS)
+    levels, counts = np.unique(probabilities, return_counts=True)
+    levels, counts = levels[::-1], counts[::-1]
+    return _Cuts(probability=levels, accepted=np.cumsum(counts), correct=np.cumsum(levels * counts))
 
 
 def _least_error(labelled: pl.DataFrame) -> float:
     """The lowest threshold at which false accepts plus false rejects are fewest."""
-    levels = labelled.group_by(pl.col("probability").round(10)).agg(gain=(2 * pl.col("label") - 1).sum())
+    true_less_false = (2 * pl.col("label") - 1).sum()  # Rejecting a level adds this many errors.
+    levels = labelled.group_by(pl.col("probability").round(TIE_DECIMALS)).agg(errors=true_less_false)
     levels = levels.filter(pl.col("probability") > 0).sort("probability")
-    rejected = int(np.argmin(np.cumsum([0, *levels["gain"]])))
-    return levels["probability"][rejected - 1] if rejected else 0.0
+    levels_rejected = int(np.argmin(np.cumsum([0, *levels["errors"]])))
+    return levels["probability"][levels_rejected - 1] if levels_rejected else 0.0

@@ -2,33 +2,33 @@
 
 import math
 import shutil
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from distributed import Client
 
-from sfvjax import constraints
+from sfvjax._util.checks import check_count
+from sfvjax._util.parts import name_of, promises
 from sfvjax._util.progress import STAGES
-from sfvjax.constraints.coherence import name_of
-from sfvjax.distributed import reading, summary, tasks
-from sfvjax.distributed.cluster import connected, each
-from sfvjax.distributed.fitting import fit
+from sfvjax._util.wording import setting
+from sfvjax.constraints.coherence import describe
+from sfvjax.data.claims import ListSlots
+from sfvjax.distributed import reading, tasks
+from sfvjax.distributed.cluster import connected, run_each
+from sfvjax.distributed.dataset import Partitioned
 from sfvjax.distributed.scratch import Partition
 from sfvjax.errors import SettingError
-from sfvjax.evidence.pooled.model import Learned
-from sfvjax.fusion.model_file import dumps
-from sfvjax.io.folder import staged
-from sfvjax.io.paths import Paths
-from sfvjax.io.tables import guard_formulas
+from sfvjax.fusion.fit import fit, needs_labels
+from sfvjax.fusion.fused import Totals
+from sfvjax.io.folder import check_out, staged
+from sfvjax.io.paths import PathLike, Paths
+from sfvjax.io.tables.claims import slot_names
 from sfvjax.method import Method
+from sfvjax.notes import collecting_notes
+from sfvjax.report import files
 
 PARTITION_ROWS = 2_000_000
-WITHIN_ENTITY = (
-    *("Exclusion", "ListBound", "Hierarchy", "Facts", "Implies"),
-    *("Excludes", "Order", "AtMost", "ExactlyOne"),
-)
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,11 @@ class Dask:
         scheduler: The address of a running scheduler, whose workers share this file system. Default: start one.
         workers: How many worker processes to start, if no scheduler is named.
         partitions: Default: one for every two million claims, and at least one for each worker.
+
+    >>> from sfvjax.method import preset
+    >>> _ = Path("claims.csv").write_text("source,entity,value,confidence\\na,Ada,London,0.9")
+    >>> Dask(workers=1).run("claims.csv", preset("paper"), "fused")
+    '1 claim from 1 source on 1 slot, in 1 partition: accepted 1 of 1 candidate.'
     """
 
     scheduler: str | None = None
@@ -46,71 +51,68 @@ class Dask:
     partitions: int | None = None
 
     def __post_init__(self) -> None:
-        for name, count in (("workers", self.workers), ("partitions", self.partitions)):
-            if (type(count) is not int or count < 1) and (name, count) != ("partitions", None):
-                raise SettingError(f"engine.{name} must be a whole number, 1 or more, not {count!r}.")
+        check_count("engine.workers", self.workers, least=1)
+        if self.partitions is not None:
+            check_count("engine.partitions", self.partitions, least=1)
         if not isinstance(self.scheduler, str | None):
-            raise SettingError(f"engine.scheduler must be an address such as tcp://HOST:8786, not {self.scheduler!r}.")
+            raise SettingError(
+                f"{setting('engine.scheduler')} must be an address such as tcp://HOST:8786, not {self.scheduler!r}."
+            )
 
     def run(
         self,
         claims_paths: Paths,
         method: Method,
-        out: Path,
+        out: PathLike,
         *,
         list_slots: Sequence[str] = (),
         columns: Mapping[str, str] | None = None,
         wide: bool = False,
     ) -> str:
         """Write the results into `out`, all or none. Returns a line of summary, and a line for each note."""
-        out = Path(out).resolve()
-        _check(method, out)
+        _check_method(method)
+        out = Path(out).expanduser().resolve()
         pieces = reading.pieces(claims_paths, columns, wide)
-        with staged(out) as folder, connected(self.scheduler, self.workers) as client:
-            return self._run(client, pieces, method, folder, list_slots)
+        check_out(out, [piece.path for piece in pieces])
+        lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
+        with staged(out) as folder, connected(self.scheduler, self.workers) as client, collecting_notes() as notes:
+            scratch = folder / "scratch"
+            for path in (scratch, folder / files.VALUES, folder / files.CLAIMS):
+                path.mkdir()
 
-    def _run(
-        self, client: Client, pieces: list[reading.Piece], method: Method, folder: Path, list_slots: Sequence[str]
-    ) -> str:
-        scratch = folder / "scratch"
-        for path in (scratch, folder / "values.parquet", folder / "claims.parquet"):
-            path.mkdir()
-        STAGES.info("Reading the claims")
-        stored = each(client, reading.read, pieces, scratch)
-        whole, claims, notes = reading.combine(stored, list_slots)
-        partitions = self._split(client, whole, claims)
+            STAGES.info("Reading the claims")
+            stored = run_each(client, reading.read, pieces, scratch)
+            whole, reading_notes = reading.combine(stored, lists)
+            notes += reading_notes
+            rows = sum(piece.counts.claims for piece in stored)
+            partitions = self._split(client, whole, rows)
 
-        def everywhere(task: Callable[..., Any], *shared: Any) -> list[Any]:
-            return each(client, task, partitions, *shared)
+            STAGES.info("Weighing the evidence of %s claims", f"{rows:,}")
+            model = fit(replace(method, list_slots=lists.all), Partitioned(client, partitions, method.grouping))
 
-        STAGES.info("Weighing the evidence of %s claims", f"{claims:,}")
-        method, fallbacks = fit(method, everywhere, whole.list_slots)
-        STAGES.info("Solving and writing the results")
-        parts = everywhere(tasks.write, method, folder, scratch)
-        sources = summary.sources(parts)
-        guard_formulas(sources).write_csv(folder / "sources.csv")
-        (folder / "model.json").write_text(dumps(method), encoding="utf-8")
-        shutil.rmtree(scratch)
-        summary.warn(parts)
-        return "\n".join([summary.headline(parts, claims, len(sources)), *notes, *fallbacks])
+            STAGES.info("Solving and writing the results")
+            totals = Totals.of_partitions(run_each(client, tasks.write, partitions, model, folder, scratch, warn=True))
+            files.write_sources_and_model(folder, totals, model)
+            shutil.rmtree(scratch)
+        return "\n".join([totals.headline(len(partitions)), *notes])
 
-    def _split(self, client: Client, whole: Partition, claims: int) -> list[Partition]:
+    def _split(self, client: Client, whole: Partition, rows: int) -> list[Partition]:
         """The partitions that have any claims."""
-        parts = whole.split(self.partitions or max(math.ceil(claims / PARTITION_ROWS), len(client.nthreads())))
-        return [part for part, rows in zip(parts, each(client, tasks.count_rows, parts), strict=True) if rows]
+        workers = len(client.nthreads())
+        partitions = whole.split(self.partitions or max(math.ceil(rows / PARTITION_ROWS), workers))
+        sizes = run_each(client, tasks.count_rows, partitions)
+        return [partition for partition, size in zip(partitions, sizes, strict=True) if size]
 
 
-def _check(method: Method, out: Path) -> None:
-    allowed = [getattr(constraints, name) for name in WITHIN_ENTITY]
+def _check_method(method: Method) -> None:
     for constraint in method.constraints:
-        if type(constraint) not in allowed:
+        if not promises(constraint, "within_entity"):
             raise SettingError(
-                f"engine=dask partitions the claims by entity, and {name_of(constraint)} may join entities. "
-                f"Remove it, or use engine=local. These work with both: {', '.join(WITHIN_ENTITY)}."
+                f"Dask partitions the claims by entity, and {describe(constraint)} may join entities. Remove it, or "
+                "fuse without Dask. If a constraint of your own does not, give it `within_entity = True`."
             )
-    if isinstance(method.evidence, Learned) and method.evidence.fitted is None:
-        raise SettingError("engine=dask does not train. Fit preset=learned with engine=local, then give its model.")
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if needs_labels(method):
         raise SettingError(
-            f"engine=dask writes into a new or empty folder, and {out} is not one. Choose another `out`."
+            f"Dask does not train, and {name_of(method.evidence)} evidence needs labels. "
+            "Fit it on a sample without Dask, and give its model."
         )

@@ -1,5 +1,21 @@
-"""Evidence: how claims become the terms of the objective. `docs/evidence.md` describes the models."""
+"""Evidence: how claims become the terms of the objective."""
 
-from sfvjax._util.lazy import exports
+from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.by_claim import ByClaim
+from sfvjax.evidence.learned import Learned
+from sfvjax.evidence.pooled.model import Pooled, PooledModel
+from sfvjax.evidence.protocol import Evidence, EvidenceModel, LabelledClaims, SupervisedEvidence, Terms, WeightedClaims
 
-__all__, __getattr__, __dir__ = exports(__name__, {"sfvjax.evidence.pooled.model": ["ByClaim", "Learned", "Pooled"]})
+__all__ = [
+    "ByClaim",
+    "ClaimTable",
+    "Evidence",
+    "EvidenceModel",
+    "LabelledClaims",
+    "Learned",
+    "Pooled",
+    "PooledModel",
+    "SupervisedEvidence",
+    "Terms",
+    "WeightedClaims",
+]

@@ -1,74 +1,76 @@
-"""Apply a fitted method to a table: weigh the evidence, solve, decide."""
+"""Apply a model to a table: weigh the evidence, and solve."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
-from sfvjax._util.segments import sums, winners
+from sfvjax._util.parts import name_of
+from sfvjax._util.segments import sums
 from sfvjax.constraints.coherence import Coherence
-from sfvjax.data.table import Table
-from sfvjax.decide import Threshold
-from sfvjax.decide.accept import Verdicts, accept
-from sfvjax.errors import ConvergenceError, InfeasibleError
-from sfvjax.evidence.protocol import Terms
-from sfvjax.evidence.weigh import weigh
-from sfvjax.method import Method
+from sfvjax.data.table import ClaimTable
+from sfvjax.decide.accept import Beliefs
+from sfvjax.errors import ConvergenceError, InfeasibleError, SettingError
+from sfvjax.evidence import Terms, WeightedClaims
+from sfvjax.method import Model
 from sfvjax.solver import solve
 from sfvjax.solver.arrays import moments
-from sfvjax.weights import Fixed
-from sfvjax.weights.feedback import claim_weights
+from sfvjax.solver.coupled.system import BOUND_NAME
+from sfvjax.weights.fixed import claim_weights
 
 
 @dataclass(frozen=True, eq=False)
 class Inference:
-    """What a method makes of a table.
+    """What a model makes of a table, before it decides.
 
     Attributes:
-        weight: float[claims].
-        evidence: float[candidates], the probability before the constraints.
-        x: float[candidates].
+        beliefs: The table, with its coherent probabilities.
+        unconstrained: float[candidates], the probability before the constraints.
+        contribution, trust, source_columns: From the evidence, as `Terms` describes them.
     """
 
-    table: Table
-    coherence: Coherence
-    weight: np.ndarray
-    terms: Terms
-    evidence: np.ndarray
-    x: np.ndarray
-
-    @cached_property
-    def support(self) -> np.ndarray:
-        """float[candidates], which breaks ties."""
-        return sums(self.weight * self.table.confidence, self.table.candidate)
-
-    @cached_property
-    def eligible(self) -> np.ndarray:
-        """bool[candidates]: all in a list-valued slot, and the best outermost one in a single-valued slot."""
-        outer, eligible = self.x.copy(), self.table.is_list.copy()
-        outer[self.coherence.nesting["id"]] = -1
-        eligible[winners(self.table.slot, outer, self.support)] = True
-        return eligible
-
-    def decide(self, threshold: Threshold) -> Verdicts:
-        cut = threshold(self.table.slots)[self.table.slot]
-        return accept(self.table, self.coherence, self.x, self.eligible, cut, self.support, threshold.distinct)
+    beliefs: Beliefs
+    unconstrained: np.ndarray
+    contribution: np.ndarray
+    trust: np.ndarray
+    source_columns: pl.DataFrame
 
 
-def infer(method: Method, table: Table, coherence: Coherence) -> Inference:
-    assert isinstance(method.weights, Fixed)
-    weight = claim_weights(method.weights, table)
-    terms = weigh(method.evidence, table, weight, coherence.nesting)
-    evidence, _ = moments(terms.target, terms.weight, terms.candidate, len(table.slot))
-    options: dict[str, Any] = {"bound": coherence.bound, "loss": method.loss, "constraints": coherence.rows}
+def infer(model: Model, table: ClaimTable, coherence: Coherence) -> Inference:
+    """Minimise the loss of the evidence's terms, under the constraints."""
+    weight = claim_weights(model.weights, table)
+    terms = model.evidence(WeightedClaims(table, weight, coherence.nesting))
+    if not isinstance(terms, Terms):
+        raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
+    # A user's terms may be JAX arrays in float32, and decisions need float64.
+    terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))
+    x = _solve(model, table, coherence, terms)
+    unconstrained, _ = moments(terms.target, terms.weight, terms.candidate, len(x))
+    return Inference(
+        beliefs=Beliefs(table, coherence, x, support=sums(weight * table.confidence, table.candidate)),
+        unconstrained=unconstrained,
+        contribution=weight if terms.contribution is None else np.asarray(terms.contribution, float),
+        trust=weight[table.claim] * table.rows["confidence"].to_numpy() if terms.trust is None else terms.trust,
+        source_columns=pl.DataFrame() if terms.sources is None else terms.sources,
+    )
+
+
+def _solve(model: Model, table: ClaimTable, coherence: Coherence, terms: Terms) -> np.ndarray:
+    """`solve`, with errors that speak of entities and slots."""
     try:
-        solution = solve(terms.target, terms.candidate, table.slot, weight=terms.weight, **options)
+        solution = solve(
+            terms.target,
+            terms.candidate,
+            table.slot,
+            weight=terms.weight,
+            bound=coherence.bound,
+            loss=model.loss,
+            constraints=coherence.rows,
+        )
     except InfeasibleError as error:
-        rows = [
-            ("the slot's bound (exclusion or list_bound)" if name == "bound" else name, k) for name, k in error.rows
-        ]
+        names = {BOUND_NAME: "the slot's bound (exclusion or list_bound)"}
+        rows = [(names.get(name, name), row) for name, row in error.rows]
         raise InfeasibleError(rows, table.slots.select("entity", "slot")[list(error.slots)].rows()) from None
     if not solution.converged:
-        raise ConvergenceError(f"The solver did not converge. Check that {method.loss!r} is convex.")
-    return Inference(table, coherence, weight, terms, evidence, solution.x)
+        raise ConvergenceError(f"The solver did not converge. Check that the loss {name_of(model.loss)} is convex.")
+    return solution.x

@@ -1,47 +1,38 @@
-"""`model.json`: a fitted method, as versioned JSON.
+"""`model.json`: a model, as versioned JSON.
 
-Each part is stored as its class's name and its fields. Loading builds only the classes listed here, so a
-model file cannot run code. A user's own part is stored by name, and must be passed again. A hierarchy or a
-table of facts is stored as its path.
+Each part is stored as its class's name and its fields. Loading builds only built-in classes, so a model file cannot
+run code. A user's own part is stored by name, and must be passed again. A hierarchy or a table of facts is stored as
+its path.
 """
 
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any
 
-from sfvjax import constraints, decide, evidence, grouping, losses, weights
+import msgspec
+import numpy as np
+
+from sfvjax._util import catalogue
+from sfvjax._util.parts import import_path
+from sfvjax.constraints import Constraint, TrainableConstraint
+from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
+from sfvjax.evidence import PooledModel
 from sfvjax.io.paths import PathLike
 from sfvjax.io.text import read_text
-from sfvjax.method import Method
+from sfvjax.method import PARTS, Method, Model, with_parts
+from sfvjax.weights import Fixed
 
 FORMAT, VERSION = "sfvjax model", 1
-_PARTS: tuple[type, ...] = (
-    grouping.Exact,
-    grouping.Spellings,
-    evidence.ByClaim,
-    evidence.Pooled,
-    evidence.Learned,
-    weights.Fixed,
-    losses.Quadratic,
-    losses.Huber,
-    losses.Log,
-    constraints.Exclusion,
-    constraints.ListBound,
-    constraints.AtMost,
-    constraints.ExactlyOne,
-    constraints.Implies,
-    constraints.Excludes,
-    constraints.Inverse,
-    constraints.Symmetric,
-    constraints.Order,
-    constraints.Hierarchy,
-    constraints.Facts,
-    decide.Threshold,
-)
+_EXTERNAL = "external"
+_REMEDY = "Give the model.json that a run wrote."
+
+# Fitting turns every weighting and every decision into one class. In other groups, each option can be stored.
+_FITTED_CLASS = {"weights": Fixed, "decision": Threshold}
+# Fitted evidence is stored as its settings, with the estimates in their `fitted` field.
+_STORED_AS = {PooledModel: lambda model: replace(model.settings, fitted=model.fitted)}
 
 
 @dataclass(frozen=True)
@@ -51,69 +42,113 @@ class _External:
     name: str
 
 
-def dumps(method: Method) -> str:
-    parts = {field.name: _encode(getattr(method, field.name)) for field in fields(method)}
-    return (
-        json.dumps({"format": FORMAT, "version": VERSION, **parts}, indent=1, ensure_ascii=False, default=os.fspath)
-        + "\n"
-    )
+def dumps(model: Model) -> str:
+    content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    for group in PARTS:
+        part = getattr(model, group)
+        content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
+    if model.list_slots is not None:
+        content["list_slots"] = sorted(model.list_slots)
+    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
-    """The saved method, with the parts in `given` in place of its own."""
-    saved = model if isinstance(model, Method) else _read(Path(model))
-    method = replace(saved, **given)
-    for bound in (c for c in saved.constraints if isinstance(c, constraints.ListBound)):
-        unfitted = constraints.ListBound()  # Naming the constraint again does not discard its fit.
-        method = replace(method, constraints=tuple(bound if c == unfitted else c for c in method.constraints))
-    for field in fields(method):
-        value = getattr(method, field.name)
-        for part in value if isinstance(value, tuple) else [value]:
+    """A model, or the one in a file, with the parts in `given` in place of its own."""
+    saved = model if isinstance(model, Method) else _read(model)
+    if "constraints" in given:
+        given = {**given, "constraints": tuple(_keeping_fit(part, saved) for part in given["constraints"])}
+    method = with_parts(saved, given)
+    for group in PARTS:
+        for part in method.constraints if group == "constraints" else [getattr(method, group)]:
             if isinstance(part, _External):
                 raise SettingError(
                     f"{model} was fitted with {part.name}, which a model file cannot hold. "
-                    f"Give the same `{field.name}` again, together with the model."
+                    f"Give the same `{group}` again, together with the model."
                 )
     return method
 
 
-def _read(path: Path) -> Method:
-    remedy = "Give the model.json that a run wrote."
+def stored_form(part: Any) -> Any:
+    """The object whose class and fields stand for a part."""
+    return _STORED_AS[type(part)](part) if type(part) in _STORED_AS else part
+
+
+def _keeping_fit(constraint: Constraint, saved: Method) -> Constraint:
+    """Naming a trained constraint again, with no settings, does not discard its fit."""
+    if isinstance(constraint, TrainableConstraint) and _has_no_settings(constraint):
+        return next((part for part in saved.constraints if type(part) is type(constraint)), constraint)
+    return constraint
+
+
+def _has_no_settings(part: Any) -> bool:
+    return is_dataclass(part) and all(
+        getattr(part, field.name) == (field.default if field.default_factory is MISSING else field.default_factory())
+        for field in fields(part)
+    )
+
+
+def _storable_classes(group: str) -> dict[str, Any]:
+    classes = [_FITTED_CLASS[group]] if group in _FITTED_CLASS else catalogue.targets(group).values()
+    return {target.__name__: target for target in classes if is_dataclass(target)}
+
+
+def _encode(part: Any, group: str) -> dict[str, Any]:
+    part = stored_form(part)
+    external = {"type": _EXTERNAL, "name": import_path(part)}
+    if type(part) not in _storable_classes(group).values():
+        return external
     try:
-        content = json.loads(read_text(path))
+        settings = {
+            field.name: msgspec.to_builtins(getattr(part, field.name), enc_hook=_plain) for field in fields(part)
+        }
+    except TypeError:  # A function, or a table in memory.
+        return external
+    return {"type": type(part).__name__, **settings}
+
+
+def _plain(value: Any) -> Any:
+    """What a setting becomes that JSON has no form for."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
+
+
+def _read(path: PathLike) -> Model:
+    text = read_text(path)
+    try:
+        content = json.loads(text)
     except (ValueError, RecursionError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"{path}: this is not JSON ({error}). {remedy}") from None
+        raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{path}: this is not an sfvjax model. {remedy}")
+        raise InputError(f"{path}: this is not an sfvjax model. {_REMEDY}")
     if content.get("version") != VERSION:
         raise InputError(
             f"{path}: the model has format version {content.get('version')}, and this sfvjax reads version "
             f"{VERSION}. Upgrade sfvjax."
         )
     try:
-        return Method(**{field.name: _decode(content[field.name]) for field in fields(Method)})
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the model is damaged ({type(error).__name__}: {error}). {remedy}") from None
+        parts = {group: _decode(content[group], group) for group in PARTS if group != "constraints"}
+        constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
+        list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
+    except KeyError as error:
+        raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
+    return Model(**parts, constraints=constraints, list_slots=list_slots)
 
 
-def _encode(part: Any) -> Any:
-    if isinstance(part, tuple):
-        return [_encode(item) for item in part]
-    if type(part) not in _PARTS or not all(map(_storable, vars(part).values())):
-        named = part if hasattr(part, "__qualname__") else type(part)
-        return {"type": "external", "name": f"{named.__module__}.{named.__qualname__}"}
-    return {"type": type(part).__name__, **{field.name: getattr(part, field.name) for field in fields(part)}}
-
-
-def _storable(value: Any) -> bool:
-    """A function or a table in memory is not."""
-    return value is None or isinstance(value, str | int | float | list | tuple | dict | os.PathLike)
-
-
-def _decode(content: Any) -> Any:
-    if isinstance(content, list):
-        return tuple(_decode(item) for item in content)
-    classes = {"external": _External, **{part.__name__: part for part in _PARTS}}
-    return classes[content["type"]](**{name: value for name, value in content.items() if name != "type"})
+def _decode(content: Any, group: str) -> Any:
+    if not isinstance(content, dict):
+        raise InputError(f"Its {group} is not a JSON object")
+    if content["type"] == _EXTERNAL:
+        return _External(content["name"])
+    classes = _storable_classes(group)
+    if content["type"] not in classes:
+        raise InputError(f"Its {group} has the unknown type {content['type']!r}")
+    part_class = classes[content["type"]]
+    # Every field must be there, since a default in place of a lost one would silently change the result.
+    settings = {field.name: content[field.name] for field in fields(part_class)}
+    if unknown := content.keys() - {"type", *settings}:
+        raise InputError(f"Its {group} has the unknown setting {min(unknown)!r}")
+    part = part_class(**settings)
+    return part.restore() if "fitted" in settings else part

@@ -1,5 +1,6 @@
-"""Group spellings into candidates."""
+"""Groupings, which say what spellings are one value."""
 
-from sfvjax.grouping.spellings import Exact, Grouping, Spellings
+from sfvjax.grouping.protocol import Grouping
+from sfvjax.grouping.spellings import Exact, Spellings
 
 __all__ = ["Exact", "Grouping", "Spellings"]

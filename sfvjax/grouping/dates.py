@@ -30,6 +30,8 @@ def dates(texts: pl.Series) -> pl.Series:
 
 
 def _joined() -> pl.Expr:
+    """`YYYY-MM-DD` from the groups `y`, `m` and `d` of a form. Null if it did not match, or a part is out of range."""
+
     def known(part: pl.Expr, most: int) -> pl.Expr:
         number = part.cast(pl.Int32, strict=False)
         return pl.when(number.is_null()).then(pl.lit("XX")).when(number.is_between(1, most)).then(part.str.zfill(2))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sfvjax.grouping.text import rewritten, where
+from sfvjax.grouping.text import change_matching, rewritten
 
 # "A" is a letter, or changes the meaning, in "a minor", "a and b", "a few" and "a hundred".
 _NO_ARTICLE = (
@@ -26,22 +26,22 @@ def without_article(texts: pl.Series) -> pl.Series:
     def dropped(some: pl.Series) -> pl.Series:
         return some.zip_with(some.str.contains(_NO_ARTICLE), some.str.replace(_ARTICLE, "$1$2"))
 
-    return where(texts, "^(?:the|an?) ", dropped)
+    return change_matching(texts, "^(?:the|an?) ", dropped)
 
 
 def abbreviated(texts: pl.Series) -> pl.Series:
     """Unpunctuated texts with the short form of each title and suffix."""
     suffixes = tuple((rf" {long}( inc| ltd| limited)?$", f" {short}$1") for long, short in _LONG_SUFFIXES.items())
     titles = tuple((f"^{long} ", f"{short} ") for long, short in _LONG_TITLES.items())
-    texts = where(texts, f" (?:{'|'.join(_LONG_SUFFIXES)})", lambda some: rewritten(some, suffixes))
-    return where(texts, f"^(?:{'|'.join(_LONG_TITLES)}) ", lambda some: rewritten(some, titles))
+    texts = change_matching(texts, f" (?:{'|'.join(_LONG_SUFFIXES)})", lambda some: rewritten(some, suffixes))
+    return change_matching(texts, f"^(?:{'|'.join(_LONG_TITLES)}) ", lambda some: rewritten(some, titles))
 
 
 def shorter_names(texts: pl.Series) -> list[pl.Series]:
     """What abbreviated texts become without a suffix, a title, middle initials, or both of the last two."""
 
     def without(some: pl.Series, pattern: str, kept: str) -> pl.Series:
-        return where(some, pattern, lambda found: found.str.replace(pattern, kept))
+        return change_matching(some, pattern, lambda found: found.str.replace(pattern, kept))
 
     if not texts.str.contains(" ", literal=True).any():
         return []

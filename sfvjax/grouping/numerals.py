@@ -1,11 +1,12 @@
 """One spelling for each number. Digits stay text, so that long ones lose nothing to rounding."""
 
+import math
 import re
 from decimal import Decimal
 
 import polars as pl
 
-from sfvjax.grouping.text import each, rewritten, where
+from sfvjax.grouping.text import change_matching, map_texts, rewritten
 
 _ONES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _ONES += ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
@@ -29,38 +30,47 @@ _AGE = r"^(?:aged? ([1-9][0-9]{0,2})|([1-9][0-9]{0,2}) (?:years?|yrs?) (?:old|of
 
 def numerals(texts: pl.Series) -> pl.Series:
     """Unpunctuated texts, with a number at the start in plain digits. An age in years becomes its number."""
-    texts = where(texts, _SPELLED, lambda some: each(some, lambda text: re.sub(_SPELLED, _spelled, text)))
-    return where(texts, r"^(?:[$€£¥.0-9-]|age)", _digits)
+    texts = change_matching(
+        texts, _SPELLED, lambda some: map_texts(some, lambda text: re.sub(_SPELLED, _spelled, text))
+    )
+    return change_matching(texts, r"^(?:[$€£¥.0-9-]|age)", _digits)
 
 
 def _digits(texts: pl.Series) -> pl.Series:
+    """One form for a leading decimal point, a percentage, thousands, a scale word, trailing zeros and an age."""
     texts = rewritten(texts, ((r"^(-?)\.([0-9]+%?)$", "${1}0.$2"), (r"([0-9]) ?(?:%|per ?cent)$", "$1%")))
-    texts = where(texts, _GROUPED, _ungrouped)
-    texts = where(texts, _SCALED, lambda some: each(some, lambda text: re.sub(_SCALED, _scaled, text)))
-    return where(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS)).str.replace(_AGE, "$1$2")
+    texts = change_matching(texts, _GROUPED, _ungrouped)
+    texts = change_matching(texts, _SCALED, lambda some: map_texts(some, lambda text: re.sub(_SCALED, _scaled, text)))
+    return change_matching(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS)).str.replace(_AGE, "$1$2")
 
 
 def _ungrouped(texts: pl.Series) -> pl.Series:
+    """Numbers without their thousands separators and trailing decimal zeros."""
     return rewritten(texts, ((",", ""), (r"^([^. ]+)(?:\.0+|(\.[0-9]*[1-9])0+)$", "$1$2")))
 
 
 def _scaled(found: re.Match[str]) -> str:
+    """The digits for a number with a scale word, as in `$2.5 million`."""
     return f"{found[1]}{int(Decimal(found[2]) * _SCALES[found[3]])}"
 
 
 def _spelled(found: re.Match[str]) -> str:
     """The digits for a run of number words, or the words if they are not one number, as in `nineteen eighty`."""
     words = ["one" if word == "a" else word for word in found[0].split()]
-    total, part, room, last_scale = 0, 0, 100, 10**15
+    total, part = 0, 0  # `part` is the number before the next scale word.
+    room, last_scale = 100, math.inf  # The next small number must be below `room`, and the next scale below the last.
     for before, word in zip(["", *words], words, strict=False):
         if word == "and" and before not in _SMALL:
             continue
         if word in _SMALL and _SMALL[word] < room and (word != "zero" or len(words) == 1):
-            part, room = part + _SMALL[word], 10 if word in _TENS else 0
+            part += _SMALL[word]
+            room = 10 if word in _TENS else 0
         elif word == "hundred" and 0 < part < 100:
             part, room = part * 100, 100
         elif word in _SCALES and part and _SCALES[word] < last_scale:
-            total, part, room, last_scale = total + part * _SCALES[word], 0, 100, _SCALES[word]
+            last_scale = _SCALES[word]
+            total += part * last_scale
+            part, room = 0, 100
         else:
             return found[0]
     return str(total + part)

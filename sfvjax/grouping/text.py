@@ -7,18 +7,23 @@ from collections.abc import Callable
 import polars as pl
 
 _ENTITY = r"&(?:amp;)*(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
+# Typographic quotes and dashes, invisible characters, and letters that Unicode does not decompose.
 _PLAIN = dict.fromkeys("\u2018\u2019\u02bc", "'") | dict.fromkeys("\u201c\u201d\u201e\u00ab\u00bb", '"')
 _PLAIN |= dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-") | dict.fromkeys("\u00ad\u200b\ufeff", "")
 _PLAIN |= {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "ς": "\u03c3"}
 _PROSE = r"""^[\p{L}\p{M}0-9 .,;:!?'"`()&-]+$"""
 _PUNCTUATION = (
+    # Quotes or brackets around the whole text.
     (r"""^["'`]+ ?(.*?[^"'` ]) ?["'`]+[.,]?$""", "$1"),
     (r"^\(([^()0-9]+)\)\.?$", "$1"),
+    # Punctuation at the end.
     (r"([\p{L}\p{M}]{2}) ?[!?;:]+$", "$1"),
     (r"([\p{L}\p{M}0-9)]) ?[.,;]$", "$1"),
+    # Apostrophes, and marks that open or close a word.
     (r"(\p{L})'(\p{L}{2}|[st]\b)", "$1$2"),
     (r"""([\p{L}\p{M}]{2})['"`:;)]+( |$|[.,])""", "$1$2"),
     (r"""(^| )["'`(]+(\p{L}{2})""", "$1$2"),
+    # Stops, commas, hyphens and ampersands between words.
     (r"([\p{L}\p{M}]) ?[.,]+ ", "$1 "),
     (r"([\p{L}\p{M}]),(\p{L})", "$1 $2"),
     # The next two come twice because their matches overlap, as in u.s.a and face-to-face.
@@ -29,13 +34,13 @@ _PUNCTUATION = (
 )
 
 
-def where(texts: pl.Series, pattern: str, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+def change_matching(texts: pl.Series, pattern: str, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """The texts, with a costly change made only to those that contain a pattern."""
     found = texts.str.contains(pattern).arg_true()
     return texts.clone().scatter(found, change(texts.gather(found))) if len(found) else texts
 
 
-def each(texts: pl.Series, change: Callable[[str], str]) -> pl.Series:
+def map_texts(texts: pl.Series, change: Callable[[str], str]) -> pl.Series:
     """The texts, changed one at a time."""
     return pl.Series(texts.name, [change(text) for text in texts], pl.String)
 
@@ -49,8 +54,8 @@ def rewritten(texts: pl.Series, rules: tuple[tuple[str, str], ...]) -> pl.Series
 
 def folded(texts: pl.Series) -> pl.Series:
     """The texts in lower case with single spaces, and without XML entities or accents on Latin letters."""
-    texts = where(texts, _ENTITY, lambda some: each(some, _unescaped))
-    texts = where(texts, r"[^\x00-\x7f]", _plain).str.to_lowercase()
+    texts = change_matching(texts, _ENTITY, lambda some: map_texts(some, _unescaped))
+    texts = change_matching(texts, r"[^\x00-\x7f]", _plain).str.to_lowercase()
     return texts.str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ").str.strip_chars()
 
 
@@ -59,6 +64,7 @@ def _unescaped(text: str) -> str:
 
 
 def _plain(texts: pl.Series) -> pl.Series:
+    """The texts in Unicode's compatibility forms, without accents on Latin letters."""
     # Left to itself, NFKC turns ten squared into 102, and one and a half into 11/2.
     guards = ((r"[²³¹\u2070\u2074-\u207b]+", "^$0"), (r"([0-9])([¼-¾\u2150-\u215e])", "$1 $2"), (r"(\w)[™®]", "$1"))
     texts = rewritten(texts, guards).str.normalize("NFKD").str.to_lowercase()
@@ -72,10 +78,10 @@ def unpunctuated(texts: pl.Series) -> pl.Series:
     def prose(some: pl.Series) -> pl.Series:
         return rewritten(some, _PUNCTUATION).str.strip_chars()
 
-    return where(texts, r"""[.,;:!?'"`()&-]""", lambda some: where(some, _PROSE, prose))
+    return change_matching(texts, r"""[.,;:!?'"`()&-]""", lambda some: change_matching(some, _PROSE, prose))
 
 
 def unspaced(texts: pl.Series) -> pl.Series:
     """The texts without spaces between a letter and a letter or digit. `1 2` is still not `12`."""
     rules = ((r"([\p{L}\p{M}]) ([\p{L}0-9])", "$1$2"),) * 2 + ((r"([0-9]) (\p{L})", "$1$2"),)
-    return where(texts, " ", lambda some: rewritten(some, rules))
+    return change_matching(texts, " ", lambda some: rewritten(some, rules))

@@ -1,6 +1,9 @@
 """Read a text file, whatever program saved it."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from sfvjax.errors import InputError
@@ -17,6 +20,18 @@ _WIDE_MARKS = {
 # Windows-1252 is Latin-1 but for these bytes. The five that it leaves undefined keep their Latin-1 meaning.
 _LATIN_TO_WINDOWS = {b: bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(0x80, 0xA0)}
 _BLOCK = 1 << 20
+_files_read: ContextVar[set[Path]] = ContextVar("files_read")
+
+
+@contextmanager
+def recording_reads() -> Iterator[set[Path]]:
+    """A set that receives each file that a reader opens during the block, so that no output replaces one."""
+    files: set[Path] = set()
+    token = _files_read.set(files)
+    try:
+        yield files
+    finally:
+        _files_read.reset(token)
 
 
 def read_text(path: PathLike) -> str:
@@ -45,8 +60,10 @@ def read_utf8(path: PathLike) -> bytes:
 
 def read_bytes(path: PathLike, size: int = -1) -> bytes:
     """The first `size` bytes of a file, or all of them. A compressed file is unpacked."""
+    path = Path(path).expanduser()
+    _files_read.get(set()).add(path.absolute())
     try:
-        with Path(path).open("rb") as file:
+        with path.open("rb") as file:
             form = compression(file.peek(16))
             return unpack(file, form, path, size) if form else file.read(size)
     except OSError as error:

@@ -2,6 +2,4 @@
 
 from sfvjax._util.lazy import exports
 
-__all__, __getattr__, __dir__ = exports(
-    __name__, {"sfvjax.metrics.evaluation": ["Evaluation"], "sfvjax.metrics.clusters.ace": ["AceCosts"]}
-)
+__all__, __getattr__, __dir__ = exports(__name__, __file__)

@@ -1,4 +1,4 @@
-"""What a user could have had without sfvjax: one source, a vote, or the mean confidence."""
+"""The fused result beside what a user could have had without it: one source, a vote, or the mean confidence."""
 
 from typing import Any
 
@@ -6,24 +6,26 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import sums, winners
-from sfvjax.data.table import Table
-from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.metrics.slots.counts import score, score_by
+from sfvjax.data.table import ClaimTable
+from sfvjax.metrics.slots.counts import judge, score, score_by
+from sfvjax.metrics.slots.evaluation import Evaluation
+from sfvjax.metrics.slots.key import SLOT, Key
 
 COLUMNS = ("correct", "responses", "answers", "precision", "recall", "f1")
+_MAJORITY = 0.5
 
 
-def source_responses(table: Table) -> pl.DataFrame:
+def source_responses(table: ClaimTable) -> pl.DataFrame:
     """Each source's own answers: a KBP run's lines, or its most confident value in a single-valued slot."""
     rows = table.rows.select(pl.col("^(source|entity|slot|value|provenance)$"))
     if table.layout is None:
-        first = winners(table.claim, table.rows["confidence"].to_numpy())[table.is_response]
-        alone = pl.Series(table.is_list[table.candidate[table.is_response]])
-        rows = rows[first].filter(alone | pl.struct("source", "entity", "slot").is_first_distinct())
+        best_row = winners(table.claim, table.rows["confidence"].to_numpy())[table.is_response]
+        in_list = pl.Series(table.is_list[table.candidate[table.is_response]])
+        rows = rows[best_row].filter(in_list | pl.struct("source", *SLOT).is_first_distinct())
     return rows.cast(pl.String)
 
 
-def compare(table: Table, evaluation: Evaluation) -> list[dict[str, Any]]:
+def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
     """Counts, precision, recall and F1 for sfvjax and for each baseline.
 
     The vote and averaging answer every single-valued slot. In a list-valued slot the vote accepts what more
@@ -31,20 +33,20 @@ def compare(table: Table, evaluation: Evaluation) -> list[dict[str, Any]]:
     """
     votes = sums(table.is_response, table.candidate) / table.candidates["slot_sources"].to_numpy().clip(1)
     mean = sums(table.confidence, table.candidate) / np.bincount(table.candidate)
-    rows = table.rows[winners(table.candidate[table.claim], table.rows["confidence"].to_numpy())]
-    candidates = rows.select(pl.col("^(entity|slot|value|provenance)$").cast(pl.String))
+    most_confident = table.rows[winners(table.row_candidate, table.rows["confidence"].to_numpy())]
+    candidates = most_confident.select(pl.col("^(entity|slot|value|provenance)$").cast(pl.String))
 
     def scores(name: str, responses: pl.DataFrame) -> dict[str, Any]:
         counts = score(evaluation.key, responses, slots=evaluation.asked)
         return {"system": name, **{column: counts[column] for column in COLUMNS}}
 
     def accepted(strength: np.ndarray) -> pl.DataFrame:
-        top = np.zeros(len(strength), bool)
-        top[winners(table.slot, strength)] = True
-        return candidates.filter(np.where(table.is_list, strength > 0.5, top))
+        is_top = np.zeros(len(strength), bool)
+        is_top[winners(table.slot, strength)] = True
+        return candidates.filter(np.where(table.is_list, strength > _MAJORITY, is_top))
 
-    each = score_by(evaluation.key, source_responses(table), slots=evaluation.asked)
-    ranked = each.sort("f1", "source", descending=[True, False], nulls_last=True).to_dicts()
+    by_source = score_by(evaluation.key, source_responses(table), slots=evaluation.asked)
+    ranked = by_source.sort("f1", "source", descending=[True, False], nulls_last=True).to_dicts()
     places = {"best source": 0, "median source": len(ranked) // 2, "worst source": -1} if ranked else {}
     return [
         scores("sfvjax", evaluation.values.filter("accepted")),
@@ -52,3 +54,24 @@ def compare(table: Table, evaluation: Evaluation) -> list[dict[str, Any]]:
         scores("averaging", accepted(mean)),
         *({"system": name, **ranked[place]} for name, place in places.items()),
     ]
+
+
+def relative_to_sources(key: Key, fused: pl.DataFrame, responses: pl.DataFrame, kind: str) -> pl.DataFrame:
+    """`source`, relative `precision` and relative `coverage` in one kind of slot: the paper's Figures 1, 2 and 4.
+
+    Relative precision is a source's precision over that of the fused responses, in the slots that the source
+    filled. In single-valued slots that both fill, it is the ratio of their correct answers. Relative coverage
+    is the ratio of the numbers of slots that they fill.
+    """
+    counts = pl.col("correct").sum(), pl.len().alias("given")
+    ours = judge(key, fused).filter(key.kind() == kind).group_by(SLOT).agg(*counts)
+    theirs = judge(key, responses).filter(key.kind() == kind).group_by("source", *SLOT).agg(*counts)
+    source_precision = pl.col("correct").sum() / pl.col("given").sum()
+    fused_precision = pl.col("correct_fused").sum() / pl.col("given_fused").sum()
+    return (
+        theirs.join(ours, on=SLOT, how="left", suffix="_fused")
+        .group_by("source")
+        .agg(precision=source_precision / fused_precision, coverage=pl.len() / len(ours))
+        .with_columns(pl.when(pl.col(name).is_finite()).then(name) for name in ("precision", "coverage"))
+        .sort("source")
+    )

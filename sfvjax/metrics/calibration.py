@@ -6,13 +6,20 @@ Every function takes `probability`, float[n] in [0, 1], and `correct`, bool[n], 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sfvjax.errors import InputError, SettingError
+from sfvjax._util.checks import check_count, check_number
+from sfvjax.errors import InputError
 
-_ROUNDING = 1e-6
+__all__ = ["brier", "calibration_error", "log_loss", "reliability"]
+
+_ROUNDING = 1e-6  # A probability may be this far outside [0, 1].
 
 
 def brier(probability: ArrayLike, correct: ArrayLike) -> float | None:
-    """The mean of `(probability - correct)^2`."""
+    """The mean of `(probability - correct)^2`.
+
+    >>> brier([0.5, 1.0], [False, True])
+    0.125
+    """
     p, y = _checked(probability, correct)
     return float(np.mean((p - y) ** 2)) if p.size else None
 
@@ -22,15 +29,22 @@ def log_loss(probability: ArrayLike, correct: ArrayLike, clip: float = 1e-6) -> 
 
     That probability is first raised to at least `clip`. The quadratic projection gives exact zeros, and one
     of them on a true value would make the mean infinite; by default it costs 13.8.
+
+    >>> round(log_loss([0.0], [True]), 1)
+    13.8
     """
-    if not 0 < clip < 0.5:
-        raise SettingError(f"clip is {clip}. Give a number above 0 and below 0.5.")
+    check_number("clip", clip, most=0.5, strict=True)
     p, y = _checked(probability, correct)
-    return float(np.mean(np.log(1 / np.maximum(np.where(y, p, 1 - p), clip)))) if p.size else None
+    of_outcome = np.maximum(np.where(y, p, 1 - p), clip)
+    return float(np.mean(np.log(1 / of_outcome))) if p.size else None
 
 
 def calibration_error(probability: ArrayLike, correct: ArrayLike, bins: int = 10) -> float | None:
-    """The gap between mean probability and accuracy in each bin of `reliability`, averaged over the rows."""
+    """The gap between mean probability and accuracy in each bin of `reliability`, averaged over the rows.
+
+    >>> calibration_error([0.75, 0.75], [True, False])
+    0.25
+    """
     table = reliability(probability, correct, bins)
     if table is None:
         return None
@@ -46,9 +60,11 @@ def reliability(probability: ArrayLike, correct: ArrayLike, bins: int = 10) -> l
 
     Returns:
         For each bin, its `lowest`, `highest` and mean `probability`, its `accuracy` and its `count`.
+
+    >>> [row["accuracy"] for row in reliability([0.1, 0.2, 0.8, 0.9], [False, True, True, True], bins=2)]
+    [0.5, 1.0]
     """
-    if not isinstance(bins, int | np.integer) or bins < 1:
-        raise SettingError(f"bins is {bins!r}. Give a whole number of at least 1.")
+    check_count("bins", bins, least=1)
     p, y = _checked(probability, correct)
     if not p.size:
         return None

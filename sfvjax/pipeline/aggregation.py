@@ -2,23 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from sfvjax import method as methods
 from sfvjax._util.progress import STAGES
-from sfvjax.data.claims import Claims, Gold
+from sfvjax._util.wording import setting
+from sfvjax.constraints import Constraint
+from sfvjax.data.claims import Claims, Gold, ListSlots
 from sfvjax.decide import Decision
 from sfvjax.errors import SettingError
-from sfvjax.evidence.pooled.model import ByClaim, Pooled
-from sfvjax.fusion import model_file as models
-from sfvjax.fusion.fit import Training, fit
+from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.fusion import model_file
+from sfvjax.fusion.dataset import InMemory, Training
+from sfvjax.fusion.fit import fit
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import encoded, tabulate
-from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.io.inputs import read_gold, read_together
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
+from sfvjax.io.tables.claims import slot_names
+from sfvjax.io.text import recording_reads
 from sfvjax.losses import Loss
 from sfvjax.method import Method
+from sfvjax.notes import collecting_notes
 from sfvjax.pipeline.result import Result
 from sfvjax.weights import Fixed, Weighting
 
@@ -27,12 +34,12 @@ def aggregate(
     claims: TableLike | Claims,
     *,
     preset: str = "paper",
-    grouping: Grouping | None = None,
-    evidence: ByClaim | Pooled | None = None,
-    loss: Loss | None = None,
-    weights: Weighting | Fixed | Mapping[str, float] | None = None,
-    constraints: Sequence[Any] | None = None,
-    decision: Decision | None = None,
+    grouping: Grouping | str | None = None,
+    evidence: Evidence | EvidenceModel | str | None = None,
+    loss: Loss | str | None = None,
+    weights: Weighting | Fixed | Mapping[str, float] | str | None = None,
+    constraints: Sequence[Constraint | str | Sequence[Constraint]] | None = None,
+    decision: Decision | str | None = None,
     list_slots: Sequence[str] = (),
     scores: str = "probability",
     columns: Mapping[str, str] | None = None,
@@ -42,6 +49,8 @@ def aggregate(
     model: PathLike | Method | None = None,
 ) -> Result:
     """Fuse the claims into coherent probabilities, and decide which values to accept.
+
+    Each part may be an object, or the name that it has on the command line.
 
     Args:
         claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
@@ -53,49 +62,65 @@ def aggregate(
         weights: See `sfvjax.weights`; or a weight for each source's name.
         constraints: See `sfvjax.constraints`. An empty list gives plain averaging.
         decision: See `sfvjax.decide`.
-        list_slots: The names of the list-valued slots in a table.
+        list_slots: The names of the list-valued slots in a table. A model remembers its own.
         scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
         columns: The table's names for our columns, as in `{"source": "model"}`.
         wide: The table has a column of values for each source.
         train_gold: Labels to fit on: a gold table or a KBP key.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
         model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
+
+    >>> import polars as pl
+    >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "LONDON", "Paris"]})
+    >>> aggregate(claims, preset="auto", decision="top").values.select("value", "supporters", "accepted").rows()
+    [('LONDON', 2, True), ('Paris', 1, False)]
     """
+    labels = setting("train.gold")
     if train_claims is not None and train_gold is None:
-        raise SettingError("train.path names claims to fit on, but they have no labels. Add train.gold.")
+        raise SettingError(f"{setting('train.path')} names claims to fit on, but they have no labels. Add {labels}.")
     if model is not None and train_gold is not None:
-        raise SettingError("A model is applied instead of fitting. Give either model or train.gold.")
-    parts = {"grouping": grouping, "evidence": evidence, "loss": loss, "weights": weights}
-    method = chosen(preset, model, {**parts, "constraints": constraints, "decision": decision})
+        raise SettingError(f"A model is applied instead of fitting. Give either model or {labels}.")
+    parts = {
+        "grouping": grouping,
+        "evidence": evidence,
+        "weights": weights,
+        "loss": loss,
+        "constraints": constraints,
+        "decision": decision,
+    }
+    method, model_files = choose_method(preset, model, parts)
 
-    STAGES.info("Reading the claims")
-    read = encoded(read_claims(claims, list_slots, scores, columns, wide))
-    STAGES.info("Grouping %s claims", f"{len(read.rows):,}")
-    table, notes = tabulate(read, method.grouping), list(read.notes)
-    training = None
-    if train_gold is not None:
-        gold = read_gold(train_gold, columns)
-        other = None if train_claims is None else read_claims(train_claims, list_slots, scores, columns, wide)
-        training = Training(table if other is None else tabulate(other, method.grouping), gold)
-        notes += [*gold.notes, *(other.notes if other else ())]
-    del read  # The table has its own copy of the rows.
-    STAGES.info("Weighing the evidence and solving")
-    method, inference, fallbacks = fit(method, table, training)
-    return Result(method, (*notes, *fallbacks), table, inference)
+    with recording_reads() as files_read, collecting_notes() as notes:
+        STAGES.info("Reading the claims")
+        lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
+        sources = [claims] if train_claims is None else [claims, train_claims]
+        read = [encoded(each) for each in read_together(sources, lists, scores, columns, wide)]
+        gold = None if train_gold is None else read_gold(train_gold, columns)
+        notes += [note for each in (*read, gold) if each is not None for note in each.notes]
+        method = replace(method, list_slots=read[0].list_slots)
+
+        STAGES.info("Grouping %s claims", f"{len(read[0].rows):,}")
+        datasets = [InMemory(tabulate(each, method.grouping)) for each in read]
+        del read  # The tables have their own copies of the rows.
+        target = datasets[0]
+        training = None if gold is None else Training(claims=datasets[-1], gold=gold, target=target)
+
+        STAGES.info("Weighing the evidence and solving")
+        fitted = fit(method, target, training)
+        fused = target.apply(fitted)
+    return Result(fitted, tuple(notes), fused.table, fused.inference, frozenset(files_read | model_files))
 
 
-def chosen(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> Method:
-    """The model's method, or else the preset's, with the parts that are not None in place of its own."""
-    given = {name: part for name, part in parts.items() if part is not None}
-    if isinstance(given.get("weights"), Mapping):
-        given["weights"] = Fixed(dict(given["weights"]))
-    if "constraints" in given:
-        given["constraints"] = _flat(given["constraints"])
-    return replace(methods.preset(preset), **given) if model is None else models.load(model, given)
+def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> tuple[Method, set[Path]]:
+    """The model's method, or else the preset's, with the parts that are not None in place of its own.
 
-
-def _flat(constraints: Any) -> tuple[Any, ...]:
-    """A list may hold lists, such as the rules of a YAML file."""
-    if isinstance(constraints, list | tuple):
-        return tuple(part for item in constraints for part in _flat(item))
-    return (constraints,)
+    Returns:
+        The method, and the model's file if the results must not replace it. They may if it is used unchanged, since it
+        is then written back whole.
+    """
+    given = methods.resolved(parts)
+    if model is None:
+        return methods.with_parts(methods.preset(preset), given), set()
+    with recording_reads() as files_read:
+        method = model_file.load(model, given)
+    return method, files_read if given else set()

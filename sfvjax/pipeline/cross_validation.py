@@ -1,18 +1,21 @@
 """Cross-validation by entity: an honest estimate from the labels that a method is fitted on."""
 
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
+from sfvjax._util.checks import check_count
+from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.table import entity_hashes
 from sfvjax.errors import SettingError
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
-from sfvjax.metrics.evaluation import DEFAULT, Evaluation, Metric, measure
+from sfvjax.metrics import Evaluation
+from sfvjax.metrics.evaluation import Metrics, by_name, measure
 from sfvjax.pipeline.aggregation import aggregate
 
 
@@ -26,7 +29,7 @@ def cross_validate(
     columns: Mapping[str, str] | None = None,
     wide: bool = False,
     slots: PathLike | None = None,
-    metrics: Mapping[str, Metric] | None = None,
+    metrics: Metrics | None = None,
     matching: Mapping[str, bool] | None = None,
     **method: Any,
 ) -> dict[str, Any]:
@@ -36,33 +39,36 @@ def cross_validate(
         claims, list_slots, scores, columns, wide, method: As for `aggregate`.
         gold, slots, metrics, matching: As for `Result.score`.
         folds: How many parts the labelled entities are dealt into, by a hash of their names.
+
+    >>> from sfvjax.io.simulate import simulate
+    >>> claims, gold = simulate(entities=10)
+    >>> sorted(cross_validate(claims, gold.table, folds=2, weights="inverse_rank", metrics=["brier"]))
+    ['brier', 'folds']
     """
-    gold = read_gold(gold, columns).table if columns else gold
-    evaluation = held_out(
-        read_claims(claims, list_slots, scores, columns, wide), gold, folds, slots, matching or {}, method
-    )
-    return {**measure(evaluation, DEFAULT if metrics is None else metrics), "folds": folds}
+    chosen = by_name(metrics)
+    read = read_claims(claims, list_slots, scores, columns, wide)
+    evaluation = held_out(read, gold, folds, method, slots=slots, columns=columns, **(matching or {}))
+    return {**measure(evaluation, chosen), "folds": folds}
 
 
-def held_out(
-    claims: Claims,
-    gold: TableLike,
-    folds: int,
-    slots: PathLike | None,
-    matching: Mapping[str, bool],
-    method: Mapping[str, Any],
-) -> Evaluation:
-    labels = read_gold(gold)
-    claimed = set(labels.covered["entity"]) & set(claims.rows["entity"].unique())
-    entities = sorted(claimed, key=lambda name: (zlib.crc32(name.encode()), name))
-    if not isinstance(folds, int) or not 2 <= folds <= len(entities):
-        raise SettingError(f"train.folds must be from 2 to the {len(entities)} labelled entities, not {folds!r}.")
-    parts = []
+def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, Any], **scoring: Any) -> Evaluation:
+    """Each labelled entity's values from the fold that held it out. `scoring` is as for `Result.evaluate`."""
+    labels = read_gold(gold, scoring.get("columns"))
+    labelled = pl.col("entity").is_in(labels.covered["entity"].implode())
+    claimed = claims.rows.select(pl.col("entity").unique()).filter(labelled)
+    entities = claimed.with_columns(hash=entity_hashes(claimed["entity"])).sort("hash", "entity")["entity"]
+    check_count("train.folds", folds, least=2)
+    if folds > len(entities):
+        raise SettingError(f"{setting('train.folds')} is {folds}, but only {len(entities)} entities have labels.")
+
+    values = []
     for fold in range(folds):
-        held = pl.col("entity").is_in(entities[fold::folds])
-        result = aggregate(claims, train_gold=Gold(labels.rows.filter(~held), labels.covered.filter(~held)), **method)
-        parts.append(result.values.filter(held))
-    evaluation = result._evaluation(gold, slots, **matching)
-    key, covered = evaluation.key, pl.col("entity").is_in(labels.covered["entity"].implode())
-    key = key if key.slots is None else replace(key, slots=key.slots.filter(covered))
-    return Evaluation(key, pl.concat(parts), evaluation.asked.filter(covered))
+        held = pl.col("entity").is_in(entities[fold::folds].implode())
+        other_labels = Gold(labels.rows.filter(~held), labels.covered.filter(~held))
+        result = aggregate(claims, train_gold=other_labels, **method)
+        values.append(result.values.filter(held))
+    evaluation = result.evaluate(gold, **scoring)
+    key = evaluation.key
+    if key.slots is not None:
+        key = replace(key, slots=key.slots.filter(labelled))
+    return Evaluation(key, pl.concat(values), evaluation.asked.filter(labelled))

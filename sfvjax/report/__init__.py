@@ -1,5 +1,1 @@
-"""`report.html`: one small page about a result, which needs nothing outside itself."""
-
-from sfvjax.report.page import render
-
-__all__ = ["render"]
+"""What a run gives people to read: explanations, output files, the page and its plots."""

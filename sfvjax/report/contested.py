@@ -1,21 +1,20 @@
 """The slots whose decision came closest to going another way."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from sfvjax._util.segments import maxima, starts
-from sfvjax.decide import Threshold
-
-if TYPE_CHECKING:
-    from sfvjax.pipeline.result import Result
+from sfvjax.decide.thresholds import NO_THRESHOLD
+from sfvjax.fusion.fused import Fused
 
 MOST_SLOTS = 100
 MOST_CANDIDATES = 5
 MOST_SUPPORTERS = 4
+SORT_DECIMALS = 9  # Numbers are rounded before they are sorted, so that rounding error never changes the page.
 
 
-def margins(x: np.ndarray, slot: np.ndarray, is_list: np.ndarray, cut: np.ndarray) -> np.ndarray:
+def margins(x: np.ndarray, slot: np.ndarray, is_list: np.ndarray, threshold: np.ndarray) -> np.ndarray:
     """float[slots]: the gap in probability that decided each, or infinity if there was no choice.
 
     In a list-valued slot it is the least distance from the threshold. In a single-valued slot it is the best
@@ -23,29 +22,28 @@ def margins(x: np.ndarray, slot: np.ndarray, is_list: np.ndarray, cut: np.ndarra
 
     Args:
         x, slot: [candidates], sorted by slot.
-        is_list, cut: [slots]. A threshold of -1 is none.
+        is_list, threshold: [slots].
     """
-    count = len(cut)
+    count = len(threshold)
     best = maxima(x, slot, count)
     leaders = np.flatnonzero(x == best[slot])
-    others = x.astype(float)
-    others[leaders[starts(slot[leaders])]] = -np.inf
-    lead = np.where(best > cut, best - maxima(others, slot, count), np.inf)
-    single = np.minimum(lead, np.where(cut < 0, np.inf, abs(best - cut)))
-    return np.where(is_list, -maxima(-abs(x - cut[slot]), slot, count), single)
+    without_leader = x.astype(float)
+    without_leader[leaders[starts(slot[leaders])]] = -np.inf
+    lead = np.where(best > threshold, best - maxima(without_leader, slot, count), np.inf)
+    best_from_threshold = np.where(threshold == NO_THRESHOLD, np.inf, abs(best - threshold))
+    nearest_to_threshold = -maxima(-abs(x - threshold[slot]), slot, count)
+    return np.where(is_list, nearest_to_threshold, np.minimum(lead, best_from_threshold))
 
 
-def contested(result: "Result") -> list[dict[str, Any]]:
+def contested(fused: Fused) -> list[dict[str, Any]]:
     """The slots with the least margins, the closest first."""
-    table, decision = result._table, result.model.decision
-    assert isinstance(decision, Threshold)
-    cut = decision(table.slots)
-    rival = np.ones(len(table.slot), bool)  # A value that lies within another does not compete with it.
-    rival[result._inference.coherence.nesting["id"].to_numpy()] = False
-    rival |= table.is_list
-    margin = margins(result._inference.x[rival], table.slot[rival], table.slots["is_list"].to_numpy(), cut).round(9)
-    chosen = _least(margin, MOST_SLOTS)
-    return [_slot(result, int(k), cut[k]) | {"margin": margin[k]} for k in chosen[np.isfinite(margin[chosen])]]
+    table = fused.table
+    threshold = fused.model.decision(table.slots)
+    competes = fused.inference.beliefs.is_outermost
+    margin = margins(fused.x[competes], table.slot[competes], table.slots["is_list"].to_numpy(), threshold)
+    margin = margin.round(SORT_DECIMALS)
+    closest = [int(slot) for slot in _least(margin, MOST_SLOTS) if np.isfinite(margin[slot])]
+    return [_slot(fused, slot, threshold[slot]) | {"margin": margin[slot]} for slot in closest]
 
 
 def _least(key: np.ndarray, most: int) -> np.ndarray:
@@ -58,27 +56,35 @@ def _least(key: np.ndarray, most: int) -> np.ndarray:
 
 
 def _span(ascending: np.ndarray, key: int) -> slice:
+    """Where a sorted array equals a key."""
     return slice(*ascending.searchsorted(np.array([key, key + 1], ascending.dtype)))
 
 
-def _slot(result: "Result", slot: int, cut: float) -> dict[str, Any]:
-    row, span = result._table.slots.row(slot, named=True), _span(result._table.slot, slot)
-    x = result._inference.x[span].round(9)
-    shown = _least(abs(x - cut) if row["is_list"] else -x - result._verdicts.accepted[span], MOST_CANDIDATES)
+def _slot(fused: Fused, slot: int, threshold: float) -> dict[str, Any]:
+    """A slot with the candidates nearest to its threshold if it is a list, and otherwise its best ones."""
+    row = fused.table.slots.row(slot, named=True)
+    span = _span(fused.table.slot, slot)
+    x = fused.x[span].round(SORT_DECIMALS)
+    accepted_then_likeliest = -x - fused.verdicts.accepted[span]
+    shown = _least(abs(x - threshold) if row["is_list"] else accepted_then_likeliest, MOST_CANDIDATES)
     shown = shown[np.argsort(-x[shown], kind="stable")]
-    candidates = [_candidate(result, int(span.start + k)) for k in shown]
-    return row | {"threshold": None if cut < 0 else cut, "candidates": candidates, "count": len(x)}
+    return row | {
+        "threshold": None if threshold == NO_THRESHOLD else threshold,
+        "candidates": [_candidate(fused, int(span.start + offset)) for offset in shown],
+        "count": len(x),
+    }
 
 
-def _candidate(result: "Result", candidate: int) -> dict[str, Any]:
-    table = result._table
+def _candidate(fused: Fused, candidate: int) -> dict[str, Any]:
+    table = fused.table
     claims = _span(table.candidate, candidate)
     supports = table.confidence[claims] > 0
-    sources, say = table.source[claims][supports], result._inference.terms.say[claims][supports]
+    sources = table.source[claims][supports]
+    contribution = fused.inference.contribution[claims][supports].round(SORT_DECIMALS)
     return {
         "value": table.value[candidate],
-        "probability": result._inference.x[candidate],
-        "accepted": result._verdicts.accepted[candidate],
-        "supporters": [table.sources[int(k)] for k in sources[_least(-say.round(9), MOST_SUPPORTERS)]],
+        "probability": fused.x[candidate],
+        "accepted": fused.verdicts.accepted[candidate],
+        "supporters": [table.sources[int(source)] for source in sources[_least(-contribution, MOST_SUPPORTERS)]],
         "count": len(sources),
     }

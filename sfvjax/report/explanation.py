@@ -5,28 +5,38 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax.decide.reasons import REASONS
+from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
-from sfvjax.io.tables.table import quoted
 
 MAX_VALUES, MAX_CLAIMS = 20, 15
+_NAMES_SEARCHED = 100_000  # For the names that are close to a mistyped one.
+
+# The `reason` column's words, each with what an explanation says.
+REASONS = {
+    "required": "accepted, because a constraint requires it, though its slot alone would not have chosen it",
+    "chosen": "accepted",
+    "ancestor": "true, but a more specific value was accepted",
+    "overruled": "not accepted, because a constraint forbids it together with other decisions",
+    "respelling": "not accepted, because it looks like another spelling of a more probable value",
+    "unlikely": "not accepted, because it does not exceed the threshold",
+    "outranked": "not accepted, because the slot takes one value and another has the stronger case",
+}
 
 
 def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str | None) -> str:
     """`slot` may be None for an entity that has only one."""
     own = values.filter(entity=entity).collect()
     if own.is_empty():
-        names = values.select(pl.col("entity").unique().head(100_000)).collect()["entity"]
-        close = difflib.get_close_matches(entity, names.to_list(), 3)
-        raise InputError(
-            f"No claim is about {entity!r}." + (f" Did you mean {' or '.join(map(repr, close))}?" if close else "")
-        )
+        names = values.select(pl.col("entity").unique().head(_NAMES_SEARCHED)).collect()["entity"]
+        close = difflib.get_close_matches(entity, names.to_list())
+        suggestion = f" Did you mean {' or '.join(map(repr, close))}?" if close else ""
+        raise InputError(f"No claim is about {entity!r}.{suggestion}")
     slots = own["slot"].unique().sort().to_list()
     slot = slots[0] if slot is None and len(slots) == 1 else slot
     if slot not in slots:
         raise InputError(f"Name one of the slots of {entity!r}: {', '.join(slots)}.")
     rows = own.filter(slot=slot).sort("accepted", "probability", descending=True, maintain_order=True).to_dicts()
-    said = (
+    slot_claims = (
         claims.filter(entity=entity, slot=slot)
         .collect()
         .sort("weight", "confidence", descending=True, maintain_order=True)
@@ -34,7 +44,7 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     cut = "no threshold" if rows[0]["threshold"] is None else f"threshold {rows[0]['threshold']:.3f}"
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
     for row in rows[:MAX_VALUES]:
-        lines += ["", *_candidate(row, said.filter(candidate=row["value"]))]
+        lines += ["", *_candidate(row, slot_claims.filter(candidate=row["value"]))]
     return "\n".join([*lines, *_more(len(rows) - MAX_VALUES, "\n", "less probable values")])
 
 

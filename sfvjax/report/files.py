@@ -1,41 +1,41 @@
-"""The files of a run."""
+"""The files of a run. A local run writes them all, and a Dask run those that can be made a partition at a time."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from sfvjax._util.progress import STAGES
 from sfvjax.data.table import categories
+from sfvjax.fusion.fused import Fused, Totals
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp
-from sfvjax.io.folder import write_json
 from sfvjax.io.tables import guard_formulas
-from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.report import render
+from sfvjax.method import Model
 
-if TYPE_CHECKING:
-    from sfvjax.pipeline.result import Result
+VALUES, CLAIMS = "values.parquet", "claims.parquet"
 
 
-def write_run(
-    folder: Path, result: "Result", scores: Mapping[str, Any], evaluation: Evaluation | None, slots: pl.DataFrame | None
-) -> None:
-    """`slots` are those that a KBP run answers, if need be with NIL. Default: the claimed ones."""
-    STAGES.info("Writing the results")
-    table, values = result._table, result.values
-    values.write_parquet(folder / "values.parquet", compression="snappy")
-    names = {key: categories(table.rows[key]).to_frame() for key in ("entity", "slot", "value")}
+def write_tables(fused: Fused, values: Path, claims: Path) -> None:
+    fused.values.write_parquet(values, compression="snappy")
+    fused.claims().sink_parquet(claims, compression="snappy")
+
+
+def write_sources_and_model(folder: Path, totals: Totals, model: Model) -> None:
+    guard_formulas(totals.sources).write_csv(folder / "sources.csv")
+    (folder / "model.json").write_text(dumps(model), encoding="utf-8")
+
+
+def write_values_csv(folder: Path, fused: Fused) -> None:
+    """Guarding a column against formulas copies it, so only the columns that may need it are guarded."""
+    values = fused.values
+    names = {key: categories(fused.table.rows[key]).to_frame() for key in ("entity", "slot", "value")}
     risky = [key for key, distinct in names.items() if not guard_formulas(distinct).equals(distinct)]
     risky += [column for column in ("provenance", "constraints") if column in values and values[column].count()]
     values.with_columns(guard_formulas(values.select(risky)).get_columns()).write_csv(folder / "values.csv")
-    guard_formulas(result.sources).write_csv(folder / "sources.csv")
-    result._claims().sink_parquet(folder / "claims.parquet", compression="snappy")
-    (folder / "model.json").write_text(dumps(result.model), encoding="utf-8")
-    write_json(folder / "metrics.json", scores)
-    (folder / "report.html").write_text(render(result, scores or None, evaluation), encoding="utf-8")
-    if table.layout:
-        chosen = table.rows[result._best_row].with_columns(values["probability"]).filter(values["accepted"])
-        kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, table.slots if slots is None else slots)
-        kbp.write_filter(folder / "filter.tsv", result.claims.with_columns(accepted="verdict"))
+
+
+def write_kbp(folder: Path, fused: Fused, slots: pl.DataFrame) -> None:
+    """The merged run, which answers the `slots` if need be with NIL, and the verdict on each input claim."""
+    table, values = fused.table, fused.values
+    chosen = table.rows[fused.best_row].with_columns(values["probability"]).filter(values["accepted"])
+    kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, slots)
+    kbp.write_filter(folder / "filter.tsv", fused.claims().with_columns(accepted="verdict").collect())

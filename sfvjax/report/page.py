@@ -1,74 +1,61 @@
-"""Fill the page's template."""
+"""`report.html`, one small page that needs nothing outside itself; and the display of a result in a notebook."""
 
 import dataclasses
-from collections.abc import Mapping
-from functools import cache
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.report.contested import contested
+from sfvjax._util.parts import name_of
+from sfvjax.fusion.fused import Fused
+from sfvjax.fusion.model_file import stored_form
+from sfvjax.method import PARTS
+from sfvjax.metrics import Evaluation
+from sfvjax.report.contested import SORT_DECIMALS, contested
 from sfvjax.report.quality import quality
-
-if TYPE_CHECKING:
-    from jinja2 import Template
-
-    from sfvjax.pipeline.result import Result
+from sfvjax.report.rendering import fill
 
 MOST_SOURCES = 100
 MOST_COPIES = 4
 MOST_NOTES = 20
-MOST_CHARACTERS = 60
+NOTEBOOK_ROWS = 10
 
 
-def render(result: "Result", scores: Mapping[str, Any] | None = None, evaluation: Evaluation | None = None) -> str:
+def render(fused: Fused, notes: Sequence[str], scores: Mapping[str, Any], evaluation: Evaluation | None) -> str:
     """The page as HTML. The same arguments give the same text.
 
     Args:
         scores: What `Result.score` returns.
         evaluation: What the scores were measured on. Without it, the page has nothing about gold.
     """
-    return _template().render(
-        summary=repr(result),
-        parts={name: _describe(part) for name, part in vars(result.model).items()},
-        notes=result.notes[:MOST_NOTES],
-        note_count=len(result.notes),
-        sources=_ranked(result.sources),
-        contested=contested(result),
-        slot_count=len(result._table.slots),
-        quality=None if evaluation is None else quality(result._table, scores or {}, evaluation),
+    return fill(
+        "report.html",
+        summary=fused.totals.headline(),
+        parts={group: _describe(getattr(fused.model, group)) for group in PARTS},
+        notes=notes[:MOST_NOTES],
+        note_count=len(notes),
+        sources=_ranked(fused.totals.sources),
+        contested=contested(fused),
+        slot_count=fused.totals.slots,
+        quality=None if evaluation is None else quality(fused.table, scores, evaluation),
     )
 
 
-@cache
-def _template() -> "Template":
-    import jinja2  # Only a run that writes a report pays for this.
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("sfvjax.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
+    return fill(
+        "notebook.html",
+        summary=fused.totals.headline(),
+        notes=notes[:MOST_NOTES],
+        values=fused.values.head(NOTEBOOK_ROWS).to_dicts(),
+        count=fused.totals.candidates,
     )
-    environment.filters.update(short=_short, decimal=_decimal, whole="{:,}".format)
-    return environment.get_template("report.html")
-
-
-def _short(text: str, most: int = MOST_CHARACTERS) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def _decimal(number: float | None, places: int = 3) -> str:
-    return "\N{EN DASH}" if number is None else f"{number:z.{places}f}"
 
 
 def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
-    """The best sources, each with a few of its near-copies."""
-    pooled = "support" in sources.columns
-    keys = ["support"] if pooled else ["weight", "agreement"]
-    ranked = sources.sort(pl.col(keys).round(9), descending=True, nulls_last=True, maintain_order=True)
+    """The best sources, each with a few of its near-copies if the evidence looked for those."""
+    estimated = {"support", "precision", "family"}.issubset(sources.columns)
+    keys = ["support"] if estimated else ["weight", "agreement"]
+    ranked = sources.sort(pl.col(keys).round(SORT_DECIMALS), descending=True, nulls_last=True, maintain_order=True)
     rows = ranked.head(MOST_SOURCES).to_dicts()
     for row in rows:
         copies = pl.Series(dtype=pl.String)
@@ -76,14 +63,14 @@ def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
             family = sources["source"].filter(sources["family"] == row["family"])
             copies = family.filter(family != row["source"])
         row |= {"copies": list(copies[:MOST_COPIES]), "copy_count": len(copies)}
-    return {"rows": rows, "count": len(sources), "pooled": pooled}
+    return {"rows": rows, "count": len(sources), "estimated": estimated}
 
 
 def _describe(part: Any) -> str:
     """A part's name and its plain settings. A `repr` could hold a whole table, or a memory address."""
     if isinstance(part, tuple):
         return ", ".join(map(_describe, part)) or "none"
-    name = getattr(part, "__name__", type(part).__name__)
+    part = stored_form(part)
     fields = dataclasses.fields(part) if dataclasses.is_dataclass(part) else ()
     settings = []
     for field in fields:
@@ -96,4 +83,4 @@ def _describe(part: Any) -> str:
             settings.append(f"{field.name}={value}")
         elif isinstance(value, Mapping) and value:
             settings.append(f"{field.name}: {len(value):,} given")
-    return f"{name} ({', '.join(settings)})" if settings else name
+    return f"{name_of(part)} ({', '.join(settings)})" if settings else name_of(part)

@@ -7,46 +7,49 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax.data.table import Table
-from sfvjax.metrics.baselines import compare, source_responses
+from sfvjax._util.segments import evenly_spaced
+from sfvjax.data.table import ClaimTable
+from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.metrics.calibration import reliability
-from sfvjax.metrics.evaluation import Evaluation
-from sfvjax.metrics.relative import relative_to_sources
+from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
+from sfvjax.report.contested import SORT_DECIMALS
 
 MOST_POINTS = 150
 MOST_BARS = 100
 MOST_JUDGED = 50_000  # Roughly how many candidates the curves are drawn from.
 MOST_CLAIMS = 100_000  # Roughly how many claims the bars are drawn from.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples, modulo 1, scatter evenly and never repeat.
+_AXIS_STEP, _LEAST_AXIS = 0.5, 1.5  # The bars' axis always reaches beyond the line at 1.
 CALIBRATION = {"brier": "Brier score", "log_loss": "Log loss", "calibration_error": "Calibration error"}
 
 
-def quality(table: Table, scores: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
+def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
     """The comparison with the baselines, and the numbers behind each plot."""
-    comparison = scores.get("comparison") or compare(table, evaluation)
-    everything = evaluation.judged
-    claims = len(table.source) * len(everything) / len(table.slot)
-    judged = _thinned(everything, len(everything) / MOST_JUDGED)
-    few = _thinned(judged, claims / MOST_CLAIMS * len(judged) / max(len(everything), 1))
-    answers = comparison[0]["answers"] * judged["correct"].sum() / max(int(everything["correct"].sum()), 1)
+    comparison, judged = scores["comparison"], evaluation.judged
+    for_curves = _thinned(judged, excess=len(judged) / MOST_JUDGED)
+    claims_per_candidate = len(table.source) / len(table.slot)
+    for_bars = _thinned(for_curves, excess=claims_per_candidate * len(for_curves) / MOST_CLAIMS)
+    # A sample is taken to hold the same share of the answers as of the correct candidates.
+    answers = comparison[0]["answers"] * for_curves["correct"].sum() / max(int(judged["correct"].sum()), 1)
     return {
         "comparison": comparison,
         "calibration": {label: scores[name] for name, label in CALIBRATION.items() if name in scores},
-        "curve": precision_recall(judged, answers),
-        "bins": reliability(judged["probability"], judged["correct"]) or [],
-        "figures": _relative(table, evaluation.key, few),
-        "sampled": len(few) < len(everything),
+        "curve": precision_recall(for_curves, answers),
+        "bins": reliability(for_curves["probability"], for_curves["correct"]) or [],
+        "figures": _relative(table, evaluation.key, for_bars),
+        "sampled": len(for_bars) < len(judged),
     }
 
 
 def precision_recall(judged: pl.DataFrame, answers: float) -> list[tuple[float, float]]:
     """Recall and precision as the threshold falls. A single-valued slot offers only its best candidate."""
-    ranked = judged.sort(pl.col("probability").round(9), "accepted", descending=True, maintain_order=True)
+    ranked = judged.sort(pl.col("probability").round(SORT_DECIMALS), "accepted", descending=True, maintain_order=True)
     offered = ranked.filter((pl.col("kind") == "list") | pl.struct(SLOT).is_first_distinct())
     if offered.is_empty() or not answers:
         return []
-    ends = np.flatnonzero(np.diff(offered["probability"].to_numpy().round(9), append=-1))
-    ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), MOST_POINTS)).round().astype(int)]
+    ends = np.flatnonzero(np.diff(offered["probability"].to_numpy().round(SORT_DECIMALS), append=-1))
+    ends = ends[evenly_spaced(len(ends), MOST_POINTS)]
     hits = offered["correct"].to_numpy().cumsum()[ends]
     return list(zip(np.minimum(hits / answers, 1).tolist(), (hits / (ends + 1)).tolist(), strict=True))
 
@@ -57,7 +60,7 @@ def _thinned(judged: pl.DataFrame, excess: float) -> pl.DataFrame:
         return judged
     begins = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in SLOT)
     slot = judged.select(begins.cum_sum()).to_series().to_numpy() - 1
-    kept = np.arange(slot[-1] + 1) * (5**0.5 - 1) / 2 % 1 < 1 / excess
+    kept = np.arange(slot[-1] + 1) * _GOLDEN_RATIO % 1 < 1 / excess
     return judged.filter(kept[slot])
 
 
@@ -67,7 +70,7 @@ def _narrowed(key: Key, slots: pl.DataFrame) -> Key:
     return replace(key, truths=truths, answers=answers, slots=slots)
 
 
-def _relative(table: Table, key: Key, judged: pl.DataFrame) -> list[dict[str, Any]]:
+def _relative(table: ClaimTable, key: Key, judged: pl.DataFrame) -> list[dict[str, Any]]:
     """The paper's Figures 1, 2 and 4, in the slots of `judged`."""
     if judged.is_empty():
         return []
@@ -82,7 +85,7 @@ def _relative(table: Table, key: Key, judged: pl.DataFrame) -> list[dict[str, An
         for measure in measures:
             bars = relative.select("source", measure).drop_nulls().sort(measure, descending=True, maintain_order=True)
             if count := len(bars):
-                bars = bars[np.linspace(0, count - 1, min(count, MOST_BARS)).round().astype(int)]
-                top = np.ceil(max(bars[measure][0], 1.01) * 2) / 2
+                bars = bars[evenly_spaced(count, MOST_BARS)]
+                top = max(np.ceil(bars[measure][0] / _AXIS_STEP) * _AXIS_STEP, _LEAST_AXIS)
                 figures.append({"kind": kind, "measure": measure, "bars": bars.rows(), "count": count, "top": top})
     return figures

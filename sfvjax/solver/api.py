@@ -10,16 +10,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sfvjax._util.parts import name_of
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.losses import Loss, Quadratic
+from sfvjax.notes import Kind
 from sfvjax.solver.arrays import Array, is_traced
 from sfvjax.solver.coupled import descent
 from sfvjax.solver.coupled import implicit as coupled_implicit
-from sfvjax.solver.coupled.system import System, system
+from sfvjax.solver.coupled.system import System, coupled_system
 from sfvjax.solver.linear import Linear
-from sfvjax.solver.problem import Problem, checked, precision
-from sfvjax.solver.separate import implicit
-from sfvjax.solver.separate import slots as separate
+from sfvjax.solver.problem import Problem, checked_problem, precision
+from sfvjax.solver.separate import implicit, slots
 
 
 class Solution(NamedTuple):
@@ -41,7 +42,7 @@ def solve(
     *,
     weight: Array = None,
     bound: Array = 1.0,
-    loss: Loss | None = None,
+    loss: Loss | str | None = None,
     constraints: Sequence[Linear] = (),
 ) -> Solution:
     """Minimise `sum over claims of weight * loss(x[candidate], confidence)` under coherence constraints.
@@ -56,66 +57,84 @@ def solve(
         slot: int[candidates], each candidate's slot, in any order.
         weight: float[claims], not negative. Default: 1.
         bound: A number or float[slots], not negative. `inf` leaves a slot unbounded.
-        loss: See `sfvjax.losses`. Default: `Quadratic()`.
+        loss: A `sfvjax.losses.Loss`, or its name. Default: "quadratic".
         constraints: Further constraints, each a `sfvjax.constraints.Linear`.
 
     Raises:
         InputError: An argument has the wrong shape, or a concrete value is out of range.
         InfeasibleError: The constraints contradict each other.
+
+    Two claims for one candidate and one for another, in a single slot:
+
+    >>> solve([0.9, 0.7, 0.95], candidate=[0, 0, 1], slot=[0, 0]).x
+    array([0.55, 0.45])
     """
-    loss = _static(Quadratic() if loss is None else loss)
-    given = confidence, 1.0 if weight is None else weight, bound
-    dtype = precision(*given)
-    if is_traced(*given):
-        problem = checked(loss, candidate, slot, *given, dtype, jnp)
-        known = problem.bound if is_traced(bound) else np.broadcast_to(bound, problem.bound.shape)
-        return _differentiable(problem, system(constraints, problem.slot, known))
+    loss = _hashable_loss(loss)
+    data = confidence, 1.0 if weight is None else weight, bound
+    dtype = precision(*data)
+    if is_traced(*data):
+        problem = checked_problem(loss, candidate, slot, *data, dtype, jnp)
+        # A concrete bound tells which slots are unbounded, and the coupled system can leave those rows out.
+        slot_bound = problem.bound if is_traced(bound) else np.broadcast_to(bound, problem.bound.shape)
+        return _differentiable(problem, coupled_system(constraints, problem.slot, slot_bound))
+
     with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
         xp = np if jax.default_backend() == "cpu" else jnp
-        problem = checked(loss, candidate, slot, *given, dtype, xp)
-        x, converged = _minimise(problem, system(constraints, problem.slot, problem.bound))
-        x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in given) else np.asarray(x)
+        problem = checked_problem(loss, candidate, slot, *data, dtype, xp)
+        x, converged = _minimise(problem, coupled_system(constraints, problem.slot, problem.bound))
+        x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in data) else np.asarray(x)
     if not converged:
-        message = f"The solver did not converge. Check that {loss!r} is convex and has a derivative."
-        warnings.warn(message, SfvjaxWarning, stacklevel=2)
+        message = f"The solver did not converge. Check that the loss {name_of(loss)} is convex and has a derivative."
+        warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT), stacklevel=2)
     return Solution(x, bool(converged))
 
 
-def _static(loss: Loss) -> Loss:
+def _hashable_loss(loss: Loss | str | None) -> Loss:
     """The loss in a form that can key a compiled kernel."""
+    if loss is None:
+        return Quadratic()
+    if isinstance(loss, str):
+        from sfvjax._util import catalogue  # It imports PyYAML, which the solver does not otherwise need.
+
+        return catalogue.part("loss", loss)
     if isinstance(loss, type) or not callable(loss):
         raise SettingError(f"A loss is a function of (x, confidence), such as losses.Huber(), not {loss!r}.")
     return loss if isinstance(loss, Hashable) else partial(loss)
 
 
-def _minimise(problem: Problem, coupling: System | None) -> tuple[Array, Array]:
-    x, converged = separate.minimise(problem)
-    if coupling is None:
+def _minimise(problem: Problem, system: System | None) -> tuple[Array, Array]:
+    """Solve each slot alone, and then solve again the candidates that the constraints couple."""
+    x, converged = slots.minimise(problem)
+    if system is None:
         return x, converged
-    x, coupled_converged = descent.minimise(problem, coupling, x)
+    x, coupled_converged = descent.minimise(problem, system, x)
     return x, converged & coupled_converged
 
 
-def _differentiable(problem: Problem, coupling: System | None) -> Solution:
-    shape = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
+def _differentiable(problem: Problem, system: System | None) -> Solution:
+    """The minimiser, with a derivative that comes from the optimality conditions."""
+    structure = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
 
-    def at(confidence: jax.Array, weight: jax.Array, bound: jax.Array) -> Problem:
-        return replace(shape, confidence=confidence, weight=weight, bound=bound)
+    def problem_at(confidence: jax.Array, weight: jax.Array, bound: jax.Array) -> Problem:
+        return replace(structure, confidence=confidence, weight=weight, bound=bound)
 
     @jax.custom_jvp
     def minimiser(*data: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return _minimise(at(*data), coupling)
+        return _minimise(problem_at(*data), system)
 
     @minimiser.defjvp
-    def _(data: tuple[jax.Array, ...], dots: tuple[jax.Array, ...]) -> tuple[Array, Array]:
+    def minimiser_jvp(data: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]) -> tuple[Array, Array]:
+        bound, bound_dot = data[-1], tangents[-1]
         x, converged = minimiser(*data)
-        _, slope_dot = jax.jvp(lambda *data: at(*data).objective().slope(x), data, dots)
-        _, curvature = at(*data).objective().slope_and_curvature(x)
-        x_dot = implicit.tangent(x, curvature, slope_dot, shape.slot, data[2], dots[2])
-        if coupling is not None:
-            own = coupling.candidates
-            local = x[own], curvature[own], slope_dot[own]
-            x_dot = x_dot.at[own].set(coupled_implicit.tangent(coupling, *local, data[2], dots[2]), unique_indices=True)
+        _, slope_dot = jax.jvp(lambda *data: problem_at(*data).objective().slope(x), data, tangents)
+        _, curvature = problem_at(*data).objective().slope_and_curvature(x)
+        x_dot = implicit.tangent(x, curvature, slope_dot, structure.slot, bound, bound_dot)
+        if system is not None:
+            coupled = system.candidates
+            coupled_dot = coupled_implicit.tangent(
+                system, x[coupled], curvature[coupled], slope_dot[coupled], bound, bound_dot
+            )
+            x_dot = x_dot.at[coupled].set(coupled_dot, unique_indices=True)
         return (x, converged), (x_dot, np.zeros((), jax.dtypes.float0))
 
     return Solution(*minimiser(problem.confidence, problem.weight, problem.bound))

@@ -59,21 +59,25 @@ def call_host(function: Callable[..., Sequence[np.ndarray]], like: Sequence[Arra
 
     The arrays travel as bytes, since the callback's thread would round float64 under a local `enable_x64`.
     """
-    kinds = [array.dtype for array in arrays]
+    input_types = [array.dtype for array in arrays]
+    output_types = [array.dtype for array in like]
 
-    def pack(array: Array) -> jax.Array:
-        return (
-            array.astype(np.uint8)[..., None] if array.dtype == bool else jax.lax.bitcast_convert_type(array, np.uint8)
-        )
+    def on_bytes(*packed: Array) -> list[np.ndarray]:
+        inputs = [np.array(raw).view(dtype)[..., 0] for raw, dtype in zip(packed, input_types, strict=True)]
+        outputs = zip(function(*inputs), output_types, strict=True)
+        return [np.array(output, dtype)[..., None].view(np.uint8) for output, dtype in outputs]
 
-    def host(*packed: Array) -> list[np.ndarray]:
-        results = function(*(np.array(a).view(kind)[..., 0] for a, kind in zip(packed, kinds, strict=True)))
-        return [np.array(a, b.dtype)[..., None].view(np.uint8) for a, b in zip(results, shapes, strict=True)]
+    byte_shapes = [jax.ShapeDtypeStruct((*array.shape, array.dtype.itemsize), np.uint8) for array in like]
+    results = jax.pure_callback(on_bytes, byte_shapes, *map(_to_bytes, arrays), vmap_method="sequential")
+    return [_from_bytes(raw, dtype) for raw, dtype in zip(results, output_types, strict=True)]
 
-    shapes = [jax.ShapeDtypeStruct(a.shape, a.dtype) for a in like]
-    as_bytes = [jax.ShapeDtypeStruct((*a.shape, a.dtype.itemsize), np.uint8) for a in shapes]
-    results = jax.pure_callback(host, as_bytes, *map(pack, arrays), vmap_method="sequential")
-    return [
-        a[..., 0] > 0 if b.dtype == bool else jax.lax.bitcast_convert_type(a, b.dtype)
-        for a, b in zip(results, shapes, strict=True)
-    ]
+
+def _to_bytes(array: Array) -> jax.Array:
+    """uint8[..., itemsize]."""
+    if array.dtype == bool:
+        return array.astype(np.uint8)[..., None]
+    return jax.lax.bitcast_convert_type(array, np.uint8)
+
+
+def _from_bytes(raw: jax.Array, dtype: np.dtype) -> jax.Array:
+    return raw[..., 0] > 0 if dtype == np.bool_ else jax.lax.bitcast_convert_type(raw, dtype)

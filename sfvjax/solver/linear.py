@@ -17,6 +17,12 @@ class Linear:
         A: [rows, candidates], as a SciPy sparse matrix or anything that converts to one.
         b: float[rows], or one number for all the rows.
         name: What error messages call it.
+
+    Two slots of one candidate each, whose probabilities may sum to at most 1:
+
+    >>> import sfvjax
+    >>> sfvjax.solve([0.9, 0.5], candidate=[0, 1], slot=[0, 1], constraints=[Linear([[1, 1]], 1)]).x
+    array([0.7, 0.3])
     """
 
     A: Any

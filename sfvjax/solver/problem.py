@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from sfvjax._util.parts import promises
 from sfvjax.errors import InputError
 from sfvjax.losses import Loss
 from sfvjax.solver.arrays import Array, is_traced, moments, on_host
@@ -23,9 +24,13 @@ class Problem:
     slot: np.ndarray
     bound: Array
 
+    @property
+    def is_quadratic(self) -> bool:
+        return promises(self.loss, "is_quadratic")
+
     def pooled(self) -> "Problem":
         """The same problem with one claim for each candidate, if the loss allows it."""
-        if not getattr(self.loss, "pools_claims", False):
+        if not (self.is_quadratic or promises(self.loss, "pools_claims")):
             return self
         mean, total = moments(self.confidence, self.weight, self.candidate, len(self.slot))
         return replace(self, confidence=mean, weight=total, candidate=np.arange(len(self.slot)))
@@ -34,17 +39,22 @@ class Problem:
         """The problem with only these candidates, given in ascending order."""
         if len(candidates) == len(self.slot):
             return self
-        place = np.full(len(self.slot), -1)
-        place[candidates] = np.arange(len(candidates))
-        claims = np.flatnonzero(place[self.candidate] >= 0)
-        data = self.confidence[claims], self.weight[claims], place[self.candidate[claims]]
-        return Problem(self.loss, *data, self.slot[candidates], self.bound)
+        new_index = np.full(len(self.slot), -1)
+        new_index[candidates] = np.arange(len(candidates))
+        claims = np.flatnonzero(new_index[self.candidate] >= 0)
+        return replace(
+            self,
+            confidence=self.confidence[claims],
+            weight=self.weight[claims],
+            candidate=new_index[self.candidate[claims]],
+            slot=self.slot[candidates],
+        )
 
     def objective(self) -> Objective:
         return Objective.of(self.loss, self.confidence, self.weight, self.candidate, len(self.slot))
 
 
-def checked(
+def checked_problem(
     loss: Loss,
     candidate: Array,
     slot: Array,
@@ -66,9 +76,10 @@ def checked(
 
 def precision(*arrays: Array) -> np.dtype:
     """float64 or float32: the widest among the arrays, as far as a surrounding trace allows."""
-    kinds = [array.dtype for array in arrays if hasattr(array, "dtype") and np.ndim(array)]
-    floats = [kind for kind in kinds if jax.dtypes.issubdtype(kind, np.floating)]
-    dtype = np.dtype(np.float32 if floats and all(kind.itemsize <= 4 for kind in floats) else np.float64)
+    dtypes = [array.dtype for array in arrays if hasattr(array, "dtype") and np.ndim(array)]
+    widths = [dtype.itemsize for dtype in dtypes if jax.dtypes.issubdtype(dtype, np.floating)]
+    single = bool(widths) and max(widths) <= np.dtype(np.float32).itemsize
+    dtype = np.dtype(np.float32 if single else np.float64)
     return jax.dtypes.canonicalize_dtype(dtype) if is_traced(*arrays) else dtype
 
 
@@ -110,7 +121,11 @@ def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float
 
 
 def _within(array: Array, most: float) -> bool:
-    """Whether all lie in [0, most]. Read as unsigned integers, such floats are the lowest: one pass tells."""
+    """Whether all the numbers lie in [0, most].
+
+    Read as unsigned integers, the floats from 0 up keep their order, and negative ones and NaN come after them. So
+    one pass usually settles it.
+    """
     bits = f"u{array.dtype.itemsize}"
     if on_host(array) and array.view(bits).max() <= np.array(most, array.dtype).view(bits):
         return True

@@ -1,5 +1,6 @@
-"""Source weights."""
+"""Source weights (section 2.1 of the paper)."""
 
-from sfvjax.weights.weightings import Fixed, InverseRank, QuadraticPenalty, Uniform, Weighting, from_table
+from sfvjax.weights.fixed import Fixed, from_table
+from sfvjax.weights.weightings import InverseRank, QuadraticPenalty, SlotwiseWeighting, Uniform, Weighting
 
-__all__ = ["Fixed", "InverseRank", "QuadraticPenalty", "Uniform", "Weighting", "from_table"]
+__all__ = ["Fixed", "InverseRank", "QuadraticPenalty", "SlotwiseWeighting", "Uniform", "Weighting", "from_table"]

@@ -1,81 +1,69 @@
-"""Turn judged claims into source weights, and source weights into a weight for each claim."""
+"""Turn judged claims into source weights."""
 
 import numpy as np
 import polars as pl
 
-from sfvjax.data.table import Table
+from sfvjax._util.parts import name_of
+from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
-from sfvjax.weights import Fixed, Weighting
+from sfvjax.weights.fixed import Fixed
+from sfvjax.weights.weightings import SlotwiseWeighting, Weighting
 
 MIN_RESPONSES = 5  # With fewer judged answers in a slot type, a source keeps its overall weight there.
+_STABLE_DECIMALS = 12  # The digits beyond these depend on the order of a parallel sum.
 
 
-def tally(table: Table, label: np.ndarray) -> pl.DataFrame:
-    """Sums over the judged claims in single-valued slots, for each source and slot type."""
+def tally(table: ClaimTable, label: np.ndarray) -> pl.DataFrame:
+    """Sums over the judged claims in single-valued slots, for each source and slot type.
+
+    `label` is float[candidates]: 1, 0, or NaN where there is none.
+    """
     truth = label[table.candidate]
     judged = ~np.isnan(truth) & ~table.is_list[table.candidate]
-    truth, response = truth[judged], table.is_response[judged]
+    truth, is_response = truth[judged], table.is_response[judged]
     claims = pl.DataFrame(
         {
             "source": table.sources.gather(table.source[judged]),
-            "type": table.slots["type"].gather(table.slot[table.candidate[judged]]),
+            "type": table.slots["type"].gather(table.claim_slot[judged]),
             "claims": np.ones(len(truth)),
-            "responses": response.astype(int),
-            "correct": truth * response,
+            "responses": is_response.astype(int),
+            "correct": truth * is_response,
             "error": (truth - table.confidence[judged]) ** 2,
         }
     )
-    return claims.group_by("source", "type").sum().sort("source", "type")
+    return totals(claims)
 
 
-def fit(weighting: Weighting, tallies: pl.DataFrame) -> Fixed:
+def totals(tallies: pl.DataFrame) -> pl.DataFrame:
+    """Add up the rows of one source and slot type."""
+    return tallies.group_by("source", "type").sum().sort("source", "type")
+
+
+def fit_weights(weighting: Weighting, tallies: pl.DataFrame) -> Fixed:
     """Apply a weighting to the feedback. A source with no feedback gets the median weight."""
     overall = _weigh(weighting, tallies)
     by_slot = {}
-    if getattr(weighting, "by_slot", False):
+    if isinstance(weighting, SlotwiseWeighting) and weighting.by_slot:
         ample = tallies.filter(pl.col("responses") >= MIN_RESPONSES)
         by_slot = {name: _weigh(weighting, part) for (name,), part in ample.group_by("type")}
     median = float(np.median(list(overall.values()))) if overall else 1.0
-    return Fixed(overall, dict(sorted(by_slot.items())), median, lists=False)
+    return Fixed(sources=overall, by_slot=dict(sorted(by_slot.items())), default=median, lists=False)
 
 
 def _weigh(weighting: Weighting, tallies: pl.DataFrame) -> dict[str, float]:
-    totals = tallies.drop("type").group_by("source").sum().filter(pl.col("responses") > 0).sort("source")
-    if totals.is_empty():
+    by_source = tallies.drop("type").group_by("source").sum().filter(pl.col("responses") > 0).sort("source")
+    if by_source.is_empty():
         return {}
-    feedback = totals.select(
+    feedback = by_source.select(
         "source",
         "responses",
         precision=pl.col("correct") / pl.col("responses"),
-        penalty=(pl.col("error") / pl.col("claims")).round(12),  # The order of a parallel sum varies.
+        penalty=(pl.col("error") / pl.col("claims")).round(_STABLE_DECIMALS),
     )
     weights = np.asarray(weighting(feedback), float)
     if weights.shape != (len(feedback),):
         raise SettingError(
-            f"The weighting {weighting!r} must return one weight for each of the {len(feedback)} rows of "
+            f"The weighting {name_of(weighting)} must return one weight for each of the {len(feedback)} rows of "
             f"its feedback, not an array of shape {weights.shape}."
         )
     return dict(zip(feedback["source"], weights.tolist(), strict=True))
-
-
-def source_weights(weights: Fixed, sources: pl.Series) -> np.ndarray:
-    """float[sources], with NaN for a source that has neither an overall weight nor a default."""
-    return np.array([weights.sources.get(name, weights.default) for name in sources], float)
-
-
-def claim_weights(weights: Fixed, table: Table) -> np.ndarray:
-    """float[claims]."""
-    weight = source_weights(weights, table.sources)[table.source]
-    if weights.by_slot:
-        grid = [[weights.by_slot.get(t, {}).get(name) for name in table.sources] for t in table.types]
-        special = np.array(grid, float)[table.type[table.slot[table.candidate]], table.source]
-        weight = np.where(np.isnan(special), weight, special)
-    if not weights.lists:
-        weight[table.is_list[table.candidate]] = 1
-    if np.isnan(weight).any():
-        missing = table.sources.gather(np.unique(table.source[np.isnan(weight)]))
-        raise SettingError(
-            f"No weight is given for {len(missing)} of the sources: {', '.join(missing.head(5))}. "
-            "Add them to the weights, or set weights.default."
-        )
-    return weight

@@ -1,36 +1,58 @@
 import json
 import os
+import re
 
 import polars as pl
 import pytest
 from hydra import compose, initialize_config_dir
-from support import claims, command, gold
+from support import ROOT, claims, command, gold
 
 import sfvjax
-from sfvjax.cli.fuse import PARTS
-from sfvjax.cli.launch import CONF, build
-from sfvjax.method import PRESETS
+from sfvjax._util import catalogue
+from sfvjax.cli.launch import build
+from sfvjax.cli.overrides import quoted
+from sfvjax.method import PARTS, preset
+
+# Hydra 1.4 warns of what `launch` sets up for a command, and these tests compose configs without it.
+pytestmark = pytest.mark.filterwarnings(r"ignore:(?s).*(version_base|execution.whitelist)")
 
 FILES = {"values.csv", "values.parquet", "claims.parquet", "sources.csv", "metrics.json", "model.json"}
 
 
 def composed(*overrides):
-    with initialize_config_dir(str(CONF), version_base="1.3"):
+    with initialize_config_dir(str(catalogue.CONF), version_base=None):
         return compose("run", list(overrides))
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", catalogue.names("preset"))
 def test_a_preset_is_the_same_in_python_and_in_config(name):
     config = composed(f"preset={name}")
     for part in PARTS:
         built = build(config, part)
-        assert (tuple(built.values()) if part == "constraints" else built) == getattr(PRESETS[name], part)
+        assert (tuple(built.values()) if part == "constraints" else built) == getattr(preset(name), part)
 
 
-@pytest.mark.parametrize("group", ["loss", "weights", "decision", "metrics"])
-def test_every_option_builds(group):
-    options = {path.stem for path in (CONF / group).iterdir()} - {"file"}
-    assert all(build(composed(f"{group}={option}"), group) for option in options)
+@pytest.mark.parametrize("group", ["grouping", "evidence", "loss", "weights", "decision"])
+def test_a_name_means_the_same_in_python_and_in_config(group):
+    for name in set(catalogue.names(group)) - {"file"}:
+        assert build(composed(f"{group}={name}"), group) == catalogue.part(group, name)
+
+
+def test_every_metric_builds():
+    names = catalogue.names("metrics")
+    built = build(composed(f"metrics=[{','.join(names)}]"), "metrics")
+    assert {name: metric.func for name, metric in built.items()} == catalogue.targets("metrics")
+
+
+@pytest.mark.parametrize("text", ["o_${oc.env:HOME}", r"a\${b}", "${", "it's [1],x=y"])
+def test_a_path_is_never_interpolated(text):
+    config = composed(*quoted([f"out={text}", "constraints=[facts]", f"constraints.facts.path={text}"]))
+    assert config.out == text
+    assert str(build(config, "constraints")["facts"].path) == text
+
+
+def test_a_quoted_path_is_left_to_hydra():
+    assert composed(*quoted(["out='seed_${data.seed}'"])).out == "seed_0"
 
 
 def test_runs_with_no_files_and_caches_its_kernels(tmp_path):
@@ -46,11 +68,13 @@ def test_runs_with_no_files_and_caches_its_kernels(tmp_path):
     assert cached == set((tmp_path / "cache/sfvjax").iterdir()) != set()
 
 
-def test_a_sweep_lands_under_outputs(tmp_path):
-    done = command("run", "-m", "loss=quadratic,log", "data.entities=10", cwd=tmp_path)
-    assert done.returncode == 0
-    models = sorted(tmp_path.glob("outputs/*/*/model.json"))
-    assert [json.loads(path.read_text())["loss"]["type"] for path in models] == ["Quadratic", "Log"]
+def test_make_run_ranks_the_paper_beside_auto_under_outputs(tmp_path):
+    arguments = re.search(r"^ARGS \?= (.*)", (ROOT / "Makefile").read_text(), re.M)[1]
+    assert command("run", *arguments.split(), cwd=tmp_path).returncode == 0
+    (out,) = (tmp_path / "outputs").iterdir()
+    assert pl.read_csv(out / "summary.csv")["preset"].to_list() == ["auto", "paper"]
+    models = sorted(out.glob("*/model.json"))
+    assert [json.loads(path.read_text())["evidence"]["type"] for path in models] == ["ByClaim", "Pooled"]
 
 
 def test_fit_apply_and_score(tmp_path):
@@ -77,6 +101,9 @@ def test_kbp_runs_give_a_merged_run_and_verdicts(tmp_path, real_data):
     assert command("run", "data=kbp", *data, "out=out", cwd=tmp_path).returncode == 0
     rescored = sfvjax.score_slots(year / "key.tsv", tmp_path / "out/ensemble.tsv", slots=year / "slots.txt")
     assert rescored["f1"] == json.loads((tmp_path / "out/metrics.json").read_text())["f1"]
+    sfvjax.aggregate(year / "runs").write(tmp_path / "python", year / "key.tsv", slots=year / "queries.xml")
+    for file in (tmp_path / "python").iterdir():
+        assert file.suffix == ".parquet" or file.read_bytes() == (tmp_path / "out" / file.name).read_bytes(), file.name
     lines = sum(len(run.read_bytes().splitlines()) for run in (year / "runs").iterdir())
     assert len((tmp_path / "out/filter.tsv").read_text().splitlines()) == lines
 
@@ -86,7 +113,8 @@ def test_kbp_runs_give_a_merged_run_and_verdicts(tmp_path, real_data):
     [
         (["data.path=bad.csv"], ["bad.csv", "line 3", "high"]),
         (["data=table"], ["data.path"]),
-        (["loss=huber", "loss.delta=-1"], ["delta", "-1"]),
+        (["loss=huber", "loss.delta=-1"], ["loss.delta", "-1"]),
+        (["preset=learned"], ["train.gold", "preset=auto"]),
         (["loss=hubert"], ["hubert", "quadratic"]),
         (["data.pth=x"], ["data.pth"]),
     ],

@@ -74,6 +74,19 @@ def test_a_parallel_sweep_survives_a_failed_job(tmp_path):
     assert (out / "1/values.csv").exists()
 
 
+def test_scoring_sweeps_in_parallel_into_the_folder_as_it_is_named(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    gold("e s x").write_csv(tmp_path / "a.csv")
+    gold("e s y").write_csv(tmp_path / "b.csv")
+    arguments = ("-m", "sweep=parallel", "key=a.csv", "response=b.csv,a.csv", "out=~/o_${oc.env:HOME}")
+    done = command("score", *arguments, cwd=tmp_path, env=os.environ | {"HOME": str(tmp_path / "home")})
+    assert (done.returncode, done.stderr) == (0, "")
+    out = tmp_path / "home/o_${oc.env:HOME}"
+    assert summary(out).select("job", "f1").rows() == [(1, 1.0), (0, 0.0)]
+    assert sorted(tmp_path.rglob("metrics.json")) == [out / "0/metrics.json", out / "1/metrics.json"]
+    assert not (tmp_path / "~").exists()
+
+
 def test_a_search_maximises_the_cross_validated_f1(tmp_path):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     space = ("decision=threshold", "decision.single=interval(0.05,0.95)", "hydra.sweeper.n_trials=3")

@@ -1,14 +1,12 @@
-import re
-
 import polars as pl
 import pytest
-from support import ROOT, accepted, claims, probabilities
+from support import accepted, claims, probabilities
 
 import sfvjax
 from sfvjax import constraints as c
 from sfvjax import testing
 from sfvjax.decide import Threshold
-from sfvjax.errors import InfeasibleError, InputError, SfvjaxWarning
+from sfvjax.errors import InfeasibleError, SfvjaxWarning
 
 LISTS = ("parents", "children", "lived_in")
 FACTS = pl.DataFrame({"entity": "e", "slot": "s", "value": ["X", "z"], "truth": [True, False]})
@@ -125,37 +123,3 @@ def test_what_cannot_be_honoured_is_warned_of():
         fuse(["e born Tuesday", "e died 1990"], c.Order("born", "died"))
     with pytest.warns(SfvjaxWarning, match="as little as possible"):
         assert accepted(fuse(["e s x .9"], c.Linear([[1], [-1]], [0.8, -0.3]))) == {"x"}
-
-
-def test_the_documented_rules_load_apply_and_save(tmp_path):
-    text = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/constraints.md").read_text(), re.S)[1]
-    (tmp_path / "rules.yaml").write_text(text)
-    rows = [
-        "e born_in p",
-        "e lived_in p .2",
-        "e died_in q .9",
-        "e alive yes .6",
-        "e alive no .3",
-        "e born_on 1900",
-    ]
-    rows += ["e died_on 1990", "e parents f .9", "f children e .3", "e spouse g"]
-    result = fuse(rows, c.from_yaml(tmp_path / "rules.yaml"))
-    assert accepted(result) == {"p", "q", "no", "1900", "1990", "e", "f", "g"}
-    result.write(tmp_path / "out")
-    frame, lists = table(rows)
-    assert sfvjax.aggregate(frame, list_slots=lists, model=tmp_path / "out/model.json").values.equals(result.values)
-
-
-@pytest.mark.parametrize(
-    ("text", "words"),
-    [
-        ("- symetric: {slot: s}", "rule 1: .*Use symmetric"),
-        ("- symmetric: {slot: s}\n- at_most: {slot: s, k: two}", "rule 2: .*takes slot, k"),
-        ("symmetric: {slot: s}", "must be a list"),
-        ("- a: {", "not valid YAML"),
-    ],
-)
-def test_bad_rules_are_refused(tmp_path, text, words):
-    (tmp_path / "rules.yaml").write_text(text)
-    with pytest.raises(InputError, match=words):
-        c.from_yaml(tmp_path / "rules.yaml")

@@ -10,13 +10,16 @@ from polars.testing import assert_frame_equal
 pytest.importorskip("distributed")
 
 from sfvjax import aggregate
-from sfvjax.constraints import AtMost, Exclusion, Order, Symmetric
+from sfvjax._util.wording import command_line_names
+from sfvjax.constraints import AtMost, Exclusion, Order, Symmetric, sum_at_most
 from sfvjax.distributed import Dask, reading, tasks
 from sfvjax.distributed.cluster import local_cluster
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.evidence.pooled import pool
+from sfvjax.evidence import Terms
+from sfvjax.fusion import fit
 from sfvjax.io.simulate import simulate
 from sfvjax.method import preset
+from sfvjax.notes import Kind
 from sfvjax.weights import InverseRank
 
 CLAIMS, _ = simulate(entities=40, teams=4)
@@ -44,9 +47,9 @@ def assert_same(out, local):
     assert_frame_equal(pl.read_csv(out / "sources.csv"), local.sources, check_dtypes=False, **close)
 
 
-@pytest.mark.parametrize("max_claims", [pool.MAX_CLAIMS, len(CLAIMS.rows) // 3])
+@pytest.mark.parametrize("max_claims", [fit.MAX_CLAIMS, len(CLAIMS.rows) // 3])
 def test_auto_matches_the_local_engine(engine, path, tmp_path, monkeypatch, max_claims):
-    monkeypatch.setattr(pool, "MAX_CLAIMS", max_claims)
+    monkeypatch.setattr(fit, "MAX_CLAIMS", max_claims)
     monkeypatch.setattr(reading, "SLICE_ROWS", len(CLAIMS.rows) // 3)
     said = engine.run(path, preset("auto"), tmp_path / "out", list_slots=LISTS)
     local = aggregate(path, preset="auto", list_slots=LISTS)
@@ -73,8 +76,30 @@ def test_rules_and_empty_partitions(engine, tmp_path):
     rules = (Exclusion(), Order("born", "died"), AtMost("typo", 1))
     with pytest.warns(SfvjaxWarning, match="typo") as caught:
         replace(engine, partitions=8).run(path, replace(preset("paper"), constraints=rules), tmp_path / "out")
-    assert len(caught) == 1
+    assert [(w.message.kind, w.message.subject) for w in caught] == [(Kind.NO_MATCH, "typo")]
     assert_same(tmp_path / "out", aggregate(path, constraints=rules[:2]))
+
+
+def test_a_model_with_a_users_parts_matches_and_replaces_an_earlier_run(engine, path, tmp_path):
+    def halved(claims):
+        return Terms(claims.table.confidence / 2, claims.weight, claims.table.candidate)
+
+    def two_per_entity(candidates):
+        return sum_at_most(candidates, candidates["id"], candidates["entity"], 2)
+
+    two_per_entity.within_entity = True
+    local = aggregate(path, list_slots=LISTS, evidence=halved, constraints=["exclusion", two_per_entity])
+    local.write(tmp_path / "out")
+    engine.run(path, local.model, tmp_path / "out")
+    assert_same(tmp_path / "out", local)
+    local.write(tmp_path / "out")
+    assert (tmp_path / "out/values.parquet").is_file()
+
+
+def test_a_workers_error_names_the_setting_as_the_caller_knows_it(engine, path, tmp_path):
+    CLAIMS.rows.with_columns(confidence=2.0).write_parquet(path)
+    with command_line_names(), pytest.raises(InputError, match=r"data\.scores=rank"):
+        engine.run(path, preset("paper"), tmp_path / "out")
 
 
 def test_bad_input_leaves_nothing(engine, path, tmp_path):
@@ -111,12 +136,12 @@ def test_refusals(path, tmp_path):
             Dask().run(path, replace(paper, constraints=(constraint,)), out)
     with pytest.raises(SettingError, match="does not train"):
         Dask().run(path, preset("learned"), out)
-    with pytest.raises(SettingError, match="new or empty folder"):
+    with pytest.raises(SettingError, match="input of this run"):
         Dask().run(path, paper, tmp_path)
     (tmp_path / "run.tsv").write_text("SF13_ENG_001\tper:age\trun1\tdoc\t42\t1-2\t3-4\t1-9\t0.9\n")
     with pytest.raises(SettingError, match="not KBP runs"):
         Dask().run(tmp_path / "run.tsv", paper, out)
-    with pytest.raises(SettingError, match=r"engine\.workers"):
+    with pytest.raises(SettingError, match="`workers`"):
         Dask(workers=0)
     assert not out.exists()
 

@@ -118,7 +118,7 @@ def test_pooling_passes_support_along_a_hierarchy():
 
 def test_unbounded_scores_need_the_option_that_the_error_names():
     table = claims("a e s x -3", "a e s y -40", "b e s y 0.2", "b e s x 0.3")
-    with pytest.raises(InputError, match=r"data\.scores=rank"):
+    with pytest.raises(InputError, match='scores="rank"'):
         auto(table)
     assert accepted(auto(table, scores="rank", decision=Top())) == {"x"}
 
@@ -132,7 +132,7 @@ def test_row_order_changes_nothing():
 def test_a_large_table_is_fitted_on_a_sample(monkeypatch):
     table, truth = simulate(entities=300)
     whole = auto(table).score(truth.table)["f1"]
-    monkeypatch.setattr("sfvjax.evidence.pooled.pool.MAX_CLAIMS", len(table.rows) // 3)
+    monkeypatch.setattr("sfvjax.fusion.fit.MAX_CLAIMS", len(table.rows) // 3)
     assert auto(table).score(truth.table)["f1"] == pytest.approx(whole, abs=0.03)
 
 
@@ -160,5 +160,5 @@ def test_a_saved_model_answers_alone_as_in_a_batch_and_takes_strangers(tmp_path)
 
 
 def test_learned_needs_labels():
-    with pytest.raises(SettingError, match="preset=auto"):
+    with pytest.raises(SettingError, match='preset="auto"'):
         sfvjax.aggregate(claims("a e s x"), preset="learned")

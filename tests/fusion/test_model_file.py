@@ -1,17 +1,23 @@
 import json
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import claims, quartic
+from support import claims, gold, quartic
 
 import sfvjax
-from sfvjax.errors import InputError, SettingError
+from sfvjax import constraints as c
+from sfvjax._util import catalogue
+from sfvjax.errors import InputError, SettingError, SfvjaxError
 from sfvjax.io.simulate import simulate
 from sfvjax.losses import Huber
+from sfvjax.method import PARTS
 from sfvjax.weights import InverseRank
 
+STORED = Path(__file__).parent / "stored" / "format_1"
 TABLE = claims("a e s x 0.9", "b e s y 0.5")
 
 
@@ -20,17 +26,13 @@ def test_a_saved_model_gives_a_slot_the_same_answer_alone(tmp_path):
     fitted = sfvjax.aggregate(simulated, loss=Huber(0.2), weights=InverseRank(by_slot=True), train_gold=truth)
     fitted.write(tmp_path / "out")
     entity = fitted.values["entity"][0]
-    alone = sfvjax.aggregate(
-        simulated.rows.filter(entity=entity),
-        list_slots=simulated.list_slots,
-        model=tmp_path / "out/model.json",
-    )
+    alone = sfvjax.aggregate(simulated.rows.filter(entity=entity), model=tmp_path / "out/model.json")
     assert alone.model == fitted.model
     assert_frame_equal(alone.values, fitted.values.filter(entity=entity))
 
 
 def test_a_users_part_must_be_given_again(tmp_path):
-    fitted = sfvjax.aggregate(TABLE, loss=quartic)
+    fitted = sfvjax.aggregate(TABLE, loss=partial(quartic))
     fitted.write(tmp_path)
     with pytest.raises(SettingError, match=r"support\.quartic"):
         sfvjax.aggregate(TABLE, model=tmp_path / "model.json")
@@ -45,6 +47,10 @@ def test_a_users_part_must_be_given_again(tmp_path):
         ({"loss": {"type": "os.system"}}, "damaged"),
         ({"loss": {"type": "Huber", "delta": -1}}, "damaged"),
         ({"decision": 3}, "damaged"),
+        ({"loss": {"type": "Huber"}}, "has no 'delta'"),
+        ({"loss": {"type": "Log", "delta": 1}}, "unknown setting 'delta'"),
+        ({"loss": {"type": "Exact"}}, "unknown type"),
+        ({"list_slots": "tags"}, "damaged"),
     ],
 )
 def test_a_bad_model_is_refused(tmp_path, change, words):
@@ -58,7 +64,154 @@ def test_a_bad_model_is_refused(tmp_path, change, words):
 @pytest.mark.parametrize("name", ["paper", "learned"])
 def test_a_model_of_format_1_still_gives_its_answers(name):
     """These files were written once, from simulated claims. Never regenerate them."""
-    folder = Path(__file__).parent / "stored" / "format_1"
-    result = sfvjax.aggregate(folder / "claims.csv", list_slots=["l"], model=folder / f"{name}.json")
-    stored = pl.read_csv(folder / f"{name}.csv")
+    result = sfvjax.aggregate(STORED / "claims.csv", list_slots=["l"], model=STORED / f"{name}.json")
+    stored = pl.read_csv(STORED / f"{name}.csv")
     assert_frame_equal(result.values.select(stored.columns), stored)
+
+
+PEOPLE = claims(
+    *("a ann city Lyon .9", "b ann city France .6", "b ann home Lyon .3", "a ann born 1990 .8", "b ann died 1980 .7"),
+    *("a ann kids bo .9", "b ann kids cy .8", "a bo mum ann .4", "a cy kids ann .3"),
+)
+
+
+def storable_parts(folder):
+    """Each built-in option with settings other than its defaults, some of them NumPy's numbers."""
+    tables = {"tree": "child,parent\nLyon,France", "facts": "entity,slot,value\nann,home,Lyon"}
+    tables |= {"aliases": "alias,value\nLyon,France", "weights": "source,weight\na,2\nb,1"}
+    for name, text in tables.items():
+        (folder / name).write_text(text)
+    (folder / "rules").write_text("- at_most: {slot: kids, k: 1}")
+    return {
+        "grouping": {"exact": "exact", "spellings": sfvjax.grouping.Spellings(False, folder / "aliases")},
+        "evidence": {
+            "by_claim": "by_claim",
+            "pooled": sfvjax.evidence.Pooled(calibration=False),
+            "learned": sfvjax.evidence.Learned(shrinkage=2, through_projection=False),
+        },
+        "weights": {
+            "uniform": "uniform",
+            "file": sfvjax.weights.from_table(folder / "weights"),
+            "inverse_rank": InverseRank(reciprocal=True),
+            "quadratic_penalty": "quadratic_penalty",
+        },
+        "loss": {"quadratic": "quadratic", "huber": Huber(np.float64(0.3)), "log": "log"},
+        "constraints": {
+            "at_most": c.AtMost("kids", np.int64(1)),
+            "exactly_one": c.ExactlyOne("home", ("Lyon", "Nice")),
+            "excludes": c.Excludes("city", "home"),
+            "exclusion": "exclusion",
+            "facts": c.Facts(folder / "facts"),
+            "hierarchy": c.Hierarchy([folder / "tree"], chains=[("home", "city")], slots=["city"]),
+            "implies": c.Implies("city", "home", "Lyon"),
+            "inverse": c.Inverse("kids", "mum", {"bo": "bo"}),
+            "list_bound": "list_bound",
+            "order": c.Order("born", "died", strict=True),
+            "rules": c.from_yaml(folder / "rules"),
+            "symmetric": c.Symmetric("kids"),
+        },
+        "decision": {
+            "expected_f": "expected_f",
+            "precision": "precision",
+            "threshold": sfvjax.decide.Threshold(np.float32(0.75), by_slot={"kids": np.float32(0.25)}),
+            "top": "top",
+        },
+    }
+
+
+@pytest.mark.parametrize(("group", "name"), [(group, name) for group in PARTS for name in catalogue.names(group)])
+def test_every_built_in_part_is_saved_and_loaded(tmp_path, group, name):
+    part = storable_parts(tmp_path)[group][name]
+    labels = gold("ann city Lyon", "ann kids bo")
+    fitted = sfvjax.aggregate(PEOPLE, list_slots=["kids"], train_gold=labels, **{group: part})
+    fitted.write(tmp_path / "first")
+    loaded = sfvjax.aggregate(PEOPLE, model=tmp_path / "first/model.json")
+    loaded.write(tmp_path / "second")
+    assert_frame_equal(loaded.values, fitted.values, check_exact=True)
+    assert (tmp_path / "first/model.json").read_text() == (tmp_path / "second/model.json").read_text()
+
+
+def test_a_table_in_memory_must_be_given_again(tmp_path):
+    sfvjax.aggregate(TABLE, constraints=[c.Facts(gold("e s x"))]).write(tmp_path)
+    with pytest.raises(SettingError, match=r"Facts.*Give the same `constraints`"):
+        sfvjax.aggregate(TABLE, model=tmp_path / "model.json")
+
+
+def test_naming_a_trained_constraint_again_keeps_its_fit():
+    model = sfvjax.aggregate(PEOPLE, list_slots=["kids"], train_gold=gold("ann kids bo")).model
+    assert sfvjax.aggregate(PEOPLE, model=model, constraints=["list_bound"]).model.constraints[0].precision == 0.5
+    assert sfvjax.aggregate(PEOPLE, model=model, constraints=[c.ListBound(1)]).model.constraints[0].precision == 1
+
+
+def test_a_models_list_slots_need_not_occur_but_a_new_name_must():
+    model = sfvjax.aggregate(PEOPLE, list_slots=["kids"]).model
+    assert sfvjax.aggregate(TABLE, model=model, list_slots=["kids"]).model == model
+    assert sfvjax.aggregate(TABLE, model=STORED / "paper.json", list_slots=["l"]).model.list_slots == {"l"}
+    with pytest.raises(SettingError, match="no claim has that slot"):
+        sfvjax.aggregate(TABLE, model=model, list_slots=["kdis"])
+
+
+def test_a_model_is_applied_with_the_constants_that_it_stores(tmp_path):
+    result = sfvjax.aggregate(TABLE, preset="auto")
+    result.write(tmp_path)
+    content = json.loads((tmp_path / "model.json").read_text())
+    content["evidence"]["fitted"]["constants"]["least_support"] = 9.0
+    (tmp_path / "model.json").write_text(json.dumps(content))
+    assert result.claims["weight"].max() < 9
+    assert sfvjax.aggregate(TABLE, model=tmp_path / "model.json").claims["weight"].to_list() == [9, 9]
+
+
+def test_estimates_can_be_passed_back_as_plain_data():
+    result = sfvjax.aggregate(PEOPLE, preset="auto")
+    evidence = sfvjax.evidence.Pooled(fitted=result.model.evidence.fitted)
+    assert sfvjax.aggregate(TABLE, evidence=evidence).model.evidence == result.model.evidence
+
+
+def damaged(node):
+    """Copies of some JSON with one value replaced or something lost, each with whether it was a loss."""
+    yield from ((junk, False) for junk in (None, "x", -1, [], {}))
+    if isinstance(node, dict):
+        for key, value in node.items():
+            yield {k: v for k, v in node.items() if k != key}, True
+            yield from (({**node, key: copy}, lost) for copy, lost in damaged(value))
+    elif isinstance(node, list) and node:
+        yield node[1:], True
+        yield from (([copy, *node[1:]], lost) for copy, lost in damaged(node[0]))
+
+
+def test_damaged_evidence_is_refused_and_never_crashes(tmp_path):
+    whole, path = json.loads((STORED / "learned.json").read_text()), tmp_path / "model.json"
+    whole["evidence"]["fitted"]["closed"] = {
+        "s": {
+            "labels": ["x", "y"],
+            "log_odds": [[[-0.1, -2.0], [-2.0, -0.1]]] * len(whole["evidence"]["fitted"]["sources"]),
+        }
+    }
+    tolerated = []
+    for evidence, lost in damaged(whole["evidence"]):
+        path.write_text(json.dumps({**whole, "evidence": evidence}))
+        try:
+            sfvjax.aggregate(TABLE, model=path)
+        except InputError:
+            continue
+        if lost:
+            tolerated.append(evidence["fitted"]["closed"])
+    assert tolerated == [{}]  # A model need have no closed set, so the loss of a whole one cannot be seen.
+
+
+@pytest.mark.filterwarnings("ignore::sfvjax.errors.SfvjaxWarning")
+def test_damaged_constraints_never_crash(tmp_path):
+    parts = storable_parts(tmp_path)["constraints"]
+    sfvjax.aggregate(PEOPLE, constraints=[parts[name] for name in ("hierarchy", "inverse", "exactly_one")]).write(
+        tmp_path
+    )
+    path = tmp_path / "model.json"
+    whole, refused = json.loads(path.read_text()), 0
+    for constraint in whole["constraints"]:
+        for copy, _ in damaged(constraint):
+            path.write_text(json.dumps({**whole, "constraints": [copy]}))
+            try:
+                sfvjax.aggregate(PEOPLE, model=path)
+            except SfvjaxError:
+                refused += 1
+    assert refused > 50

@@ -131,5 +131,5 @@ def test_a_key_replaces_the_rules():
     [{"names": "no"}, {"key": "lower"}, {"key": len}, {"aliases": {1: "a"}}, {"aliases": {"CO": "x", "Co": "y"}}],
 )
 def test_bad_settings(settings):
-    with pytest.raises(SettingError, match=r"grouping\."):
+    with pytest.raises(SettingError, match=r"`(names|key|aliases)`"):
         groups([["a"]], Spellings(**settings))

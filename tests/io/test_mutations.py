@@ -12,15 +12,14 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import sfvjax
 from sfvjax.constraints.rules import from_yaml
 from sfvjax.errors import SfvjaxError
-from sfvjax.fusion import model_file as model
+from sfvjax.fusion import model_file
 from sfvjax.io import kbp, tables
 from sfvjax.io.clusters.detect import read_pair
-from sfvjax.method import preset
 
 CLAIMS = pl.DataFrame({"source": ["a", "b"], "entity": "e", "value": ["x, y", "z"], "confidence": [0.5, 1.0]})
-PAPER = preset("paper")
 PIECES = [b"", b"\0", b"\xff", b"-1", b"nan", b"9" * 30, b"null", *(bytes([byte]) for byte in b'\n\t ,:|"[]{}()<&*#-0')]
 EDITS = st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 4), st.sampled_from(PIECES)), min_size=1, max_size=3)
 
@@ -65,10 +64,7 @@ SAMPLES = {
         clusters,
         "#begin document (d); part 000\nd 0 0 Ada (1\nd 0 1 Holt 1)\nd 0 2 she (1)\n#end document\n",
     ),
-    "model.json": (
-        partial(model.load, given={"weights": PAPER.weights, "decision": PAPER.decision}),
-        model.dumps(PAPER),
-    ),
+    "model.json": (partial(model_file.load, given={}), model_file.dumps(sfvjax.aggregate(CLAIMS, preset="auto").model)),
     "rules.yaml": (from_yaml, "- at_most: {slot: parents, k: 2}\n- symmetric:\n    slot: spouse\n"),
 }
 

@@ -1,3 +1,5 @@
+import pickle
+
 import pandas as pd
 import polars as pl
 import pytest
@@ -10,6 +12,8 @@ from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.simulate import simulate
 from sfvjax.losses import Huber
+from sfvjax.method import Model, preset
+from sfvjax.notes import Kind
 from sfvjax.weights import InverseRank
 
 CITY = claims("a e city Graz 0.8", "b e city Graz 0.6", "c e city Linz 0.9")
@@ -77,6 +81,7 @@ def test_lists_without_training_data_fall_back_and_say_so():
     result = sfvjax.aggregate(LISTS, list_slots=["kids"])
     assert probabilities(result) == pytest.approx({"p": 0.8, "q": 0.6, "r": 0.6, "s": 1, "t": 1})
     assert "mean list length" in result.notes[0]
+    assert [note.kind for note in result.notes] == [Kind.FALLBACK] * 2
 
 
 def test_a_given_precision_is_kept():
@@ -85,12 +90,34 @@ def test_a_given_precision_is_kept():
 
 
 def test_settings_that_do_not_go_together():
-    with pytest.raises(SettingError, match=r"train\.gold"):
+    with pytest.raises(SettingError, match=r"`train_claims`.*`train_gold`"):
         sfvjax.aggregate(CITY, train_claims=CITY)
-    with pytest.raises(SettingError, match="no preset 'best'"):
+    with pytest.raises(SettingError, match=r"'best'\. Choose from auto, learned, paper"):
         sfvjax.aggregate(CITY, preset="best")
     with pytest.raises(InputError, match="covers none"):
         sfvjax.aggregate(CITY, train_gold=gold("other city Graz"))
+
+
+def test_a_method_is_told_from_a_model_by_its_type():
+    model = sfvjax.aggregate(CITY, preset="auto").model
+    assert isinstance(model, Model)
+    assert not isinstance(preset("auto"), Model)
+    assert isinstance(preset("auto").evidence, sfvjax.evidence.Evidence)
+    assert not isinstance(model.evidence, sfvjax.evidence.Evidence)
+
+
+def test_each_note_has_a_kind_that_survives_pickling():
+    table = pl.concat([CITY, CITY.head(1).with_columns(value=None, confidence=None)], how="vertical_relaxed")
+    table = table.with_columns(comment=pl.lit("x"), confidence=pl.Series([None, 0.5, 0.5, 0.5]))
+    result = sfvjax.aggregate(table, preset="auto", train_gold=gold("e city Graz"))
+    notes = pickle.loads(pickle.dumps(result.notes))
+    assert notes == result.notes
+    assert [note.kind for note in notes] == [Kind.SET_ASIDE, Kind.SET_ASIDE, Kind.ASSUMED, Kind.SET_ASIDE]
+
+
+def test_a_list_slot_may_occur_in_the_training_claims_alone():
+    result = sfvjax.aggregate(CITY, list_slots=["kids"], train_claims=LISTS, train_gold=gold("e kids p"))
+    assert result.model.list_slots == {"kids"}
 
 
 def test_scores_come_with_baselines():

@@ -10,9 +10,8 @@ import pytest
 
 import sfvjax
 from sfvjax.io.simulate import simulate
-from sfvjax.metrics.baselines import source_responses
-from sfvjax.metrics.relative import relative_to_sources
-from sfvjax.report import quality, render
+from sfvjax.metrics.baselines import relative_to_sources, source_responses
+from sfvjax.report import page, quality
 from sfvjax.report.contested import contested, margins
 
 COLUMNS = ["source", "entity", "slot", "value", "confidence"]
@@ -29,8 +28,12 @@ def fused(rows, **settings):
     return sfvjax.aggregate(pl.DataFrame(rows, schema=COLUMNS, orient="row"), **settings)
 
 
+def render(result, scores=None, evaluation=None):
+    return page.render(result._fused, result.notes, scores or {}, evaluation)
+
+
 def scored(result, gold):
-    return render(result, result.score(gold), result._evaluation(gold))
+    return render(result, result.score(gold), result.evaluate(gold))
 
 
 def first_values(rows):
@@ -59,7 +62,7 @@ def simulated():
 
 def test_without_gold(simulated):
     result, _ = simulated
-    html = render(result, None, None)
+    html = render(result)
     assert repr(result) in html
     assert "Pooled (" in html
     assert "<svg" not in html
@@ -73,13 +76,13 @@ def test_without_gold(simulated):
 def test_with_gold(simulated):
     result, gold = simulated
     html = scored(result, gold)
-    page = Page(html)
-    assert page.tags.count("svg") == 5
+    parsed = Page(html)
+    assert parsed.tags.count("svg") == 5
     for row in result.score(gold)["comparison"]:
-        assert row["system"] in page.text
-        assert f"{row['f1']:.3f}" in page.text
+        assert row["system"] in parsed.text
+        assert f"{row['f1']:.3f}" in parsed.text
     assert html == scored(result, gold)
-    assert all(value.startswith("#") for name, value in page.attributes if name in ("href", "src"))
+    assert all(value.startswith("#") for name, value in parsed.attributes if name in ("href", "src"))
     assert not re.search(r"https?:|url\(|@import|\bnan\b|None", html)
 
 
@@ -94,9 +97,10 @@ def test_plots_of_a_sample_say_so(simulated, monkeypatch):
 
 def test_partial_gold_gives_the_ratios_of_the_whole_key(simulated):
     result, gold = simulated
-    evaluation = result._evaluation(gold.filter(pl.col("entity") < "person020"))
+    gold = gold.filter(pl.col("entity") < "person020")
+    evaluation = result.evaluate(gold)
     responses, accepted = source_responses(result._table), result.values.filter("accepted")
-    for figure in quality.quality(result._table, {}, evaluation)["figures"]:
+    for figure in quality.quality(result._table, result.score(gold), evaluation)["figures"]:
         whole = relative_to_sources(evaluation.key, accepted, responses, figure["kind"])
         assert dict(figure["bars"]) == dict(whole.select("source", figure["measure"]).drop_nulls().rows())
 
@@ -125,7 +129,7 @@ def test_margins(x, is_list, cut, margin):
 
 
 def test_the_closest_slot_is_first():
-    slots = contested(fused(CLOSE))
+    slots = contested(fused(CLOSE)._fused)
     assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
     shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
     assert shown == [("London", True, ["atlas"]), ("Leeds", False, ["diary"])]
@@ -142,11 +146,24 @@ def test_markup_in_the_input_stays_text():
     rows = [(*(markup + text for text in row[:4]), row[4]) for row in CLOSE]
     result = fused(rows)
     vars(result)["notes"] = (markup + "note",)
-    page = Page(scored(result, first_values(rows)))
-    assert "img" not in page.tags
-    assert page.tags.count("script") == 1
+    parsed = Page(scored(result, first_values(rows)))
+    assert "img" not in parsed.tags
+    assert parsed.tags.count("script") == 1
     for text in ("atlas", "Ada", "born_in", "London", "note"):
-        assert markup + text in page.text
+        assert markup + text in parsed.text
+
+
+def test_a_notebook_shows_the_first_values_as_text(simulated):
+    shown = Page(fused([("a", "<i>Ada", "born_in", "<script>x", 0.75)])._repr_html_())
+    assert {"i", "script"}.isdisjoint(shown.tags)
+    assert all(text in shown.text for text in ("1 claim from 1 source", "<i>Ada", "<script>x", "0.750", "accepted"))
+    result, _ = simulated
+    assert Page(result._repr_html_()).tags.count("tr") == 1 + page.NOTEBOOK_ROWS
+
+
+def test_a_source_with_weights_only_by_slot_is_listed():
+    weights = sfvjax.weights.Fixed(by_slot={"born_in": {"atlas": 2, "diary": 1}})
+    assert render(fused(CLOSE, weights=weights)).count(">by slot<") == 2
 
 
 def test_the_size_is_bounded():
@@ -165,13 +182,13 @@ def test_the_size_is_bounded():
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Needs chromium on PATH.")
 def test_the_search_filters_the_slots(tmp_path):
-    page = tmp_path / "report.html"
-    page.write_text(render(fused(CLOSE)), encoding="utf-8")
+    file = tmp_path / "report.html"
+    file.write_text(render(fused(CLOSE)), encoding="utf-8")
     flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
     flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("--no-sandbox")
-    command = [shutil.which("chromium"), *flags, "--dump-dom", page.as_uri() + "#q=LYON+%C3%A9milie"]
+    command = [shutil.which("chromium"), *flags, "--dump-dom", file.as_uri() + "#q=LYON+%C3%A9milie"]
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=60).stdout
     slots = re.findall(r"<tbody( hidden)?[^>]*>\s*<tr>\s*<td[^>]*><b>(\w+)", dom)
     assert slots == [(" hidden", "Ada"), ("", "Émilie")]

@@ -59,8 +59,8 @@ def test_one_giant_component(name):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_interior_point_fallback_alone(monkeypatch, seed):
-    def give_up(p, mean, give, y, steps):
-        return np.zeros_like(mean), y, np.ones(p.parts, bool)
+    def give_up(polytope, mean, variance, y, steps):
+        return np.zeros_like(mean), y, np.ones(polytope.components, bool)
 
     monkeypatch.setattr("sfvjax.solver.coupled.system.active_set", give_up)
     check(*coupled(seed, rows=30 * seed + 4), "quadratic")

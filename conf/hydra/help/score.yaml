@@ -12,7 +12,7 @@ template: |-
     python -m sfvjax.score -m key=gold.csv response=a.csv,b.csv    # a ranked sweep
 
   Groups (metrics takes a list, as in metrics=[f1,brier]):
-  ${options:task,metrics,ace}
+  ${options:task,metrics,ace,sweep}
 
   Keys:
     key        the right answers

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
 
 KNOTS = 16
 PRIOR_CLAIMS = 10  # A source's confidences are taken at face value, as firmly as this many claims could show.
 
 
-def fit(table: Table) -> list[list[list[float]]]:
+def fit(table: ClaimTable) -> list[list[list[float]]]:
     """For each source, confidences from 0 to 1 and their ranks from -1 to 1, to interpolate between."""
     count, level, source = pl.len().over("source"), pl.col("level"), table.source[table.is_response]
     rank = (level.rank().over("source") - 0.5) / count

@@ -5,7 +5,6 @@ without gold, a common label cannot be told from one that all the sources favour
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,24 +12,23 @@ import scipy.sparse as sp
 from scipy.special import softmax
 
 from sfvjax._util.segments import sums
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.pooled.estimates import ClosedSet
 from sfvjax.evidence.pooled.witness import Testimony
 
 MAX_LABELS, SLOTS_PER_LABEL, MIN_SOURCES = 12, 15, 3
 ROUNDS = 30
 PRIOR_CONFUSIONS, PRIOR_ACCURACY = 1.0, 5.0
-CONFIDENCE = 0.3  # A source's highest confidence has this much more say than its median one.
-INDEPENDENT = 3  # Errors are shared, so beyond this many voices, certainty grows only with their square root.
 
 
-def fit(t: Testimony, share: np.ndarray) -> dict[str, Any]:
-    """For each slot type with a closed set: its `labels`, and `log_odds`, [sources, given, true]."""
+def fit(t: Testimony, share: np.ndarray) -> dict[str, ClosedSet]:
+    """The confusions in each slot type that has a closed set of labels."""
     fitted = {}
     for name, labels in _closed_sets(t.table):
         own, label = _labelled(t.table, name, labels)
         answers, said, _ = _answers(t, own, label, len(labels), share[t.table.source])
         if answers.sum() >= 2 * answers.shape[0] and len(np.unique(answers.indices // len(labels))) >= MIN_SOURCES:
-            fitted[name] = {"labels": labels, "log_odds": _confusions(answers, said, len(labels)).tolist()}
+            fitted[name] = ClosedSet(labels, _confusions(answers, said, len(labels)).tolist())
     return fitted
 
 
@@ -40,7 +38,7 @@ def apply(
     """bool[candidates] for those covered, their probabilities, and their claims' log-odds. `say` is float[claims]."""
     own, label = _labelled(t.table, name, labels)
     _, said, row = _answers(t, own, label, len(labels), say)
-    temper = np.sqrt((said.sum(axis=1) / INDEPENDENT).clip(1))
+    temper = np.sqrt((said.sum(axis=1) / t.constants.independent_sources).clip(1))
     belief = softmax(said @ log_odds.reshape(-1, len(labels)) / temper[:, None], axis=1)
     claims = own[t.table.candidate]
     given, candidate = label[t.table.candidate[claims]], t.table.candidate[claims]
@@ -49,7 +47,7 @@ def apply(
     return own, belief[row[own], label[own]], odds / temper[row[candidate]]
 
 
-def _closed_sets(table: Table) -> Iterator[tuple[str, list[str]]]:
+def _closed_sets(table: ClaimTable) -> Iterator[tuple[str, list[str]]]:
     singles = table.candidates.filter(~pl.col("is_list")).group_by("type")
     few = singles.agg(labels=pl.col("value").unique(), slots=pl.col("slot_id").n_unique())
     few = few.filter(pl.col("labels").list.len() <= 10 * MAX_LABELS).sort("type")
@@ -59,7 +57,7 @@ def _closed_sets(table: Table) -> Iterator[tuple[str, list[str]]]:
             yield name, labels
 
 
-def _labelled(table: Table, name: str, labels: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _labelled(table: ClaimTable, name: str, labels: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """The candidates of the slots of this type that hold only known labels, each once; and each one's label."""
     own = (table.slots["type"] == name).to_numpy()[table.slot] & ~table.is_list
     label = np.full(len(own), -1)
@@ -72,7 +70,7 @@ def _labelled(table: Table, name: str, labels: list[str]) -> tuple[np.ndarray, n
 def _amounts(t: Testimony, claims: np.ndarray, say: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A source's one answer to a slot, spread over its claims there; and the same times its say."""
     amount = (t.strength / sums(t.strength, t.table.reply).clip(1)[t.table.reply])[claims]
-    return amount, amount * say[claims] * (1 + CONFIDENCE * t.rank[claims])
+    return amount, amount * say[claims] * (1 + t.constants.label_confidence_weight * t.rank[claims])
 
 
 def _answers(

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from sfvjax._util.segments import sums
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
 
 MIN_SHARED = 20  # Agreement in fewer slots is never taken for copying.
 MAX_SOURCES = 2000  # Only so many, the most active, are compared.
@@ -18,7 +18,7 @@ SMALL_POOL = 3
 ALWAYS_RELATED, COPY = 0.85, 0.97
 
 
-def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
+def families(table: ClaimTable, detect: bool) -> tuple[np.ndarray, np.ndarray]:
     """int[sources], twice: the first member of each source's family, and of its set of all but exact copies.
 
     Two sources are related if their overlap is well above what each has with a typical source. Families are
@@ -44,7 +44,7 @@ def families(table: Table, detect: bool) -> tuple[np.ndarray, np.ndarray]:
     return _merged(table, active, clusters(excess)), _merged(table, active, clusters(overlap - COPY))
 
 
-def _overlap(table: Table, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _overlap(table: ClaimTable, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Jaccard's index of two sources' answers in the slots that both answer, and how many slots that is.
 
     An answer that most sources give counts little.
@@ -65,7 +65,7 @@ def _overlap(table: Table, active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return both / (own + own.T - both).clip(1e-9), (present @ present.T).toarray()
 
 
-def _merged(table: Table, active: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+def _merged(table: ClaimTable, active: np.ndarray, cluster: np.ndarray) -> np.ndarray:
     """Join the clusters with the declared groups."""
     count = len(table.sources)
     source, label = active, cluster.astype(np.intp)

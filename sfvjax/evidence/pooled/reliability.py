@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from sfvjax._util.segments import maxima, ranks, sums
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.witness import Testimony
 
 ROUNDS = 2
@@ -20,7 +20,6 @@ PRIOR_CLAIMS = 20  # Each rate is shrunk toward the pool's, by this many observa
 PRIOR_SLOPE, SLOPE_FIRMNESS = 2.5, 10.0
 SILENCE = 0.8  # Sources tend to miss the same values, so silence counts for less than its face value.
 SHARPNESS = 1.5  # Soft labels blur the difference between r and f, which this makes up for.
-LEAST_SUPPORT = 0.1
 QUORUM = 0.65  # The first vote passes a value that this times the square root of the independent sources claim.
 
 
@@ -46,7 +45,7 @@ class Reliability:
 def claim_odds(t: Testimony, r: Reliability) -> np.ndarray:
     """float[claims]: what each adds to its candidate. A confidence of 0 takes the source's support away."""
     source = t.table.source
-    support = (r.support[source] + r.slope[source] * t.rank).clip(LEAST_SUPPORT)
+    support = (r.support[source] + r.slope[source] * t.rank).clip(t.constants.least_support)
     return t.voice * np.where(t.strength > 0, t.strength * support, -r.support[source])
 
 
@@ -55,7 +54,7 @@ def slot_odds(t: Testimony, r: Reliability, weight: np.ndarray | float = 1.0) ->
     return r.base + sums(weight * (t.share * r.silence)[t.table.reply_source], t.table.reply_slot)
 
 
-def probabilities(table: Table, odds: np.ndarray) -> np.ndarray:
+def probabilities(table: ClaimTable, odds: np.ndarray) -> np.ndarray:
     """Independent in a list-valued slot. In a single-valued one, candidates compete, also with "none of them"."""
     top = maxima(odds, table.slot).clip(0)
     scaled = np.exp(odds - top[table.slot])
@@ -91,7 +90,7 @@ def fit(t: Testimony, by_source: bool, silence: bool) -> Reliability:
         slope = _slope(t, judged, precision, slope) if by_source else slope
         base = logit((true.sum() + 1) / (sizes.sum() + 2))
         estimate = Reliability(
-            support=(SHARPNESS * np.log(r / f) - quiet).clip(LEAST_SUPPORT),
+            support=(SHARPNESS * np.log(r / f) - quiet).clip(t.constants.least_support),
             slope=SHARPNESS * slope,
             silence=quiet * (1 - attentive),
             precision=precision,

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sfvjax._util.segments import maxima, ranks, sums
-from sfvjax.data.table import Table
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled import calibration
+from sfvjax.evidence.pooled.estimates import Constants
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,19 +22,22 @@ class Testimony:
         voice: float[claims]. If k of a family's n members make a claim, they have `sqrt(k / n)` of a voice together.
     """
 
-    table: Table
+    table: ClaimTable
     strength: np.ndarray
     rank: np.ndarray
     share: np.ndarray
     bloc: np.ndarray
     voice: np.ndarray
+    constants: Constants
 
     def with_family(self, values: np.ndarray) -> np.ndarray:
         """float[claims]: the sum of `values` over each claim's bloc."""
         return sums(values, self.bloc)[self.bloc]
 
 
-def testimony(table: Table, family: np.ndarray, share: np.ndarray, curves: list | None) -> Testimony:
+def testimony(
+    table: ClaimTable, family: np.ndarray, share: np.ndarray, curves: list | None, constants: Constants
+) -> Testimony:
     """`family` is int[sources], and `curves` holds each source's calibration, if confidences are to be used."""
     level = np.where(
         table.is_list[table.candidate], table.confidence, maxima(table.confidence, table.reply)[table.reply]
@@ -41,7 +45,7 @@ def testimony(table: Table, family: np.ndarray, share: np.ndarray, curves: list 
     strength = table.confidence / (level + (level == 0))
     rank = np.zeros(len(level)) if curves is None else calibration.ranks(curves, table.source, level)
     if (share == 1).all():
-        return Testimony(table, strength, rank, share, np.arange(len(level)), np.ones(len(level)))
+        return Testimony(table, strength, rank, share, np.arange(len(level)), np.ones(len(level)), constants)
     bloc = ranks(table.candidate * (family.max() + 1) + family[table.source])
     voice = np.sqrt(share[table.source] / sums(strength, bloc).clip(1)[bloc])
-    return Testimony(table, strength, rank, share, bloc, voice)
+    return Testimony(table, strength, rank, share, bloc, voice, constants)

@@ -8,8 +8,7 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.pair import Pair
-from sfvjax.io.clusters.plain import check_documents
+from sfvjax.io.clusters.pair import Pair, check_documents
 from sfvjax.io.xml import read_xml
 
 _SCHEMA = dict.fromkeys(("document", "item", "cluster", "text"), pl.String)

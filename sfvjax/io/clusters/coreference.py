@@ -7,10 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax._util.wording import first_few
 from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.io.clusters.pair import check_documents
+from sfvjax.notes import Kind
 
 COLUMNS = ("document", "item", "cluster", "text")
-_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,11 @@ def by_name(documents: Iterable[Document]) -> Documents:
     return named
 
 
-def check_documents(key: Documents, response: Documents, tokens: Tokens) -> None:
+def check_same_text(key: Documents, response: Documents, tokens: Tokens) -> None:
     """Refuse sides that do not annotate the same text, and warn of documents that only one has."""
     for side, documents in (("key", key), ("response", response)):
         if not documents:
             raise InputError(f"The {side} has no files. Give at least one.")
-    if key.keys().isdisjoint(response):
-        ours, theirs = next(iter(key.values())), next(iter(response.values()))
-        raise InputError(
-            f"{theirs.path}, line {theirs.line}: the response has no document name in common with the key "
-            f"({ours.path}). The key has {_some(map(repr, key))}; the response has {_some(map(repr, response))}. "
-            "Give the documents the key's names."
-        )
     for name, document in key.items():
         if name in response and response[name].tokens != document.tokens:
             raise InputError(
@@ -60,10 +55,8 @@ def check_documents(key: Documents, response: Documents, tokens: Tokens) -> None
                 f"response. {_first_difference(document, response[name], tokens)} "
                 "Give the response a line for each token of the key."
             )
-    if missing := [repr(name) for name in key if name not in response]:
-        _warn(f"Documents missing from the response, whose mentions all count as missed: {_some(missing)}.")
-    if extra := [repr(name) for name in response if name not in key]:
-        _warn(f"Extra documents in the response, which the key lacks and which are not scored: {_some(extra)}.")
+    first = next(iter(response.values()))
+    check_documents(key, response, where=f"{first.path}, line {first.line}: ")
 
 
 def without_repeats(mentions: pl.DataFrame, documents: Documents) -> pl.DataFrame:
@@ -87,7 +80,7 @@ def without_repeats(mentions: pl.DataFrame, documents: Documents) -> pl.DataFram
     ):
         rows = ranked.filter(dropped).select("document", "line").unique(maintain_order=True).iter_rows()
         if places := [f"{documents[name].path}, line {line} (document {name!r})" for name, line in rows]:
-            _warn(f"{what}: {_some(places)}.")
+            warnings.warn(SfvjaxWarning(f"{what}: {first_few(places)}.", kind=Kind.SET_ASIDE), stacklevel=3)
     return ranked.filter("kept").select(mentions.columns)
 
 
@@ -104,12 +97,3 @@ def _first_difference(key: Document, response: Document, tokens: Tokens) -> str:
         return f"in {document.path} the document ends after line {found[-1][0] if found else document.line}"
 
     return f"The first difference is at token {index + 1}: {place(key, ours)}, but {place(response, theirs)}."
-
-
-def _some(names: Iterable[str]) -> str:
-    every = list(names)
-    return ", ".join(every[:_LISTED]) + (f" and {len(every) - _LISTED} more" if len(every) > _LISTED else "")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, SfvjaxWarning, stacklevel=4)

@@ -1,8 +1,16 @@
-"""What every reader of clusterings returns."""
+"""What every reader of clusterings returns, and the check that its two sides belong together."""
 
+import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import polars as pl
+
+from sfvjax._util.wording import counted, listed
+from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.notes import Kind
+
+_NAMED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,3 +28,21 @@ class Pair:
 
     key: pl.DataFrame
     response: pl.DataFrame
+
+
+def check_documents(key: Collection[str], response: Collection[str], where: str = "") -> None:
+    """Refuse sides that share no document, and warn of those that only one side has. `where` begins the error."""
+    wanted, given = set(key), set(response)
+    if wanted.isdisjoint(given):
+        raise InputError(
+            f"{where}The key and the response have no document in common: the key has "
+            f"{listed(sorted(wanted), _NAMED)}, and the response {listed(sorted(given), _NAMED)}. "
+            "Name the documents alike on both sides."
+        )
+    for names, sentence in (
+        (wanted - given, "The response lacks {} of the key, scored as missed: {}."),
+        (given - wanted, "Ignored {} of the response that the key lacks: {}."),
+    ):
+        if names:
+            message = sentence.format(counted(len(names), "document"), listed(sorted(names), _NAMED))
+            warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=3)

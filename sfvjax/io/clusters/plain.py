@@ -1,7 +1,6 @@
 """Clusterings in no corpus's own format: JSON Lines, tables, and Python collections."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any
@@ -9,15 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax._util.wording import counted, quoted
+from sfvjax.errors import InputError
 from sfvjax.io.clusters.jsonl import holds_clusters, read_clusters
 from sfvjax.io.clusters.memberships import Memberships, is_collection, is_missing
-from sfvjax.io.clusters.pair import Pair
+from sfvjax.io.clusters.pair import Pair, check_documents
 from sfvjax.io.paths import expand
 from sfvjax.io.tables.cells import as_text, numbers, trimmed
 from sfvjax.io.tables.memory import is_frame
 from sfvjax.io.tables.reader import have_column, read_tables
-from sfvjax.io.tables.table import Columns, Table, counted, listed, quoted
+from sfvjax.io.tables.table import Columns, Table
 
 _COLUMNS = Columns(required=("item", "cluster"), optional=("document", "score"), numeric=("score",))
 _FORMS = "Give files, a table of item and cluster, a list of sets, a dict from item to label, or a list of labels."
@@ -44,23 +44,6 @@ def read_pair(key: Any, response: Any) -> Pair:
             f"response {quoted(response_rows['item'][0])}. Name the items in the same way on both sides."
         )
     return Pair(key_rows.drop("score", strict=False), response_rows)
-
-
-def check_documents(key: Iterable[str], response: Iterable[str]) -> None:
-    """Refuse sides that share no document, and warn of those that only one side has."""
-    wanted, given = set(key), set(response)
-    if not wanted & given:
-        raise InputError(
-            f"The key and the response have no document in common: the key has {listed(sorted(wanted), 3)}, and "
-            f"the response {listed(sorted(given), 3)}. Name the documents alike on both sides, or on neither."
-        )
-    for names, sentence in (
-        (given - wanted, "Ignored {} of the response that the key lacks: {}."),
-        (wanted - given, "The response lacks {} of the key, scored as missed: {}."),
-    ):
-        if names:
-            message = sentence.format(counted(len(names), "document"), listed(sorted(names), 5))
-            warnings.warn(message, SfvjaxWarning, stacklevel=3)
 
 
 def _read(source: Any, side: str) -> tuple[pl.DataFrame, int | None]:

@@ -8,8 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.pair import Pair
-from sfvjax.io.clusters.plain import check_documents
+from sfvjax.io.clusters.pair import Pair, check_documents
 from sfvjax.io.xml import read_xml
 
 

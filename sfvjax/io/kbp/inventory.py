@@ -83,5 +83,9 @@ def is_single(slot: pl.Expr) -> pl.Expr:
 
 
 def slot_type(slot: pl.Expr) -> pl.Expr:
-    """A slot's name as it is from 2013 on, so that what is fitted on one year applies to another."""
+    """A slot's name as it is from 2013 on, so that what is fitted on one year applies to another.
+
+    >>> pl.select(slot_type(pl.lit("per:employee_of"))).item()
+    'per:employee_or_member_of'
+    """
     return slot.replace(dict.fromkeys(sorted(ONLY_2012_SLOTS), _EMPLOYER))

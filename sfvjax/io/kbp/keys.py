@@ -54,7 +54,13 @@ def read_assessments(path: Paths) -> Assessments:
 
 
 def read_gold(path: Paths) -> Gold:
-    """Read a key as training labels: a value is true if it was judged C or R under any provenance."""
+    r"""Read a key as training labels: a value is true if it was judged C or R under any provenance.
+
+    >>> from pathlib import Path
+    >>> _ = Path("key.tsv").write_text("1\tQ1:per:title\tD2:100-140\tpotter\tD2:10-15\tC\tC\t1")
+    >>> read_gold("key.tsv").rows.select("entity", "slot", "value").rows()
+    [('Q1', 'per:title', 'potter')]
+    """
     rows = read_assessments(path).rows
     true = rows.filter(pl.col("verdict").is_in(["C", "R"])).select("entity", "slot", "value", "provenance")
     return Gold(true.unique().sort(true.columns), rows.select("entity").unique().sort("entity"))

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax._util.wording import counted, quoted
 from sfvjax.errors import InputError
 from sfvjax.io.kbp.layouts import BLANKS, QUERY_SLOT, Column, Layout
 from sfvjax.io.text import read_bytes, read_text
@@ -65,11 +66,6 @@ def reject(lines: pl.DataFrame, bad: pl.Expr, explain: Callable[[dict[str, Any]]
     row = found.row(0, named=True)
     others = f" ({found.height:,} lines have this fault.)" if found.height > 1 else ""
     raise InputError(f"{row['file']}, line {row['number']}: {explain(row)}{others}")
-
-
-def quoted(text: str) -> str:
-    """A field as an error message shows it."""
-    return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def detect_layout(lines: pl.DataFrame, layouts: Sequence[Layout], what: str) -> Layout:
@@ -138,4 +134,4 @@ def _check_column(lines: pl.DataFrame, column: Column, position: int, holder: st
 
 
 def _columns(count: int) -> str:
-    return f"{count} tab-separated column{'s' * (count != 1)}"
+    return counted(count, "tab-separated column")

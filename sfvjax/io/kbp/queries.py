@@ -5,10 +5,11 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
 from sfvjax.io.kbp.inventory import LIST_SLOTS, ONLY_2012_SLOTS, SINGLE_SLOTS, query_slots
 from sfvjax.io.kbp.layouts import QUERY_SLOT
-from sfvjax.io.kbp.lines import quoted, read_lines, reject, split_query_slot
+from sfvjax.io.kbp.lines import read_lines, reject, split_query_slot
 from sfvjax.io.paths import Paths, expand
 from sfvjax.io.text import read_text
 from sfvjax.io.xml import parse_xml
@@ -22,6 +23,10 @@ def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
             of its `enttype` apart from those in its `ignore`.
         layout: For XML: "2012" for that year's 42 slots, any other for the later 41. By default 2012 is
             recognised by its query ids, which start with `SF_ENG_`, or by its slots in an `ignore`.
+
+    >>> _ = Path("slots.txt").write_text("Q1:per:title")
+    >>> read_slot_list("slots.txt").rows()
+    [('Q1', 'per:title')]
     """
     return pl.concat(_read_file(file, layout) for file in expand(path)).unique().sort("entity", "slot")
 

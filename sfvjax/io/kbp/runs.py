@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sfvjax._util.wording import first_few, quoted
 from sfvjax.data.claims import Claims
 from sfvjax.errors import InputError
 from sfvjax.io.kbp import provenance
@@ -14,13 +15,13 @@ from sfvjax.io.kbp.lines import (
     field,
     names_query_slot,
     parse,
-    quoted,
     read_lines,
     reject,
     take_columns,
 )
-from sfvjax.io.kbp.sources import identify, listed
+from sfvjax.io.kbp.sources import identify
 from sfvjax.io.paths import Paths, expand
+from sfvjax.notes import Kind, Note
 
 _CLAIM_COLUMNS = (
     "source",
@@ -49,7 +50,7 @@ class RunLines:
     answers: pl.DataFrame
     slots: pl.DataFrame
     layout: str | None
-    notes: tuple[str, ...]
+    notes: tuple[Note, ...]
 
     @property
     def list_slots(self) -> frozenset[str]:
@@ -58,17 +59,22 @@ class RunLines:
 
 
 def read_runs(paths: Paths) -> Claims:
-    """Read runs of one layout, which is detected. Every line but the NIL lines becomes a claim.
+    r"""Read runs of one layout, which is detected. Every line but the NIL lines becomes a claim.
 
     Args:
         paths: A file, a folder, a glob or a list of them.
 
     Raises:
         InputError: A line is malformed, the layouts differ, or no run makes a claim.
+
+    >>> from pathlib import Path
+    >>> _ = Path("run.tsv").write_text("Q1\tper:title\tteam\tD2:100-140\tpotter\tD2:10-15\t0.5")
+    >>> read_runs("run.tsv").rows.select("entity", "slot", "value", "confidence").rows()
+    [('Q1', 'per:title', 'potter', 0.5)]
     """
     runs = read_run_lines(paths)
     if runs.answers.is_empty():
-        files = listed([str(file) for file in expand(paths)])
+        files = first_few([str(file) for file in expand(paths)])
         raise InputError(f"{files}: no claims, only NIL or blank lines. Give a run that has an answer.")
     rows = runs.answers.sort("source", "number").select(_CLAIM_COLUMNS)
     return Claims(rows, runs.list_slots, runs.layout, runs.notes)
@@ -94,9 +100,10 @@ def read_run_lines(paths: Paths) -> RunLines:
     lines, notes = identify(pl.concat([answers, nil_lines], how="diagonal"), files)
 
     if silent := {str(file) for file in files} - set(answers["file"].unique()):
-        notes.append(f"Runs with no claims are not sources: {listed(list(silent))}.")
+        notes.append(Note(f"Runs with no claims are not sources: {first_few(sorted(silent))}.", Kind.SET_ASIDE))
     if unknown := set(answers["slot"].unique()) - SINGLE_SLOTS - LIST_SLOTS:
-        notes.append(f"Slots that KBP does not define are taken as list-valued: {listed(list(unknown))}.")
+        text = f"Slots that KBP does not define are taken as list-valued: {first_few(sorted(unknown))}."
+        notes.append(Note(text, Kind.ASSUMED))
     return RunLines(
         answers=lines.filter(~pl.col("nil")).select(*_CLAIM_COLUMNS, "file", "number"),
         slots=lines.select("entity", "slot").unique().sort("entity", "slot"),

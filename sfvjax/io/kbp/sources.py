@@ -9,11 +9,14 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax._util.wording import first_few
+from sfvjax.notes import Kind, Note
+
 _SFV_ID = r"^(SFV.*_[0-9]+_[0-9]+)_[0-9]+$"
-_MANY_IDS = 10
+_MANY_IDS = 10  # A file is unlikely to hold this many runs.
 
 
-def identify(lines: pl.DataFrame, files: Sequence[Path]) -> tuple[pl.DataFrame, list[str]]:
+def identify(lines: pl.DataFrame, files: Sequence[Path]) -> tuple[pl.DataFrame, list[Note]]:
     """Add `source` and `claim_id` to lines that have `file`, `number`, `run_id` and `nil`; with notes."""
     names = _distinct_names(files)
     run_id = pl.col("run_id")
@@ -53,22 +56,16 @@ def _distinct_names(files: Sequence[Path]) -> dict[str, str]:
     return names
 
 
-def _notes(lines: pl.DataFrame, renamed: list[str]) -> list[str]:
-    notes = []
+def _notes(lines: pl.DataFrame, renamed: list[str]) -> list[Note]:
+    texts = []
     if renamed:
-        notes.append(f"Files that share a name are told apart by their folders: {listed(renamed)}.")
+        texts.append(f"Files that share a name are told apart by their folders: {first_few(sorted(renamed))}.")
     split = lines.filter("split").group_by("name").agg(pl.col("source").n_unique()).sort("name")
-    notes += [f"{name} holds {count} runs; each is a source." for name, count in split.iter_rows()]
+    texts += [f"{name} holds {count} runs; each is a source." for name, count in split.iter_rows()]
     made = lines.filter(~pl.col("own_id") & ~pl.col("nil"))
     if made.height:
-        notes.append(
-            f"{made.height:,} claims in {listed(made['name'].unique().to_list())} have no candidate id of "
+        texts.append(
+            f"{made.height:,} claims in {first_few(sorted(made['name'].unique()))} have no candidate id of "
             "their own, so their ids are source:line number."
         )
-    return notes
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    """The first few names, sorted, for a note."""
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(sorted(names)[:most]) + rest
+    return [Note(text, Kind.ASSUMED) for text in texts]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax._util.wording import counted
 from sfvjax.errors import InputError
 from sfvjax.io.tables.dialect import Dialect, QuoteError, dialect_of
 from sfvjax.io.tables.header import Header, find_header
-from sfvjax.io.tables.table import Columns, Table, counted, no_rows
+from sfvjax.io.tables.table import Columns, Table, no_rows
 from sfvjax.io.text import read_utf8
+from sfvjax.notes import Kind
 
 
 def read_delimited(path: Path, columns: Columns) -> Table:
@@ -33,9 +35,9 @@ def read_delimited(path: Path, columns: Columns) -> Table:
 
     table = Table(str(path), header.cells, rows, partial(_place, path, header, dialect), path, delimited=True)
     if title.strip(b" \n" + header.separator.encode()):
-        table = table.noting(f"skipped {counted(header.first_line - 1, 'line')} above the header.")
+        table = table.noting(f"skipped {counted(header.first_line - 1, 'line')} above the header.", Kind.SET_ASIDE)
     if not dialect.quoting:
-        table = table.noting("not every quote encloses a field, so all quotes were kept as text.")
+        table = table.noting("not every quote encloses a field, so all quotes were kept as text.", Kind.ASSUMED)
     return _without_repeated_headers(table, header, positions)
 
 
@@ -106,4 +108,6 @@ def _without_repeated_headers(table: Table, header: Header, positions: dict[str,
     repeats = table.rows.select(pl.all_horizontal(same).fill_null(False)).to_series()
     if not repeats.any():
         return table
-    return table.without(repeats).noting(f"skipped {counted(int(repeats.sum()), 'repeat')} of the header.")
+    return table.without(repeats).noting(
+        f"skipped {counted(int(repeats.sum()), 'repeat')} of the header.", Kind.SET_ASIDE
+    )

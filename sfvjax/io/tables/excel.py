@@ -6,13 +6,15 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
+from sfvjax._util.wording import counted, listed
 from sfvjax.errors import InputError
 from sfvjax.io.compressed import ZIP_MARK
 from sfvjax.io.tables.cells import as_text
 from sfvjax.io.tables.header import LINES_SEARCHED
 from sfvjax.io.tables.limits import refuse_large_sheets
-from sfvjax.io.tables.table import Columns, Table, counted, listed, no_rows
+from sfvjax.io.tables.table import Columns, Table, no_rows
 from sfvjax.io.text import read_bytes
+from sfvjax.notes import Kind
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader
@@ -59,9 +61,9 @@ def read_excel(path: Path, columns: Columns) -> Table:
     above = sheet.header_row
     table = Table(where, sheet.header, rows.slice(above), lambda row: f"row {above + row + 1}", path)
     if any(map(any, sheet.cells.head(above - 1).rows())):
-        table = table.noting(f"skipped {counted(above - 1, 'row')} above the header.")
+        table = table.noting(f"skipped {counted(above - 1, 'row')} above the header.", Kind.SET_ASIDE)
     if others := [other.name for other in sheets if other is not sheet]:
-        table = table.noting(f"ignored the sheet{'s' if len(others) > 1 else ''} {listed(others)}.")
+        table = table.noting(f"ignored the sheet{'s' if len(others) > 1 else ''} {listed(others)}.", Kind.SET_ASIDE)
     return table
 
 

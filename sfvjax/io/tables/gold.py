@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from sfvjax._util.wording import setting
 from sfvjax.data.claims import Gold
 from sfvjax.io.tables.claims import CLAIM_COLUMNS
 from sfvjax.io.tables.layouts import checked_names
@@ -15,7 +16,6 @@ _COLUMNS = Columns(
     required=("entity", "value"),
     optional=("slot",),
     crowd={"task": "entity", "true_label": "value", "label": "value"},
-    hint="Add it, or give your names in data.columns, as in data.columns.value=answer.",
 )
 
 
@@ -25,10 +25,14 @@ def read_gold(source: TableLike, columns: Mapping[str, str] | None = None) -> Go
     A row with an empty value says that its slot is covered and has no answer. Without `slot`, each entity
     has one slot, named "value". `columns` is the mapping of `read_claims`, and applies where a table has
     the column that it names.
+
+    >>> read_gold(pl.DataFrame({"entity": ["Ada"], "value": ["London"]})).rows.rows()
+    [('Ada', 'value', 'London')]
     """
     names = checked_names(columns, CLAIM_COLUMNS)
     renamed = {ours: theirs for ours, theirs in names.items() if ours in ("entity", "slot", "value")}
-    tables = with_slots(read_tables(source, replace(_COLUMNS, renamed=renamed)))
+    hint = f"Add it, or give your name for it, as in {setting('data.columns.value', 'answer')}."
+    tables = with_slots(read_tables(source, replace(_COLUMNS, renamed=renamed, hint=hint)))
     for table in tables:
         table.require_filled("entity", "slot")
     rows = pl.concat([table.rows.select("entity", "slot", "value") for table in tables])

@@ -15,6 +15,9 @@ def read_hierarchy(source: TableLike) -> pl.DataFrame:
     In `child, parent` tables names are ids, and a parent that is never a child is a root. In
     `id, name, parent` tables a parent is an id, or is empty or a marker such as -1 for a root. Cycles are
     not looked for.
+
+    >>> read_hierarchy(pl.DataFrame({"child": ["Lyon"], "parent": ["France"]})).rows()
+    [('Lyon', 'Lyon', 'France'), ('France', 'France', None)]
     """
     tables = read_tables(source, _COLUMNS)
     rows = _from_ids(tables) if tables[0].has("id") and tables[0].has("name") else _from_names(tables)

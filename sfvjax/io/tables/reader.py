@@ -8,6 +8,7 @@ from typing import cast
 
 import polars as pl
 
+from sfvjax._util.wording import counted, listed
 from sfvjax.errors import InputError
 from sfvjax.io.compressed import plain_name
 from sfvjax.io.paths import Paths, expand
@@ -18,8 +19,9 @@ from sfvjax.io.tables.jsonl import read_jsonl
 from sfvjax.io.tables.limits import refuse_long_fields
 from sfvjax.io.tables.memory import Frame, is_frame, read_frame
 from sfvjax.io.tables.parquet import read_parquet
-from sfvjax.io.tables.table import Columns, Table, counted, listed, missing_column, no_rows
+from sfvjax.io.tables.table import Columns, Table, missing_column, no_rows
 from sfvjax.io.text import read_bytes
+from sfvjax.notes import Kind, Note
 
 TableLike = Paths | Frame
 ONLY_SLOT = "value"
@@ -70,16 +72,17 @@ def refuse_conflicts(tables: Sequence[Table], key: Sequence[str], column: str) -
         differs = differs.slice(table.rows.height)
 
 
-def notes_on(tables: Sequence[Table]) -> tuple[str, ...]:
+def notes_on(tables: Sequence[Table]) -> tuple[Note, ...]:
     """The tables' notes, each once however many tables it applies to."""
-    names: dict[str, list[str]] = {}
+    names: dict[Note, list[str]] = {}
     for table in tables:
         for note in table.notes:
             names.setdefault(note, []).append(table.name)
-    return tuple(
-        f"{first} and {counted(len(others), 'other file')}: {note}" if others else f"{first}: {note}"
-        for note, (first, *others) in names.items()
-    )
+    notes = []
+    for note, (first, *others) in names.items():
+        subject = f"{first} and {counted(len(others), 'other file')}" if others else first
+        notes.append(Note(f"{subject}: {note}", note.kind))
+    return tuple(notes)
 
 
 def _read_file(path: Path, columns: Columns) -> Table:
@@ -105,7 +108,9 @@ def _tidy(table: Table, columns: Columns) -> Table:
         raise no_rows(table.name)
     names = columns.names(table.header)
     if ignored := [cell.strip() for cell, name in zip(table.header, names, strict=True) if not name]:
-        table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.")
+        table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.", Kind.SET_ASIDE)
         if empty.any():
-            table = table.noting(f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others.")
+            table = table.noting(
+                f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others.", Kind.SET_ASIDE
+            )
     return table.without(empty)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax._util.wording import listed, quoted
 from sfvjax.errors import InputError
+from sfvjax.notes import Kind, Note
 
 SOURCE_PREFIX = "source: "
 
@@ -91,13 +93,13 @@ class Table:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     path: Path | None = None
     delimited: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def has(self, column: str) -> bool:
         return column in self.rows.columns
 
-    def noting(self, note: str) -> "Table":
-        return replace(self, notes=(*self.notes, note))
+    def noting(self, text: str, kind: Kind) -> "Table":
+        return replace(self, notes=(*self.notes, Note(text, kind)))
 
     def with_columns(self, *columns: pl.Expr | pl.Series, **named: pl.Expr | pl.Series) -> "Table":
         return replace(self, rows=self.rows.with_columns(*columns, **named))
@@ -138,17 +140,3 @@ def missing_column(table: str, header: Sequence[str], name: str, remedy: str = "
 
 def no_rows(table: str) -> InputError:
     return InputError(f"{table}: there are no rows of data. Add some, or leave this table out.")
-
-
-def quoted(cell: object, limit: int = 60) -> str:
-    text = str(cell)
-    return repr(text if len(text) <= limit else text[:limit] + "...")
-
-
-def listed(names: Sequence[str], limit: int = 20) -> str:
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(quoted(name) for name in names[:limit]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

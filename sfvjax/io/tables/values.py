@@ -16,6 +16,9 @@ def read_values(source: TableLike) -> pl.DataFrame:
 
     Without `accepted` every row is accepted. The probability comes from `probability`, or else from
     `confidence`, and is null without either. A row with an empty value is no answer and is left out.
+
+    >>> read_values(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).rows()
+    [('Ada', 'born_in', 'London', True, None)]
     """
     return pl.concat([_values(table) for table in with_slots(read_tables(source, _COLUMNS))], how="diagonal")
 

@@ -17,6 +17,9 @@ def read_weights(source: TableLike) -> pl.DataFrame:
     """Read `source, weight`, and `slot` if the input has it, with one row for each source and slot.
 
     A null slot gives the source's weight in the slots that have no row of their own.
+
+    >>> read_weights(pl.DataFrame({"source": ["parser"], "weight": ["80%"]})).rows()
+    [('parser', 0.8)]
     """
     tables = [_weights(table) for table in read_tables(source, _COLUMNS)]
     slot = ["slot"] if have_column(tables, "slot") else []

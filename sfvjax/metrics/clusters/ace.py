@@ -12,15 +12,22 @@ A is the pair's smaller v, discounted for each wrong entity attribute. n' is min
 M sums the smaller w of each matched pair of mentions, discounted for each wrong mention attribute. C sums W_M-FA w
 over the response entity's unmatched mentions, times W_M-CR for those that are compatible with any key mention.
 The value is what the response earns over what the key is worth.
+
+In the code, `k` and `s` number the entities of the key and of the response, and `i` and `j` their mentions.
 """
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Any
 
+import numpy as np
+
+from sfvjax._util.graphs import best_matching, edge_components
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.clusters.apf import Corpus, Entity, Mention
 from sfvjax.metrics.clusters.ace_costs import AceCosts
-from sfvjax.metrics.clusters.ace_matching import compatible, match
 
 __all__ = ["AceCosts", "ace_value"]
 
@@ -36,9 +43,14 @@ class _Side:
     """One side's mentions in the scored documents, with w for each, and v, L and T for each entity."""
 
     def __init__(self, corpus: Corpus, documents: set[str], costs: AceCosts) -> None:
-        self.entities, self.by_level = corpus.entities, costs.valuation == "level"
-        owned = [(i, m) for i, e in enumerate(self.entities) for m in e.mentions if m.document in documents]
-        self.owners, self.mentions = [i for i, _ in owned], [m for _, m in owned]
+        self.entities = corpus.entities
+        self.by_level = costs.valuation == "level"
+        self.mentions: list[Mention] = []
+        self.owners: list[int] = []  # Each mention's entity.
+        for number, entity in enumerate(self.entities):
+            scored = [mention for mention in entity.mentions if mention.document in documents]
+            self.mentions += scored
+            self.owners += [number] * len(scored)
         self.w = [_mention_weight(mention, costs) for mention in self.mentions]
         self.v = [
             costs.type_weights.get(e.type, 1.0) * costs.class_weights.get(e.entity_class, 0.0) for e in self.entities
@@ -77,8 +89,9 @@ def ace_value(key_entities: Corpus, response_entities: Corpus, costs: AceCosts =
     if response_entities.documents and documents.isdisjoint(response_entities.documents):
         raise InputError("The key and the response have no DOCID in common. Give files for the same documents.")
     key, response = _Side(key_entities, documents, costs), _Side(response_entities, documents, costs)
-    links = list(compatible(key.mentions, response.mentions, costs))
+    links = list(_compatible(key.mentions, response.mentions, costs))
     real = {j for _, j in links}
+    # The terms of C, by response mention.
     charges = [
         costs.mention_false_alarm * w * (costs.wrong_coreference if j in real else 1) for j, w in enumerate(response.w)
     ]
@@ -89,6 +102,63 @@ def ace_value(key_entities: Corpus, response_entities: Corpus, costs: AceCosts =
     ]
     mapped = _map_entities(key, response, _candidates(key, response, links, charges, costs), penalties, costs)
     return _report(key_entities.documents, key, response, mapped, penalties, costs)
+
+
+def _compatible(key: Sequence[Mention], response: Sequence[Mention], costs: AceCosts) -> Iterator[tuple[int, int]]:
+    """The indices of each compatible pair. A sweep over the heads compares only those that share a character."""
+    sides = (key, response)
+    starts = [(mention.document, mention.start, side, i) for side in (0, 1) for i, mention in enumerate(sides[side])]
+    unfinished: list[list[int]] = [[], []]
+    for document, start, side, index in sorted(starts):
+        other_side = 1 - side
+        others = sides[other_side]
+        unfinished[other_side] = [
+            i for i in unfinished[other_side] if others[i].document == document and others[i].end > start
+        ]
+        for other in unfinished[other_side]:
+            if _heads_agree(sides[side][index], others[other], costs):
+                yield (other, index) if side else (index, other)
+        unfinished[side].append(index)
+
+
+def _heads_agree(a: Mention, b: Mention, costs: AceCosts) -> bool:
+    overlap = (min(a.end, b.end) - max(a.start, b.start)) / max(a.end - a.start, b.end - b.start)
+    return overlap >= costs.min_overlap and (a.text == b.text or _text_match(a.text, b.text) >= costs.min_text_match)
+
+
+def _text_match(a: str, b: str) -> float:
+    """Longest common substring over longer text, ignoring case and, in ASCII, all but letters and digits."""
+    is_ascii = a.isascii() and b.isascii()
+    a, b = (re.sub("[^A-Z0-9]", "", text.upper()) if is_ascii else text.upper() for text in (a, b))
+    if a == b:
+        return 1.0
+    return SequenceMatcher(None, a, b, autojunk=False).find_longest_match().size / max(len(a), len(b))
+
+
+def match(edges: Sequence[tuple[Hashable, Hashable]], gains: Sequence[float]) -> list[int]:
+    """The indices of the (key, response) edges, each given once, in a matching of greatest total gain.
+
+    As in NIST's scorer, a key node that is alone in its connected component takes its best edge even at a loss.
+    """
+    if not edges:
+        return []
+    row = _numbered([key for key, _ in edges])
+    column = _numbered([response for _, response in edges])
+    gain = np.asarray(gains, float)
+    component = edge_components(row, column)
+    _, first_edge = np.unique(row, return_index=True)
+    uncontested = np.bincount(component[first_edge])[component] == 1
+
+    best_first = np.flatnonzero(uncontested)[np.argsort(-gain[uncontested], kind="stable")]
+    _, best_of_row = np.unique(row[best_first], return_index=True)
+    chosen = best_matching(row, column, np.where(uncontested, 0, gain))
+    chosen[best_first[best_of_row]] = True
+    return np.flatnonzero(chosen).tolist()
+
+
+def _numbered(nodes: Sequence[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(node, len(numbers)) for node in nodes])
 
 
 def _mention_weight(mention: Mention, costs: AceCosts) -> float:
@@ -157,10 +227,12 @@ def _report(
     penalties: list[dict[str, float]],
     costs: AceCosts,
 ) -> dict[str, Any]:
+    """Add up what each entity earns or loses in each of its documents."""
     by_document = {document: [0.0, 0.0] for document in documents}
     lost = dict.fromkeys(("misses", "false_alarms", "errors"), 0.0)
     counts = Counter(dict.fromkeys(("key", "response", "mapped", "missed", "spurious"), 0))
-    response_of, key_of = dict(mapped.keys()), {s: k for k, s in mapped}
+    response_of = dict(mapped.keys())
+    key_of = {s: k for k, s in mapped}
     for k, totals in enumerate(key.totals):
         s = response_of.get(k)
         for document, total in totals.items():

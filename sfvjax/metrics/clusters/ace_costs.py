@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Real
 
+from sfvjax._util.checks import check_choice, check_number, check_numbers
 from sfvjax.errors import SettingError
 
 _TABLES = {
@@ -34,6 +34,9 @@ class AceCosts:
         min_overlap: The share of the longer head that two compatible heads have in common, by position.
         min_text_match: The share of the longer head's text that their longest common substring covers.
         valuation: "level" values an entity by its best mention, and "mention" by the sum of its mentions.
+
+    >>> AceCosts(mention_weights={"PRO": 0.2}).mention_weights
+    {'NAM': 1.0, 'NOM': 0.5, 'PRO': 0.2}
     """
 
     type_weights: Mapping[str, float] = field(default_factory=_TABLES["type_weights"].copy, hash=False)
@@ -53,25 +56,19 @@ class AceCosts:
     valuation: str = "level"
 
     def __post_init__(self) -> None:
-        if self.valuation not in ("level", "mention"):
-            raise SettingError(f"The ACE valuation is {self.valuation!r}. Give 'level' or 'mention'.")
+        check_choice("ace.valuation", self.valuation, ("level", "mention"))
         for name in (parameter.name for parameter in fields(self) if parameter.name != "valuation"):
             given = getattr(self, name)
             if name in _TABLES:
-                object.__setattr__(self, name, _TABLES[name] | _table(name, given))
+                object.__setattr__(self, name, _TABLES[name] | _weights(name, given))
             else:
-                object.__setattr__(self, name, _number(name, given, is_share=not name.endswith("false_alarm")))
+                is_share = not name.endswith("false_alarm")
+                check_number(f"ace.{name}", given, most=1 if is_share else math.inf)
+                object.__setattr__(self, name, float(given))
 
 
-def _table(name: str, given: object) -> dict[str, float]:
+def _weights(name: str, given: object) -> dict[str, float]:
     if not isinstance(given, Mapping) or not all(isinstance(label, str) for label in given):
         raise SettingError(f"The ACE cost {name} is {given!r}. Give a mapping such as {_TABLES[name]}.")
-    return {label: _number(f"{name}.{label}", weight, is_share=False) for label, weight in given.items()}
-
-
-def _number(name: str, given: object, *, is_share: bool) -> float:
-    number = float(given) if isinstance(given, Real) and not isinstance(given, bool) else math.nan
-    if not math.isfinite(number) or number < 0 or (is_share and number > 1):
-        wanted = "a number from 0 to 1" if is_share else "a finite number, 0 or more"
-        raise SettingError(f"The ACE cost {name} is {given!r}. Give {wanted}.")
-    return number
+    check_numbers(f"In {name}, the weight", given)
+    return {label: float(weight) for label, weight in given.items()}

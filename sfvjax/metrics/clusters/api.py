@@ -5,18 +5,20 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax._util.checks import check_number
+from sfvjax._util.checks import check_choice, check_count, check_number
+from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import apf
 from sfvjax.io.clusters.detect import read_pair
 from sfvjax.io.clusters.pair import Pair
 from sfvjax.io.paths import expand
-from sfvjax.metrics.clusters import significance, tasks
+from sfvjax.metrics.clusters import significance, tasks, totals
 from sfvjax.metrics.clusters.ace import AceCosts, ace_value
 from sfvjax.metrics.clusters.curves import curves
-from sfvjax.metrics.clusters.partition import Similarity
+from sfvjax.metrics.clusters.partition import BUILT_IN, Ceaf, ClusterMetric, Similarity
 
 LEVELS = ("within", "cross", "documents")
+_OTHER_RESULTS = ("ace", "by_document", "curves", "settings", "worst")
 
 
 def score_clusters(
@@ -29,7 +31,7 @@ def score_clusters(
             cluster; or lists of sets, or arrays of labels.
         by_document: Add each document's scores.
         bootstrap: With so many resamples, add a 95% `interval` to each metric's F1 or value.
-        settings: Any of these, which are returned under `settings`:
+        settings: Any of the following.
             level: "within" a document; "cross", where cluster ids hold across the corpus; or "documents", which may
                 belong to several entities. Default: "documents" for WePS, otherwise "within".
             linked: The normalisation variant, in which cluster ids name a fixed list of entities.
@@ -38,6 +40,10 @@ def score_clusters(
             alpha: The weight of precision in the F-measures for documents.
             similarity: A function of arrays `(shared, key_size, response_size)`, for CEAF under the name `ceaf`.
             ace: `sfvjax.metrics.AceCosts`, for APF files.
+            metrics: Further metrics for partitions, by name, each a `sfvjax.metrics.ClusterMetric`.
+
+    >>> score_clusters([{1, 2, 3}, {4}], [{1, 2}, {3, 4}])["muc"]
+    {'recall': 0.5, 'precision': 0.5, 'f1': 0.5}
     """
     return compare_clusters(key, {"": response}, by_document=by_document, bootstrap=bootstrap, **settings)[""]
 
@@ -49,22 +55,31 @@ def compare_clusters(
 
     With `bootstrap`, every response but the first also gets a `p_value` for each metric, from a paired test against
     the first. Documents are resampled or, where there is only one, the key's entities.
+
+    >>> scores = compare_clusters([1, 1, 2, 2], {"old": [1, 2, 3, 3], "new": [1, 1, 2, 2]})
+    >>> scores["old"]["muc"]["recall"], scores["new"]["muc"]["recall"]
+    (0.5, 1.0)
     """
-    check_number("bootstrap", bootstrap)
+    check_count("bootstrap", bootstrap or 0)
     scored = {name: _score(key, response, **settings) for name, response in responses.items()}
-    first = next(iter(scored.values()), None)
-    for s in scored.values():
+    results = list(scored.values())
+    for result in results:
         if by_document:
-            s.scores["by_document"] = s.by_document()
+            result.scores["by_document"] = result.by_document()
         if bootstrap:
-            for metric, interval in significance.intervals(s.counts, s.statistic, bootstrap).items():
-                s.scores[metric]["interval"] = interval
-        if bootstrap and first and s is not first:
-            if {n: c.shape for n, c in s.counts.items()} != {n: c.shape for n, c in first.counts.items()}:
-                raise SettingError("A paired test needs responses that cover the same documents and items.")
-            for metric, p in significance.p_values(first.counts, s.counts, s.statistic, bootstrap).items():
-                s.scores[metric]["p_value"] = p
-    return {name: s.scores for name, s in scored.items()}
+            for metric, interval in significance.intervals(result.counts, result.statistic, bootstrap).items():
+                result.scores[metric]["interval"] = interval
+    for result in results[1:] if bootstrap else []:
+        for metric, p_value in _paired_test(results[0], result, bootstrap).items():
+            result.scores[metric]["p_value"] = p_value
+    return {name: result.scores for name, result in scored.items()}
+
+
+def _paired_test(first: tasks.Scored, other: tasks.Scored, samples: int) -> dict[str, float]:
+    first_shapes, other_shapes = ({name: c.shape for name, c in side.counts.items()} for side in (first, other))
+    if first_shapes != other_shapes:
+        raise SettingError("A paired test needs responses that cover the same documents and items.")
+    return significance.p_values(first.counts, other.counts, other.statistic, samples)
 
 
 def _score(
@@ -77,22 +92,29 @@ def _score(
     alpha: float = 0.5,
     similarity: Similarity | None = None,
     ace: AceCosts | None = None,
+    metrics: Mapping[str, ClusterMetric] | None = None,
 ) -> tasks.Scored:
-    if level not in (None, *LEVELS):
-        raise SettingError(f"level is {level!r}. Choose from {', '.join(LEVELS)}.")
+    if level is not None:
+        check_choice("level", level, LEVELS)
     check_number("alpha", alpha, most=1)
-    form, pair = read_pair(key, response, match, singletons or level in LEVELS[1:])
+    # Beyond one document, a cluster that looks like a singleton in it may not be one.
+    form, pair = read_pair(key, response, match, singletons or level in ("cross", "documents"))
     level = level or ("documents" if form == "weps" else "within")
     if level == "documents" and form not in ("weps", "plain"):
         pair = Pair(_documents(pair.key), _documents(pair.response))
+    if metrics and (linked or level == "documents"):
+        raise SettingError("Your own cluster metrics score partitions, so they cannot be linked or of documents.")
+
     if linked:
         scored = tasks.as_links(pair, singletons)
     elif level == "documents":
         if not singletons:
-            raise SettingError("The metrics for documents always keep singletons. Leave singletons=true.")
+            raise SettingError(
+                f"The metrics for documents always keep singletons. Leave {setting('singletons', True)}."
+            )
         scored = tasks.as_overlapping(pair, alpha)
     else:
-        scored = tasks.as_partitions(pair, level == "cross", singletons, similarity)
+        scored = tasks.as_partitions(pair, level == "cross", singletons, _partition_metrics(similarity, metrics or {}))
         if form == "apf":
             corpora = apf.read_entities(expand(key)), apf.read_entities(expand(response))
             scored.scores["ace"] = ace_value(*corpora, ace or AceCosts())
@@ -101,6 +123,13 @@ def _score(
     used = {"format": form, "level": level, "linked": linked, "singletons": singletons, "match": match}
     scored.scores["settings"] = used | ({"alpha": alpha} if level == "documents" else {})
     return scored
+
+
+def _partition_metrics(similarity: Similarity | None, own: Mapping[str, ClusterMetric]) -> dict[str, ClusterMetric]:
+    metrics = {**BUILT_IN, "ceaf": Ceaf(similarity)} if similarity else dict(BUILT_IN)
+    if taken := own.keys() & {*metrics, *totals.INGREDIENTS, *totals.DERIVED, *_OTHER_RESULTS}:
+        raise SettingError(f"The name {min(taken)!r} is taken by a built-in score. Give your metric another.")
+    return {**metrics, **own}
 
 
 def _documents(mentions: pl.DataFrame) -> pl.DataFrame:

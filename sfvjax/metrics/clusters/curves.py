@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax._util.segments import evenly_spaced
 from sfvjax.errors import InputError
 
 MAX_POINTS = 200
@@ -34,16 +35,13 @@ def curves(key: pl.DataFrame, response: pl.DataFrame, linked: bool) -> dict[str,
         return None
     if not response["score"].cast(pl.Float64).is_finite().fill_null(False).all():
         raise InputError("Some memberships of the response have no finite score. Give a number to all, or to none.")
-    key, response = key.select(_MEMBERSHIP).unique(), response.select(*_MEMBERSHIP, pl.col("score").cast(pl.Float64))
+    key = key.select(_MEMBERSHIP).unique()
+    response = response.select(*_MEMBERSHIP, pl.col("score").cast(pl.Float64))
     if not linked:
         key, response = _mapped(key, response)
-    both = pl.concat([key, response.drop("score")])
-    if linked:
-        candidates = both.select(_ITEM).n_unique() * both["cluster"].n_unique()
-    else:
-        sizes = both.group_by("document").agg(pl.col("item", "cluster").n_unique().cast(pl.Int64))
-        candidates = int((sizes["item"] * sizes["cluster"]).sum())
-    steps = (
+    positives = key.height
+    negatives = _possible_memberships(pl.concat([key, response.drop("score")]), linked) - positives
+    levels = (
         response.group_by(_MEMBERSHIP)
         .agg(pl.max("score"))
         .join(key.with_columns(true=1), on=_MEMBERSHIP, how="left")
@@ -51,21 +49,34 @@ def curves(key: pl.DataFrame, response: pl.DataFrame, linked: bool) -> dict[str,
         .agg(pl.sum("true"), pl.len())
         .sort("score", descending=True)
     )
-    hits, accepted = (np.cumsum(steps[name].to_numpy(), dtype=np.int64) for name in ("true", "len"))
-    positives, negatives, thresholds = key.height, candidates - key.height, steps["score"].to_numpy()
+    thresholds = levels["score"].to_numpy()
+    hits = np.cumsum(levels["true"].to_numpy(), dtype=np.int64)
+    accepted = np.cumsum(levels["len"].to_numpy(), dtype=np.int64)
     precision, recall = hits / accepted, hits / max(positives, 1)
-    auc, false_rate, true_rate, cuts = None, np.zeros(0), np.zeros(0), np.zeros(0)
+
+    auc = None
+    false_rate = true_rate = roc_thresholds = np.zeros(0)
     if positives and negatives:
-        false_rate, true_rate = np.r_[0, (accepted - hits) / negatives, 1], np.r_[0, recall, 1]
-        auc, cuts = float(np.trapezoid(true_rate, false_rate)), np.array([None, *thresholds.tolist(), None])
+        false_rate = np.r_[0, (accepted - hits) / negatives, 1]
+        true_rate = np.r_[0, recall, 1]
+        roc_thresholds = np.array([None, *thresholds.tolist(), None])
+        auc = float(np.trapezoid(true_rate, false_rate))
     return {
         "auc": auc,
         "average_precision": float(np.diff(recall, prepend=0) @ precision),
         "positives": positives,
         "negatives": negatives,
-        "roc": _thinned(threshold=cuts, false_positive_rate=false_rate, true_positive_rate=true_rate),
+        "roc": _thinned(threshold=roc_thresholds, false_positive_rate=false_rate, true_positive_rate=true_rate),
         "precision_recall": _thinned(threshold=thresholds, precision=precision, recall=recall),
     }
+
+
+def _possible_memberships(memberships: pl.DataFrame, linked: bool) -> int:
+    """Every item with every cluster: of the corpus if `linked`, and otherwise of its own document."""
+    if linked:
+        return memberships.select(_ITEM).n_unique() * memberships["cluster"].n_unique()
+    sizes = memberships.group_by("document").agg(pl.col("item", "cluster").n_unique().cast(pl.Int64))
+    return int((sizes["item"] * sizes["cluster"]).sum())
 
 
 def _mapped(key: pl.DataFrame, response: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -84,6 +95,5 @@ def _mapped(key: pl.DataFrame, response: pl.DataFrame) -> tuple[pl.DataFrame, pl
 
 def _thinned(**columns: np.ndarray) -> dict[str, list[float | None]]:
     """Evenly spaced points, among them the first and the last."""
-    count = len(columns["threshold"])
-    kept = np.linspace(0, count - 1, min(count, MAX_POINTS)).round().astype(int)
+    kept = evenly_spaced(len(columns["threshold"]), MAX_POINTS)
     return {name: column[kept].tolist() for name, column in columns.items()}

@@ -1,12 +1,25 @@
 """B-cubed for overlapping clusters, without a pass over all pairs of items."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
 _PAIRS_AT_ONCE = 1 << 20
+
+
+class _Signatures(NamedTuple):
+    """An item's signature is its set of clusters on one side, leaving out clusters of one item.
+
+    Attributes:
+        of_item: int[items], with 0 for the empty set.
+        clusters: [signatures, clusters], with a 1 for each member.
+    """
+
+    of_item: np.ndarray
+    clusters: csr_array
 
 
 def item_scores(key: pl.DataFrame, response: pl.DataFrame, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -22,65 +35,70 @@ def item_scores(key: pl.DataFrame, response: pl.DataFrame, count: int) -> tuple[
     """
     if not count:
         return np.zeros(0), np.zeros(0)
-    sides = key, response
-    (key_kind, key_sets), (response_kind, response_sets) = kinds = [_kinds(side, count) for side in sides]
-    _, first, group, weight = np.unique(
-        key_kind * count + response_kind, return_index=True, return_inverse=True, return_counts=True
+    in_key, in_response = _signatures(key, count), _signatures(response, count)
+    _, example, group, group_size = np.unique(
+        in_key.of_item * count + in_response.of_item, return_index=True, return_inverse=True, return_counts=True
     )
-    in_key, in_response = key_sets[key_kind[first]], response_sets[response_kind[first]]
-    sums = np.zeros((2, len(first)))
-    for a, b in _sharing(_cells(in_key, in_response)):
-        shared = [sets[a].multiply(sets[b]).sum(axis=1) for sets in (in_key, in_response)]
-        correct = np.minimum(*shared) * (weight[b] - (a == b))
-        for total, claimed in zip(sums, shared, strict=True):
-            total += np.bincount(a, correct / claimed, len(first))
-    own = [np.bincount(side["index"].to_numpy(), minlength=count) for side in sides]
-    recall, precision = (
-        (total[group] + np.minimum(*own) / np.maximum(claimed, 1)) / _reach(*kind)
-        for total, claimed, kind in zip(sums, own, kinds, strict=True)
-    )
-    return np.where(own[1] > 0, precision, 1.0), recall
+    key_sets = in_key.clusters[in_key.of_item[example]]
+    response_sets = in_response.clusters[in_response.of_item[example]]
+
+    precision_sum, recall_sum = np.zeros((2, len(example)))
+    for i, j in _pairs_sharing_a_column(_column_pairs(key_sets, response_sets)):
+        g = key_sets[i].multiply(key_sets[j]).sum(axis=1)
+        s = response_sets[i].multiply(response_sets[j]).sum(axis=1)
+        correct = np.minimum(g, s) * (group_size[j] - (i == j))
+        precision_sum += np.bincount(i, correct / s, len(example))
+        recall_sum += np.bincount(i, correct / g, len(example))
+
+    own_g = np.bincount(key["index"].to_numpy(), minlength=count)
+    own_s = np.bincount(response["index"].to_numpy(), minlength=count)
+    own_correct = np.minimum(own_g, own_s)
+    precision = (precision_sum[group] + own_correct / np.maximum(own_s, 1)) / _neighbours(in_response)
+    recall = (recall_sum[group] + own_correct / np.maximum(own_g, 1)) / _neighbours(in_key)
+    return np.where(own_s > 0, precision, 1.0), recall
 
 
-def _kinds(side: pl.DataFrame, count: int) -> tuple[np.ndarray, csr_array]:
-    """A number for each item's set of clusters, and those sets as rows. Row 0 is the empty set."""
+def _signatures(side: pl.DataFrame, count: int) -> _Signatures:
+    of_item = np.zeros(count, np.int64)
     rows = side.filter(pl.col("size") > 1)
-    sets = rows.group_by("index", maintain_order=True).agg(pl.col("cluster").sort())
-    distinct = sets.group_by("cluster", maintain_order=True).agg("index").with_row_index("kind", offset=1)
-    kind, numbers = np.zeros(count, np.int64), distinct["kind"].to_numpy()
     if rows.is_empty():
-        return kind, csr_array((1, 1))
-    lengths = {name: distinct[name].list.len().to_numpy() for name in ("index", "cluster")}
-    items, clusters = (distinct[name].list.explode(empty_as_null=False) for name in lengths)
-    kind[items.to_numpy()] = np.repeat(numbers, lengths["index"])
-    return kind, _incidence(np.repeat(numbers, lengths["cluster"]), clusters.to_numpy(), len(numbers) + 1)
+        return _Signatures(of_item, csr_array((1, 1)))
+    sets = rows.group_by("index", maintain_order=True).agg(pl.col("cluster").sort())
+    distinct = sets.group_by("cluster", maintain_order=True).agg("index").with_row_index("signature", offset=1)
+    items = distinct.select("signature", "index").explode("index", empty_as_null=False)
+    members = distinct.select("signature", "cluster").explode("cluster", empty_as_null=False)
+    of_item[items["index"].to_numpy()] = items["signature"].to_numpy()
+    clusters = _incidence(members["signature"].to_numpy(), members["cluster"].to_numpy(), len(distinct) + 1)
+    return _Signatures(of_item, clusters)
 
 
 def _incidence(rows: np.ndarray, columns: np.ndarray, height: int) -> csr_array:
     return csr_array((np.ones(len(rows)), (rows, columns)), shape=(height, int(columns.max(initial=0)) + 1))
 
 
-def _cells(left: csr_array, right: csr_array) -> csr_array:
+def _column_pairs(left: csr_array, right: csr_array) -> csr_array:
     """For each row, the pairs of a `left` column and a `right` column that it has."""
-    one = left.tocoo()
-    other = right[one.row].tocoo()
-    _, cell = np.unique(one.col[other.row].astype(np.int64) * right.shape[1] + other.col, return_inverse=True)
-    return _incidence(one.row[other.row], cell, left.shape[0])
+    first = left.tocoo()
+    second = right[first.row].tocoo()
+    _, pair = np.unique(first.col[second.row].astype(np.int64) * right.shape[1] + second.col, return_inverse=True)
+    return _incidence(first.row[second.row], pair, left.shape[0])
 
 
-def _sharing(sets: csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _pairs_sharing_a_column(sets: csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The ordered pairs of rows that share a column, in blocks that bound the memory."""
-    blocks = np.cumsum(sets @ sets.sum(axis=0)) // _PAIRS_AT_ONCE
-    starts, transposed = np.flatnonzero(np.diff(blocks, prepend=-1)), sets.T.tocsr()
-    for start, stop in zip(starts, [*starts[1:], len(blocks)], strict=True):
+    block = np.cumsum(sets @ sets.sum(axis=0)) // _PAIRS_AT_ONCE
+    starts = np.flatnonzero(np.diff(block, prepend=-1))
+    transposed = sets.T.tocsr()
+    for start, stop in zip(starts, [*starts[1:], len(block)], strict=True):
         pairs = (sets[start:stop] @ transposed).tocoo()
         if pairs.nnz:
             yield pairs.row + start, pairs.col
 
 
-def _reach(kind: np.ndarray, sets: csr_array) -> np.ndarray:
-    """How many items share a cluster with each item, itself included."""
-    weight, total = np.bincount(kind), np.zeros(sets.shape[0])
-    for a, b in _sharing(sets):
-        total += np.bincount(a, weight[b], len(total))
-    return np.maximum(total, 1)[kind]
+def _neighbours(signatures: _Signatures) -> np.ndarray:
+    """float[items]: how many items share a cluster with each, itself included."""
+    items = np.bincount(signatures.of_item)
+    total = np.zeros(signatures.clusters.shape[0])
+    for i, j in _pairs_sharing_a_column(signatures.clusters):
+        total += np.bincount(i, items[j], len(total))
+    return np.maximum(total, 1)[signatures.of_item]

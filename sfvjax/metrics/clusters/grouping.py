@@ -6,25 +6,30 @@ import polars as pl
 
 from sfvjax.io.clusters.pair import Pair
 from sfvjax.metrics.clusters.tasks import as_partitions
-from sfvjax.metrics.evaluation import Evaluation
+from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import SLOT
 
 
 def grouping(evaluation: Evaluation) -> dict[str, Any]:
-    """The clustering metrics over the claimed spellings that the key holds true, with each slot as a document."""
-    truths, spellings = evaluation.key.truths, evaluation.spellings
+    """The clustering metrics over the claimed spellings that the key holds true, with each slot as a document.
+
+    >>> import sfvjax
+    >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": ["London", "LONDON"]})
+    >>> evaluation = sfvjax.aggregate(claims, grouping="spellings").evaluate(claims.select("entity", "value"))
+    >>> grouping(evaluation)["grouping"]["pairwise"]["recall"]
+    1.0
+    """
+    key, spellings = evaluation.key, evaluation.spellings
     if spellings is None:
         return {"grouping": None}
-    ours = evaluation.key.matching.lookup(spellings.with_columns(provenance=pl.lit("")), None).with_columns(
-        spellings["id"]
-    )
-    both = ours.join(truths.select(*SLOT, "value", "class"), on=[*SLOT, "value"]).group_by(*SLOT, "value").min()
-    if both.is_empty():
+    claimed = key.matching.lookup(spellings, layout=None).with_columns(spellings["id"])
+    spelling = [*SLOT, "value"]
+    true = claimed.join(key.truths.select(*spelling, "class"), on=spelling).group_by(spelling).min()
+    if true.is_empty():
         return {"grouping": None}
-    key, response = (
-        both.select(
-            document=pl.concat_str(SLOT, separator=":"), item="value", cluster=pl.col(c).cast(pl.String), text="value"
-        )
-        for c in ("class", "id")
-    )
-    return {"grouping": as_partitions(Pair(key, response), False, True, None).scores}
+
+    def clustered_by(column: str) -> pl.DataFrame:
+        document = pl.concat_str(SLOT, separator=":")
+        return true.select(document=document, item="value", cluster=pl.col(column).cast(pl.String), text="value")
+
+    return {"grouping": as_partitions(Pair(key=clustered_by("class"), response=clustered_by("id"))).scores}

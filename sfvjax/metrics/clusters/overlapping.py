@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sfvjax.errors import SettingError
+from sfvjax._util.checks import check_number
 from sfvjax.metrics.clusters.extended_bcubed import item_scores
 
 _ITEM = ["document", "item"]
@@ -22,8 +22,7 @@ def overlapping_scores(key: pl.DataFrame, response: pl.DataFrame, alpha: float =
     `purity_f` and `bcub_f` are 1 / (alpha / precision + (1 - alpha) / recall), with purity as the precision.
     `f_measure` does not depend on `alpha`.
     """
-    if not 0 <= alpha <= 1:
-        raise SettingError(f"alpha is {alpha}. It is the weight of precision: give a number from 0 to 1.")
+    check_number("alpha", alpha, most=1)
     key, response = (side.select(*_ITEM, "cluster").unique(maintain_order=True) for side in (key, response))
     items = key.select(_ITEM).unique(maintain_order=True).with_row_index("index")
     key, response = (_numbered(side, items) for side in (key, response))
@@ -39,10 +38,10 @@ def overlapping_scores(key: pl.DataFrame, response: pl.DataFrame, alpha: float =
             "document",
             "purity",
             "inverse_purity",
-            _f("purity", "inverse_purity", alpha).alias("purity_f"),
+            _weighted_f("purity", "inverse_purity", alpha).alias("purity_f"),
             "bcub_precision",
             "bcub_recall",
-            _f("bcub_precision", "bcub_recall", alpha).alias("bcub_f"),
+            _weighted_f("bcub_precision", "bcub_recall", alpha).alias("bcub_f"),
             "f_measure",
         )
         .sort("document")
@@ -71,7 +70,7 @@ def _best_matches(side: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
     return clusters.group_by("document").agg(pl.col("overlap", "f_measure").sum() / size.sum())
 
 
-def _f(precision: str, recall: str, alpha: float) -> pl.Expr:
+def _weighted_f(precision: str, recall: str, alpha: float) -> pl.Expr:
     p, r = pl.col(precision), pl.col(recall)
     if alpha in (0, 1):
         return p if alpha else r

@@ -1,107 +1,125 @@
-"""Metrics between two partitions, as counts that add up over documents.
+"""Metrics between two partitions that are a recall and a precision.
 
-Most are a recall, `found / wanted` summed over the key's clusters, and a precision: the same with the sides swapped.
-Below, `K` is a cluster of one side, `R` one of the other, and `n` their overlap.
+In the formulas, `K` is a cluster of one side, `R` one of the other, and `n` the number of items that they share.
+Recall sums over the key's clusters, and precision is the same with the sides swapped.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from sfvjax._util.segments import maxima, sums
+from sfvjax._util.graphs import best_matching
 from sfvjax.errors import SettingError
 from sfvjax.metrics.clusters.overlap import Overlap, Side
 
 Similarity = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-Counts = dict[str, np.ndarray]  # For each metric, float[units, 4]: found and wanted, for recall and for precision.
-_HELPERS = ("non_links", "edits", "operations")
 
 
-def _pairs(n: np.ndarray) -> np.ndarray:
-    return n * (n - 1) / 2
+class Credit(NamedTuple):
+    """What each cluster of one side earns, and the most that it could. Both are float[clusters].
+
+    Attributes:
+        earned: The terms of the numerator.
+        possible: The terms of the denominator.
+    """
+
+    earned: np.ndarray
+    possible: np.ndarray
 
 
-def _one_side(own: Side, other: Side, n: np.ndarray) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """Found and wanted for each of a side's clusters."""
-    size, one = own.size, np.ones(len(own.clusters))
-    both_alone = (size[own.cell] == 1) & (other.size[other.cell] == 1)
-    return {
-        "mentions": (own.sums(n), size),
-        "muc": (own.sums(n - 1), size - 1),  # The links of a spanning tree that survive.
-        "bcub": (own.sums(n**2) / size, size),
-        "bcub_entity": (own.sums(n**2) / size**2, one),
-        "pairwise": (own.sums(_pairs(n)), _pairs(size)),
-        "lea": (size * own.sums(_pairs(n) + both_alone) / _pairs(size).clip(1), size),  # A singleton has a self-link.
-        "edits": (own.sums(n > 0) - (own.sums(n) > 0), own.sums(n)),  # The pieces that K falls into, less one.
-        "operations": ((own.sums(n) > 0) + own.sums(n) - maxima(n, own.cell, len(size)).clip(0), own.sums(n)),
-    }
+class ClusterMetric(Protocol):
+    """A function from an `Overlap` to the `Credit` of the key's clusters and that of the response's.
+
+    Recall is the key's `earned` over its `possible`, each summed, and precision is the same for the response. F1,
+    scores by document, intervals and paired tests follow from those.
+    """
+
+    def __call__(self, overlap: Overlap, /) -> tuple[Credit, Credit]: ...
 
 
-def count(o: Overlap, units: tuple[np.ndarray, np.ndarray], total: int, similarity: Similarity | None) -> Counts:
-    """`units` holds the unit, below `total`, that each key cluster and each response cluster is counted in."""
-    sides, n = (o.key, o.response), o.shared
-    terms = [_one_side(o.key, o.response, n), _one_side(o.response, o.key, n)]
-    similarities: dict[str, Similarity] = {"ceafm": lambda n, k, r: n, "ceafe": lambda n, k, r: 2 * n / (k + r)}
-    for name, phi in (similarities | ({"ceaf": similarity} if similarity else {})).items():
-        values = np.asarray(phi(n, o.key.size[o.key.cell], o.response.size[o.response.cell]), float)
-        if values.shape != n.shape or not (np.isfinite(values) & (values >= 0)).all():
+def pairs(items: np.ndarray) -> np.ndarray:
+    return items * (items - 1) / 2
+
+
+def _on_both_sides(credit: Callable[[Side, Side, np.ndarray], Credit]) -> ClusterMetric:
+    """A metric from the credit of one side, as a function of that side, the other and `n`."""
+
+    def metric(overlap: Overlap) -> tuple[Credit, Credit]:
+        key, response, shared = overlap.key, overlap.response, overlap.shared
+        return credit(key, response, shared), credit(response, key, shared)
+
+    return metric
+
+
+@_on_both_sides
+def mentions(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """The items of `K` that the other side has, out of `|K|`."""
+    return Credit(own.sums(n), own.size)
+
+
+@_on_both_sides
+def muc(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """The links of a spanning tree of `K` that survive, `sum (n - 1)`, out of `|K| - 1`."""
+    return Credit(own.sums(n - 1), own.size - 1)
+
+
+@_on_both_sides
+def b_cubed(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """Each item earns the share of `K` that is with it: `sum n^2 / |K|` out of `|K|`."""
+    return Credit(own.sums(n**2) / own.size, own.size)
+
+
+@_on_both_sides
+def b_cubed_by_entity(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """As B-cubed, with every cluster worth 1."""
+    return Credit(own.sums(n**2) / own.size**2, np.ones(len(own.clusters)))
+
+
+@_on_both_sides
+def pairwise(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """The pairs of items of `K` that stay together, out of all its pairs."""
+    return Credit(own.sums(pairs(n)), pairs(own.size))
+
+
+@_on_both_sides
+def lea(own: Side, other: Side, n: np.ndarray) -> Credit:
+    """`|K|` times the share of its links that are resolved, out of `|K|`. A singleton has one link, to itself."""
+    size = own.size
+    both_singletons = (size[own.cell] == 1) & (other.size[other.cell] == 1)
+    return Credit(size * own.sums(pairs(n) + both_singletons) / pairs(size).clip(1), size)
+
+
+@dataclass(frozen=True)
+class Ceaf:
+    """`phi(K, R)` for the partner of `K` in the best one-to-one matching of clusters, out of `phi(K, K)`.
+
+    Attributes:
+        similarity: `phi`, as a function of the arrays `(n, key size, response size)`.
+    """
+
+    similarity: Similarity
+
+    def __call__(self, overlap: Overlap) -> tuple[Credit, Credit]:
+        key, response = overlap.key, overlap.response
+        phi = np.asarray(self.similarity(overlap.shared, key.size[key.cell], response.size[response.cell]), float)
+        if phi.shape != overlap.shared.shape or not (np.isfinite(phi) & (phi >= 0)).all():
             raise SettingError("A CEAF similarity must return a finite number >= 0 for each overlap.")
-        best = o.matched(values)
-        for side, term in zip(sides, terms, strict=True):
-            term[name] = side.sums(best), np.asarray(phi(side.size, side.size, side.size), float)
-    counts = {
-        name: np.stack(
-            [sums(part, unit, total) for term, unit in zip(terms, units, strict=True) for part in term[name]], 1
-        )
-        for name in terms[0]
-    }
-    return counts | {"non_links": non_links(o, units, counts)}
+        matched = np.where(best_matching(key.cell, response.cell, phi), phi, 0)
+        return self._credit(key, matched), self._credit(response, matched)
+
+    def _credit(self, side: Side, matched: np.ndarray) -> Credit:
+        return Credit(side.sums(matched), np.asarray(self.similarity(side.size, side.size, side.size), float))
 
 
-def non_links(o: Overlap, units: tuple[np.ndarray, np.ndarray], counts: Counts) -> np.ndarray:
-    """Pairs in different clusters on both sides: all pairs of common items, less those linked on either side."""
-    sides, total = zip((o.key, o.response), units, strict=True), len(counts["mentions"])
-    linked = sum(sums(_pairs(side.sums(o.shared)), unit, total) for side, unit in sides)
-    apart = _pairs(counts["mentions"][:, 0]) - linked + counts["pairwise"][:, 0]
-    wanted = _pairs(counts["mentions"]) - counts["pairwise"]
-    return np.stack([apart, wanted[:, 1], apart, wanted[:, 3]], 1)
-
-
-def rates(counts: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """From float[..., 4] to float[..., 3] for each metric: recall, precision and F1, with NaN where undefined."""
-    scores = {name: recall_precision_f1(four) for name, four in counts.items()}
-    if "non_links" in counts:
-        # BLANC averages the two kinds of link, leaving out a kind that the key has none of.
-        kinds = [(np.nan_to_num(scores[name]), counts[name][..., 1:2] > 0) for name in ("pairwise", "non_links")]
-        scores["blanc"] = _ratio(sum(score * used for score, used in kinds), sum(1 * used for _, used in kinds))
-    if "muc" in counts:
-        scores["conll"] = np.mean([np.nan_to_num(scores[name]) for name in ("muc", "bcub", "ceafe")], axis=0)
-    return {name: score for name, score in scores.items() if name not in _HELPERS}
-
-
-def recall_precision_f1(four: np.ndarray) -> np.ndarray:
-    recall, precision = _ratio(four[..., 0], four[..., 1]), _ratio(four[..., 2], four[..., 3])
-    f1 = np.where(recall + precision == 0, 0, _ratio(2 * recall * precision, recall + precision))
-    return np.stack([recall, precision, f1], axis=-1)
-
-
-def summary(counts: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    """Plain numbers from one unit's counts, or from their sum."""
-    scores: dict[str, Any] = {
-        name: dict(zip(("recall", "precision", "f1"), map(number, three), strict=True))
-        for name, three in rates(counts).items()
-    }
-    if "edits" in counts:
-        (merges, items, splits, _), operations = counts["edits"], counts["operations"][2]
-        scores["edit"] = {"splits": int(splits), "merges": int(merges), "distance": int(splits + merges)}
-        scores["pantel_lin"] = {"operations": int(operations), "quality": number(1 - _ratio(operations, items))}
-    return scores
-
-
-def number(value: Any) -> float | None:
-    return None if np.isnan(value) else float(value)
-
-
-def _ratio(above: Any, below: Any) -> np.ndarray:
-    return above / np.where(below > 0, below, np.nan)
+BUILT_IN: Mapping[str, ClusterMetric] = {
+    "mentions": mentions,
+    "muc": muc,
+    "bcub": b_cubed,
+    "bcub_entity": b_cubed_by_entity,
+    "pairwise": pairwise,
+    "lea": lea,
+    "ceafm": Ceaf(lambda shared, key_size, response_size: shared),
+    "ceafe": Ceaf(lambda shared, key_size, response_size: 2 * shared / (key_size + response_size)),
+}

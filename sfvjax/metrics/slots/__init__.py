@@ -1,19 +1,7 @@
-"""Slot scores."""
+"""Precision, recall and F1 of slot fillers, against a KBP key by NIST's rules or against a gold table."""
 
-from sfvjax._util.lazy import exports
+from sfvjax.metrics.slots.api import score_slots
+from sfvjax.metrics.slots.counts import check_overlap, judge, score, score_by
+from sfvjax.metrics.slots.key import Key, load_key
 
-__all__, __getattr__, __dir__ = exports(
-    __name__,
-    {
-        "sfvjax.metrics.slots.api": [
-            "Key",
-            "check_overlap",
-            "judge",
-            "load_key",
-            "score",
-            "score_by",
-            "score_slots",
-            "evaluate",
-        ]
-    },
-)
+__all__ = ["Key", "check_overlap", "judge", "load_key", "score", "score_by", "score_slots"]

@@ -1,4 +1,4 @@
-"""Precision, recall and F1 of slot fillers, against a KBP key by NIST's rules or against a gold table."""
+"""`score_slots`: read a key and a response, and count."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,12 +13,13 @@ from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.lines import reject
 from sfvjax.io.kbp.runs import read_run_lines
 from sfvjax.io.paths import Paths, expand
+from sfvjax.io.tables.claims import slot_names
 from sfvjax.io.text import read_bytes
-from sfvjax.metrics.evaluation import Evaluation, f1
-from sfvjax.metrics.slots.counts import check_overlap, judge, score, score_by, warn_of_inflated_recall
-from sfvjax.metrics.slots.key import SLOT, Key, describe, load_key, slot_names
+from sfvjax.metrics.slots.counts import score
+from sfvjax.metrics.slots.evaluation import Evaluation, checked
+from sfvjax.metrics.slots.key import SLOT, Key, describe, load_key
 
-__all__ = ["Key", "check_overlap", "judge", "load_key", "score", "score_by", "score_slots"]
+_SNIFFED_BYTES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +67,15 @@ def score_slots(
 
     Warns:
         SfvjaxWarning: A KBP key has no slot list, which inflates recall.
+
+    >>> gold = pl.DataFrame({"entity": ["Ada", "Bo"], "value": ["London", "Oslo"]})
+    >>> scores = score_slots(gold, pl.DataFrame({"entity": ["Ada"], "value": ["London"]}))
+    >>> scores["precision"], scores["recall"]
+    (1.0, 0.5)
     """
     matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
-    return f1(evaluate(key, response, slots=slots, list_slots=list_slots, **matching))
+    evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, **matching)
+    return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)
 
 
 def evaluate(
@@ -82,18 +89,15 @@ def evaluate(
     """Read a key and a response, and check that they belong together."""
     name = describe(response, "The response table")
     given = _read_run(response) if _is_run(response) else _read_table(response)
-    loaded = load_key(key, slots=slots, list_slots=slot_names(list_slots) | given.list_slots, **matching)
+    loaded = load_key(key, slots=slots, list_slots=slot_names(list_slots) | given.list_slots, columns=None, **matching)
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
-    check_overlap(loaded, given.asked, name)
-    if loaded.slots is None:
-        warn_of_inflated_recall(loaded, stacklevel=4)
-    return Evaluation(loaded, given.answers, given.asked)
+    return checked(Evaluation(loaded, given.answers, given.asked), name)
 
 
 def _is_run(response: Any) -> bool:
     """An empty file is a run too: it is what a filter leaves of one that it rejects entirely."""
-    empty = is_paths(response) and not any(read_bytes(file, 1024).strip() for file in expand(response))
+    empty = is_paths(response) and not any(read_bytes(file, _SNIFFED_BYTES).strip() for file in expand(response))
     return empty or holds_kbp(response)
 
 

@@ -6,9 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax._util.checks import check_choice
+from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.kbp import provenance
 from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
+from sfvjax.notes import Kind
 
 KINDS = ("single", "list")
 _COUNTS = ("correct", "responses", "answers")
@@ -25,6 +27,11 @@ def score(key: Key, responses: pl.DataFrame, *, slots: pl.DataFrame | None = Non
         responses: `entity`, `slot` and `value`; for a KBP key also `provenance`, as in `Claims.rows`.
         slots: The slots to score if the key has no slot list. With neither, the slots of the responses
             are scored, with a warning.
+
+    >>> from sfvjax.metrics.slots import load_key
+    >>> key = load_key(pl.DataFrame({"entity": ["Ada"], "slot": "born_in", "value": "London"}))
+    >>> score(key, pl.DataFrame({"entity": ["Ada"], "slot": "born_in", "value": "London"}))["f1"]
+    1.0
     """
     _check_responses(key, responses)
     scored = _scored_slots(key, responses, slots)
@@ -70,9 +77,15 @@ def score_by(
 
     Returns:
         A row for each group, sorted: `by`, `correct`, `responses`, `answers`, `precision`, `recall`, `f1`.
+
+    >>> from sfvjax.metrics.slots import load_key
+    >>> key = load_key(pl.DataFrame({"entity": ["Ada"], "slot": "born_in", "value": "London"}))
+    >>> responses = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "slot": "born_in", "value": ["London", "Ely"]})
+    >>> score_by(key, responses).select("source", "f1").rows()
+    [('a', 1.0), ('b', 0.0)]
     """
-    if kind not in (None, *KINDS):
-        raise SettingError(f"kind is {kind!r}. Give 'single', 'list' or None.")
+    if kind is not None:
+        check_choice("kind", kind, KINDS)
     _check_responses(key, responses, by)
     scored = _scored_slots(key, responses, slots)
     if kind is not None:
@@ -94,6 +107,12 @@ def judge(key: Key, responses: pl.DataFrame, *, slots: pl.DataFrame | None = Non
     """The responses that lie in scored slots, in their order, with a boolean `correct` added.
 
     Each is judged alone, so every spelling of a true answer is correct.
+
+    >>> from sfvjax.metrics.slots import load_key
+    >>> key = load_key(pl.DataFrame({"entity": ["Ada"], "slot": "born_in", "value": "London"}))
+    >>> responses = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "slot": "born_in", "value": ["London", "Ely"]})
+    >>> judge(key, responses)["correct"].to_list()
+    [True, False]
     """
     _check_responses(key, responses)
     # No recall is computed here, so the responses' own slots need no warning.
@@ -103,7 +122,12 @@ def judge(key: Key, responses: pl.DataFrame, *, slots: pl.DataFrame | None = Non
 
 
 def check_overlap(key: Key, asked: pl.DataFrame, name: str = "The responses") -> None:
-    """Raise if `asked`, a frame with `entity` and `slot`, has rows but none that the key speaks of."""
+    """Raise if `asked`, a frame with `entity` and `slot`, has rows but none that the key speaks of.
+
+    >>> from sfvjax.metrics.slots import load_key
+    >>> key = load_key(pl.DataFrame({"entity": ["Ada"], "slot": "born_in", "value": "London"}))
+    >>> check_overlap(key, pl.DataFrame({"entity": ["Ada", "Bo"], "slot": "born_in"}))
+    """
     known = key.entities if key.slots is None else key.slots
     theirs = slot_frame(asked)
     if theirs.is_empty() or theirs.join(known, on=known.columns, how="semi").height:
@@ -116,12 +140,11 @@ def check_overlap(key: Key, asked: pl.DataFrame, name: str = "The responses") ->
 
 
 def warn_of_inflated_recall(key: Key, stacklevel: int = 3) -> None:
-    warnings.warn(
+    message = (
         f"{key.name}: with no slot list, only the slots in the response are scored, so recall is inflated "
-        "unless every unanswered slot has a NIL line. Give the slot list or the query XML as slots.",
-        SfvjaxWarning,
-        stacklevel=stacklevel,
+        "unless every unanswered slot has a NIL line. Give the slot list or the query XML as slots."
     )
+    warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=stacklevel)
 
 
 def _check_responses(key: Key, responses: pl.DataFrame, *also: str) -> None:
@@ -173,12 +196,11 @@ def _tally(key: Key, responses: pl.DataFrame, scored: pl.DataFrame, group: pl.Ex
 def _first_of_single_slots(marked: pl.DataFrame) -> pl.DataFrame:
     surplus = (pl.col("kind") == "single") & ~pl.struct("group", *SLOT).is_first_distinct()
     if (found := marked.filter(surplus)).height:
-        warnings.warn(
+        message = (
             f"Only the first response in a single-valued slot is scored; {found.height:,} more are left "
-            f"out, as in {found['entity'][0]}:{found['slot'][0]}. Give one response for each such slot.",
-            SfvjaxWarning,
-            stacklevel=4,
+            f"out, as in {found['entity'][0]}:{found['slot'][0]}. Give one response for each such slot."
         )
+        warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE), stacklevel=4)
     return marked.filter(~surplus)
 
 

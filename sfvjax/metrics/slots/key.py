@@ -1,12 +1,13 @@
 """A KBP key or a gold table, in the one form that responses are scored against."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import polars as pl
 
-from sfvjax.errors import InputError, SettingError
+from sfvjax._util.checks import check_flag
+from sfvjax.errors import InputError
 from sfvjax.io import tables
 from sfvjax.io.inputs import holds_kbp, is_paths
 from sfvjax.io.kbp import provenance, read_slot_list
@@ -14,7 +15,9 @@ from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.keys import read_assessments
 from sfvjax.io.kbp.layouts import BLANKS
 from sfvjax.io.paths import Paths
+from sfvjax.io.tables.claims import slot_names
 from sfvjax.metrics.slots import nist
+from sfvjax.notes import Note
 
 SLOT = ["entity", "slot"]
 
@@ -30,8 +33,7 @@ class Matching:
 
     def __post_init__(self) -> None:
         for name, flag in asdict(self).items():
-            if not isinstance(flag, bool):
-                raise SettingError(f"{name} is {flag!r}. Give true or false.")
+            check_flag(f"scoring.{name}", flag)
 
     def needs_provenance(self, layout: str | None) -> bool:
         return layout is not None and not (self.anydoc or self.answerable)
@@ -72,7 +74,7 @@ class Key:
     entities: pl.DataFrame
     slots: pl.DataFrame | None
     list_slots: frozenset[str] = frozenset()
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     def kind(self) -> pl.Expr:
         """The kind of a `slot` column: single or list."""
@@ -90,12 +92,19 @@ def load_key(
     nocase: bool = False,
     answerable: bool = False,
     list_slots: Iterable[str] = (),
+    columns: Mapping[str, str] | None = None,
 ) -> Key:
-    """Read a KBP key or a gold table once, to score many responses. Arguments are as in `score_slots`."""
+    """Read a KBP key or a gold table once, to score many responses.
+
+    `columns` gives a gold table's names for our columns. The other arguments are as in `score_slots`.
+
+    >>> load_key(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).answers.rows()
+    [('Ada', 'born_in', 1)]
+    """
     matching = Matching(anydoc, ignoreoffsets, nocase, answerable)
     if holds_kbp(key):
         return _from_assessments(key, slots, matching)
-    return _from_table(key, slots, matching, slot_names(list_slots))
+    return _from_table(key, slots, matching, slot_names(list_slots), columns)
 
 
 def describe(source: Any, table: str) -> str:
@@ -103,11 +112,6 @@ def describe(source: Any, table: str) -> str:
     if not is_paths(source):
         return table
     return ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
-
-
-def slot_names(names: Iterable[str]) -> frozenset[str]:
-    """The names as a set. A lone string is one name."""
-    return frozenset([names] if isinstance(names, str) else names)
 
 
 def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None) -> pl.DataFrame:
@@ -143,9 +147,15 @@ def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching:
     return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
 
 
-def _from_table(source: Any, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]) -> Key:
+def _from_table(
+    source: Any,
+    slots: Paths | pl.DataFrame | None,
+    matching: Matching,
+    list_slots: frozenset[str],
+    columns: Mapping[str, str] | None,
+) -> Key:
     name = describe(source, "the gold table")
-    gold = tables.read_gold(source)
+    gold = tables.read_gold(source, columns)
     covered = gold.covered.select(SLOT)
     if slots is not None:
         covered = covered.join(slot_frame(slots), on=SLOT, how="semi")

@@ -9,7 +9,7 @@ from sfvjax.io.kbp.lines import reject
 
 YEARS = ("2012", "2013", "2014")
 _STRONGEST_FIRST = "CRIXW"
-_FIRST_MADE_CLASS = 10**15
+_FIRST_MADE_CLASS = 10**15  # Above any class number in a key.
 
 
 def earns_credit(year: str) -> pl.Expr:

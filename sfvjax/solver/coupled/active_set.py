@@ -1,88 +1,116 @@
 """Weighted projection onto a polytope, by ascent on the dual.
 
-With multipliers `y >= 0`, the minimiser is `x(y) = clip(mean - give * G'y, 0, 1)`, and the dual's gradient is
-the excess `G x - limit`. Cheap gradient steps find roughly which rows are active. Each Newton step then solves
-for the `y` that makes those tight, which ends exactly once the guess is right.
+    minimise  sum (x - mean)^2 / (2 * variance)  over  x in [0, 1],  G x <= limit
+
+`variance` is the inverse of each column's weight. With multipliers `y >= 0`, the minimiser is `clip(z, 0, 1)` for
+`z = mean - variance * G'y`, and the dual's gradient is the excess `G x - limit`. Cheap gradient steps find roughly
+which rows are active. Each Newton step then solves for the `y` that makes those tight, which ends exactly once the
+guess is right.
 """
 
 import numpy as np
 
-from sfvjax._util.segments import maxima, sums
 from sfvjax.solver.coupled.normal import factor
-from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope
+from sfvjax.solver.coupled.polytope import TINY, TOLERANCE, Polytope
 
-GRADIENT_STEPS = 40
-DAMPING = 1e-3
+_GRADIENT_STEPS = 40
+_MAX_MOMENTUM = 0.8
+_MAX_MULTIPLIER = 1e100  # Keeps the multipliers of an infeasible problem finite.
+
+# Newton steps are damped as by Levenberg and Marquardt: more after a step that was cut short, less after a full one.
+_DAMPING, _DAMPING_RISE, _DAMPING_FALL, _MAX_DAMPING_FACTOR = 1e-3, 10, 3, 1e12
+_COMPACT_BELOW = 0.75  # Solved components are dropped once the others have less than this share of the rows.
 
 
-def warm_up(p: Polytope, mean: np.ndarray, give: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Accelerated gradient steps from `y`. Each row's step length comes from Gershgorin's bound."""
-    size, scale = abs(p.G), 1 / np.sqrt(p.squares @ give + 1e-300)
-    length = scale / (size @ (give * (size.T @ scale)) + 1e-100)
-    pull, ahead = p.Gt.tocsr(), y
-    pull.data *= np.repeat(give, np.diff(pull.indptr))
-    for step in range(GRADIENT_STEPS):
-        x = pull @ ahead
-        new = p.G @ np.subtract(mean, x, out=x).clip(0, 1, out=x)
-        new -= p.limit
-        new *= length
-        new += ahead
-        new.clip(0, 1e100, out=new)
-        ahead, y = new + min(step / (step + 3), 0.8) * (new - y), new
+def warm_up(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Nesterov's accelerated gradient ascent on the dual, from `y`. Returns the new multipliers."""
+    # Each row's step length comes from Gershgorin's bound on the dual's Hessian, scaled to a unit diagonal.
+    magnitude = abs(polytope.G)
+    scale = 1 / np.sqrt(polytope.squares @ variance + TINY)
+    step_length = scale / (magnitude @ (variance * (magnitude.T @ scale)) + 1 / _MAX_MULTIPLIER)
+    shift_matrix = polytope.Gt.tocsr()
+    shift_matrix.data *= np.repeat(variance, np.diff(shift_matrix.indptr))
+
+    lookahead = y
+    for step in range(_GRADIENT_STEPS):  # The arrays are updated in place, which saves much of the time.
+        x = shift_matrix @ lookahead
+        np.subtract(mean, x, out=x).clip(0, 1, out=x)
+        new_y = polytope.G @ x
+        new_y -= polytope.limit
+        new_y *= step_length
+        new_y += lookahead
+        new_y.clip(0, _MAX_MULTIPLIER, out=new_y)
+        momentum = min(step / (step + 3), _MAX_MOMENTUM)
+        lookahead = new_y + momentum * (new_y - y)
+        y = new_y
     return y
 
 
 def active_set(
-    p: Polytope, mean: np.ndarray, give: np.ndarray, y: np.ndarray, steps: int
+    polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray, steps: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Newton steps from `y`. Returns `x`, its multipliers, and the components that are not yet optimal."""
-    z = mean - give * (p.Gt @ y)  # Updated step by step from here on, which keeps its rounding error fixed.
-    all_z, all_y, caution = z.copy(), y.copy(), np.ones(p.parts)
+    """Semismooth Newton steps from `y`. Returns `x`, its multipliers, and the components that are not yet optimal."""
+    z = mean - variance * (polytope.Gt @ y)  # Updated step by step from here on, which keeps its rounding error fixed.
+    all_z, all_y = z.copy(), y.copy()
     rows, columns = np.arange(len(y)), np.arange(len(z))
+    damping_factor = np.ones(polytope.components)
     for step in range(steps + 1):
-        excess = p.G @ z.clip(0, 1) - p.limit
+        excess = polytope.G @ z.clip(0, 1) - polytope.limit
         error = np.where(y > 0, abs(excess), excess)
-        todo = p.any_row(~(error <= TOLERANCE))
+        unsolved = polytope.any_row(~(error <= TOLERANCE))  # NaN is unsolved too.
         all_z[columns], all_y[rows] = z, y
-        if step == steps or not todo.any():
+        if step == steps or not unsolved.any():
             break
-        keep, kept = todo[p.row_part], todo[p.column_part]
-        if keep.mean() < 0.75:
-            p, z, give, columns = p.select(keep, kept), z[kept], give[kept], columns[kept]
-            y, excess, error, rows = y[keep], excess[keep], error[keep], rows[keep]
-        damping = DAMPING * caution * maxima(error, p.row_part, p.parts).clip(0, 1)
-        dy = _direction(p, z, give, y, excess, damping[p.row_part], todo[p.row_part])
-        dz = -give * (p.Gt @ dy)
-        length = _length(p, z, dz, give, dy * excess)
-        caution = np.where(length < 1, np.minimum(caution * 10, 1e12), np.maximum(caution / 3, 1))
-        y, z = y + length[p.row_part] * dy, z + length[p.column_part] * dz
-    return all_z.clip(0, 1), all_y, todo
+
+        kept_rows, kept_columns = unsolved[polytope.row_component], unsolved[polytope.column_component]
+        if kept_rows.mean() < _COMPACT_BELOW:
+            polytope = polytope.select(kept_rows, kept_columns)
+            z, variance, columns = z[kept_columns], variance[kept_columns], columns[kept_columns]
+            y, excess, error, rows = y[kept_rows], excess[kept_rows], error[kept_rows], rows[kept_rows]
+
+        component = polytope.row_component
+        damping = _DAMPING * damping_factor * polytope.row_maxima(error).clip(0, 1)
+        dy = _direction(polytope, z, variance, y, excess, damping[component], unsolved[component])
+        dz = -variance * (polytope.Gt @ dy)
+        length = _step_length(polytope, z, dz, variance, slope=polytope.row_sums(dy * excess))
+        raised = np.minimum(damping_factor * _DAMPING_RISE, _MAX_DAMPING_FACTOR)
+        damping_factor = np.where(length < 1, raised, np.maximum(damping_factor / _DAMPING_FALL, 1))
+        y = y + length[component] * dy
+        z = z + length[polytope.column_component] * dz
+    return all_z.clip(0, 1), all_y, unsolved
 
 
 def _direction(
-    p: Polytope,
+    polytope: Polytope,
     z: np.ndarray,
-    give: np.ndarray,
+    variance: np.ndarray,
     y: np.ndarray,
     excess: np.ndarray,
     damping: np.ndarray,
-    todo: np.ndarray,
+    unsolved: np.ndarray,
 ) -> np.ndarray:
-    """Newton's change in `y`. A row whose columns all sit on their bounds takes a gradient step."""
-    free_give = np.where((z > 0) & (z <= 1), give, 0)
-    free = p.squares @ free_give
-    stiffness = np.where(free > 0, free, p.squares @ give)
-    active = todo & (y * stiffness + excess > 0)
-    change, G = np.where(todo & ~active, -y, 0), p.G[active]
-    extra = (np.where(free > 0, damping, 1) * stiffness)[active]
-    right = excess[active] - G @ (free_give * (p.Gt @ change))
-    change[active] = factor(G, p.row_part[active], free_give, extra)(right)
-    return np.maximum(change, -y)
+    """Newton's change in `y`: make the active rows tight, and take the other rows' multipliers to 0.
+
+    A row whose columns all sit on their bounds has no curvature, and takes a gradient step.
+    """
+    free_variance = np.where((z > 0) & (z <= 1), variance, 0)
+    free_curvature = polytope.squares @ free_variance
+    curvature = np.where(free_curvature > 0, free_curvature, polytope.squares @ variance)
+    active = unsolved & (y * curvature + excess > 0)
+    dy = np.where(unsolved & ~active, -y, 0)
+
+    G = polytope.G[active]
+    diagonal = (np.where(free_curvature > 0, damping, 1) * curvature)[active]
+    residual = excess[active] - G @ (free_variance * (polytope.Gt @ dy))
+    solve = factor(G, polytope.row_component[active], free_variance, diagonal)
+    dy[active] = solve(residual)
+    return np.maximum(dy, -y)
 
 
-def _length(p: Polytope, z: np.ndarray, dz: np.ndarray, give: np.ndarray, rises: np.ndarray) -> np.ndarray:
-    """float[parts]: 1 if the whole step raises the dual, otherwise the top of a parabola fitted along it."""
+def _step_length(
+    polytope: Polytope, z: np.ndarray, dz: np.ndarray, variance: np.ndarray, slope: np.ndarray
+) -> np.ndarray:
+    """float[components]: 1 if the whole step raises the dual, otherwise the top of a parabola fitted along it."""
     x, moved = z.clip(0, 1), (z + dz).clip(0, 1)
-    slope = sums(rises, p.row_part, p.parts)
-    bend = sums((moved - x) * (z + dz - (x + moved) / 2) / give, p.column_part, p.parts)
-    return np.where(slope >= bend, 1, slope.clip(0) / (2 * abs(bend) + 1e-300))
+    shortfall = polytope.column_sums((moved - x) * (z + dz - (x + moved) / 2) / variance)  # Below the dual's tangent.
+    return np.where(slope >= shortfall, 1, slope.clip(0) / (2 * abs(shortfall) + TINY))

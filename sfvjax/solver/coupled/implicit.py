@@ -1,4 +1,4 @@
-"""Derivatives of the coupled minimiser: those of `solver.implicit`, with rows in place of bounds."""
+"""Derivatives of the coupled minimiser: those of `solver.separate.implicit`, with rows in place of bounds."""
 
 import jax
 import jax.numpy as jnp
@@ -9,40 +9,48 @@ from sfvjax.solver.coupled.normal import factor
 from sfvjax.solver.coupled.polytope import Polytope
 from sfvjax.solver.coupled.system import System
 
-REFINEMENTS = 6
+_REFINEMENTS = 6
+_TIGHT_FLOAT64, _TIGHT_FLOAT32 = 1e-9, 1e-6  # An inequality with less slack than this is active.
 
 
 def tangent(system: System, x: Array, curvature: Array, slope_dot: Array, bound: Array, bound_dot: Array) -> Array:
     """Solve `curvature * dx + G'dy = -slope_dot` and `G dx = limit_dot`, in the free columns and active rows."""
-    p, entries = system.polytope, system.polytope.G.tocoo()
-    data, hair = entries.data.astype(x.dtype), 1e-9 if x.dtype == jnp.float64 else 1e-6
+    polytope = system.polytope
+    G = polytope.G.tocoo()
+    entries = G.data.astype(x.dtype)
 
-    def forward(x: Array) -> Array:
-        return segment_sum(data * x[entries.col], entries.row, len(p.limit))
+    def times_G(vector: Array) -> Array:
+        return segment_sum(entries * vector[G.col], G.row, len(polytope.limit))
 
-    free, active = (x > hair) & (x < 1 - hair), forward(x) >= system.limits(bound) - hair
-    curvature = system.floored(curvature)
+    def times_Gt(vector: Array) -> Array:
+        return segment_sum(entries * vector[G.row], G.col, len(x))
 
-    def conditions(vector: Array) -> Array:
+    tight = _TIGHT_FLOAT64 if x.dtype == jnp.float64 else _TIGHT_FLOAT32
+    free = (x > tight) & (x < 1 - tight)
+    active = times_G(x) >= system.limits(bound) - tight
+    curvature = system.positive(curvature)
+
+    def times_kkt_matrix(vector: Array) -> Array:
         dx, dy = free * vector[: len(x)], active * vector[len(x) :]
-        pull = segment_sum(data * dy[entries.row], entries.col, len(x))
-        return jnp.concatenate([free * (curvature * dx + pull), active * forward(dx)])
+        return jnp.concatenate([free * (curvature * dx + times_Gt(dy)), active * times_G(dx)])
 
     def solve(_: object, right: Array) -> Array:
-        return call_host(lambda *arrays: [_solve(p, *arrays)], [right], free / curvature, active, right)[0]
+        (solution,) = call_host(lambda *arrays: [_solve(polytope, *arrays)], [right], free / curvature, active, right)
+        return solution
 
-    right = jnp.concatenate([jnp.where(free, -slope_dot, 0), system.spread(bound_dot)])
-    return jax.lax.custom_linear_solve(conditions, right, solve, symmetric=True)[: len(x)]
+    right = jnp.concatenate([jnp.where(free, -slope_dot, 0), system.in_bound_rows(bound_dot)])
+    return jax.lax.custom_linear_solve(times_kkt_matrix, right, solve, symmetric=True)[: len(x)]
 
 
-def _solve(p: Polytope, give: Array, active: Array, right: Array) -> np.ndarray:
+def _solve(polytope: Polytope, inverse_curvature: Array, active: Array, right: Array) -> np.ndarray:
     """Active rows are often dependent, so the system is regularised and its solution then refined."""
-    give = give.astype(float)
-    (force, limit_dot), G = np.split(right, [len(give)]), p.G[active]
-    solve = factor(G, p.row_part[active], give, np.zeros(G.shape[0]))
-    dx, dy = give * force, np.zeros(len(active))
-    for _ in range(REFINEMENTS):
-        change = solve(G @ dx - limit_dot[active])
-        dx -= give * (G.T @ change)
-        dy[active] += change
+    inverse_curvature = inverse_curvature.astype(float)
+    stationarity, limit_dot = np.split(right, [len(inverse_curvature)])
+    G = polytope.G[active]
+    solve = factor(G, polytope.row_component[active], inverse_curvature, np.zeros(G.shape[0]))
+    dx, dy = inverse_curvature * stationarity, np.zeros(len(active))
+    for _ in range(_REFINEMENTS):
+        correction = solve(G @ dx - limit_dot[active])
+        dx -= inverse_curvature * (G.T @ correction)
+        dy[active] += correction
     return np.concatenate([dx, dy])

@@ -1,4 +1,4 @@
-"""Factor `G diag(give) G' + diag(extra)`, the matrix of every Newton step.
+"""Factor `G diag(variance) G' + diag(extra)`, the matrix of the normal equations in every Newton step.
 
 It is block diagonal, with a block for each component. The small blocks, laid end to end, make one narrow band
 matrix, which LAPACK factors in a single call. The large ones get a sparse factorisation.
@@ -13,24 +13,28 @@ from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.sparse.linalg import splu
 
 Solver = Callable[[np.ndarray], np.ndarray]
-BANDS = (24, 128)  # The most rows in a component, for each batch that is factored as a band.
-RIDGE = 1e-12  # Added to the scaled diagonal, since the rows are often linearly dependent.
+_BANDS = (24, 128)  # The most rows in a component, for each batch that is factored as a band.
+_RIDGE = 1e-12  # Added to the scaled diagonal, since the rows are often linearly dependent.
+_DENSE_ROW = 10_000  # Minimum degree ordering takes quadratic time in a row with more entries than this.
 
 
-def factor(G: sp.csr_array, part: np.ndarray, give: np.ndarray, extra: np.ndarray) -> Solver:
-    """A function that solves with the matrix. `part` is the component of each row, ascending."""
-    entries = G.data * np.sqrt(give)[G.indices]
-    row = np.repeat(np.arange(len(part)), np.diff(G.indptr))
-    diagonal = np.bincount(row, entries**2, len(part)) + extra
-    scale = (diagonal > 0) / np.sqrt(diagonal + (diagonal == 0))
+def factor(G: sp.csr_array, component: np.ndarray, variance: np.ndarray, extra: np.ndarray) -> Solver:
+    """A function that solves with the matrix. `component` is int[rows], ascending."""
+    # Scaled to a unit diagonal, the matrix is B B' + diag(shift).
+    entries = G.data * np.sqrt(variance)[G.indices]
+    row = np.repeat(np.arange(len(component)), np.diff(G.indptr))
+    diagonal = np.bincount(row, entries**2, len(component)) + extra
+    empty = diagonal == 0
+    scale = (diagonal > 0) / np.sqrt(diagonal + empty)
     B = sp.csr_array((entries * scale[row], G.indices.copy(), G.indptr.copy()), G.shape)
     B.eliminate_zeros()
-    shift = extra * scale**2 + (diagonal == 0) + RIDGE
-    batch = np.searchsorted(BANDS, np.bincount(part))[part]
+    shift = extra * scale**2 + empty + _RIDGE
+
+    row_batch = np.searchsorted(_BANDS, np.bincount(component))[component]
     solvers = []
-    for k in np.flatnonzero(np.bincount(batch)):
-        rows = batch == k
-        method = _banded if k < len(BANDS) else _sparse
+    for batch in np.flatnonzero(np.bincount(row_batch)):
+        rows = row_batch == batch
+        method = _banded if batch < len(_BANDS) else _sparse
         solvers.append((rows, method(B if rows.all() else B[rows], shift[rows])))
 
     def solve(right: np.ndarray) -> np.ndarray:
@@ -43,6 +47,7 @@ def factor(G: sp.csr_array, part: np.ndarray, give: np.ndarray, extra: np.ndarra
 
 
 def _banded(B: sp.csr_array, shift: np.ndarray) -> Solver:
+    """Cholesky's factorisation of `B B' + diag(shift)`, in LAPACK's lower band storage."""
     matrix = (B @ B.T).tocoo()
     below = matrix.row >= matrix.col
     offset, column = (matrix.row - matrix.col)[below], matrix.col[below]
@@ -54,12 +59,13 @@ def _banded(B: sp.csr_array, shift: np.ndarray) -> Solver:
 
 
 def _sparse(B: sp.csr_array, shift: np.ndarray) -> Solver:
-    """A column in many rows would fill the product, so each such column gets an equation of its own."""
-    crowded = np.bincount(B.indices, minlength=B.shape[1]) > BANDS[-1]
-    thin, thick = B[:, ~crowded], B[:, crowded]
-    blocks = [[thin @ thin.T + sp.diags_array(shift), thick], [thick.T, -sp.eye_array(thick.shape[1])]]
-    matrix = sp.block_array(blocks, format="csc")
-    order = "COLAMD" if np.diff(matrix.indptr).max() > 10_000 else "MMD_AT_PLUS_A"  # Quadratic in dense rows.
-    lu = splu(matrix, order, diag_pivot_thresh=0, options={"SymmetricMode": True})
-    padding = np.zeros(thick.shape[1])
+    """A column in many rows would make `B B'` dense, so each such column gets an equation of its own."""
+    is_dense = np.bincount(B.indices, minlength=B.shape[1]) > _BANDS[-1]
+    sparse, dense = B[:, ~is_dense], B[:, is_dense]
+    matrix = sp.block_array(
+        [[sparse @ sparse.T + sp.diags_array(shift), dense], [dense.T, -sp.eye_array(dense.shape[1])]], format="csc"
+    )
+    ordering = "COLAMD" if np.diff(matrix.indptr).max() > _DENSE_ROW else "MMD_AT_PLUS_A"
+    lu = splu(matrix, ordering, diag_pivot_thresh=0, options={"SymmetricMode": True})
+    padding = np.zeros(dense.shape[1])
     return lambda right: lu.solve(np.concatenate([right, padding]))[: len(right)]

@@ -5,9 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 
-TOLERANCE = 1e-11
+from sfvjax._util.segments import maxima, sums
+
+TOLERANCE = 1e-11  # By how much a row may be violated.
+TINY = 1e-300  # Added to a divisor that is 0 for an empty row.
+_PROPAGATION_ROUNDS = 100  # Forced values beyond a chain of this length are left to the solver.
+_LEAST_FORCING_ENTRY = 1e-3  # A tight row does not force a column in which its entry is smaller.
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,15 +19,16 @@ class Polytope:
     """`{x in [0, 1]: G @ x <= limit}`. The largest entry in each row of `G` has size 1.
 
     Attributes:
-        row_part, column_part: The component of each row, ascending, and of each column.
-        parts: How many components there are.
+        row_component: int[rows], ascending.
+        column_component: int[columns].
+        components: How many there are.
     """
 
     G: sp.csr_array
     limit: np.ndarray
-    row_part: np.ndarray
-    column_part: np.ndarray
-    parts: int
+    row_component: np.ndarray
+    column_component: np.ndarray
+    components: int
 
     @cached_property
     def Gt(self) -> sp.csc_array:
@@ -31,39 +36,52 @@ class Polytope:
 
     @cached_property
     def squares(self) -> sp.csr_array:
+        """The squared entries of `G`, so that `squares @ d` is the diagonal of `G diag(d) G'`."""
         return sp.csr_array((self.G.data**2, self.G.indices, self.G.indptr), self.G.shape)
 
     def select(self, rows: np.ndarray, columns: np.ndarray) -> "Polytope":
-        """The rows and columns in two boolean masks."""
+        """The rows and columns in two boolean masks. The components keep their numbers."""
         if rows.all() and columns.all():
             return self
-        G = self.G[rows][:, columns]
-        return Polytope(G, self.limit[rows], self.row_part[rows], self.column_part[columns], self.parts)
+        return Polytope(
+            G=self.G[rows][:, columns],
+            limit=self.limit[rows],
+            row_component=self.row_component[rows],
+            column_component=self.column_component[columns],
+            components=self.components,
+        )
 
     def any_row(self, mask: np.ndarray) -> np.ndarray:
-        """bool[parts]: whether a component has a row in the mask."""
-        return np.bincount(self.row_part[mask], minlength=self.parts) > 0
+        """bool[components]: whether a component has a row in the mask."""
+        return np.bincount(self.row_component[mask], minlength=self.components) > 0
 
-    def forced(self, rounds: int = 100) -> np.ndarray:
+    def row_maxima(self, values: np.ndarray) -> np.ndarray:
+        """float[components], from float[rows]."""
+        return maxima(values, self.row_component, self.components)
+
+    def row_sums(self, values: np.ndarray) -> np.ndarray:
+        """float[components], from float[rows]."""
+        return sums(values, self.row_component, self.components)
+
+    def column_sums(self, values: np.ndarray) -> np.ndarray:
+        """float[components], from float[columns]."""
+        return sums(values, self.column_component, self.components)
+
+    def forced(self) -> np.ndarray:
         """float[columns]: 0 or 1 where a row leaves no other choice, otherwise NaN.
 
-        Such a column has no interior, which would slow every method and stop the log loss.
+        A row whose least possible value already meets its limit forces all its columns. Such a column has no
+        interior, which would slow every method and stop the log loss.
         """
         value = np.full(self.G.shape[1], np.nan)
-        up, down = self.G.maximum(0), self.G.minimum(0)
-        for _ in range(rounds):
-            tight = (up @ (value == 1) + down @ (value != 0) >= self.limit - TOLERANCE).astype(float)
-            zero, one = (np.isnan(value) & (abs(side.T @ tight) > 1e-3) for side in (up, down))
-            if not (zero.any() or one.any()):
+        positive, negative = self.G.maximum(0), self.G.minimum(0)
+        for _ in range(_PROPAGATION_ROUNDS):
+            least = positive @ (value == 1) + negative @ (value != 0)
+            tight = (least >= self.limit - TOLERANCE).astype(float)
+            to_zero = np.isnan(value) & (positive.T @ tight > _LEAST_FORCING_ENTRY)
+            to_one = np.isnan(value) & (negative.T @ tight < -_LEAST_FORCING_ENTRY)
+            if not (to_zero.any() or to_one.any()):
                 break
-            value[zero], value[one] = 0, 1
+            value[to_zero] = 0
+            value[to_one] = 1
         return value
-
-
-def components(G: sp.csr_array) -> tuple[int, np.ndarray, np.ndarray]:
-    """The number of components that the rows join the columns into, and that of each row and column."""
-    rows, columns = G.shape
-    pointers = np.concatenate([np.zeros(columns, G.indptr.dtype), G.indptr])
-    graph = sp.csr_array((np.ones(G.nnz), G.indices, pointers), (columns + rows,) * 2)
-    count, part = connected_components(graph, directed=False)
-    return count, part[columns:], part[:columns]

@@ -2,17 +2,43 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import linprog
 
+from sfvjax._util.graphs import components
 from sfvjax.errors import InfeasibleError, InputError
 from sfvjax.solver.arrays import Array, is_traced, namespace, segment_sum
 from sfvjax.solver.coupled.active_set import active_set, warm_up
 from sfvjax.solver.coupled.interior import interior
-from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope, components
+from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope
 from sfvjax.solver.linear import Linear
+
+BOUND_NAME = "bound"  # What `InfeasibleError` calls the row of a slot's bound.
+_BOUND = -1  # The constraint's number in such a row.
+_NEWTON_STEPS, _POLISHING_STEPS = 40, 5
+_TRACE_WEIGHT = 1e-8  # Relative to the other weights in the component.
+_REAL_VIOLATION = 1e-9  # A smaller one may be the linear program's own error.
+
+
+class Projection(NamedTuple):
+    """A solution of the weighted projection.
+
+    Attributes:
+        x: float[columns].
+        y: float[rows], the multipliers.
+        column_multiplier: float[columns], `G'y`.
+        forced: bool[columns], where the rows allow only 0 or only 1.
+        converged: Whether every component did.
+    """
+
+    x: Array
+    y: Array
+    column_multiplier: Array
+    forced: Array
+    converged: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +51,7 @@ class System:
         slot: int[columns], its slot.
         constraint: int[rows], the constraint of each row, or -1 for a slot's bound.
         origin: int[rows], the row's place in that constraint, or the slot.
+        names: The constraints' names.
     """
 
     polytope: Polytope
@@ -34,86 +61,95 @@ class System:
     origin: np.ndarray
     names: tuple[str, ...]
 
-    def spread(self, bound: Array) -> Array:
+    def in_bound_rows(self, by_slot: Array) -> Array:
         """float[rows]: a slot's value in the row of its bound, and 0 in the others."""
-        is_bound = self.constraint < 0
-        return namespace(bound).where(is_bound, bound[self.origin * is_bound], 0)
+        is_bound = self.constraint == _BOUND
+        return namespace(by_slot).where(is_bound, by_slot[self.origin * is_bound], 0)
 
     def limits(self, bound: Array) -> Array:
-        return self.polytope.limit.astype(bound.dtype) + self.spread(bound)
+        """float[rows]: the right-hand side, with these bounds."""
+        return self.polytope.limit.astype(bound.dtype) + self.in_bound_rows(bound)
 
-    def floored(self, weight: Array) -> Array:
-        """A candidate with no weight gets a trace of one, so that it takes the least value allowed."""
-        xp, part = namespace(weight), self.polytope.column_part
-        give = segment_sum((weight > 0) / xp.where(weight > 0, weight, 1), part, self.polytope.parts)
-        return xp.where(weight > 0, weight, (1e-8 / xp.where(give > 0, give, 1))[part])
+    def positive(self, weight: Array) -> Array:
+        """The weights, with a trace of one in place of each 0, so that its candidate takes the least value allowed."""
+        xp, component = namespace(weight), self.polytope.column_component
+        variance = (weight > 0) / xp.where(weight > 0, weight, 1)
+        total_variance = segment_sum(variance, component, self.polytope.components)
+        trace = _TRACE_WEIGHT / xp.where(total_variance > 0, total_variance, 1)
+        return xp.where(weight > 0, weight, trace[component])
 
-    def project(self, mean: Array, total: Array, limit: Array, y: Array) -> tuple[Array, ...]:
-        """Minimise `sum total * (x - mean)^2 / 2` over the polytope, from the multipliers `y`.
-
-        Returns:
-            `x`, its multipliers, the columns that are forced to 0 or 1, and whether every component converged.
+    def project(self, mean: Array, weight: Array, limit: Array, y: Array) -> Projection:
+        """Minimise `sum weight * (x - mean)^2 / 2` over the polytope, from the multipliers `y`, on the host.
 
         Raises:
             InfeasibleError: No `x` satisfies the rows.
         """
         dtype = mean.dtype
-        mean, total, limit, y = (np.array(a, float) for a in (mean, total, limit, y))
-        if not (np.isfinite(mean).all() and np.isfinite(total).all()):
-            return mean.astype(dtype), y.astype(dtype), np.ones(len(mean), bool), np.False_
-        whole = replace(self.polytope, limit=np.where(self.constraint < 0, limit, self.polytope.limit))
+        weight = self.positive(np.asarray(weight))
+        mean, weight, limit, y = (np.array(array, float) for array in (mean, weight, limit, y))
+        if np.isfinite(mean).all() and np.isfinite(weight).all():
+            x, y, forced, converged = self._project_finite(mean, weight, limit, y)
+        else:
+            x, forced, converged = mean, np.ones(len(mean), bool), np.False_
+        y = y.astype(dtype)
+        return Projection(x.astype(dtype), y, (self.polytope.Gt @ y).astype(dtype), forced, converged)
+
+    def _project_finite(self, mean: Array, weight: Array, limit: Array, y: Array) -> tuple[Array, Array, Array, Array]:
+        """Fix the forced columns, drop the rows that cannot be violated, and project onto what is left."""
+        whole = replace(self.polytope, limit=np.where(self.constraint == _BOUND, limit, self.polytope.limit))
         x = whole.forced()
         free = np.isnan(x)
         x[free] = 0
-        rest = replace(whole, limit=whole.limit - whole.G @ x)
-        rows = rest.G.maximum(0) @ free > rest.limit + TOLERANCE  # The others cannot be violated.
-        y[~rows] = 0
-        x[free], y[rows], failed = _project(rest.select(rows, free), mean[free], 1 / total[free], y[rows])
+        reduced = replace(whole, limit=whole.limit - whole.G @ x)
+        violable = reduced.G.maximum(0) @ free > reduced.limit + TOLERANCE
+        y[~violable] = 0
+        x[free], y[violable], failed = _project(
+            reduced.select(violable, free), mean[free], 1 / weight[free], y[violable]
+        )
         if failed.any():
             self._check_feasible(whole, failed)
-        return x.astype(dtype), y.astype(dtype), ~free, ~failed.any()
+        return x, y, ~free, ~failed.any()
 
     def _check_feasible(self, whole: Polytope, suspects: np.ndarray) -> None:
         """Minimise the total violation. If some is left, the rows with a multiplier contradict each other."""
-        rows = suspects[whole.row_part] & np.isfinite(whole.limit)
-        p = whole.select(rows, suspects[whole.column_part])
-        m, n = p.G.shape
-        elastic = sp.hstack([p.G, -sp.eye_array(m)])
-        tight = {"primal_feasibility_tolerance": 1e-10}
-        bounds = [(0, 1)] * n + [(0, None)] * m
-        result = linprog(np.repeat([0, 1], [n, m]), elastic, p.limit, bounds=bounds, options=tight)
-        if not result.success or result.x[n:].max() <= 1e-9:
+        rows = suspects[whole.row_component] & np.isfinite(whole.limit)
+        polytope = whole.select(rows, suspects[whole.column_component])
+        height, width = polytope.G.shape
+        result = linprog(
+            c=np.repeat([0, 1], [width, height]),
+            A_ub=sp.hstack([polytope.G, -sp.eye_array(height)]),
+            b_ub=polytope.limit,
+            bounds=[(0, 1)] * width + [(0, None)] * height,
+            options={"primal_feasibility_tolerance": _REAL_VIOLATION / 10},
+        )
+        if not result.success or not (violated := result.x[width:] > _REAL_VIOLATION).any():
             return
-        first = p.row_part == p.row_part[np.argmax(result.x[n:] > 1e-9)]
-        conflict = np.flatnonzero(rows)[first & (result.ineqlin.marginals < -1e-9)]
-        names = [self.names[k] if k >= 0 else "bound" for k in self.constraint[conflict]]
+        first_infeasible = polytope.row_component == polytope.row_component[np.argmax(violated)]
+        conflict = np.flatnonzero(rows)[first_infeasible & (result.ineqlin.marginals < -_REAL_VIOLATION)]
+        names = [BOUND_NAME if number == _BOUND else self.names[number] for number in self.constraint[conflict]]
         slots = np.unique(self.slot[whole.G[conflict].indices]).tolist()
         raise InfeasibleError(list(zip(names, self.origin[conflict].tolist(), strict=True)), slots)
 
 
-def _project(p: Polytope, mean: np.ndarray, give: np.ndarray, y: np.ndarray) -> tuple[Array, Array, Array]:
-    x, y, failed = active_set(p, mean, give, warm_up(p, mean, give, y), steps=40)
-    if failed.any():
-        rows, columns = failed[p.row_part], failed[p.column_part]
-        p, mean, give = p.select(rows, columns), mean[columns], give[columns]
-        near, near_y, failed = interior(p, mean, give)
-        exact, exact_y, inexact = active_set(p, mean, give, near_y, steps=5)
-        x[columns] = np.where(inexact[p.column_part], near, exact)
-        y[rows] = np.where(inexact[p.row_part], near_y, exact_y)
-        failed &= inexact
-    return x, y, failed
+def _project(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray) -> tuple[Array, Array, Array]:
+    """`x`, its multipliers and the components that failed: by active sets, and failing that by interior points."""
+    y = warm_up(polytope, mean, variance, y)
+    x, y, failed = active_set(polytope, mean, variance, y, steps=_NEWTON_STEPS)
+    if not failed.any():
+        return x, y, failed
+
+    rows, columns = failed[polytope.row_component], failed[polytope.column_component]
+    polytope, mean, variance = polytope.select(rows, columns), mean[columns], variance[columns]
+    near_x, near_y, failed = interior(polytope, mean, variance)
+    exact_x, exact_y, inexact = active_set(polytope, mean, variance, near_y, steps=_POLISHING_STEPS)
+    x[columns] = np.where(inexact[polytope.column_component], near_x, exact_x)
+    y[rows] = np.where(inexact[polytope.row_component], near_y, exact_y)
+    return x, y, failed & inexact
 
 
-def system(constraints: Sequence[Linear], slot: np.ndarray, bound: Array) -> System | None:
-    """None if the constraints have no rows."""
-    for constraint in constraints:
-        if not isinstance(constraint, Linear):
-            raise InputError(f"`solve` takes constraints as a list of Linear(A, b), not {constraint!r}.")
-        if constraint.A.shape[1] != len(slot):
-            raise InputError(
-                f"{constraint.name or 'Linear'} has {constraint.A.shape[1]} columns for {len(slot)} candidates. "
-                "Give A one column for each."
-            )
+def coupled_system(constraints: Sequence[Linear], slot: np.ndarray, bound: Array) -> System | None:
+    """Stack the constraints' rows on the bounds of the slots that they touch. None if they have no rows."""
+    _check_constraints(constraints, len(slot))
     heights = [len(constraint.b) for constraint in constraints]
     if not sum(heights):
         return None
@@ -122,24 +158,45 @@ def system(constraints: Sequence[Linear], slot: np.ndarray, bound: Array) -> Sys
     touched[slot[A.indices]] = True
     if not is_traced(bound):
         touched &= np.isfinite(np.asarray(bound))
-    summed = np.flatnonzero(touched[slot])
-    sums = sp.csr_array(
-        (np.ones(len(summed)), (np.cumsum(touched)[slot[summed]] - 1, summed)), (touched.sum(), len(slot))
-    )
-    G = sp.vstack([A, sums], format="csr")
+    bounded_slots = np.flatnonzero(touched)
+
+    G = sp.vstack([A, _slot_sums(slot, touched)], format="csr")
+    limit = np.concatenate([*(constraint.b for constraint in constraints), np.zeros(len(bounded_slots))])
+    row_constraint = np.repeat([*range(len(heights)), _BOUND], [*heights, len(bounded_slots)])
+    origin = np.concatenate([*map(np.arange, heights), bounded_slots])
     candidates = np.flatnonzero(np.bincount(G.indices, minlength=len(slot)))
     G = G[:, candidates]
-    size = abs(G).max(axis=1).toarray().ravel() if len(candidates) else np.ones(G.shape[0])
-    size[size == 0] = 1
-    G.data /= np.repeat(size, np.diff(G.indptr))
-    parts, row_part, column_part = components(G)
-    order = np.argsort(row_part, kind="stable")
-    limit = np.concatenate([*(constraint.b for constraint in constraints), np.zeros(sums.shape[0])]) / size
+
+    largest_entry = abs(G).max(axis=1).toarray().ravel() if len(candidates) else np.ones(G.shape[0])
+    largest_entry[largest_entry == 0] = 1
+    G.data /= np.repeat(largest_entry, np.diff(G.indptr))
+    limit /= largest_entry
+
+    count, row_component, column_component = components(G)
+    order = np.argsort(row_component, kind="stable")
     return System(
-        Polytope(G[order], limit[order], row_part[order], column_part, parts),
-        candidates,
-        slot[candidates],
-        np.repeat([*range(len(heights)), -1], [*heights, sums.shape[0]])[order],
-        np.concatenate([*map(np.arange, heights), np.flatnonzero(touched)])[order],
-        tuple(constraint.name or f"constraints[{k}]" for k, constraint in enumerate(constraints)),
+        polytope=Polytope(G[order], limit[order], row_component[order], column_component, count),
+        candidates=candidates,
+        slot=slot[candidates],
+        constraint=row_constraint[order],
+        origin=origin[order],
+        names=tuple(constraint.name or f"constraints[{number}]" for number, constraint in enumerate(constraints)),
     )
+
+
+def _slot_sums(slot: np.ndarray, wanted: np.ndarray) -> sp.csr_array:
+    """[wanted slots, candidates]: a row that sums the candidates of each."""
+    candidates = np.flatnonzero(wanted[slot])
+    row = np.cumsum(wanted)[slot[candidates]] - 1
+    return sp.csr_array((np.ones(len(candidates)), (row, candidates)), (wanted.sum(), len(slot)))
+
+
+def _check_constraints(constraints: Sequence[Linear], candidates: int) -> None:
+    for constraint in constraints:
+        if not isinstance(constraint, Linear):
+            raise InputError(f"`solve` takes constraints as a list of Linear(A, b), not {constraint!r}.")
+        if constraint.A.shape[1] != candidates:
+            raise InputError(
+                f"{constraint.name or 'Linear'} has {constraint.A.shape[1]} columns for {candidates} candidates. "
+                "Give A one column for each."
+            )

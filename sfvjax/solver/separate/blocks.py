@@ -1,6 +1,7 @@
 """Minimise any loss over blocks of whole slots.
 
-A block iterates only until its own slots are done, and it stays in the processor's cache while it does.
+A block iterates only until its own slots are done, and it stays in the processor's cache while it does. Blocks
+of one shape form a batch, which is one call of a compiled kernel.
 """
 
 from collections.abc import Iterator
@@ -14,18 +15,26 @@ import numpy as np
 from sfvjax.losses import Loss
 from sfvjax.solver.arrays import Array, namespace, on_host, scatter
 from sfvjax.solver.objective import Objective
+from sfvjax.solver.problem import Problem
 from sfvjax.solver.separate.layout import place
 from sfvjax.solver.separate.newton import newton
 from sfvjax.solver.separate.search import search
 
-BLOCK_SIZE = 2**11
-BATCH_SIZE = 2**16
-CLAIMS, CANDIDATES, SLOTS = range(3)  # The three axes that are padded, and the rows of the arrays below.
+BLOCK_SIZE = 2**11  # Claims in the smallest block.
+BATCH_SIZE = 2**16  # Claims in a batch.
+_GROWTH = 8  # Each size of block is this many times the one before, and holds at least this many slots.
+CLAIMS, CANDIDATES, SLOTS = range(3)  # The three axes that are padded, and the rows of the int[3] arrays below.
 
 
 @dataclass(frozen=True, eq=False)
 class _Batch:
-    """`blocks` blocks of one `shape`, int[3], which lie from `start`, int[3], on in the padded arrays."""
+    """Blocks of one shape.
+
+    Attributes:
+        start: int[3], where the first block lies in the padded arrays.
+        blocks: How many there are.
+        shape: int[3], the size of each.
+    """
 
     start: np.ndarray
     blocks: int
@@ -36,68 +45,80 @@ class _Batch:
         return self.start + self.blocks * self.shape
 
     def cut(self, axis: int, padded: Array) -> Array:
+        """This batch's part of a padded array, as [blocks, size]."""
         return padded[self.start[axis] : self.end[axis]].reshape(self.blocks, -1)
 
 
-def minimise(
-    loss: Loss, confidence: Array, weight: Array, candidate: np.ndarray, slot: np.ndarray, bound: Array
-) -> tuple[Array, Array]:
+def minimise(problem: Problem) -> tuple[Array, Array]:
     """The minimiser under each slot's bound, float[candidates], and whether every slot converged."""
+    loss, candidate, slot, bound = problem.loss, problem.candidate, problem.slot, problem.bound
     if jax.default_backend() != "cpu":  # An accelerator does best with everything at once.
-        return _minimise_block(loss, confidence, weight, candidate, slot, bound)
-    xp, owner, slots = namespace(confidence), slot[candidate], len(bound)
-    sizes = np.stack([np.bincount(group, minlength=slots) for group in (owner, slot, np.arange(slots))])
-    batches, start, local = _arrange(sizes, fixed=on_host(confidence))
-    claim_at = place(owner, sizes[CLAIMS], start[CLAIMS])
-    candidate_at = place(slot, sizes[CANDIDATES], start[CANDIDATES])
-    local_candidate = candidate_at + (local - start)[CANDIDATES][slot]
-    columns = [
-        (CLAIMS, confidence, claim_at),
-        (CLAIMS, weight, claim_at),
-        (CLAIMS, local_candidate.astype(np.int32)[candidate], claim_at),
-        (CANDIDATES, local[SLOTS].astype(np.int32)[slot], candidate_at),
+        return _minimise_block(loss, problem.confidence, problem.weight, candidate, slot, bound)
+
+    claim_slot = slot[candidate]
+    sizes = np.stack([np.bincount(index, minlength=len(bound)) for index in (claim_slot, slot, np.arange(len(bound)))])
+    batches, start, start_in_block = _arrange(sizes, fixed_shapes=on_host(problem.confidence))
+    claim_position = place(claim_slot, sizes[CLAIMS], start[CLAIMS])
+    candidate_position = place(slot, sizes[CANDIDATES], start[CANDIDATES])
+    candidate_in_block = candidate_position + (start_in_block - start)[CANDIDATES][slot]
+    arguments = [
+        (CLAIMS, problem.confidence, claim_position),
+        (CLAIMS, problem.weight, claim_position),
+        (CLAIMS, candidate_in_block.astype(np.int32)[candidate], claim_position),
+        (CANDIDATES, start_in_block[SLOTS].astype(np.int32)[slot], candidate_position),
         (SLOTS, bound, start[SLOTS]),
     ]
-    padded = [(axis, scatter(values, at, batches[-1].end[axis])) for axis, values, at in columns]
+    padded = [(axis, scatter(values, position, batches[-1].end[axis])) for axis, values, position in arguments]
 
-    def run(batch: _Batch) -> list[Array]:
-        return [xp.asarray(a) for a in _minimise_batch(loss, *(batch.cut(*column) for column in padded))]
+    xp = namespace(problem.confidence)
+    solutions, converged = [], []
+    for batch in batches:
+        x, done = _minimise_batch(loss, *(batch.cut(axis, values) for axis, values in padded))
+        solutions.append(xp.asarray(x))
+        converged.append(xp.asarray(done))
+    return xp.concatenate(solutions)[candidate_position], xp.stack(converged).all()
 
-    x, converged = zip(*map(run, batches), strict=True)
-    return xp.concatenate(x)[candidate_at], xp.stack(converged).all()
 
+def _arrange(sizes: np.ndarray, fixed_shapes: bool) -> tuple[list[_Batch], np.ndarray, np.ndarray]:
+    """The batches, and where each slot starts in the padded arrays and in its own block, as int[3, slots].
 
-def _arrange(sizes: np.ndarray, fixed: bool) -> tuple[list[_Batch], np.ndarray, np.ndarray]:
-    """The batches, and where each slot starts in the padded arrays and in its own block: int[3, slots].
-
-    With `fixed`, the batches take one of a few shapes, whatever the size of the problem.
+    With `fixed_shapes`, the batches take one of a few shapes, whatever the size of the problem.
     """
-    start, local = np.empty_like(sizes), np.empty_like(sizes)
+    start, start_in_block = np.empty_like(sizes), np.empty_like(sizes)
     batches, used = [], np.zeros(3, np.intp)
     for members, block, capacity in _pack(sizes.max(axis=0)):
-        own = sizes[:, members]
-        before = np.cumsum(own, axis=1) - own
-        local[:, members] = within = before - before[:, np.searchsorted(block, np.arange(block[-1] + 1))[block]]
-        _, candidates, slots = (within + own).max(axis=1)
-        shape = capacity // np.array([1, 1 + (candidates <= capacity // 2), 8 if slots <= capacity // 8 else 1])
-        start[:, members] = used[:, None] + block * shape[:, None] + within
-        blocks = max(BATCH_SIZE // capacity, 1) if fixed else block[-1] + 1
-        for _ in range(0, block[-1] + 1, blocks):
-            batches.append(_Batch(used, blocks, shape))
+        block_count = block[-1] + 1
+        member_sizes = sizes[:, members]
+        offset = np.cumsum(member_sizes, axis=1) - member_sizes
+        first_of_block = np.searchsorted(block, np.arange(block_count))
+        offset -= offset[:, first_of_block[block]]
+        shape = _block_shape(capacity, needed=(offset + member_sizes).max(axis=1))
+        start_in_block[:, members] = offset
+        start[:, members] = used[:, None] + block * shape[:, None] + offset
+        blocks_per_batch = max(BATCH_SIZE // capacity, 1) if fixed_shapes else block_count
+        for _ in range(0, block_count, blocks_per_batch):
+            batches.append(_Batch(used, blocks_per_batch, shape))
             used = batches[-1].end
-    return batches, start, local
+    return batches, start, start_in_block
+
+
+def _block_shape(capacity: int, needed: np.ndarray) -> np.ndarray:
+    """int[3]. There are usually far fewer candidates and slots than claims, so those axes have a short form too."""
+    short = np.array([capacity, capacity // 2, capacity // _GROWTH])
+    return np.where(needed <= short, short, capacity)
 
 
 def _pack(size: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
     """For each capacity of block that is needed: its slots, the block of each, and the capacity."""
-    smaller, capacity = 0, BLOCK_SIZE
-    while smaller < size.max():
-        largest = capacity // 8
-        members = np.flatnonzero((size > smaller) & (size <= largest))
+    packed_up_to, capacity = 0, BLOCK_SIZE
+    while packed_up_to < size.max():
+        largest = capacity // _GROWTH
+        members = np.flatnonzero((size > packed_up_to) & (size <= largest))
         if len(members):
             room = capacity - size[members].max()  # The last slot to start in a block must still fit.
-            yield members, (np.cumsum(size[members]) - size[members]) // room, capacity
-        smaller, capacity = largest, capacity * 8
+            offset = np.cumsum(size[members]) - size[members]
+            yield members, offset // room, capacity
+        packed_up_to, capacity = largest, capacity * _GROWTH
 
 
 @partial(jax.jit, static_argnums=0)
@@ -105,9 +126,9 @@ def _minimise_block(
     loss: Loss, confidence: Array, weight: Array, candidate: Array, slot: Array, bound: Array
 ) -> tuple[jax.Array, jax.Array]:
     f = Objective.of(loss, confidence, weight, candidate, len(slot))
-    x, todo = newton(f, slot, bound)
-    rest, converged = jax.lax.cond(todo.any(), lambda: search(f, slot, bound, todo), lambda: (x, True))
-    x = jnp.where(todo[slot], rest, x)
+    x, unsolved = newton(f, slot, bound)
+    searched, converged = jax.lax.cond(unsolved.any(), lambda: search(f, slot, bound, unsolved), lambda: (x, True))
+    x = jnp.where(unsolved[slot], searched, x)
     return x, converged & ~jnp.isnan(f.slope(x)).any()
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# The widths that slots are padded to. Few widths mean few compiled kernels, and most slots are narrow.
+WIDTHS = np.array([2, 4, 8, *(4**k for k in range(2, 16))])
+
 
 def is_sorted(index: np.ndarray) -> bool:
     return bool((index[1:] >= index[:-1]).all())
@@ -22,13 +25,15 @@ def place(group: np.ndarray, sizes: np.ndarray, start: np.ndarray) -> np.ndarray
 
 @dataclass(frozen=True)
 class Tile:
-    """`rows` slots of at most `width` candidates, from `cell` on in the padded candidates and from `row`
-    on in the padded slots."""
+    """Slots of one padded width that are projected in one call.
 
-    cell: int
-    row: int
-    rows: int
-    width: int
+    Attributes:
+        cells: Where they lie among the padded candidates.
+        rows: Where they lie among the padded slots.
+    """
+
+    cells: slice
+    rows: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +52,20 @@ class Buckets:
     rows: int
 
 
-WIDTHS = np.array([2, 4, 8, *(4**k for k in range(2, 16))])
-
-
 def bucket(slot: np.ndarray, slots: int, tile_cells: int | None) -> Buckets:
     """Bucket the slots, and cut each bucket into tiles of `tile_cells` cells (None: leave it whole)."""
     sizes = np.bincount(slot, minlength=slots)
-    kind = np.searchsorted(WIDTHS, np.arange(sizes.max() + 1)).astype(np.uint8)[sizes]
+    bucket_of_size = np.searchsorted(WIDTHS, np.arange(sizes.max() + 1)).astype(np.uint8)
+    slot_bucket = bucket_of_size[sizes]
     row, start = np.empty((2, slots), np.intp)
     tiles, cells, rows = [], 0, 0
-    for k, width in enumerate(WIDTHS[: kind.max() + 1].tolist()):
-        members = np.flatnonzero(kind == k)
+    for number, width in enumerate(WIDTHS[: slot_bucket.max() + 1].tolist()):
+        members = np.flatnonzero(slot_bucket == number)
         count = len(members)
         row[members] = np.arange(rows, rows + count)
         start[members] = np.arange(cells, cells + count * width, width)
         height = max(tile_cells // width if tile_cells else count, 1)
         for _ in range(0, count, height):
-            tiles.append(Tile(cells, rows, height, width))
+            tiles.append(Tile(cells=slice(cells, cells + height * width), rows=slice(rows, rows + height)))
             cells, rows = cells + height * width, rows + height
-    return Buckets(tiles, place(slot, sizes, start), cells, row, rows)
+    return Buckets(tiles, cell=place(slot, sizes, start), cells=cells, row=row, rows=rows)

@@ -10,41 +10,50 @@ import jax
 import jax.numpy as jnp
 
 from sfvjax.solver.arrays import segment_sum, segment_sums
-from sfvjax.solver.objective import Objective, stop_short
+from sfvjax.solver.objective import ROUNDING_UNITS, TRUST_RADIUS, Objective, clip_step
 
 MAX_STEPS = 32
-REACH = 0.2  # Where the loss is flat, curvature is added so that x moves about this far in one step.
+_RADIUS_DECAY = 0.8  # In the second half of the steps the trust radius shrinks at this rate, which breaks cycles.
 
 
 class _State(NamedTuple):
-    x: jax.Array
-    lam: jax.Array
-    todo: jax.Array
+    x: jax.Array  # float[candidates]
+    lam: jax.Array  # float[slots], the multiplier of each bound
+    unsolved: jax.Array  # bool[slots]
     step: int
 
 
 def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """A point, float[candidates], and the slots in which it is not the minimiser, bool[slots]."""
-    tolerance = 16 * jnp.finfo(bound.dtype).eps
+    """Seek the KKT point: `f'(x) + lam[slot] = 0` inside (0, 1), and `sum(x) = bound` wherever `lam > 0`.
+
+    Returns:
+        A point, float[candidates], and the slots in which it is not the minimiser, bool[slots].
+    """
+    tolerance = ROUNDING_UNITS * jnp.finfo(bound.dtype).eps
     poles = f.poles()
 
-    def advance(s: _State) -> _State:
-        slope, curvature = f.slope_and_curvature(s.x)
-        residual = slope + s.lam[slot]
-        free = ((s.x > 0) | (residual < 0)) & ((s.x < 1) | (residual > 0)) & (f.total > 0)
-        reach = REACH * 0.8 ** jnp.maximum(s.step - MAX_STEPS // 2, 0)  # Shrinking it breaks cycles.
-        give = jnp.where(free, 1 / jnp.maximum(curvature, abs(residual) / reach), 0)
-        wrong = free & ~f.is_stationary(s.x, s.lam[slot], slope, curvature)
-        total, wrong = segment_sums(s.x, wrong.astype(s.x.dtype), slot, len(bound))
-        pull, slot_give = segment_sums(give * residual, give, slot, len(bound))
+    def advance(state: _State) -> _State:
+        x, lam = state.x, state.lam
+        slope, curvature = f.slope_and_curvature(x)
+        residual = slope + lam[slot]
+        free = ((x > 0) | (residual < 0)) & ((x < 1) | (residual > 0)) & (f.total > 0)
+        radius = TRUST_RADIUS * _RADIUS_DECAY ** jnp.maximum(state.step - MAX_STEPS // 2, 0)
+        inverse_curvature = jnp.where(free, 1 / jnp.maximum(curvature, abs(residual) / radius), 0)
+
+        violates = free & ~f.is_stationary(x, lam[slot], slope, curvature)
+        total, violations = segment_sums(x, violates.astype(x.dtype), slot, len(bound))
         excess = total - bound
-        todo = s.todo & ((wrong > 0) | (jnp.where(s.lam > 0, abs(excess), excess) > tolerance * total))
-        shift = jnp.where(slot_give > 0, jnp.maximum((excess - pull) / slot_give, -s.lam), -s.lam / 2)
-        x = stop_short(s.x - give * (residual + shift[slot]), s.x, poles)
-        return _State(jnp.where(todo[slot], x, s.x), s.lam + shift, todo, s.step + 1)
+        bound_error = jnp.where(lam > 0, abs(excess), excess)
+        unsolved = state.unsolved & ((violations > 0) | (bound_error > tolerance * total))
+
+        # The step lowers a slot's sum by `descent + rate * dlam`. Choose the `dlam` that removes the excess.
+        descent, rate = segment_sums(inverse_curvature * residual, inverse_curvature, slot, len(bound))
+        dlam = jnp.where(rate > 0, jnp.maximum((excess - descent) / rate, -lam), -lam / 2)
+        moved = clip_step(x - inverse_curvature * (residual + dlam[slot]), x, poles)
+        return _State(x=jnp.where(unsolved[slot], moved, x), lam=lam + dlam, unsolved=unsolved, step=state.step + 1)
 
     total = segment_sum(f.mean, slot, len(bound))
-    x = f.mean * jnp.where(total > bound, bound / total, 1)[slot]
-    start = _State(x, jnp.zeros_like(bound), bound > 0, 0)
-    end = jax.lax.while_loop(lambda s: s.todo.any() & (s.step < MAX_STEPS), advance, start)
-    return end.x, end.todo
+    feasible_mean = f.mean * jnp.where(total > bound, bound / total, 1)[slot]
+    start = _State(x=feasible_mean, lam=jnp.zeros_like(bound), unsolved=bound > 0, step=0)
+    end = jax.lax.while_loop(lambda state: state.unsolved.any() & (state.step < MAX_STEPS), advance, start)
+    return end.x, end.unsolved

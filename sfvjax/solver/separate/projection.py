@@ -5,9 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from sfvjax.solver.arrays import Array, namespace, on_host, scatter
-from sfvjax.solver.separate.layout import Tile, bucket
+from sfvjax.solver.separate.layout import bucket
 
 TILE_CELLS = 2**15  # Small enough to stay in cache through the search, large enough to hide the dispatch.
+_SHORT_VECTOR = 16  # Up to this length, XLA runs one joint reduction three times as fast as two plain ones.
 
 
 def project(mean: Array, total: Array, slot: np.ndarray, bound: Array) -> tuple[Array, Array]:
@@ -26,15 +27,12 @@ def project(mean: Array, total: Array, slot: np.ndarray, bound: Array) -> tuple[
     mean, total = (scatter(values, buckets.cell, buckets.cells) for values in (mean, total))
     bound = scatter(bound, buckets.row, buckets.rows)
 
-    def run(tile: Tile) -> list[Array]:
-        cells, rows = (
-            slice(tile.cell, tile.cell + tile.rows * tile.width),
-            slice(tile.row, tile.row + tile.rows),
-        )
-        return [xp.asarray(a) for a in _project_tile(mean[cells], total[cells], bound[rows])]
-
-    parts, finite = zip(*map(run, buckets.tiles), strict=True)
-    return xp.concatenate(parts)[buckets.cell], xp.stack(finite).all()
+    solutions, finite = [], []
+    for tile in buckets.tiles:
+        x, is_finite = _project_tile(mean[tile.cells], total[tile.cells], bound[tile.rows])
+        solutions.append(xp.asarray(x))
+        finite.append(xp.asarray(is_finite))
+    return xp.concatenate(solutions)[buckets.cell], xp.stack(finite).all()
 
 
 @jax.jit
@@ -50,26 +48,26 @@ def _project_slot(mean: jax.Array, total: jax.Array, bound: jax.Array) -> jax.Ar
     The sum is convex, decreasing and piecewise linear in `lam`, so Newton's method from 0 never overshoots,
     drops a candidate at each step but the last, and ends at the exact root.
     """
-    inverse = jnp.where(total > 0, 1 / total, 0)
+    inverse_weight = jnp.where(total > 0, 1 / total, 0)
 
     def step(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         lam, _ = state
-        active = mean > lam * inverse
-        mass, give = _sums(jnp.where(active, mean, 0), jnp.where(active, inverse, 0))
-        root = (mass - bound) / give
+        active = mean > lam * inverse_weight
+        mass, rate = _sums(jnp.where(active, mean, 0), jnp.where(active, inverse_weight, 0))
+        root = (mass - bound) / rate
         rising = (root > lam) & jnp.isfinite(root)
         return jnp.where(rising, root, lam), rising
 
     lam, _ = jax.lax.while_loop(lambda state: state[1], step, (jnp.zeros_like(bound), jnp.array(True)))
-    x = jnp.maximum(mean - lam * inverse, 0)
+    x = jnp.maximum(mean - lam * inverse_weight, 0)
     # Rounding in the subtraction adds up over a wide slot; scaling puts the sum back on its bound.
     mass, _ = _sums(x, x)
     return jnp.minimum(x * jnp.where((lam > 0) & (mass > 0), bound / mass, 1), 1)
 
 
 def _sums(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Two sums. For short vectors, XLA runs one joint reduction three times as fast as two plain ones."""
-    if len(a) > 16:
+    """`a.sum()` and `b.sum()`."""
+    if len(a) > _SHORT_VECTOR:
         return a.sum(), b.sum()
     zero = jnp.zeros((), a.dtype)
     return jax.lax.reduce((a, b), (zero, zero), lambda p, q: (p[0] + q[0], p[1] + q[1]), (0,))

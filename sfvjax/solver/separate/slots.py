@@ -7,7 +7,6 @@ from itertools import pairwise
 import jax
 import numpy as np
 
-from sfvjax.losses import Quadratic
 from sfvjax.solver.arrays import Array, on_host
 from sfvjax.solver.problem import Problem
 from sfvjax.solver.separate import blocks
@@ -15,39 +14,55 @@ from sfvjax.solver.separate.layout import is_sorted
 from sfvjax.solver.separate.projection import project
 
 PART_CLAIMS = 2**20
+_MAX_THREADS = 16
 # The threads start on first use and then stay, since each has its own pool of freed memory.
-_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, 16), "sfvjax")
+_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), "sfvjax")
 
 
-def minimise(p: Problem) -> tuple[Array, Array]:
+def minimise(problem: Problem) -> tuple[Array, Array]:
     """The minimiser, float[candidates], and whether every slot converged.
 
     A large problem whose indices ascend is cut into parts of whole slots. They run on several threads, and
     each reuses the memory of the one before.
     """
-    large = on_host(p.confidence) and len(p.candidate) > PART_CLAIMS
-    if not (large and is_sorted(p.slot) and is_sorted(p.candidate)):
-        return _whole(p)
-    parts = -(-len(p.candidate) // (2 * PART_CLAIMS)) * 2
-    cuts = p.slot[p.candidate[len(p.candidate) * np.arange(1, parts) // parts]]
-    x = np.empty(len(p.slot), p.confidence.dtype)
+    claims = len(problem.candidate)
+    large = on_host(problem.confidence) and claims > PART_CLAIMS
+    if not (large and is_sorted(problem.slot) and is_sorted(problem.candidate)):
+        return _minimise_whole(problem)
 
-    def run(slots: tuple[int, int]) -> bool:
-        own = slice(*np.searchsorted(p.slot, slots))
-        claims = slice(*np.searchsorted(p.candidate, [own.start, own.stop]))
-        indices = p.candidate[claims] - own.start, p.slot[own] - slots[0]
-        part = Problem(p.loss, p.confidence[claims], p.weight[claims], *indices, p.bound[slice(*slots)])
+    parts = 2 * -(-claims // (2 * PART_CLAIMS))  # An even number, so that two cores finish together.
+    cuts = problem.slot[problem.candidate[claims * np.arange(1, parts) // parts]]
+    slot_ranges = pairwise(np.unique([0, *cuts, len(problem.bound)]))
+    x = np.empty(len(problem.slot), problem.confidence.dtype)
+
+    def solve_part(slot_range: tuple[int, int]) -> bool:
+        candidates, part = _part(problem, *slot_range)
         with jax.enable_x64(x.dtype == np.float64):  # A new thread does not inherit it.
-            x[own], converged = _whole(part)
+            x[candidates], converged = _minimise_whole(part)
         return bool(converged)
 
-    return x, all(list(_THREADS.map(run, pairwise(np.unique([0, *cuts, len(p.bound)])))))
+    converged = list(_THREADS.map(solve_part, slot_ranges))
+    return x, all(converged)
 
 
-def _whole(problem: Problem) -> tuple[Array, Array]:
-    p = problem.pooled()
-    if not len(p.slot):
-        return p.confidence, True
-    if type(p.loss) is Quadratic:
-        return project(p.confidence, p.weight, p.slot, p.bound)
-    return blocks.minimise(p.loss, p.confidence, p.weight, p.candidate, p.slot, p.bound)
+def _part(problem: Problem, first_slot: int, end_slot: int) -> tuple[slice, Problem]:
+    """Where the candidates of a range of slots lie, and their problem."""
+    candidates = slice(*np.searchsorted(problem.slot, [first_slot, end_slot]))
+    claims = slice(*np.searchsorted(problem.candidate, [candidates.start, candidates.stop]))
+    return candidates, Problem(
+        loss=problem.loss,
+        confidence=problem.confidence[claims],
+        weight=problem.weight[claims],
+        candidate=problem.candidate[claims] - candidates.start,
+        slot=problem.slot[candidates] - first_slot,
+        bound=problem.bound[first_slot:end_slot],
+    )
+
+
+def _minimise_whole(problem: Problem) -> tuple[Array, Array]:
+    problem = problem.pooled()
+    if not len(problem.slot):
+        return problem.confidence, True
+    if problem.is_quadratic:
+        return project(problem.confidence, problem.weight, problem.slot, problem.bound)
+    return blocks.minimise(problem)

@@ -118,7 +118,7 @@ def test_empty_document_adds_nothing(read):
 @pytest.mark.parametrize(
     ("response", "message"),
     [
-        (document("(1) - -", "(other)"), "no document name in common"),
+        (document("(1) - -", "(other)"), "no document in common"),
         ("", "not a CoNLL-2012 file"),
         ('{"clusters": []}', "not a CoNLL-2012 file"),
         ("#begin document (story)\n#end document\n", "no tokens"),

@@ -75,7 +75,7 @@ def test_span_in_two_clusters(read):
 
 
 def test_extra_document_is_removed(read):
-    with pytest.warns(SfvjaxWarning, match="Extra.*'more'"):
+    with pytest.warns(SfvjaxWarning, match="key lacks: 'more'"):
         assert read(document("(a)"), document("(a)") + document("(a)", "more")).response.height == 1
 
 
@@ -84,7 +84,7 @@ def test_extra_document_is_removed(read):
     [
         ("", "no words"),
         ("a,b\n", "line 1: this is not a CoNLL-U line"),
-        (document("_ _", "other"), "no document name in common"),
+        (document("_ _", "other"), "no document in common"),
         (document("_ _") * 2, "line 6: .* twice"),
         (document("_"), "'story' has 2 tokens .* token 2"),
         (document("(a _"), "line 3: .* never closed"),

@@ -114,7 +114,7 @@ def test_mapped_columns(save):
     assert claims.rows.select("source", "value").rows() == [("m", "v")]
     for name in ("answer", "value"):
         assert read_gold(save(f"entity,{name}\ne,v\n"), columns).rows["value"].to_list() == ["v"]
-    with pytest.raises(InputError, match=r"no 'score' column.*data\.columns\.confidence"):
+    with pytest.raises(InputError, match=r"""no 'score' column.*columns\["confidence"\]"""):
         read_claims(save(CSV), columns={"confidence": "score"})
     with pytest.raises(SettingError, match="key 'model'"):
         read_claims(save(CSV), columns={"model": "source"})
@@ -124,7 +124,7 @@ def test_wide_tables(save):
     path = save("question,GPT,b\nq,x,\nr,y,z\n")
     rows = read_claims(path, columns={"entity": "question"}, wide=True).rows
     assert rows.select("source", "entity", "value").rows() == [("GPT", "q", "x"), ("GPT", "r", "y"), ("b", "r", "z")]
-    with pytest.raises(InputError, match=r"data\.columns.*data\.wide=true"):
+    with pytest.raises(InputError, match=r"columns=.*wide=True"):
         read_claims(path)
     with pytest.raises(InputError, match="'source' as a source"):
         read_claims(save(CSV), wide=True)

@@ -11,8 +11,7 @@ from scipy.optimize import linear_sum_assignment
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.clusters.apf import Corpus, Entity, Mention, read_entities, read_pair, sniff
 from sfvjax.io.xml import read_xml
-from sfvjax.metrics.clusters.ace import AceCosts, ace_value
-from sfvjax.metrics.clusters.ace_matching import match
+from sfvjax.metrics.clusters.ace import AceCosts, ace_value, match
 
 APF = """<!DOCTYPE source_file SYSTEM "absent.dtd">
 <source_file><document DOCID="d">
@@ -72,6 +71,11 @@ def test_matching_is_optimal(size):
     table = rng.random((size, size)) * (rng.random((size, size)) < 4 / size)
     chosen = match(list(zip(*table.nonzero(), strict=True)), table[table > 0].tolist())
     assert table[table > 0][chosen].sum() == pytest.approx(table[linear_sum_assignment(-table)].sum())
+
+
+def test_only_an_uncontested_key_node_is_matched_at_a_loss():
+    edges = [("alone", "x"), ("alone", "y"), ("first", "z"), ("second", "z")]
+    assert match(edges, [-2, -1, -1, -3]) == [1]
 
 
 @pytest.mark.parametrize(

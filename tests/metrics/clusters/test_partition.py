@@ -81,7 +81,7 @@ def test_levels_links_and_singletons():
     linked = sfvjax.score_clusters(key, response, linked=True, by_document=True)
     assert (linked["links"]["f1"], linked["by_document"]["b"]["links"]["f1"]) == (0.5, 0)
     assert sfvjax.score_clusters(key, table(*"ppqr"), singletons=False)["mentions"]["recall"] == 0.5
-    with pytest.raises(InputError, match="level=documents"):
+    with pytest.raises(InputError, match='level="documents"'):
         sfvjax.score_clusters([{1, 2}, {2, 3}], [{1, 2, 3}])
     assert sfvjax.score_clusters([{1, 2}, {2, 3}], [{1, 2, 3}], level="documents")["inverse_purity"]["value"] == 1
 
@@ -125,3 +125,24 @@ def test_real_corpora_match_the_reference_scorer(real_data, name):
         scores = sfvjax.score_clusters(folder / "key.conll", folder / f"{case}.response")
         for metric in expected.keys() & scores.keys():
             assert [value or 0 for value in scores[metric].values()] == pytest.approx(expected[metric], abs=1e-9)
+
+
+def exact_clusters(overlap):
+    """A cluster earns 1 if the other side has exactly the same one."""
+    key, response = overlap.key, overlap.response
+    same = (overlap.shared == key.size[key.cell]) & (overlap.shared == response.size[response.cell])
+    return [sfvjax.metrics.Credit(side.sums(same), np.ones(len(side.size))) for side in (key, response)]
+
+
+def test_a_users_metric_gets_rates_documents_and_intervals():
+    def clustering(labels):
+        return pl.DataFrame({"document": list("pppqqq"), "item": list("abcdef"), "cluster": labels})
+
+    key, response = clustering([1, 1, 2, 1, 1, 1]), clustering([1, 1, 2, 1, 2, 3])
+    scores = sfvjax.score_clusters(key, response, metrics={"exact": exact_clusters}, by_document=True, bootstrap=200)
+    assert scores["exact"].pop("interval") == [0, 1]
+    assert scores["exact"] == pytest.approx({"recall": 2 / 3, "precision": 2 / 5, "f1": 1 / 2})
+    assert [each["exact"]["f1"] for each in scores["by_document"].values()] == [1, 0]
+    for settings in ({"metrics": {"blanc": exact_clusters}}, {"metrics": {"exact": exact_clusters}, "linked": True}):
+        with pytest.raises(sfvjax.errors.SettingError, match="metric"):
+            sfvjax.score_clusters(key, response, **settings)

@@ -39,7 +39,7 @@ def test_only_covered_slots_are_scored():
 def test_case_matters_unless_nocase():
     answers = table(("ada", "city", "ELY"))
     assert [score_slots(GOLD, answers, nocase=nocase)["correct"] for nocase in (False, True)] == [0, 1]
-    with pytest.raises(SettingError, match="nocase is 'no'"):
+    with pytest.raises(SettingError, match="`nocase` must be true or false"):
         score_slots(GOLD, answers, nocase="no")
 
 

@@ -1,0 +1,44 @@
+"""What can be asked of any part, whether it is a function or an object, built in or a user's."""
+
+from functools import partial
+from typing import Any
+
+
+def unwrapped(part: Any) -> Any:
+    """The function or object inside any number of `functools.partial`s."""
+    while isinstance(part, partial):
+        part = part.func
+    return part
+
+
+def name_of(part: Any) -> str:
+    """The name of a function, or of an object's class."""
+    return _definition(part).__name__
+
+
+def import_path(part: Any) -> str:
+    """As `name_of`, after the name of its module."""
+    definition = _definition(part)
+    return f"{definition.__module__}.{definition.__qualname__}"
+
+
+def promises(part: Any, promise: str, about: str = "__call__") -> bool:
+    """Whether a part has a true attribute called `promise`, which allows a shortcut around its method `about`.
+
+    The promise is made for one implementation of that method. A subclass that overrides the method does not
+    inherit the promise, so its own code is never skipped.
+    """
+    if isinstance(part, partial) and not (part.args or part.keywords or promise in vars(part)):
+        part = part.func
+    for holder in (part, *type(part).__mro__):
+        defined = getattr(holder, "__dict__", {})
+        if promise in defined:
+            return bool(getattr(part, promise))
+        if about in defined:
+            break
+    return False
+
+
+def _definition(part: Any) -> Any:
+    part = unwrapped(part)
+    return part if hasattr(part, "__qualname__") else type(part)

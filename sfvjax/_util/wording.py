@@ -1,0 +1,70 @@
+"""The wording of messages: users' text, counts, and the names of settings."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_LONGEST_QUOTE = 60
+
+# For most settings, the Python argument is the last part of the config key. These are the others.
+_ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "train_claims"}
+_COLUMNS = "data.columns."
+
+ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
+
+
+@contextmanager
+def command_line_names(enabled: bool = True) -> Iterator[None]:
+    """Within the block, messages name config keys instead of Python arguments."""
+    token = ON_COMMAND_LINE.set(enabled)
+    try:
+        yield
+    finally:
+        ON_COMMAND_LINE.reset(token)
+
+
+def setting(key: str, value: str | bool | None = None) -> str:
+    """A config key, with a value if one is given, as the caller would write it.
+
+    >>> setting("train.gold"), setting("data.scores", "rank"), setting("data.columns.entity", "question")
+    ('`train_gold`', 'scores="rank"', 'columns={"entity": "question"}')
+    >>> with command_line_names():
+    ...     setting("train.gold"), setting("data.wide", True)
+    ('train.gold', 'data.wide=true')
+    """
+    if ON_COMMAND_LINE.get():
+        written = str(value).lower() if isinstance(value, bool) else value
+        return key if value is None else f"{key}={written}"
+    if key.startswith(_COLUMNS):
+        column = key.removeprefix(_COLUMNS)
+        return f'columns["{column}"]' if value is None else f"columns={json.dumps({column: value})}"
+    argument = _ARGUMENTS.get(key, key.rpartition(".")[2])
+    if value is None:
+        return f"`{argument}`"
+    return f'{argument}="{value}"' if isinstance(value, str) else f"{argument}={value}"
+
+
+def quoted(cell: object) -> str:
+    """A user's text in quotes, cut short if it is long."""
+    text = str(cell)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+
+
+def first_few(texts: Sequence[str], limit: int = 5) -> str:
+    """The first texts, joined by commas, and how many more there are."""
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
+
+
+def listed(names: Sequence[str], limit: int = 20) -> str:
+    """As `first_few`, with each name in quotes."""
+    return first_few([quoted(name) for name in names], limit)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

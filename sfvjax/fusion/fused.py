@@ -1,0 +1,155 @@
+"""The fused tables: a row for each candidate, each input row and each source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.segments import sums, winners
+from sfvjax._util.wording import counted
+from sfvjax.data.table import ClaimTable
+from sfvjax.decide.accept import Verdicts, accept
+from sfvjax.decide.reasons import binding_constraints, reasons
+from sfvjax.decide.thresholds import NO_THRESHOLD
+from sfvjax.fusion.inference import Inference
+from sfvjax.method import Model
+from sfvjax.weights.fixed import source_weights
+
+_SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """The counts of a fused table, which add up over partitions of the entities.
+
+    Attributes:
+        by_source: `source`, `weight`, the sums behind its statistics, and what the evidence says of it.
+    """
+
+    rows: int
+    slots: int
+    candidates: int
+    accepted: int
+    by_source: pl.DataFrame
+
+    @classmethod
+    def of_partitions(cls, parts: Sequence["Totals"]) -> "Totals":
+        by_source = pl.concat([part.by_source for part in parts], how="vertical_relaxed").group_by("source")
+        from_the_model = pl.exclude(_SOURCE_SUMS).first()  # All partitions agree on these.
+        return cls(
+            rows=sum(part.rows for part in parts),
+            slots=sum(part.slots for part in parts),
+            candidates=sum(part.candidates for part in parts),
+            accepted=sum(part.accepted for part in parts),
+            by_source=by_source.agg(pl.col(_SOURCE_SUMS).sum(), from_the_model).sort("source"),
+        )
+
+    @property
+    def sources(self) -> pl.DataFrame:
+        """A row for each source."""
+        return self.by_source.select(
+            "source",
+            "weight",
+            "claims",
+            (pl.col("confidence_sum") / pl.col("claims")).alias("mean_confidence"),
+            (pl.col("agreed") / pl.col("responses")).alias("agreement"),
+            pl.exclude("source", "weight", *_SOURCE_SUMS),
+        ).fill_nan(None)
+
+    def headline(self, partitions: int | None = None) -> str:
+        where = "" if partitions is None else f", in {counted(partitions, 'partition')}"
+        return (
+            f"{counted(self.rows, 'claim')} from {counted(len(self.by_source), 'source')} on "
+            f"{counted(self.slots, 'slot')}{where}: accepted {self.accepted:,} of "
+            f"{counted(self.candidates, 'candidate')}."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Fused:
+    """A model applied to a table. Each of its tables is computed when it is first needed."""
+
+    model: Model
+    inference: Inference
+
+    @property
+    def table(self) -> ClaimTable:
+        return self.inference.beliefs.table
+
+    @property
+    def x(self) -> np.ndarray:
+        """float[candidates]."""
+        return self.inference.beliefs.x
+
+    @cached_property
+    def verdicts(self) -> Verdicts:
+        return accept(self.inference.beliefs, self.model.decision)
+
+    @cached_property
+    def best_row(self) -> np.ndarray:
+        """int[candidates]: the most trusted input row of each."""
+        return winners(self.table.row_candidate, self.inference.trust)
+
+    @cached_property
+    def values(self) -> pl.DataFrame:
+        """A row for each candidate."""
+        table, inference = self.table, self.inference
+        threshold = self.model.decision(table.slots)[table.slot]
+        values = table.candidates.select(
+            "entity",
+            "slot",
+            "value",
+            probability=self.x,
+            accepted=self.verdicts.accepted,
+            kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
+            supporters="supporters",
+            evidence=inference.unconstrained,
+            constraints=binding_constraints(inference.beliefs, inference.unconstrained),
+            threshold=pl.Series(threshold).replace(NO_THRESHOLD, None),
+            reason=reasons(self.x, self.verdicts, threshold),
+        )
+        if "provenance" in table.rows.columns:
+            cited = table.rows.select("value", "provenance")[self.best_row]  # The spelling goes with its source.
+            values = values.with_columns(cited.cast(pl.String))
+        return values
+
+    def claims(self) -> pl.LazyFrame:
+        """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
+        table, candidate = self.table, self.table.row_candidate
+        claims = table.rows.drop("line", strict=False).with_columns(
+            candidate=self.values["value"].gather(candidate),
+            weight=self.inference.contribution[table.claim],
+            probability=self.x[candidate],
+            accepted=self.verdicts.accepted[candidate],
+            verdict=self._is_valid()[candidate],
+        )
+        return claims.lazy().cast({pl.Enum: pl.String})
+
+    @cached_property
+    def totals(self) -> Totals:
+        table, verdicts = self.table, self.verdicts
+        by_source = pl.DataFrame(
+            {
+                "source": table.sources,
+                "weight": source_weights(self.model.weights, table.sources),
+                "claims": np.bincount(table.source),
+                "confidence_sum": sums(table.confidence, table.source),
+                "responses": sums(table.is_response, table.source),
+                "agreed": sums(table.is_response & verdicts.holds[table.candidate], table.source),
+            }
+        )
+        return Totals(
+            rows=len(table.rows),
+            slots=len(table.slots),
+            candidates=len(table.slot),
+            accepted=int(verdicts.accepted.sum()),
+            by_source=by_source.hstack(self.inference.source_columns.get_columns()),
+        )
+
+    def _is_valid(self) -> np.ndarray:
+        """bool[candidates]: whether the claims for each pass validation."""
+        verdicts, threshold = self.verdicts, self.model.decision.verdict
+        likely = self.x > (np.inf if threshold is None else threshold)
+        return verdicts.holds | verdicts.respelling | (likely & ~verdicts.overruled)

@@ -1,0 +1,77 @@
+import json
+
+import polars as pl
+import pytest
+from support import claims, gold
+
+import sfvjax
+from sfvjax.constraints import Facts
+from sfvjax.errors import SettingError
+from sfvjax.metrics.evaluation import brier, f1
+
+TABLE, GOLD = claims("a e s x .75", "b e s y .25"), gold("e s x")
+
+
+@pytest.fixture
+def out(tmp_path):
+    sfvjax.aggregate(TABLE).write(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.filterwarnings("ignore::sfvjax.errors.SfvjaxWarning")
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda out: sfvjax.aggregate(out / "claims.parquet").write(out),
+        lambda out: sfvjax.aggregate(TABLE).write(out, gold=out / "values.csv"),
+        lambda out: sfvjax.aggregate(TABLE, train_gold=out / "values.parquet").write(out),
+        lambda out: sfvjax.aggregate(TABLE, train_gold=GOLD, train_claims=out / "claims.*").write(out),
+        lambda out: sfvjax.aggregate(TABLE, constraints=[Facts(out / "values.csv")]).write(out),
+        lambda out: sfvjax.aggregate(TABLE, model=out / "model.json", decision="threshold").write(out),
+    ],
+)
+def test_no_input_is_overwritten(out, write):
+    pl.read_parquet(out / "values.parquet").head(1).write_csv(out / "values.csv")
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    with pytest.raises(SettingError, match="input of this run"):
+        write(out)
+    assert {path: path.read_bytes() for path in out.iterdir()} == before
+
+
+def test_a_model_that_is_used_unchanged_may_be_written_back(out):
+    before = (out / "model.json").read_text()
+    sfvjax.aggregate(claims("a f s z"), model=out / "model.json").write(out)
+    assert (out / "model.json").read_text() == before
+    assert pl.read_csv(out / "values.csv")["value"].to_list() == ["z"]
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    result = sfvjax.aggregate(TABLE)
+    result.write("~/run")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+    assert sfvjax.aggregate(TABLE, model="~/run/model.json").model == result.model
+
+
+def test_write_takes_what_score_takes(tmp_path):
+    result, truth = sfvjax.aggregate(TABLE), pl.DataFrame({"entity": ["e"], "slot": "s", "answer": "X"})
+    options = {"metrics": ["brier"], "columns": {"value": "answer"}, "nocase": True}
+    scores = result.write(tmp_path, truth, **options)
+    assert scores == result.score(truth, **options) == json.loads((tmp_path / "metrics.json").read_text())
+    assert scores["brier"] == 0.25**2
+
+
+@pytest.mark.parametrize(
+    ("metrics", "words"),
+    [
+        ({"f1": f1, "mine": lambda evaluation: {"recall": 0}}, "'mine' gives a score called 'recall'.*metric 'f1'"),
+        ({"precision": brier, "f1": f1}, "'f1' gives a score called 'precision'"),
+        ({"comparison": brier}, "so does sfvjax itself"),
+        ([lambda evaluation: 0, lambda evaluation: 1], "Two metrics are called"),
+        (["f2"], "Choose from brier, calibration_error, f1"),
+    ],
+)
+def test_no_score_overwrites_another(metrics, words):
+    with pytest.raises(SettingError, match=words):
+        sfvjax.aggregate(TABLE).score(GOLD, metrics=metrics)
