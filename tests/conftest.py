@@ -1,8 +1,16 @@
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# Most of the suite's time is XLA compiling small kernels, and these flags nearly halve that. Later versions refuse the
+# second. To test the code that users get, set XLA_FLAGS to nothing.
+QUICK_COMPILATION = ["--xla_backend_optimization_level=0"]
+if version("jaxlib").startswith("0.10."):
+    QUICK_COMPILATION.append("--xla_cpu_use_fusion_emitters=false")
+os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_COMPILATION))
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -30,7 +30,7 @@ def test_line_ends_are_normalised_and_nothing_else(tmp_path):
     assert read(tmp_path, "a\r\nb\rc\n\r\nd\u2028\x0c".encode()) == "a\nb\nc\n\nd\u2028\x0c"
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"a\0b"), "a,b".encode("utf-16-le"), b"\xff\xfea"])
+@pytest.mark.parametrize("content", [gzip.compress(b"a\0b", mtime=0), "a,b".encode("utf-16-le"), b"\xff\xfea"])
 def test_what_is_not_text_is_refused(tmp_path, content):
     with pytest.raises(InputError, match=r"some\.txt.*UTF-8"):
         read(tmp_path, content)
