@@ -37,6 +37,8 @@ This page lists the public interface, which later releases keep working. `make d
 the tests run its examples. In them `pl` is Polars, and a name without a prefix is the one being described. A type such
 as `float[claims]` is an array with that axis.
 """
+# For these classes, only the members named are public.
+MEMBERS = {"ClaimTable": ["candidates", "claim_slot", "is_list", "is_response"], "Nesting": [], "Pooled": []}
 SECTIONS = ("Args:", "Attributes:", "Returns:", "Raises:", "Warns:")
 
 
@@ -66,7 +68,8 @@ def entry(name, thing, level):
     if inspect.isclass(thing):
         for member_name, member in sorted(vars(thing).items()):
             is_code = inspect.isfunction(member) or isinstance(member, property | cached_property)
-            if is_code and member.__doc__ and not member_name.startswith("_"):
+            is_public = member_name in MEMBERS[name] if name in MEMBERS else not member_name.startswith("_")
+            if is_code and is_public and member.__doc__:
                 parts += entry(f"{name}.{member_name}", member, level + 1)
     return parts
 
@@ -95,7 +98,7 @@ def markdown(docstring):
 
 def bullets(section):
     """Each `name: text` as an item of a list, at its own depth. Other lines continue the one before."""
-    return re.sub(r"^( *)(\w+(?:, \w+)*): ", r"\1- `\2`: ", section, flags=re.M)
+    return re.sub(r"^( *)(?!Default:)(\w+(?:, \w+)*): ", r"\1- `\2`: ", section, flags=re.M)
 
 
 if __name__ == "__main__":

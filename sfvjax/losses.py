@@ -1,5 +1,6 @@
 """Losses: how far a probability `x` is from a claim's confidence `c`."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar, Protocol
 
@@ -56,7 +57,8 @@ class Huber:
     delta: float = 0.1
 
     def __post_init__(self) -> None:
-        check_number("loss.delta", self.delta, strict=True)
+        if self.delta != math.inf:  # That is the quadratic loss.
+            check_number("loss.delta", self.delta, strict=True)
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         residual = x - confidence

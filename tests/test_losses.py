@@ -20,6 +20,10 @@ def test_huber_is_not_proper():
     assert best_report(Huber(0.1), 0.3) < 0.1
 
 
+def test_huber_with_no_limit_is_quadratic():
+    assert np.allclose(Huber(np.inf)(GRID, 0.25), Quadratic()(GRID, 0.25))
+
+
 @pytest.mark.parametrize("delta", [0, -1, "wide", float("nan")])
 def test_huber_needs_a_positive_delta(delta):
     with pytest.raises(SettingError, match="delta"):

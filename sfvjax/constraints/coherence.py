@@ -1,5 +1,6 @@
 """Apply a list of constraints to a table, and collect what they require."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,8 @@ from sfvjax._util.parts import name_of, unwrapped
 from sfvjax.constraints.protocol import Constraint, NestingConstraint, Requirement, SlotBounds
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
-from sfvjax.errors import SettingError
+from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
 
 
@@ -34,7 +36,7 @@ class Coherence:
 def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
     """Call each constraint once: first those that nest values, since the others depend on that."""
     candidates = table.candidates.with_columns(spellings=table.spellings())
-    early = {k: _requirements(c, candidates) for k, c in enumerate(constraints) if _nests_values(c)}
+    early = {k: _requirements(part, candidates) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)
     is_nested[table.slot[nesting.child]] = True
@@ -68,7 +70,8 @@ def _requirements(constraint: Constraint, candidates: pl.DataFrame) -> Sequence[
         if not isinstance(requirement, Requirement):
             raise SettingError(f"{describe(constraint)} must return a Linear, not {type(requirement).__name__}.")
         if isinstance(requirement, Nesting) and not _nests_values(constraint):
-            raise SettingError(f"{describe(constraint)} returns a Nesting, so it must have `nests_values = True`.")
+            message = f"{describe(constraint)} returns a Nesting, which is ignored unless it has `nests_values = True`."
+            warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE, subject=describe(constraint)), stacklevel=2)
     return requirements
 
 

@@ -38,8 +38,8 @@ def read_together(
     """
     check_choice("data.scores", scores, ("probability", "rank"))
     read = [_read(source, scores, columns, wide) for source in sources]
-    only_tables = not any(isinstance(source, Claims) for source in sources) and not any(c.layout for c in read)
-    if only_tables:
+    already_read = any(isinstance(source, Claims) for source in sources)
+    if not already_read and all(claims.layout is None for claims in read):
         check_list_slots(lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]
 

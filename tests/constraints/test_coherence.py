@@ -7,7 +7,7 @@ from support import accepted, claims
 
 import sfvjax
 from sfvjax.constraints import Hierarchy, Nesting, SlotBounds, implies, sum_at_most
-from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.errors import SfvjaxWarning
 from sfvjax.notes import Kind
 
 TABLE = claims("a e s animal .9", "b e s cat .8", "a f s dog .7")
@@ -33,8 +33,8 @@ def test_a_users_nesting_comes_before_the_others_wherever_it_is_listed():
 
 
 def test_a_nesting_must_be_declared():
-    with pytest.raises(SettingError, match="nests_values"):
-        sfvjax.aggregate(TABLE, constraints=[cat_is_an_animal])
+    with pytest.warns(SfvjaxWarning, match="nests_values"):
+        assert accepted(sfvjax.aggregate(TABLE, constraints=[cat_is_an_animal])) == {"animal", "dog"}
 
 
 def test_a_user_can_bound_slots():

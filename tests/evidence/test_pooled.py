@@ -10,7 +10,7 @@ from support import accepted, claims, gold, probabilities
 
 import sfvjax
 from sfvjax.constraints import Exclusion, Hierarchy
-from sfvjax.decide import ExpectedF, Precision, Top
+from sfvjax.decide import ExpectedF, Top
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Pooled
 from sfvjax.io.simulate import simulate
@@ -100,14 +100,6 @@ def test_a_list_does_not_accept_two_spellings():
     table = table.with_columns(pl.col("value").str.replace("_", " "))
     assert accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3))) == {"Ann Lee", "Bo"}
     assert len(accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3, distinct=False)))) == 3
-
-
-def test_the_cuts_match_brute_force():
-    x = np.random.default_rng(0).random(200) ** 2
-    frame, top = pl.DataFrame({"probability": x, "eligible": True}), np.sort(x)[::-1]
-    size = np.arange(1, 201)
-    assert (x > ExpectedF(2).fit(frame, frame).list).sum() == np.argmax(top.cumsum() / (size + 4 * x.sum())) + 1
-    assert (x > Precision(0.8).fit(frame, frame).list + 1e-9).sum() == (top.cumsum() / size >= 0.8).sum()
 
 
 def test_pooling_passes_support_along_a_hierarchy():

@@ -87,6 +87,7 @@ def test_bad_costs(bad):
         AceCosts(**bad)
 
 
+@pytest.mark.filterwarnings(r"ignore:(?s).*execution.whitelist")
 def test_config_has_every_default():
     config = OmegaConf.load(Path(__file__).parents[3] / "conf/ace/default.yaml")
     assert set(config) == {"_target_", *(field.name for field in fields(AceCosts))}
