@@ -116,7 +116,7 @@ def describe(source: Any, table: str) -> str:
 
 def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None) -> pl.DataFrame:
     """The distinct `entity` and `slot` of a frame, a slot list or query XML."""
-    if is_paths(slots) and not isinstance(slots, pl.DataFrame):
+    if is_paths(slots):
         return read_slot_list(slots, layout)
     if not isinstance(slots, pl.DataFrame) or not set(SLOT) <= set(slots.columns):
         raise InputError("slots cannot be read. Give a file, or a Polars frame with columns entity and slot.")
