@@ -29,6 +29,8 @@ class Kind(StrEnum):
         UNCLAIMED: A value is known to be true, but no source claimed it.
         INEXACT: The solver or the decision stopped short of an exact answer.
         COVERAGE: A key and a response do not cover the same ground, which affects the score.
+        UNCERTAIN: The claims say little about which sources are better.
+        OVERRULED: The result differs from a vote in many slots.
         OTHER: No kind was given.
     """
 
@@ -39,6 +41,8 @@ class Kind(StrEnum):
     UNCLAIMED = "unclaimed"
     INEXACT = "inexact"
     COVERAGE = "coverage"
+    UNCERTAIN = "uncertain"
+    OVERRULED = "overruled"
     OTHER = "other"
 
 
@@ -70,6 +74,12 @@ def add_note(text: str, kind: Kind = Kind.OTHER) -> None:
     notes = _collected.get([])
     if text not in notes:
         notes.append(Note(text, kind))
+
+
+def withdraw_notes(*kinds: Kind) -> None:
+    """Take back the notes of these kinds, when a later step has made them untrue."""
+    notes = _collected.get([])
+    notes[:] = [note for note in notes if note.kind not in kinds]
 
 
 @contextmanager

@@ -4,3 +4,4 @@ calibration: true
 silence: true
 redundancy: true
 label_bias: true
+priors: {}  # Set a field of sfvjax.evidence.Priors as in +evidence.priors.coincidence=0.001.

@@ -149,21 +149,21 @@ class ClaimTable:
             claim=np.cumsum(claims)[self.claim[rows]] - 1,
         )
 
-    def sample(self, claims: int) -> tuple["ClaimTable", np.ndarray]:
-        """Keep about so many claims, as whole entities chosen by their hash, and only the sources that they have.
-
-        Returns:
-            The sample, and bool[slots] for the slots in it.
-        """
+    def in_sample(self, claims: int) -> np.ndarray:
+        """bool[slots] for a sample of about so many claims, as whole entities chosen by their hash."""
         stride = sample_stride(len(self.source), claims)
         kept = entity_hashes(self.slots["entity"]) % stride == 0 if stride > 1 else None
-        if kept is None or not kept.any():
-            return self, np.ones(len(self.slots), bool)
-        part = self.select(kept)
+        return kept if kept is not None and kept.any() else np.ones(len(self.slots), bool)
+
+    def restrict(self, slots: np.ndarray) -> "ClaimTable":
+        """The slots in a boolean mask, and only the sources that they have."""
+        if slots.all():
+            return self
+        part = self.select(slots)
         used, source = np.unique(part.source, return_inverse=True)
         sources = self.sources.gather(used)
         rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
-        return replace(part, rows=rows, sources=sources, source=source), kept
+        return replace(part, rows=rows, sources=sources, source=source)
 
 
 def sample_stride(claims: int, wanted: int) -> int:

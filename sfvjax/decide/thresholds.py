@@ -14,6 +14,8 @@ NO_THRESHOLD = -1.0  # Every probability exceeds it.
 TIE_DECIMALS = 10  # Probabilities that agree to this many decimals are equal.
 _EVEN_ODDS = 0.5
 _LEAST_BETA = 1e-3
+_BLOCK_SHARE, _LEAST_BLOCK = 0.01, 10  # So many eligible candidates with one probability are a block.
+_CLEARANCE = 0.05  # A cut stays this share of a block's probability away from it.
 
 
 @runtime_checkable
@@ -103,7 +105,8 @@ class ExpectedF:
 
     Accepting a set gives `F = (1 + beta^2) * correct / (accepted + beta^2 * answers)`, where `correct` and `answers`
     are sums of probabilities. At the best set, a candidate is worth accepting exactly if its probability exceeds
-    `F / (1 + beta^2)`, so that is the threshold.
+    `F / (1 + beta^2)`, so that is the threshold. Votes give many slots the same probability. If such a block lies near
+    the threshold, the expected F hardly depends on it, and the threshold moves below it so that it is answered.
 
     A `beta` above 1 favours recall. `distinct` is as for `Threshold`. Claims are validated at half the cut: one source
     has a much lower F than the merged result, so a less probable claim is still worth keeping in it.
@@ -124,7 +127,7 @@ class ExpectedF:
         answers = candidates["probability"].to_numpy().sum()
         scaled_f = cuts.correct / (cuts.accepted + self.beta**2 * answers)
         best = float(scaled_f.max()) if len(scaled_f) else _EVEN_ODDS
-        cut = round(best, TIE_DECIMALS)
+        cut = round(_clear_of_blocks(best, cuts), TIE_DECIMALS)
         return Threshold(single=cut, list=cut, distinct=self.distinct, verdict=round(best / 2, TIE_DECIMALS))
 
 
@@ -165,6 +168,15 @@ def _cuts(candidates: pl.DataFrame) -> _Cuts:
     levels, counts = np.unique(probabilities, return_counts=True)
     levels, counts = levels[::-1], counts[::-1]
     return _Cuts(probability=levels, accepted=np.cumsum(counts), correct=np.cumsum(levels * counts))
+
+
+def _clear_of_blocks(cut: float, cuts: _Cuts) -> float:
+    sizes = np.diff(cuts.accepted, prepend=0)
+    is_block = sizes >= max(_LEAST_BLOCK, _BLOCK_SHARE * sizes.sum())
+    for level in cuts.probability[is_block]:  # In falling order, so that each move is checked against the rest.
+        if abs(level - cut) < _CLEARANCE * level:
+            cut = float(level * (1 - _CLEARANCE))
+    return cut
 
 
 def _least_error(labelled: pl.DataFrame) -> float:

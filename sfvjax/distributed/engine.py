@@ -92,7 +92,7 @@ class Dask:
 
             STAGES.info("Solving and writing the results")
             totals = Totals.of_partitions(run_each(client, tasks.write, partitions, model, folder, scratch, warn=True))
-            files.write_sources_and_model(folder, totals, model)
+            files.write_sources_and_model(folder, totals.sources, model)
             shutil.rmtree(scratch)
         return "\n".join([totals.headline(len(partitions)), *notes])
 

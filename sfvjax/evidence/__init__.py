@@ -4,6 +4,7 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.by_claim import ByClaim
 from sfvjax.evidence.learned import Learned
 from sfvjax.evidence.pooled.model import Pooled, PooledModel
+from sfvjax.evidence.pooled.priors import Priors, Recalibration
 from sfvjax.evidence.protocol import Evidence, EvidenceModel, LabelledClaims, SupervisedEvidence, Terms, WeightedClaims
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "Learned",
     "Pooled",
     "PooledModel",
+    "Priors",
+    "Recalibration",
     "SupervisedEvidence",
     "Terms",
     "WeightedClaims",

@@ -1,6 +1,5 @@
 """Pooled evidence with a correction that is trained on labels, by differentiating through the projection."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import jax
@@ -9,18 +8,23 @@ import numpy as np
 import scipy.sparse as sp
 
 from sfvjax._util.checks import check_number
+from sfvjax._util.parts import name_of, promises
 from sfvjax.errors import InputError
-from sfvjax.evidence.pooled import correction, pool
-from sfvjax.evidence.pooled.estimates import Correction
+from sfvjax.evidence.minimise import minimise
+from sfvjax.evidence.pooled import correction
+from sfvjax.evidence.pooled.correction import Correction
+from sfvjax.evidence.pooled.estimates import Estimates
 from sfvjax.evidence.pooled.model import Pooled, PooledModel
-from sfvjax.evidence.protocol import EvidenceModel, LabelledClaims
-from sfvjax.losses import Log
+from sfvjax.evidence.pooled.weighed import Weighed
+from sfvjax.evidence.protocol import LabelledClaims
+from sfvjax.losses import Log, Loss
+from sfvjax.notes import Kind, add_note
 from sfvjax.solver import solve
 
+# Each block of the correction's parameters, with the standard deviation of its prior.
+_SPREADS = {"features": 1.0, "claim": 0.5, "confidence": 0.5, "presence": 0.2, "type": 0.6, "claim_in_type": 0.4}
 _LEAST_SHRINKAGE = 1e-6
 _MAX_PAIRS = 100_000  # Beyond this many pairs of source and slot type, they get no parameters.
-_STEPS, _MEMORY = 150, 20
-_BACKTRACK, _MAX_BACKTRACKS = 0.3, 12
 _SCORE_MARGIN = 1e-12  # Keeps the log score finite where a bound forces a probability to 0.
 
 
@@ -36,14 +40,15 @@ class Learned(Pooled):
     >>> from sfvjax.io.simulate import simulate
     >>> claims, gold = simulate(entities=10)
     >>> result = sfvjax.aggregate(claims, evidence=Learned(through_projection=False), train_gold=gold)
-    >>> result.model.evidence.estimates.learned.types[:2]
-    ['children', 'city_of_birth']
+    >>> result.model.evidence.fitted["converged"]
+    True
     """
 
     shrinkage: float = 1.0
     through_projection: bool = True
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_number("evidence.shrinkage", self.shrinkage, least=_LEAST_SHRINKAGE)
 
     @property
@@ -56,66 +61,65 @@ class Learned(Pooled):
             raise InputError("The fitted estimates are not valid: they have no `learned` correction.")
         return model
 
-    def train(self, model: EvidenceModel, labelled: LabelledClaims) -> EvidenceModel:
-        if self.fitted is not None:
-            return model
-        assert isinstance(model, PooledModel)
-        learned = self._fit_correction(model, labelled)
-        return replace(model, estimates=replace(model.estimates, learned=learned))
-
-    def _fit_correction(self, model: PooledModel, labelled: LabelledClaims) -> Correction:
-        """Minimise the log score of the labelled candidates, plus a Gaussian prior on the parameters.
+    def _corrected(self, estimates: Estimates, held_out: Weighed, labelled: LabelledClaims) -> Estimates:
+        """Minimise the loss of the labelled candidates, plus a Gaussian prior on the correction's parameters.
 
         The parameters are `theta * prior_scale`, so that `theta` has a standard normal prior. Constraints that join
         slots are left out.
         """
-        table, sources = labelled.table, len(model.estimates.sources)
-        pooled = pool.apply(model.estimates, table, labelled.weight)
-        provenance, label = correction.fit_provenance(pooled, labelled.gold, labelled.label, sources)
-        with_pairs = sources * len(table.types) <= _MAX_PAIRS
-        blocks = correction.design(pooled, correction.row_trust(pooled, provenance), sources, table.types, with_pairs)
+        table, sources, loss = labelled.table, len(estimates.sources), _proper_loss(labelled.loss)
+        provenance, label = correction.fit_provenance(held_out, labelled.gold, labelled.label, sources)
+        weighed = correction.with_provenance(held_out, provenance)
+        blocks = correction.design(weighed, sources, table.types, with_pairs=sources * len(table.types) <= _MAX_PAIRS)
         widths = [block.shape[1] for block in blocks.values()]
-        prior_scale = np.repeat([correction.SPREADS[name] for name in blocks], widths) / np.sqrt(self.shrinkage)
-        # The rows of "presence" are slots: they go beneath the candidates' rows, and are added to them below.
-        candidate_rows = [block * (name != "presence") for name, block in blocks.items()]
-        slot_rows = [block * (name == "presence") for name, block in blocks.items()]
-        design = sp.block_array([candidate_rows, slot_rows], format="coo")
-        design.eliminate_zeros()
-        count = len(label)
+        prior_scale = np.repeat([_SPREADS[name] for name in blocks], widths) / np.sqrt(self.shrinkage)
+        design = _by_candidate_then_slot(blocks, weighed) * prior_scale
+        count, loss_scale = len(label), _curvature(Log()) / _curvature(loss)
 
-        def objective(theta: jax.Array, entries: jax.Array, row: jax.Array, column: jax.Array) -> jax.Array:
-            change = jax.ops.segment_sum(entries * (theta * prior_scale)[column], row, 2 * count)
-            log_odds = correction.start(pooled) + change[:count] + change[count + table.slot]
+        def objective(
+            theta: jax.Array, entries: tuple, start: jax.Array, weight: jax.Array, label: jax.Array
+        ) -> jax.Array:
+            value, row, column = entries
+            change = jax.ops.segment_sum(value * theta[column], row, design.shape[0])
+            log_odds = start + change[:count] + change[count + table.slot]
             x = jax.nn.sigmoid(log_odds).clip(correction.MARGIN, 1 - correction.MARGIN)
             if self.through_projection:
-                x = solve(x, np.arange(count), table.slot, weight=pooled.firmness, bound=labelled.bound, loss=Log()).x
-            log_score = Log()(x.clip(_SCORE_MARGIN, 1 - _SCORE_MARGIN), jnp.asarray(label)).sum()
-            return log_score + theta @ theta / 2
+                x = solve(x, np.arange(count), table.slot, weight=weight, bound=labelled.bound, loss=loss).x
+            return loss_scale * loss(x.clip(_SCORE_MARGIN, 1 - _SCORE_MARGIN), label).sum() + theta @ theta / 2
 
-        with jax.enable_x64():
-            theta = np.asarray(_minimise(objective, len(prior_scale), design.data, design.row, design.col))
+        data = (design.data, design.row, design.col), correction.start(weighed), weighed.term_weight, label
+        theta, converged = minimise(objective, len(prior_scale), *data)
         parameters = np.split(theta * prior_scale, np.cumsum(widths)[:-1])
         by_block = {name: values.tolist() for name, values in zip(blocks, parameters, strict=True)}
-        return Correction(types=table.types, provenance=provenance, **by_block)
+        learned = Correction(types=table.types, provenance=provenance, **by_block)
+        return replace(estimates, learned=learned, converged=estimates.converged and converged)
 
 
-def _minimise(objective: Callable[..., jax.Array], size: int, *data: np.ndarray) -> jax.Array:
-    """L-BFGS from zero, with a backtracking search, since the projection puts kinks in the objective."""
-    import optax  # Only training pays for this import.
+def _proper_loss(loss: Loss) -> Loss:
+    """The loss, if labels of 0 and 1 can teach it probabilities: that is, if the mean of its targets minimises it."""
+    if promises(loss, "pools_claims"):
+        return loss
+    add_note(
+        f"{name_of(loss)} is not known to be a proper score, so the evidence is trained under the log loss instead.",
+        Kind.FALLBACK,
+    )
+    return Log()
 
-    optimiser = optax.lbfgs(memory_size=_MEMORY, linesearch=None)
-    evaluate, update = jax.jit(jax.value_and_grad(objective)), jax.jit(optimiser.update)
-    data = jax.device_put(data)
-    theta = jnp.zeros(size)
-    state = optimiser.init(theta)
-    value, gradient = evaluate(theta, *data)
-    for _ in range(_STEPS):
-        step, state = update(gradient, state, theta)
-        for length in _BACKTRACK ** np.arange(_MAX_BACKTRACKS):
-            new_value, new_gradient = evaluate(theta + length * step, *data)
-            if new_value < value:
-                break
-        else:
-            break
-        theta, value, gradient = theta + length * step, new_value, new_gradient
-    return theta
+
+def _curvature(loss: Loss) -> float:
+    """The second derivative at even odds. Scaling by it gives the prior the same strength under any loss."""
+    return float(jax.grad(jax.grad(loss))(jnp.array(0.5), jnp.array(0.5)))
+
+
+def _by_candidate_then_slot(blocks: dict[str, sp.csr_array], weighed: Weighed) -> sp.coo_array:
+    """All blocks side by side, with a row for each candidate, and below those a row for each slot."""
+    table, candidates = weighed.table, len(weighed.probability)
+    own_row = {"features": np.arange(candidates), "type": np.arange(candidates)}
+    own_row["presence"] = candidates + np.arange(len(table.slots))
+
+    def moved(name: str) -> sp.csr_array:
+        entries, row = blocks[name].tocoo(), own_row.get(name, table.candidate)
+        shape = candidates + len(table.slots), entries.shape[1]
+        return sp.csr_array((entries.data, (row[entries.row], entries.col)), shape)
+
+    return sp.hstack([moved(name) for name in blocks], format="coo")

@@ -9,6 +9,7 @@ import polars as pl
 from sfvjax.data.claims import Gold
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
+from sfvjax.losses import Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ class LabelledClaims:
         label: float[candidates], 1 for a true one and 0 for a false one.
         bound: float[slots], the constraints' bound on each slot's sum where no values nest, or `inf`.
         gold: The true values that the labels come from, which for KBP have their provenance.
+        loss: The method's loss.
+        context: The labelled slots among the others of their table, or among a sample of those.
     """
 
     table: ClaimTable
@@ -43,6 +46,8 @@ class LabelledClaims:
     label: np.ndarray
     bound: np.ndarray
     gold: Gold
+    loss: Loss
+    context: ClaimTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,7 @@ class Terms:
         contribution: float[claims], how much each claim counted, as explanations show it. Default: its weight.
         trust: float[rows]. A value takes its provenance from its most trusted row. Default: weight times confidence.
         sources: Further columns for `Result.sources`, with a row for each of the table's sources.
+        base_rate: float[candidates], how common the value is as its slot type's truth, or NaN. Explanations show it.
     """
 
     target: np.ndarray
@@ -64,6 +70,7 @@ class Terms:
     contribution: np.ndarray | None = None
     trust: np.ndarray | None = None
     sources: pl.DataFrame | None = None
+    base_rate: np.ndarray | None = None
 
 
 class EvidenceModel(Protocol):

@@ -26,7 +26,7 @@ class Dataset(Protocol):
     """What fitting asks of the claims. `InMemory` answers from one table, and Dask from many of those."""
 
     def sample(self, claims: int) -> ClaimTable:
-        """As `ClaimTable.sample`."""
+        """The slots that `ClaimTable.in_sample` chooses, and their sources."""
 
     def feedback(self, model: Model) -> pl.DataFrame:
         """The sources' tallies, with the model's own decisions taken as the truth."""
@@ -55,7 +55,7 @@ class InMemory:
         return Fused(model, self._last.inference)
 
     def sample(self, claims: int) -> ClaimTable:
-        return self.table.sample(claims)[0]
+        return self.table.restrict(self.table.in_sample(claims))
 
     def feedback(self, model: Model) -> pl.DataFrame:
         return tally(self.table, self.apply(model).verdicts.holds.astype(float))
@@ -106,13 +106,17 @@ class Training:
         """The slots that have labels, or a sample of them with about so many claims."""
         whole = self.claims.table
         has_label = np.bincount(whole.slot, ~np.isnan(self.label)) > 0
-        table, sampled = whole.select(has_label).sample(claims)
+        labelled = np.flatnonzero(has_label)[whole.select(has_label).in_sample(claims)]
+        is_used = np.isin(np.arange(len(has_label)), labelled)
+        table = whole.restrict(is_used)
         return LabelledClaims(
             table=table,
             weight=claim_weights(self._covering(model.weights), table),
             label=table.labels(self.gold),
-            bound=self.claims.coherence(model.constraints).flat_bound[has_label][sampled],
+            bound=self.claims.coherence(model.constraints).flat_bound[is_used],
             gold=self.gold,
+            loss=model.loss,
+            context=whole.restrict(is_used | whole.in_sample(claims)),
         )
 
     def _covering(self, weights: Fixed) -> Fixed:

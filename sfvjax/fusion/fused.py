@@ -110,6 +110,8 @@ class Fused:
             threshold=pl.Series(threshold).replace(NO_THRESHOLD, None),
             reason=reasons(self.x, self.verdicts, threshold),
         )
+        if inference.base_rate is not None:
+            values = values.with_columns(base_rate=pl.Series(inference.base_rate, dtype=pl.Float64).fill_nan(None))
         if "provenance" in table.rows.columns:
             cited = table.rows.select("value", "provenance")[self.best_row]  # The spelling goes with its source.
             values = values.with_columns(cited.cast(pl.String))

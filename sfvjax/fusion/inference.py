@@ -26,7 +26,7 @@ class Inference:
     Attributes:
         beliefs: The table, with its coherent probabilities.
         unconstrained: float[candidates], the probability before the constraints.
-        contribution, trust, source_columns: From the evidence, as `Terms` describes them.
+        contribution, trust, source_columns, base_rate: From the evidence, as `Terms` describes them.
     """
 
     beliefs: Beliefs
@@ -34,6 +34,7 @@ class Inference:
     contribution: np.ndarray
     trust: np.ndarray
     source_columns: pl.DataFrame
+    base_rate: np.ndarray | None
 
 
 def infer(model: Model, table: ClaimTable, coherence: Coherence) -> Inference:
@@ -52,6 +53,7 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence) -> Inference:
         contribution=weight if terms.contribution is None else np.asarray(terms.contribution, float),
         trust=weight[table.claim] * table.rows["confidence"].to_numpy() if terms.trust is None else terms.trust,
         source_columns=pl.DataFrame() if terms.sources is None else terms.sources,
+        base_rate=terms.base_rate,
     )
 
 

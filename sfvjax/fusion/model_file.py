@@ -7,6 +7,7 @@ its path.
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any
@@ -25,8 +26,9 @@ from sfvjax.io.text import read_text
 from sfvjax.method import PARTS, Method, Model, with_parts
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 1
+FORMAT, VERSION = "sfvjax model", 2
 _EXTERNAL = "external"
+_LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
 
 # Fitting turns every weighting and every decision into one class. In other groups, each option can be stored.
@@ -49,7 +51,8 @@ def dumps(model: Model) -> str:
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
-    return json.dumps(content, indent=1, ensure_ascii=False) + "\n"
+    text = json.dumps(content, indent=1, ensure_ascii=False)
+    return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
@@ -121,12 +124,14 @@ def _read(path: PathLike) -> Model:
         raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{path}: this is not an sfvjax model. {_REMEDY}")
-    if content.get("version") != VERSION:
+    if content.get("version") not in (1, VERSION):
         raise InputError(
-            f"{path}: the model has format version {content.get('version')}, and this sfvjax reads version "
-            f"{VERSION}. Upgrade sfvjax."
+            f"{path}: the model has format version {content.get('version')}, and this sfvjax reads versions "
+            f"up to {VERSION}. Upgrade sfvjax."
         )
     try:
+        if content["version"] == 1:
+            content = _from_version_1(content)
         parts = {group: _decode(content[group], group) for group in PARTS if group != "constraints"}
         constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
@@ -135,6 +140,13 @@ def _read(path: PathLike) -> Model:
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
     return Model(**parts, constraints=constraints, list_slots=list_slots)
+
+
+def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
+    """Pooled evidence had no priors. They act only in fitting, so any will do."""
+    if "fitted" not in content["evidence"]:
+        return content
+    return {**content, "evidence": {**content["evidence"], "priors": {}}}
 
 
 def _decode(content: Any, group: str) -> Any:

@@ -25,6 +25,14 @@ def source_responses(table: ClaimTable) -> pl.DataFrame:
     return rows.cast(pl.String)
 
 
+def with_measured_precision(sources: pl.DataFrame, table: ClaimTable, evaluation: Evaluation) -> pl.DataFrame:
+    """The table of sources, with the share of each one's answers that the gold finds right, and how many it judged."""
+    judged = judge(evaluation.key, source_responses(table), slots=evaluation.asked)
+    measured = judged.group_by("source").agg(measured_precision=pl.col("correct").mean(), measured_answers=pl.len())
+    sources = sources.join(measured, on="source", how="left", maintain_order="left")
+    return sources.with_columns(pl.col("measured_answers").fill_null(0))
+
+
 def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
     """Counts, precision, recall and F1 for sfvjax and for each baseline.
 

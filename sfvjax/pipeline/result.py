@@ -17,7 +17,7 @@ from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
 from sfvjax.io.text import recording_reads
 from sfvjax.method import Model
-from sfvjax.metrics.baselines import compare
+from sfvjax.metrics.baselines import compare, with_measured_precision
 from sfvjax.metrics.evaluation import Metrics, by_name, measure
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import load_key, slot_frame
@@ -148,16 +148,17 @@ class Result:
         check_out(out, self._files_read | files_read)
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
+        sources = self.sources if evaluation is None else with_measured_precision(self.sources, self._table, evaluation)
 
         STAGES.info("Writing the results")
         with staged(out) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_values_csv(folder, fused)
-            files.write_sources_and_model(folder, fused.totals, self.model)
+            files.write_sources_and_model(folder, sources, self.model)
             if layout:
                 files.write_kbp(folder, fused, answered)
             write_json(folder / "metrics.json", scores)
-            texts = {"report.html": render(fused, self.notes, scores, evaluation), **(extra_files or {})}
+            texts = {"report.html": render(fused, sources, self.notes, scores, evaluation), **(extra_files or {})}
             for name, text in texts.items():
                 (folder / name).write_text(text, encoding="utf-8")
         return scores

@@ -52,6 +52,8 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
+    if row.get("base_rate") is not None:
+        lines.append(f"  Before any claim it had {row['base_rate']:.3f}, by how often it is true in such slots.")
     if len(spellings := claims["value"].unique().sort()) > 1:
         lines.append(f"  Merged spellings: {', '.join(map(quoted, spellings.head(MAX_CLAIMS)))}")
     for claim in claims.head(MAX_CLAIMS).to_dicts():

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.data.table import categories
-from sfvjax.fusion.fused import Fused, Totals
+from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp
 from sfvjax.io.tables import guard_formulas
@@ -19,8 +19,8 @@ def write_tables(fused: Fused, values: Path, claims: Path) -> None:
     fused.claims().sink_parquet(claims, compression="snappy")
 
 
-def write_sources_and_model(folder: Path, totals: Totals, model: Model) -> None:
-    guard_formulas(totals.sources).write_csv(folder / "sources.csv")
+def write_sources_and_model(folder: Path, sources: pl.DataFrame, model: Model) -> None:
+    guard_formulas(sources).write_csv(folder / "sources.csv")
     (folder / "model.json").write_text(dumps(model), encoding="utf-8")
 
 

@@ -21,10 +21,13 @@ MOST_NOTES = 20
 NOTEBOOK_ROWS = 10
 
 
-def render(fused: Fused, notes: Sequence[str], scores: Mapping[str, Any], evaluation: Evaluation | None) -> str:
+def render(
+    fused: Fused, sources: pl.DataFrame, notes: Sequence[str], scores: Mapping[str, Any], evaluation: Evaluation | None
+) -> str:
     """The page as HTML. The same arguments give the same text.
 
     Args:
+        sources: The content of `sources.csv`.
         scores: What `Result.score` returns.
         evaluation: What the scores were measured on. Without it, the page has nothing about gold.
     """
@@ -34,7 +37,7 @@ def render(fused: Fused, notes: Sequence[str], scores: Mapping[str, Any], evalua
         parts={group: _describe(getattr(fused.model, group)) for group in PARTS},
         notes=notes[:MOST_NOTES],
         note_count=len(notes),
-        sources=_ranked(fused.totals.sources),
+        sources=_ranked(sources),
         contested=contested(fused),
         slot_count=fused.totals.slots,
         quality=None if evaluation is None else quality(fused.table, scores, evaluation),
@@ -54,7 +57,7 @@ def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
 def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
     """The best sources, each with a few of its near-copies if the evidence looked for those."""
     estimated = {"support", "precision", "family"}.issubset(sources.columns)
-    keys = ["support"] if estimated else ["weight", "agreement"]
+    keys = ["precision", "support"] if estimated else ["weight", "agreement"]
     ranked = sources.sort(pl.col(keys).round(SORT_DECIMALS), descending=True, nulls_last=True, maintain_order=True)
     rows = ranked.head(MOST_SOURCES).to_dicts()
     for row in rows:
@@ -63,7 +66,7 @@ def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
             family = sources["source"].filter(sources["family"] == row["family"])
             copies = family.filter(family != row["source"])
         row |= {"copies": list(copies[:MOST_COPIES]), "copy_count": len(copies)}
-    return {"rows": rows, "count": len(sources), "estimated": estimated}
+    return {"rows": rows, "count": len(sources), "estimated": estimated, "measured": "measured_precision" in sources}
 
 
 def _describe(part: Any) -> str:

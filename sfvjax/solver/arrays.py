@@ -10,6 +10,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse as sp
+
+from sfvjax._util.segments import maxima
 
 Array = Any  # A NumPy array, a JAX array or a tracer.
 
@@ -31,6 +34,22 @@ def segment_sum(values: Array, segment: Array, count: int) -> Array:
     if on_host(values):
         return np.bincount(segment, values, count).astype(values.dtype, copy=False)
     return jax.ops.segment_sum(values, segment, count)
+
+
+def segment_max(values: Array, segment: Array, count: int) -> Array:
+    """The greatest of `values` in each of `count` segments."""
+    if on_host(values):
+        return maxima(values, segment, count)
+    return jax.ops.segment_max(values, segment, count)
+
+
+def sparse_dot(matrix: sp.csr_array, values: Array) -> Array:
+    """`matrix @ values`, for a vector or a matrix of values."""
+    if on_host(values):
+        return matrix @ values
+    entries = matrix.tocoo()
+    products = entries.data * values[entries.col].T
+    return jax.ops.segment_sum(products.T, entries.row, matrix.shape[0])
 
 
 def segment_sums(a: jax.Array, b: jax.Array, segment: Array, count: int) -> tuple[jax.Array, jax.Array]:

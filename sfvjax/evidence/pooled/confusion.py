@@ -1,110 +1,132 @@
-"""Slots with a small closed set of labels: Dawid and Skene's model of each source's confusions.
+"""The M step for the sources' biases: Dawid and Skene's confusions, shrunk in two steps.
 
-A source's confusions are shrunk toward the pool's, at its own accuracy. The labels are taken to be equally common:
-without gold, a common label cannot be told from one that all the sources favour.
+Knowing and guessing predict `P(given | true)` for each source. The pool's confusions correct that prediction by what
+all sources do, and a source's own counts correct it again. The bias is the log of the whole correction.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-import polars as pl
 import scipy.sparse as sp
-from scipy.special import softmax
 
-from sfvjax._util.segments import sums
-from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.pooled.estimates import ClosedSet
-from sfvjax.evidence.pooled.witness import Testimony
-
-MAX_LABELS, SLOTS_PER_LABEL, MIN_SOURCES = 12, 15, 3
-ROUNDS = 30
-PRIOR_CONFUSIONS, PRIOR_ACCURACY = 1.0, 5.0
+from sfvjax._util.segments import ranks, starts, sums
+from sfvjax.evidence.pooled.density import SINGLE, Parameters
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.pooled.priors import Priors
 
 
-def fit(t: Testimony, share: np.ndarray) -> dict[str, ClosedSet]:
-    """The confusions in each slot type that has a closed set of labels."""
-    fitted = {}
-    for name, labels in _closed_sets(t.table):
-        own, label = _labelled(t.table, name, labels)
-        answers, said, _ = _answers(t, own, label, len(labels), share[t.table.source])
-        if answers.sum() >= 2 * answers.shape[0] and len(np.unique(answers.indices // len(labels))) >= MIN_SOURCES:
-            fitted[name] = ClosedSet(labels, _confusions(answers, said, len(labels)).tolist())
-    return fitted
+@dataclass(frozen=True, eq=False)
+class Confusions:
+    """Arrays here are [confused cells, true classes]. A source's *matrix* is its cells in one label set.
+
+    Attributes:
+        answers: float[claims], how many answers each counts as.
+    """
+
+    seen: Observations
+    priors: Priors
+    answers: np.ndarray
+
+    def bias(self, belief: np.ndarray, parameters: Parameters) -> np.ndarray:
+        """`Parameters.bias`, from the posterior of each [slot, column]."""
+        classes, priors, (source, label_set, given) = self.seen.panel.classes, self.priors, self._cells
+        counts = self._claims @ belief
+        exposure = (self._by_matrix @ counts)[self._matrix]
+        knowledge, guess_rate = parameters.knowledge[source], parameters.guess_rate[source, SINGLE]
+        known = (knowledge / (knowledge + (1 - knowledge) * guess_rate))[:, None]  # Given that it replied.
+        guess = classes.guess[label_set, given][:, None]
+        unbiased = known * (given[:, None] == np.arange(classes.other + 1)) + (1 - known) * guess
+
+        prior_mean = unbiased * self._pool_correction(counts, exposure, known)
+        prior_answers = priors.answers + priors.pool_confusions * exposure
+        confusion = (counts + prior_answers * prior_mean) / (exposure + prior_answers)
+        as_worker = self._credibility * np.log(confusion / unbiased)
+
+        is_class = classes.exists[label_set]
+        frequency = np.where(classes.guess[label_set] > 0, parameters.class_frequency[label_set], 0)
+        firing = guess * self._firing(counts, unbiased, frequency)
+        as_rule = np.log(np.where(is_class, firing / unbiased, 1))
+
+        rule = self._rule_chance[:, None]
+        return ((1 - rule) * as_worker + rule * as_rule) * is_class * classes.closedness[label_set][:, None]
+
+    def _pool_correction(self, counts: np.ndarray, exposure: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """The pool's observed over its expected counts, scaled so that each source's confusions still sum to 1."""
+        classes, prior, (_, label_set, given) = self.seen.panel.classes, self.priors.answers, self._cells
+        guess, columns = classes.guess, classes.other + 1
+        observed = (self._by_answer @ counts).reshape(-1, columns, columns)  # [label sets, given, true]
+        known_total = self._by_label_set @ (exposure * known)
+        guessed_total = self._by_label_set @ (exposure * (1 - known))
+        expected = np.eye(columns) * known_total[:, None, :] + guess[:, :, None] * guessed_total[:, None, :]
+        ratio = (observed + prior) / (expected + prior)
+        if_known = np.einsum("stt->st", ratio)[label_set]
+        if_guessed = np.einsum("sg,sgt->st", guess, ratio)[label_set]
+        return ratio[label_set, given] / (known * if_known + (1 - known) * if_guessed)
+
+    def _firing(self, counts: np.ndarray, unbiased: np.ndarray, frequency: np.ndarray) -> np.ndarray:
+        """`P(fires | true) / P(fires)`. A rule's label is always the same, so its evidence is that it fired at all."""
+        prior = self.priors.answers
+        lift = unbiased / (unbiased * frequency).sum(axis=1, keepdims=True)
+        firings = counts.sum(axis=1, keepdims=True)
+        return (counts / (frequency + (frequency == 0)) + prior * lift) / (firings + prior)
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, ...]:
+        return np.unravel_index(self.seen.panel.confused_cells, self.seen.panel.cell_shape)
+
+    @cached_property
+    def _claims(self) -> sp.csc_array:
+        return self.seen.by_confusion(self.answers).T
+
+    @cached_property
+    def _matrix(self) -> np.ndarray:
+        """int[confused cells], ascending."""
+        source, label_set, _ = self._cells
+        return ranks(source * len(self.seen.panel.classes.exists) + label_set)
+
+    @cached_property
+    def _credibility(self) -> float:
+        """From 1/2 to 1, by the effective number of sources."""
+        replies = np.bincount(self.seen.table.reply_source).astype(float)
+        sources = replies.sum() ** 2 / (replies**2).sum()
+        return 1 - 1 / 2 / (1 + (sources / self.priors.sources_for_bias) ** 2)
+
+    @cached_property
+    def _rule_chance(self) -> np.ndarray:
+        """float[confused cells]: the posterior chance that the source is a rule that gives only this cell's class."""
+        classes, (source, label_set, given) = self.seen.panel.classes, self._cells
+        answers = self._claims.sum(axis=1)
+        labels_given = sums(answers > 0, self._matrix)[self._matrix]
+        could_be = (labels_given == 1) & (answers > 0) & (given < classes.other) & (source < self.seen.panel.typical)
+        answer = label_set * (classes.other + 1) + given
+        class_share = sums(answers, answer)[answer] / sums(answers, label_set)[label_set]
+        by_chance = (1 - self.priors.rule_share) * class_share**answers
+        return could_be * self.priors.rule_share / (self.priors.rule_share + by_chance)
+
+    @cached_property
+    def _by_matrix(self) -> sp.csr_array:
+        return _summing(self._matrix, np.ones(len(self._matrix)), self._matrix.max() + 1)
+
+    @cached_property
+    def _worker_chance(self) -> np.ndarray:
+        """float[confused cells], the same throughout a matrix. Rules are left out of the pool's confusions."""
+        return 1 - sums(self._rule_chance, self._matrix)[self._matrix]
+
+    @cached_property
+    def _by_answer(self) -> sp.csr_array:
+        """Sums the workers' cells by label set and given column."""
+        classes, (_, label_set, given) = self.seen.panel.classes, self._cells
+        return _summing(label_set * (classes.other + 1) + given, self._worker_chance, classes.exists.size)
+
+    @cached_property
+    def _by_label_set(self) -> sp.csr_array:
+        """Sums the first cell of each worker's matrix by label set."""
+        is_first = np.zeros(len(self._matrix))
+        is_first[starts(self._matrix)] = 1
+        return _summing(self._cells[1], is_first * self._worker_chance, len(self.seen.panel.classes.exists))
 
 
-def apply(
-    t: Testimony, name: str, labels: list[str], log_odds: np.ndarray, say: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """bool[candidates] for those covered, their probabilities, and their claims' log-odds. `say` is float[claims]."""
-    own, label = _labelled(t.table, name, labels)
-    _, said, row = _answers(t, own, label, len(labels), say)
-    temper = np.sqrt((said.sum(axis=1) / t.constants.independent_sources).clip(1))
-    belief = softmax(said @ log_odds.reshape(-1, len(labels)) / temper[:, None], axis=1)
-    claims = own[t.table.candidate]
-    given, candidate = label[t.table.candidate[claims]], t.table.candidate[claims]
-    edge = np.einsum("sll->sl", log_odds) * len(labels) - log_odds.sum(axis=2)
-    odds = _amounts(t, claims, say)[1] * edge[t.table.source[claims], given] / (len(labels) - 1)
-    return own, belief[row[own], label[own]], odds / temper[row[candidate]]
-
-
-def _closed_sets(table: ClaimTable) -> Iterator[tuple[str, list[str]]]:
-    singles = table.candidates.filter(~pl.col("is_list")).group_by("type")
-    few = singles.agg(labels=pl.col("value").unique(), slots=pl.col("slot_id").n_unique())
-    few = few.filter(pl.col("labels").list.len() <= 10 * MAX_LABELS).sort("type")
-    for name, spellings, slots in few.iter_rows():
-        labels = pl.Series(spellings).str.to_lowercase().unique().sort().to_list()
-        if 2 <= len(labels) <= min(MAX_LABELS, slots / SLOTS_PER_LABEL):
-            yield name, labels
-
-
-def _labelled(table: ClaimTable, name: str, labels: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The candidates of the slots of this type that hold only known labels, each once; and each one's label."""
-    own = (table.slots["type"] == name).to_numpy()[table.slot] & ~table.is_list
-    label = np.full(len(own), -1)
-    known = table.value.filter(own).str.to_lowercase().cast(pl.Enum(labels), strict=False)
-    label[own] = known.to_physical().cast(pl.Int64).fill_null(-1)
-    twice = pl.Series(table.slot * (len(labels) + 1) + label).is_duplicated().to_numpy()
-    return sums((label < 0) | twice, table.slot)[table.slot] == 0, label
-
-
-def _amounts(t: Testimony, claims: np.ndarray, say: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A source's one answer to a slot, spread over its claims there; and the same times its say."""
-    amount = (t.strength / sums(t.strength, t.table.reply).clip(1)[t.table.reply])[claims]
-    return amount, amount * say[claims] * (1 + t.constants.label_confidence_weight * t.rank[claims])
-
-
-def _answers(
-    t: Testimony, own: np.ndarray, label: np.ndarray, count: int, say: np.ndarray
-) -> tuple[sp.csr_array, sp.csr_array, np.ndarray]:
-    """Both `_amounts` as [slots, sources x labels], and each candidate's row there."""
-    table, claims = t.table, own[t.table.candidate]
-    used = sums(own, table.slot) > 0
-    row, candidate = (np.cumsum(used) - 1)[table.slot], table.candidate[claims]
-    where = row[candidate], table.source[claims] * count + label[candidate]
-    amount, said = _amounts(t, claims, say)
-    # A source that only denies labels spreads its answer over the others.
-    denials = np.flatnonzero(sums(t.strength, table.reply)[table.reply][claims] == 0)
-    others = where[1][denials, None] - label[candidate[denials], None]
-    others = others + (label[candidate[denials], None] + np.arange(1, count)) % count
-    where = np.append(where[0], np.repeat(where[0][denials], count - 1)), np.append(where[1], others)
-    spread, shape = np.full(others.size, 1 / (count - 1)), (used.sum(), len(table.sources) * count)
-    said = np.append(said, spread * np.repeat(say[claims][denials], count - 1))
-    return sp.csr_array((np.append(amount, spread), where), shape), sp.csr_array((said, where), shape), row
-
-
-def _confusions(answers: sp.csr_array, said: sp.csr_array, count: int) -> np.ndarray:
-    """log P(given | true), [sources, given, true], by expectation maximisation from a vote."""
-    same = np.eye(count)
-    belief = said @ np.tile(same, (said.shape[1] // count, 1)) + 1e-9
-    belief /= belief.sum(axis=1, keepdims=True)
-    for _ in range(ROUNDS):
-        counts = (answers.T @ belief).reshape(-1, count, count)
-        pool = counts.sum(axis=0) + 1 + same
-        pool /= pool.sum(axis=0)
-        right = np.einsum("sll->s", counts) + PRIOR_ACCURACY * np.trace(pool) / count
-        accuracy = (right / (counts.sum(axis=(1, 2)) + PRIOR_ACCURACY))[:, None, None]
-        errors = pool * (1 - same) / (1 - np.diag(pool))
-        counts += PRIOR_CONFUSIONS * (accuracy * same + (1 - accuracy) * errors)
-        log_odds = np.log(counts / counts.sum(axis=1, keepdims=True))
-        belief = softmax(said @ log_odds.reshape(-1, count), axis=1)
-    return log_odds
+def _summing(group: np.ndarray, weight: np.ndarray, groups: int) -> sp.csr_array:
+    """The matrix that takes weighted sums of rows by group."""
+    return sp.csr_array((weight, (group, np.arange(len(group)))), (groups, len(group)))

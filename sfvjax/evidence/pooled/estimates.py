@@ -1,195 +1,132 @@
-"""The pooled model's fitted state. The fields are the keys under `fitted` in `model.json`."""
+"""The pooled model's fitted state, and how it weighs a table. `model.json` has its fields under `fitted`."""
 
-import sys
-from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
-from sfvjax.errors import InputError
+from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.pooled import provenance
+from sfvjax.evidence.pooled.correction import Correction
+from sfvjax.evidence.pooled.density import SINGLE, Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.pooled.dependence import effective_weight
+from sfvjax.evidence.pooled.diagnostics import SourceScores
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.pooled.panel import Panel
+from sfvjax.evidence.pooled.priors import Recalibration
+from sfvjax.evidence.pooled.recalibration import Ballot, ballot_of, recalibrate
+from sfvjax.evidence.pooled.stored import check_array
+from sfvjax.evidence.pooled.traits import Traits
+from sfvjax.evidence.pooled.weighed import Weighed
 
-FEATURES = 22  # How many `correction` computes for a candidate.
-
-
-@dataclass(frozen=True)
-class Constants:
-    """The numbers that are not fitted, but act when the model is applied.
-
-    Attributes:
-        least_support: The least log-odds that a claim adds.
-        unseen_rank: The rank of a confidence of 1, and minus that of 0, for a source that the model has not seen.
-        label_confidence_weight: In a closed set, a source's highest confidence counts this much more than its median.
-        independent_sources: In a closed set, certainty grows only with the square root of more sources than this.
-        confidence_weight: In a row's trust, the weight of its confidence's rank.
-        citation_weight: In a row's trust, the weight of the support for its document.
-        provenance_weight: In a row's trust, the weight of its source's record of right citations.
-        date_weight: The trust that a row gains for a full date in ISO form.
-        date_omissions: So many unknown parts of a date would cancel that gain.
-        uncited_penalty: The trust that a row loses if it cites nothing or denies the value.
-        feature_scale: The factor on the log-odds and trust features, and on all features' copies for lists.
-        vote_smoothing: Added to both sides of the ratio of a candidate's votes to the leader's.
-        most_trust: The trust feature is clipped at this size.
-    """
-
-    least_support: float
-    unseen_rank: float
-    label_confidence_weight: float
-    independent_sources: float
-    confidence_weight: float
-    citation_weight: float
-    provenance_weight: float
-    date_weight: float
-    date_omissions: float
-    uncited_penalty: float
-    feature_scale: float
-    vote_smoothing: float
-    most_trust: float
-
-
-# A model that stores no constants was fitted with these, so they must never change.
-FORMAT_1_CONSTANTS = Constants(
-    least_support=0.1,
-    unseen_rank=0.5,
-    label_confidence_weight=0.3,
-    independent_sources=3.0,
-    confidence_weight=0.3,
-    citation_weight=0.5,
-    provenance_weight=2.0,
-    date_weight=2.0,
-    date_omissions=5.0,
-    uncited_penalty=100.0,
-    feature_scale=0.5,
-    vote_smoothing=0.1,
-    most_trust=5.0,
-)
+_BIAS_DECIMALS = 3  # The biases are most of a model's size, and are known far less well than this.
+_LEAST, _MOST = 1e-12, 1 - 1e-12  # Bounds on a chance whose logarithm is taken.
 
 
 @dataclass(frozen=True)
-class ClosedSet:
-    """A slot type's `labels`, and each source's confusions as `log P(given | true)`: [sources, given, true]."""
+class StoredParameters:
+    """`Parameters` as lists."""
 
-    labels: list[str]
-    log_odds: list[list[list[float]]]
+    knowledge: list[float]
+    guess_rate: list[list[float]]
+    true_values: list[float]
+    coincidence: list[float]
+    class_frequency: list[list[float]]
+    bias: list[list[float]]
 
+    @classmethod
+    def of(cls, parameters: Parameters) -> "StoredParameters":
+        rounded = parameters._replace(
+            bias=parameters.bias.round(_BIAS_DECIMALS) + 0.0
+        )  # Adding 0 drops the sign of -0.
+        return cls(*(array.tolist() for array in rounded))
 
-@dataclass(frozen=True)
-class Correction:
-    """What training adds to a candidate's log-odds. `correction.design` gives each block's meaning.
-
-    Attributes:
-        types: The slot types that training saw.
-        provenance: [sources], the log-odds that its citation of a true value is right.
-        features: [FEATURES].
-        claim, confidence, presence: [sources].
-        type: [types].
-        claim_in_type: [sources x types], or empty if there would be too many.
-    """
-
-    types: list[str]
-    provenance: list[float]
-    features: list[float]
-    claim: list[float]
-    confidence: list[float]
-    presence: list[float]
-    type: list[float]
-    claim_in_type: list[float]
+    def check(self, panel: Panel) -> None:
+        sources, label_sets, columns = panel.cell_shape
+        check_array("knowledge", self.knowledge, (sources,), least=_LEAST, most=_MOST)
+        check_array("guess_rate", self.guess_rate, (sources, 2), least=_LEAST)
+        check_array("true_values", self.true_values, (2,), least=_LEAST)
+        check_array("true_values", self.true_values[SINGLE], (), most=_MOST)
+        check_array("coincidence", self.coincidence, (2,), least=_LEAST, most=1)
+        check_array("class_frequency", self.class_frequency, (label_sets, columns), least=0, most=1)
+        possible = np.array(self.class_frequency)[panel.classes.guess > 0]
+        check_array("class_frequency", possible, possible.shape, least=np.finfo(float).tiny)
+        check_array("bias", self.bias, (len(panel.confused_cells), columns))
 
 
 @dataclass(frozen=True)
 class Estimates:
-    """All that the pooled model knows. Each list has an element for each source.
+    """All that the pooled model knows, and every number that acts when it is applied.
 
     Attributes:
-        sources: Their names.
-        family: The first member of the source's family of near-copies.
-        copies: The first member of its set of all but exact copies.
-        curves: Its confidences and their ranks, to interpolate between. None if confidences are not calibrated.
-        support, slope, silence, precision, base: As in `reliability.Reliability`.
-        closed: The slot types that have a small closed set of labels.
-        learned: The correction from training labels, if there were any.
-        constants: The numbers that are not fitted.
+        learned: `Learned`'s correction, or None.
+        converged: Whether training on labels converged, or None without labels.
     """
 
-    sources: list[str]
-    family: list[int]
-    copies: list[int]
-    curves: list[list[list[float]]] | None
-    support: list[float]
-    slope: list[float]
-    silence: list[float]
-    precision: list[float]
-    base: float
-    closed: dict[str, ClosedSet]
-    learned: Correction | None = None
-    constants: Constants = FORMAT_1_CONSTANTS
+    format: Literal[2]
+    panel: Panel
+    parameters: StoredParameters
+    traits: Traits
+    recalibration: dict[str, float]
+    scores: SourceScores
+    trust_weights: provenance.TrustWeights
+    learned: Correction | None
+    converged: bool | None
 
     def __post_init__(self) -> None:
-        count = len(self.sources)
-        _check_names("sources", self.sources, least=1)
-        _check_array("base", self.base, ())
-        _check_array("precision", self.precision, (count,), least=0, most=1)
-        for name in ("family", "copies"):
-            _check_array(name, getattr(self, name), (count,), least=0, most=count - 1)
-        for name in ("support", "slope", "silence"):
-            _check_array(name, getattr(self, name), (count,))
-        _check_constants(self.constants)
-        if self.curves is not None:
-            _check_curves(self.curves, count)
-        for closed in self.closed.values():
-            _check_names("labels", closed.labels, least=2)
-            _check_array("log_odds", closed.log_odds, (count, len(closed.labels), len(closed.labels)))
+        self.panel.check()
+        self.parameters.check(self.panel)
+        coefficients = [self.recalibration.get(field.name, np.nan) for field in fields(Recalibration)]
+        check_array("recalibration", coefficients, (len(self.recalibration),))
+        self.scores.check(len(self.sources))
         if self.learned is not None:
-            _check_correction(self.learned, count)
+            self.learned.check(len(self.sources))
 
-    @classmethod
-    def from_dict(cls, fitted: Mapping[str, Any]) -> "Estimates":
-        try:
-            return msgspec.convert(fitted, cls)
-        except msgspec.ValidationError as error:
-            raise InputError(f"The fitted estimates are not valid: {error}.") from None
+    @property
+    def sources(self) -> list[str]:
+        return self.panel.sources
+
+    @cached_property
+    def arrays(self) -> Parameters:
+        arrays = Parameters(*map(np.array, vars(self.parameters).values()))
+        return arrays._replace(bias=arrays.bias.reshape(-1, self.panel.cell_shape[-1]))
 
     def to_dict(self) -> dict[str, Any]:
-        fitted = {field.name: msgspec.to_builtins(getattr(self, field.name)) for field in fields(self)}
-        if self.learned is None:
-            del fitted["learned"]
-        return fitted
+        return msgspec.to_builtins(self)
 
+    def source_columns(self) -> dict[str, list[Any]]:
+        return {
+            "precision": self.scores.precision,
+            "precision_low": self.scores.low,
+            "precision_high": self.scores.high,
+            "support": self.scores.support,
+            "family": [self.sources[first] for first in self.panel.families.first],
+        }
 
-def _check_constants(constants: Constants) -> None:
-    divisors = ("independent_sources", "date_omissions", "vote_smoothing")
-    for name, value in vars(constants).items():
-        _check_array(name, value, (), least=sys.float_info.epsilon if name in divisors else 0)
+    def ballot(self, seen: Observations, truth: Posterior) -> Ballot:
+        return ballot_of(seen, self.arrays, truth, self.traits)
 
+    def weigh(self, table: ClaimTable, weight: np.ndarray) -> Weighed:
+        """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""
+        seen = Observations(self.panel, table, weight)
+        return self.weigh_given(seen, posterior(self.arrays, seen))
 
-def _check_curves(curves: list[list[list[float]]], sources: int) -> None:
-    if len(curves) != sources:
-        raise InputError(f"`curves` has {len(curves)} elements for {sources} sources")
-    for curve in curves:
-        knots = max([1, *map(len, curve)])
-        _check_array("curves", curve, (2, knots), least=-1, most=1)
-
-
-def _check_correction(correction: Correction, sources: int) -> None:
-    types = len(correction.types)
-    _check_names("types", correction.types, least=1)
-    _check_array("features", correction.features, (FEATURES,))
-    _check_array("type", correction.type, (types,))
-    _check_array("claim_in_type", correction.claim_in_type, (sources * types if correction.claim_in_type else 0,))
-    for name in ("provenance", "claim", "confidence", "presence"):
-        _check_array(name, getattr(correction, name), (sources,))
-
-
-def _check_names(field: str, names: list[str], least: int) -> None:
-    if len(names) < least or len(set(names)) < len(names):
-        raise InputError(f"`{field}` must hold {least} or more names, each once")
-
-
-def _check_array(field: str, values: Any, shape: tuple[int, ...], least: float = -np.inf, most: float = np.inf) -> None:
-    array = np.array(values, object)
-    if array.shape != shape:
-        raise InputError(f"`{field}` has the shape {list(array.shape)}, where {list(shape)} is needed")
-    array = array.astype(float)
-    if not (np.isfinite(array) & (array >= least) & (array <= most)).all():
-        raise InputError(f"`{field}` must hold finite numbers from {least:g} to {most:g}")
+    def weigh_given(self, seen: Observations, truth: Posterior) -> Weighed:
+        ballot, panel = self.ballot(seen, truth), self.panel
+        precision = np.append(self.scores.precision, np.median(self.scores.precision))[seen.known]
+        independence = effective_weight(np.bincount(panel.family)[panel.family], panel.correlation)[seen.known]
+        frequency = ballot.candidates.frequency
+        return Weighed(
+            table=seen.table,
+            known=seen.known,
+            probability=recalibrate(self.recalibration, ballot),
+            contribution=seen.count * claim_log_odds(self.arrays, seen)[seen.cell],
+            claim_weight=seen.claim_weight,
+            vote=seen.vote,
+            rank=seen.rank,
+            voter=seen.reply_weight,
+            trust=provenance.trust(seen.table, seen.rank, precision, independence, self.trust_weights),
+            base_rate=np.where(frequency > 0, frequency, np.nan) if panel.classes.types else None,
+        )

@@ -7,25 +7,35 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax.data.table import ClaimTable
+from sfvjax.data.table import ClaimTable, positions
 from sfvjax.errors import InputError
-from sfvjax.evidence.pooled import calibration, confusion, correction, pool, redundancy, reliability
-from sfvjax.evidence.pooled.estimates import FORMAT_1_CONSTANTS, Estimates
-from sfvjax.evidence.pooled.witness import testimony
-from sfvjax.evidence.protocol import Terms, WeightedClaims
+from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
+from sfvjax.evidence.pooled.estimates import Estimates
+from sfvjax.evidence.pooled.fitting import Fitter
+from sfvjax.evidence.pooled.format_1 import Format1Estimates
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.pooled.panel import Panel
+from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.evidence.pooled.stored import restored
+from sfvjax.evidence.pooled.weighed import Weighed
+from sfvjax.evidence.protocol import EvidenceModel, LabelledClaims, Terms, WeightedClaims
+from sfvjax.notes import Kind, add_note, withdraw_notes
 
 
 @dataclass(frozen=True)
 class Pooled:
-    """A candidate's evidence is added up in log-odds, and becomes one term. No labels are used.
+    """A probabilistic model of the sources gives each candidate a probability, which becomes its one term.
+
+    It needs no labels. If there are any, it takes them as observations of the truth.
 
     Attributes:
         reliability: Estimate how much each source's word is worth. If not, all are alike.
         calibration: Use each confidence's rank among its source's. If not, only a source's order within a slot counts.
         silence: Count it against a candidate when a source could have claimed it and did not.
-        redundancy: Find near-copies, and let them count as one source. A `group` column holds either way.
-        label_bias: Where a slot has a small closed set of labels, estimate each source's confusions.
+        redundancy: Find near-copies, and let them count for less. A `group` column holds either way.
+        label_bias: Where a slot type's values recur, estimate each source's confusions.
         fitted: The `PooledModel.fitted` of an earlier fit, to use instead of fitting again.
+        priors: `Priors`, or a dict of some of its fields.
 
     >>> import sfvjax
     >>> from sfvjax.io.simulate import simulate
@@ -40,35 +50,65 @@ class Pooled:
     redundancy: bool = True
     label_bias: bool = True
     fitted: Mapping[str, Any] | None = field(default=None, repr=False)
+    priors: Priors = field(default=Priors(), kw_only=True, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "priors", Priors.given(self.priors))
+
+    @property
+    def needs_labels(self) -> bool:
+        return False
 
     def fit(self, table: ClaimTable) -> "PooledModel":
         if self.fitted is not None:
             return self.restore()
-        constants = FORMAT_1_CONSTANTS
-        family, copies = redundancy.families(table, self.redundancy)
-        curves = calibration.fit(table) if self.calibration else None
-        claims = testimony(table, family, pool.family_share(family), curves, constants)
-        rates = reliability.fit(claims, self.reliability, self.silence)
-        estimates = Estimates(
-            sources=table.sources.to_list(),
-            family=family.tolist(),
-            copies=copies.tolist(),
-            curves=curves,
-            support=rates.support.tolist(),
-            slope=rates.slope.tolist(),
-            silence=rates.silence.tolist(),
-            precision=rates.precision.tolist(),
-            base=rates.base,
-            closed=confusion.fit(claims, pool.family_share(copies)) if self.label_bias and self.reliability else {},
-            constants=constants,
-        )
+        estimates, notes = self._fitter(table).fit()
+        for note in notes:
+            add_note(note, note.kind)
+        return PooledModel(self, estimates)
+
+    def train(self, model: EvidenceModel, labelled: LabelledClaims) -> EvidenceModel:
+        if self.fitted is not None:
+            return model
+        assert isinstance(model, PooledModel)
+        assert isinstance(model.estimates, Estimates)
+        (trained, notes), held_out = self._fitter(labelled.context).train(labelled)
+        known = positions(model.estimates.sources, labelled.table.sources)
+        if (known < 0).all():  # The labels are about other sources, so only what holds for any source carries over.
+            trained = replace(model.estimates, recalibration=trained.recalibration, converged=trained.converged)
+            held_out = replace(held_out, known=known)
+        else:
+            withdraw_notes(*NOTE_KINDS)
+            for note in notes:
+                add_note(note, note.kind)
+        estimates = self._corrected(trained, held_out, labelled)
+        if not estimates.converged:
+            add_note("Training on the labels did not converge, so its last estimates are used.", Kind.INEXACT)
         return PooledModel(self, estimates)
 
     def restore(self) -> "PooledModel":
         """The model whose estimates are in `fitted`."""
         if self.fitted is None:
             raise InputError("The evidence has no fitted estimates.")
-        return PooledModel(replace(self, fitted=None), Estimates.from_dict(self.fitted))
+        is_format_1 = isinstance(self.fitted, Mapping) and "format" not in self.fitted
+        estimates = restored(self.fitted, Format1Estimates) if is_format_1 else restored(self.fitted, Estimates)
+        return PooledModel(replace(self, fitted=None), estimates)
+
+    def _corrected(self, estimates: Estimates, held_out: Weighed, labelled: LabelledClaims) -> Estimates:
+        """A subclass may learn more from the labelled claims, given their held-out evidence."""
+        return estimates
+
+    def _fitter(self, table: ClaimTable) -> Fitter:
+        panel = Panel.fit(
+            table,
+            self.priors,
+            ranked=self.calibration,
+            silence=self.silence,
+            redundancy=self.redundancy,
+            label_bias=self.label_bias and self.reliability,
+        )
+        seen = Observations(panel, table, source_weight=np.ones(len(table.source)))
+        return Fitter(seen, self.priors, alike=not self.reliability)
 
 
 @dataclass(frozen=True)
@@ -81,34 +121,27 @@ class PooledModel:
     """
 
     settings: Pooled
-    estimates: Estimates = field(repr=False)
+    estimates: Estimates | Format1Estimates = field(repr=False)
 
     @property
     def fitted(self) -> dict[str, Any]:
-        """The estimates as plain lists and dicts."""
+        """The estimates as plain lists and dicts. With labels, its "converged" says whether training did."""
         return self.estimates.to_dict()
 
     def __call__(self, claims: WeightedClaims) -> Terms:
-        pooled = pool.apply(self.estimates, claims.table, claims.weight)
-        probability, trust = pooled.probability, pooled.trust
+        weighed = self.estimates.weigh(claims.table, claims.weight)
         if self.estimates.learned is not None:
-            probability, trust = correction.corrected(pooled, self.estimates.learned)
+            weighed = self.estimates.learned(weighed)
+        columns = self.estimates.source_columns()
         return Terms(
-            target=pool.nested(pooled, probability, claims.nesting),
-            weight=pooled.firmness,
-            candidate=np.arange(len(probability)),
-            contribution=pooled.odds,
-            trust=trust,
-            sources=self._source_columns(pooled.known),
+            target=weighed.nested(claims.nesting),
+            weight=weighed.term_weight,
+            candidate=np.arange(len(weighed.probability)),
+            contribution=weighed.contribution,
+            trust=weighed.trust,
+            # A new source's place is -1, which finds the null at the end.
+            sources=pl.DataFrame(
+                {name: pl.Series([*own, None]).gather(weighed.known) for name, own in columns.items()}
+            ),
+            base_rate=weighed.base_rate,
         )
-
-    def _source_columns(self, known: np.ndarray) -> pl.DataFrame:
-        """`known` is each source's place in the estimates, or -1, which finds the nulls at the end."""
-        estimates = self.estimates
-        family = [estimates.sources[first] for first in estimates.family]
-        columns: dict[str, list[Any]] = {
-            "precision": estimates.precision,
-            "support": estimates.support,
-            "family": family,
-        }
-        return pl.DataFrame({name: pl.Series([*column, None]).gather(known) for name, column in columns.items()})

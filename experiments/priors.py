@@ -1,0 +1,108 @@
+"""Fit the defaults of `Recalibration` across the real data sets, and score each set with a fit that left it out."""
+
+from dataclasses import asdict
+from functools import cache
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from common import main, markdown
+from tasks import KBP, LISTS, MODELS, SINGLE, task
+
+from sfvjax.evidence import Pooled, Recalibration
+from sfvjax.evidence.minimise import minimise
+from sfvjax.evidence.pooled.density import posterior
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.pooled.recalibration import Ballot, Candidates, Questions, recalibrate
+from sfvjax.grouping import Spellings
+from sfvjax.grouping.tabulate import tabulate
+
+NAMES = [*SINGLE, *LISTS, *KBP]
+COEFFICIENTS = list(asdict(Recalibration()))
+MOST_QUESTIONS = 3000  # From one table. It is a tenth of this from a small pool.
+POOLS = [(size, seed) for size in (3, 5) for seed in range(2)]
+POOLS_WEIGHT = 0.5  # All the small pools of a set together, against the whole set.
+KBP_WEIGHT = (
+    3.0  # Nearly all its values are plainly false, so its Brier score is several times smaller than the others'.
+)
+RIDGE = 1e-3  # Draws each coefficient toward 0, and the saturation toward 1 nat.
+
+
+class Example(NamedTuple):
+    name: str
+    weight: float
+    ballot: Ballot
+    label: np.ndarray
+
+
+def example(name, own_task, weight, most):
+    """The unlabelled model's ballot for an even sample of the questions that have gold."""
+    table = tabulate(own_task.claims, Spellings())
+    estimates = Pooled().fit(table).estimates
+    seen = Observations(estimates.panel, table, np.ones(len(table.source)))
+    candidates, questions = estimates.ballot(seen, posterior(estimates.arrays, seen))
+    label = table.labels(own_task.labels)
+    judged = np.unique(candidates.question[~np.isnan(label)])
+    chosen = judged[:: -(-len(judged) // most)]
+    kept = np.isin(candidates.question, chosen)
+    candidates = candidates._replace(question=np.searchsorted(chosen, candidates.question))
+    ballot = Ballot(Candidates(*(array[kept] for array in candidates)), Questions(*(a[chosen] for a in questions)))
+    return Example(name, weight, ballot, label[kept])
+
+
+@cache
+def examples():
+    whole = [example(name, task(name), KBP_WEIGHT if name in KBP else 1.0, MOST_QUESTIONS) for name in NAMES]
+    small = [
+        example(name, task(name).pool(*pool), POOLS_WEIGHT / len(POOLS), MOST_QUESTIONS // 10)
+        for name in (*MODELS, *KBP)
+        for pool in POOLS
+    ]
+    return whole + small
+
+
+def brier(theta, ballot, label, weight):
+    """The weighted Brier score over each question's options. Spellings of a true answer count as one option."""
+    probability = recalibrate(dict(zip(COEFFICIENTS, theta, strict=True)), ballot)
+
+    def by_question(values):
+        return jax.ops.segment_sum(values, ballot.candidates.question, len(weight))
+
+    is_found, none = by_question(label) > 0, 1 - by_question(probability)
+    on_truth = by_question(probability * label) + none * ~is_found
+    squared_error = (1 - on_truth) ** 2 + by_question((probability * (1 - label)) ** 2) + (none * is_found) ** 2
+    return weight @ squared_error + RIDGE * theta @ theta
+
+
+def fit(left_out=None):
+    used = [each for each in examples() if each.name != left_out]
+    sizes = [len(each.ballot.questions.log_none) for each in used]
+    renumbered = [
+        each.ballot.candidates._replace(question=each.ballot.candidates.question + offset)
+        for each, offset in zip(used, np.cumsum([0, *sizes[:-1]]), strict=True)
+    ]
+    ballot = Ballot(
+        Candidates(*map(np.concatenate, zip(*renumbered, strict=True))),
+        Questions(*map(np.concatenate, zip(*(each.ballot.questions for each in used), strict=True))),
+    )
+    label = np.concatenate([each.label for each in used])
+    weight = np.repeat([each.weight / size for each, size in zip(used, sizes, strict=True)], sizes)
+    theta, converged = minimise(brier, len(COEFFICIENTS), ballot, label, weight)
+    assert converged
+    return Recalibration(**dict(zip(COEFFICIENTS, theta.round(2).tolist(), strict=True)))
+
+
+def defaults():
+    """The fit on all the sets, which `Recalibration` should have as its defaults."""
+    fitted = asdict(fit())
+    markdown(("Coefficient", "Fitted", "Default"), [(k, v, getattr(Recalibration(), k)) for k, v in fitted.items()])
+
+
+@cache
+def left_out(name):
+    """`auto`'s evidence, with a recalibration that has seen nothing of this set."""
+    return Pooled(priors={"recalibration": fit(name)})
+
+
+if __name__ == "__main__":
+    main(defaults)

@@ -1,0 +1,95 @@
+"""The real data sets of the accuracy experiments, and how each is scored."""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+import polars as pl
+from common import data
+
+import sfvjax
+from sfvjax.data.claims import Claims
+from sfvjax.decide import Top
+from sfvjax.grouping import Exact
+from sfvjax.grouping.tabulate import tabulate
+from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.metrics.baselines import source_responses
+from sfvjax.metrics.slots import Key, judge, load_key, score
+
+CROWDS = [f"crowd_{name}" for name in ("bird", "cf", "face", "product", "rte", "sp", "trec", "web", "zencrowd")]
+MODELS = ["boolq_llm", "cebab_llm", "halueval_judges", "lsat_llm", "mathvista_llm", "nq_open", "sat_llm"]
+MODELS += ["sciq_llm", "triviaqa_llm"]
+RULES = ["ws_imdb", "ws_sms", "ws_youtube"]
+FORECASTS = "forecast_logic_markets"
+OTHERS = ["birthplaces", "flight", "prelec_states", "science_crowd", FORECASTS]
+SINGLE = [*CROWDS, *MODELS, *RULES, *OTHERS]
+LISTS = {"book_authors": ["authors"], "carb_openie": ["triples"]}
+KBP = ["2012", "2013"]
+SLOT = ["entity", "slot"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """Single-valued tables are scored by accuracy on the slots that have claims and gold, and the others by F1."""
+
+    claims: Claims
+    gold: object
+    slots: object
+    key: Key
+    by_accuracy: bool
+
+    def fuse(self, **options):
+        decision = {"decision": Top()} if self.by_accuracy else {}
+        return sfvjax.aggregate(self.claims, **{"preset": "auto", **decision, **options})
+
+    def score(self, values):
+        counts = score(self.key, values.filter("accepted"))
+        return counts["precision"] if self.by_accuracy else counts["f1"]
+
+    def calibration_error(self, values):
+        """Of the answers, in up to ten bins of equal size."""
+        answers = judge(self.key, values.filter("accepted")).sort("probability", *SLOT)
+        gap = (answers["probability"] - answers["correct"]).to_numpy()
+        return float(np.mean([abs(part.mean()) for part in np.array_split(gap, np.clip(len(gap) // 40, 2, 10))]))
+
+    @cached_property
+    def labels(self):
+        return read_gold(self.gold)
+
+    @cached_property
+    def table(self):
+        return tabulate(self.claims, Exact())
+
+    def responses(self):
+        return source_responses(self.table)
+
+    def vote(self):
+        """A source votes for its most confident values. Tied values share the vote, and tied winners the credit."""
+        table = self.table
+        if not self.by_accuracy:
+            rows = self.fuse(preset="paper").score(self.gold, slots=self.slots)["comparison"]
+            return next(row["f1"] for row in rows if row["system"] == "vote")
+        answer = table.is_response / np.bincount(table.reply, table.is_response).clip(1)[table.reply]
+        return self.accuracy(np.bincount(table.candidate, answer))
+
+    def accuracy(self, strength):
+        """Of answering each slot with its strongest candidate, where ties share the credit."""
+        values = self.table.candidates.select(*SLOT, "value", strength=strength)
+        best = values.filter(pl.col("strength") >= pl.col("strength").max().over(SLOT) - 1e-9)
+        return judge(self.key, best).group_by(SLOT).agg(pl.col("correct").mean())["correct"].mean()
+
+    def pool(self, size, seed):
+        """The same task with only so many of its sources, drawn at random."""
+        sources = self.claims.rows["source"].unique().sort().to_list()
+        chosen = np.random.default_rng([seed, size, len(sources)]).choice(sources, size, replace=False).tolist()
+        return replace(self, claims=replace(self.claims, rows=self.claims.rows.filter(pl.col("source").is_in(chosen))))
+
+
+@cache
+def task(name):
+    if name in KBP:
+        claims, gold, slots = (data("kbp", name, file) for file in ("runs", "key.tsv", "slots.txt"))
+    else:
+        claims, gold, slots = data("tables", name, "claims.csv"), data("tables", name, "gold.csv"), None
+    lists = LISTS.get(name, [])
+    return Task(read_claims(claims, lists), gold, slots, load_key(gold, slots=slots, list_slots=lists), name in SINGLE)

@@ -1,0 +1,116 @@
+"""The classes of a slot type: the values that recur often enough to have a frequency and confusions of their own.
+
+Each slot type that has classes is a *label set*. Two more label sets, which have no classes, take all the other
+single-valued slots and all the lists. Arrays over classes have a last column for every other value.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.segments import sums
+from sfvjax.data.table import ClaimTable, positions
+from sfvjax.evidence.pooled.stored import check_array, check_length, check_names
+
+MOST_CLASSES = 32  # Bounds the size of a model. A rarer value is hardly guessed more often than an open answer.
+_LEAST_SHARE = 1 / (2 * MOST_CLASSES)
+_LEAST_SLOTS = 10
+_MOST_NOVELTY = 0.5  # The effect of confusions fades to nothing as the novelty rises to this.
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The slot types that have classes.
+
+    Attributes:
+        types: Their names.
+        labels: [types, classes], in lower case.
+        novelty: [types], the share of the answers that are none of the classes.
+    """
+
+    types: list[str]
+    labels: list[list[str]]
+    novelty: list[float]
+
+    @classmethod
+    def fit(cls, table: ClaimTable, amount: np.ndarray) -> "Classes":
+        """`amount` is float[claims]."""
+        candidates = _labelled(table).with_columns(answers=sums(amount, table.candidate)).filter(~table.is_list)
+        values = candidates.group_by("type", "label").agg(pl.col("answers").sum().round(6), slots=pl.len())
+        total = pl.col("answers").sum().over("type") + 1  # One more answer, since a new value can always turn up.
+        values = values.with_columns(share=pl.col("answers") / total)
+        frequent = values.filter(pl.col("slots") >= _LEAST_SLOTS, pl.col("share") > _LEAST_SHARE)
+        types = (
+            frequent.sort("type", "share", "label", descending=[False, True, False])
+            .group_by("type", maintain_order=True)
+            .agg(pl.col("label").head(MOST_CLASSES), novelty=(1 - pl.col("share").head(MOST_CLASSES).sum()).round(12))
+            .filter(pl.col("novelty") < _MOST_NOVELTY)
+        )
+        return cls(types["type"].to_list(), types["label"].to_list(), types["novelty"].to_list())
+
+    def check(self) -> None:
+        check_names("types", self.types)
+        check_length("labels", self.labels, len(self.types))
+        check_array("novelty", self.novelty, (len(self.types),), least=np.finfo(float).tiny, most=_MOST_NOVELTY)
+        for labels in self.labels:
+            check_names("labels", labels, least=1)
+
+    @property
+    def open_set(self) -> int:
+        return len(self.types)
+
+    @property
+    def list_set(self) -> int:
+        return len(self.types) + 1
+
+    @cached_property
+    def other(self) -> int:
+        """The last column."""
+        return max(map(len, self.labels), default=0)
+
+    @cached_property
+    def exists(self) -> np.ndarray:
+        """bool[label sets, columns]: the columns that are classes."""
+        counts = np.array([*map(len, self.labels), 0, 0])
+        return np.arange(self.other + 1) < counts[:, None]
+
+    @cached_property
+    def guess(self) -> np.ndarray:
+        """float[label sets, columns]: the chance that a guess falls in each column. The classes share theirs evenly."""
+        novelty = np.array([*self.novelty, 1.0, 1.0])
+        guess = self.exists * ((1 - novelty) / self.exists.sum(axis=1).clip(1))[:, None]
+        guess[:, self.other] = novelty
+        return guess
+
+    @cached_property
+    def closedness(self) -> np.ndarray:
+        """float[label sets]: 1 if every answer is a class, falling to 0 as the answers become open."""
+        return (1 - self.guess[:, self.other] / _MOST_NOVELTY).clip(0)
+
+    def label_sets(self, table: ClaimTable) -> np.ndarray:
+        """int[slots]."""
+        place = positions(self.types, table.slots["type"])
+        return np.select([table.slots["is_list"].to_numpy(), place < 0], [self.list_set, self.open_set], place)
+
+    def columns(self, table: ClaimTable) -> np.ndarray:
+        """int[candidates]."""
+        if not self.types:
+            return np.zeros(len(table.slot), np.intp)
+        found = _labelled(table).join(self._frame, on=["type", "label"], how="left", maintain_order="left")
+        return np.where(table.is_list, self.other, found["column"].fill_null(self.other).to_numpy())
+
+    @cached_property
+    def _frame(self) -> pl.DataFrame:
+        rows = [
+            (name, label, column)
+            for name, labels in zip(self.types, self.labels, strict=True)
+            for column, label in enumerate(labels)
+        ]
+        return pl.DataFrame(rows, schema=["type", "label", "column"], orient="row")
+
+
+def _labelled(table: ClaimTable) -> pl.DataFrame:
+    """Each candidate's `type` and `label`. Grouping may choose "Yes" in one slot and "yes" in the next."""
+    return pl.DataFrame({"type": table.slots["type"].gather(table.slot), "label": table.value.str.to_lowercase()})

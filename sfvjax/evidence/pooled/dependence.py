@@ -1,0 +1,194 @@
+"""Find families of sources that agree more than their accuracies explain.
+
+If sources err independently, the chance-corrected agreement of any two is a product, `a[j] * a[k]`, where `a` is how
+well each follows the truth. So the matrix of agreements has rank one, whatever the truth is. We fit that form robustly,
+and cluster the pairs that lie well above it. Good independent sources fit it, and so do any three sources.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import squareform
+
+from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.pooled.classes import Classes
+from sfvjax.evidence.pooled.stored import check_array
+
+_MOST_SOURCES = 500  # Only so many, the most active, are compared.
+_MOST_PAIRS = 2e7  # Of replies to one slot. Beyond it, a regular sample of the slots is compared.
+_LEAST_OVERLAP = 8  # A source that shares fewer answers with every other is not compared.
+_DENSE_SHARE = 0.1  # A fuller matrix is multiplied faster as a dense one.
+_FIT_ROUNDS = 40
+_PRIOR_ANSWERS = 1  # Draws a skill toward 1/2 where the agreements leave it open.
+_MISFIT = 0.05  # How far real, unrelated sources lie from rank one, beyond sampling error.
+_STANDARD_ERRORS = 2  # Excess agreement counts only beyond this many.
+_HEADROOM = 0.1  # Keeps the correlation small where the accuracies already explain nearly full agreement.
+_LEAST_CORRELATION = 0.25
+_LOOK_ALIKE_POWER = 4  # Agreement to this power is about 1 for near-copies, and about 0 for other sources.
+_EXACT_COPY_POWER = 50  # And to this power it is .6 at an agreement of .99, but .2 at .97.
+
+
+@dataclass(frozen=True)
+class Families:
+    """Each source's family.
+
+    Attributes:
+        first: [sources], the first member of its family.
+        correlation: [sources], that of the errors of any two members. It is 1 for a declared `group`.
+    """
+
+    first: list[int]
+    correlation: list[float]
+
+    @classmethod
+    def fit(cls, table: ClaimTable, classes: Classes, detect: bool) -> "Families":
+        family, correlation = np.arange(len(table.sources)), np.zeros(len(table.sources))
+        if detect:
+            members, cluster, member_correlation = _detect(table, classes)
+            family[members] = len(family) + cluster
+            correlation[members] = member_correlation
+        if "group" in table.rows.columns:
+            family, correlation = _with_groups(table, family, correlation)
+        _, first, place = np.unique(family, return_index=True, return_inverse=True)
+        return cls(first[place].tolist(), correlation.round(9).tolist())
+
+    def check(self, sources: int) -> None:
+        check_array("first", self.first, (sources,), least=0, most=sources - 1)
+        check_array("correlation", self.correlation, (sources,), least=0, most=1)
+
+
+def effective_weight(count: np.ndarray, correlation: np.ndarray) -> np.ndarray:
+    """What each of `count` equally correlated observations is worth in independent ones: 1 over the design effect."""
+    return 1 / (1 + (count - 1).clip(0) * correlation)
+
+
+def _detect(table: ClaimTable, classes: Classes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sources that are in a family, and for each its cluster and its correlation."""
+    answers = sums(table.is_response, table.source)
+    active = np.sort(np.argsort(-answers, kind="stable")[:_MOST_SOURCES])
+    agreement, overlap, open_share = _agreements(table, classes, active)
+    compared = overlap.max(axis=1) >= _LEAST_OVERLAP
+    if compared.sum() <= 3:
+        return active[:0], active[:0], np.zeros(0)
+    active, agreement, overlap = active[compared], agreement[compared][:, compared], overlap[compared][:, compared]
+
+    # In choosing between explanations, ten sources that look alike count as one.
+    distinctness = 1 / (1 + (_shrunk(agreement, overlap).clip(0) ** _LOOK_ALIKE_POWER).sum(axis=1))
+    skill = _fit_rank_one(_shrunk(agreement, overlap), overlap, distinctness)
+    explained = np.outer(skill, skill)
+    excess = _shrunk(agreement, overlap) - explained - _STANDARD_ERRORS / np.sqrt(overlap + 1)
+    pair_correlation = (excess / (1 - explained + _HEADROOM)).clip(0, 1)
+    distance = squareform(1 - pair_correlation, checks=False)
+    cluster = fcluster(linkage(distance, "average"), 1 - _LEAST_CORRELATION, "distance") - 1
+
+    # With few labels, experts among weak sources that share errors look just like copies. There, a cluster is a family
+    # only as far as its members are exact copies, or are confirmed by the other sources less than those are.
+    exactness = _mean_within(agreement.clip(0, 1), cluster) ** _EXACT_COPY_POWER
+    weakness = 1 - _relative_skill(skill, distinctness, cluster) ** 2
+    suspicion = np.maximum(np.maximum(exactness, weakness), open_share)
+    correlation = (suspicion * _mean_within(pair_correlation, cluster))[cluster]
+    related = correlation >= _LEAST_CORRELATION
+    return active[related], cluster[related], correlation[related]
+
+
+def _agreements(table: ClaimTable, classes: Classes, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The correlation of each two sources' answers, on the entities that both speak of.
+
+    Returns:
+        The correlations; how many answers each rests on, which is 0 for a source and itself; and the share of all
+        answers that are not classes.
+    """
+    replies_by_slot = np.bincount(table.reply_slot).clip(max=_MOST_SOURCES).astype(float)
+    stride = math.ceil((replies_by_slot**2).sum() / _MOST_PAIRS)
+    used = table.is_response & (table.claim_slot % stride == 0)
+    source, candidate, slot = table.source[used], table.candidate[used], table.claim_slot[used]
+
+    def by_source(column: np.ndarray, entries: np.ndarray | float = 1.0) -> sp.csr_array:
+        shape = len(table.sources), column.max(initial=0) + 1
+        return sp.csr_array((np.broadcast_to(entries, len(source)), (source, column)), shape)[active]
+
+    answers, by_entity = by_source(candidate), by_source(ranks(table.slots["entity"])[slot])
+    same, own = _products(answers, answers), _products(by_entity, by_entity.sign())
+    is_class = classes.columns(table)[candidate] < classes.other
+    if is_class.any():
+        replied, frequencies = by_source(slot).sign(), by_source(*_class_frequencies(table, classes, used))
+        shared, chance = _products(replied, replied), _products(frequencies, frequencies)
+        same, own = same - shared * chance, (own - shared * np.diag(chance)[:, None]).clip(0)
+    overlap = np.sqrt(own * own.T)
+    np.fill_diagonal(overlap, 0)
+    agreement = (same / overlap.clip(1e-9)).clip(-1, 1) * (overlap > 0)
+    return agreement, overlap, 1 - is_class.sum() / max(len(is_class), 1)
+
+
+def _products(left: sp.csr_array, right: sp.csr_array) -> np.ndarray:
+    """`left @ right.T`."""
+    if left.nnz > _DENSE_SHARE * math.prod(left.shape):
+        return left.toarray() @ right.toarray().T
+    return (left @ right.T).toarray()
+
+
+def _class_frequencies(table: ClaimTable, classes: Classes, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A column and an entry for each used claim. Two sources' rows then multiply to their chance of agreeing."""
+    label_sets = classes.label_sets(table)
+    label_set, column = label_sets[table.claim_slot[used]], classes.columns(table)[table.candidate[used]]
+    source_in_set = ranks(label_set * len(table.sources) + table.source[used])
+    set_share = np.bincount(label_sets)[label_set] / len(label_sets)
+    entry = (column < classes.other) * np.sqrt(set_share) / np.bincount(source_in_set)[source_in_set]
+    return label_set * (classes.other + 1) + column, entry
+
+
+def _shrunk(agreement: np.ndarray, overlap: np.ndarray) -> np.ndarray:
+    """As if each pair had one more answer, with chance agreement."""
+    return agreement * overlap / (overlap + 1)
+
+
+def _fit_rank_one(agreement: np.ndarray, overlap: np.ndarray, distinctness: np.ndarray) -> np.ndarray:
+    """The `a` for which `agreement[j, k]` is nearest to `a[j] * a[k]`, by iteratively reweighted least squares.
+
+    A pair that agrees too much gets Cauchy's weight, so that it hardly affects the result. Each
+    step goes half of the way, which keeps the simultaneous updates from oscillating.
+    """
+    variance = 1 / (overlap + 1) + _MISFIT**2
+    precision = distinctness * (overlap > 0) / variance
+    mean_agreement = (precision * agreement).sum(axis=1) / precision.sum(axis=1)
+    skill = np.sqrt(mean_agreement.clip(_MISFIT**2))
+    for _ in range(_FIT_ROUNDS):
+        excess = (agreement - np.outer(skill, skill)).clip(0)
+        weight = precision / (1 + excess**2 / variance)
+        least_squares = ((weight * agreement) @ skill + _PRIOR_ANSWERS / 2) / (weight @ skill**2 + _PRIOR_ANSWERS)
+        skill = (skill + least_squares.clip(0, 1)) / 2
+    return skill
+
+
+def _mean_within(pairs: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """float[clusters]: the mean over the pairs of members, or 0 for a cluster of one."""
+    together = (cluster[:, None] == cluster) & ~np.eye(len(cluster), dtype=bool)
+    return sums((pairs * together).sum(axis=1), cluster) / sums(together.sum(axis=1), cluster).clip(1)
+
+
+def _relative_skill(skill: np.ndarray, distinctness: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """float[clusters]: the members' mean skill over that of all other sources."""
+    inside = sums(skill, cluster) / np.bincount(cluster)
+    outside_total = distinctness @ skill - sums(distinctness * skill, cluster)
+    outside_count = distinctness.sum() - sums(distinctness, cluster)
+    return (inside * outside_count + 1e-9) / (outside_total.clip(0) + 1e-9)
+
+
+def _with_groups(table: ClaimTable, family: np.ndarray, correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Join the families with the declared groups."""
+    count = len(family)
+    groups = table.rows.select(pl.col("source").to_physical(), pl.col("group").rank("dense")).drop_nulls().unique()
+    member, group = groups["source"].to_numpy().astype(np.intp), groups["group"].to_numpy().astype(np.intp)
+    # A graph that links each source to a node for its family, and to one for each of its groups.
+    source = np.append(np.arange(count), member)
+    node = count + np.append(family, family.max() + 1 + group)
+    links = sp.csr_array((np.ones(len(source)), (source, node)), (node.max() + 1, node.max() + 1))
+    joined = connected_components(links)[1][:count]
+    declared = sums(np.bincount(group)[group] > 1, member, count) > 0
+    return joined, maxima(np.maximum(correlation, declared), joined)[joined]

@@ -1,0 +1,140 @@
+"""Fit the pooled model's estimates, without labels or with them."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from sfvjax._util.segments import ranks
+from sfvjax.data.table import entity_hashes
+from sfvjax.evidence.minimise import minimise
+from sfvjax.evidence.pooled import em
+from sfvjax.evidence.pooled.density import Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.pooled.diagnostics import Diagnosis
+from sfvjax.evidence.pooled.estimates import Estimates, StoredParameters
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.evidence.pooled.provenance import TRUST_WEIGHTS
+from sfvjax.evidence.pooled.recalibration import Ballot, ballot_of, recalibrate
+from sfvjax.evidence.pooled.traits import Traits
+from sfvjax.evidence.pooled.weighed import Weighed
+from sfvjax.evidence.protocol import LabelledClaims
+from sfvjax.losses import Log
+from sfvjax.notes import Note
+
+_FOLDS = 3
+_RECALIBRATION_SPREAD = 0.7  # The standard deviation of each coefficient's prior, around its default.
+_SCORE_MARGIN = 1e-9
+
+
+class Fit(NamedTuple):
+    """Estimates, and what a user should know of them."""
+
+    estimates: Estimates
+    notes: list[Note]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """Fits one table.
+
+    Attributes:
+        alike: Give every source the typical one's rates.
+    """
+
+    seen: Observations
+    priors: Priors
+    alike: bool
+
+    def fit(self) -> Fit:
+        parameters, truth, traits = self._infer(label=None)
+        recalibration = asdict(self.priors.recalibration)
+        return self._summarise(parameters, truth, traits, recalibration, label=None, converged=None)
+
+    def train(self, labelled: LabelledClaims) -> tuple[Fit, Weighed]:
+        """Fit with the labels as observations, and recalibrate on them.
+
+        Returns:
+            The fit, and its evidence for the labelled claims as if it had not seen their own labels.
+        """
+        label = self.seen.table.labels(labelled.gold)
+        parameters, truth, traits = self._infer(label)
+        held = Observations(self.seen.panel, labelled.table, labelled.weight)
+        held_out = self._held_out(held, label)
+        ballot = ballot_of(held, parameters, held_out, traits)
+        recalibration, converged = _fit_recalibration(asdict(self.priors.recalibration), ballot, labelled.label)
+        fit = self._summarise(parameters, truth, traits, recalibration, label, converged)
+        return fit, fit.estimates.weigh_given(held, held_out)
+
+    def _infer(self, label: np.ndarray | None) -> tuple[Parameters, Posterior, Traits]:
+        parameters, truth = em.fit(self.seen, self.priors, label, alike=self.alike)
+        return parameters, truth, Traits.measure(self.seen, np.exp(truth.log_probability), self.priors)
+
+    def _held_out(self, held: Observations, label: np.ndarray) -> Posterior:
+        """Each labelled slot's posterior from a fit without the labels of its fold of the entities.
+
+        A model is too sure of the slots whose labels it has seen, and recalibrating on those would make it surer.
+        """
+        table, entities = self.seen.table, held.table.slots["entity"]
+        slot_fold = ranks(entity_hashes(entities)) % _FOLDS
+        by_fold = []
+        for fold in range(slot_fold.max() + 1):
+            is_hidden = table.slots["entity"].is_in(entities.filter(slot_fold == fold).implode()).to_numpy()
+            other_labels = np.where(is_hidden[table.slot], np.nan, label)
+            parameters, _ = em.fit(self.seen, self.priors, other_labels, alike=self.alike)
+            by_fold.append(posterior(parameters, held))
+        return _from_own_fold(by_fold, slot_fold, held.table.slot)
+
+    def _summarise(
+        self,
+        parameters: Parameters,
+        truth: Posterior,
+        traits: Traits,
+        recalibration: dict[str, float],
+        label: np.ndarray | None,
+        converged: bool | None,
+    ) -> Fit:
+        seen = self.seen
+        probability = recalibrate(recalibration, ballot_of(seen, parameters, truth, traits))
+        if label is not None:
+            probability = np.where(np.isnan(label), probability, label)
+        diagnosis = Diagnosis(seen.table, np.exp(truth.log_probability), probability)
+        estimates = Estimates(
+            format=2,
+            panel=seen.panel,
+            parameters=StoredParameters.of(parameters),
+            traits=traits,
+            recalibration=recalibration,
+            scores=diagnosis.scores(claim_log_odds(parameters, seen)[seen.cell]),
+            trust_weights=TRUST_WEIGHTS,
+            learned=None,
+            converged=converged,
+        )
+        look_alike = [] if self.alike else diagnosis.look_alike_notes(has_labels=label is not None)
+        return Fit(estimates, look_alike + diagnosis.overruled_notes())
+
+
+def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.ndarray) -> Posterior:
+    stacked = Posterior(*map(np.stack, zip(*by_fold, strict=True)))
+    own_candidates, own_slots = (slot_fold[slot], np.arange(len(slot))), (slot_fold, np.arange(len(slot_fold)))
+    return Posterior(
+        log_probability=stacked.log_probability[own_candidates],
+        log_none=stacked.log_none[own_candidates],
+        unclaimed=stacked.unclaimed[own_slots],
+        log_evidence=stacked.log_evidence[own_slots],
+    )
+
+
+def _fit_recalibration(default: dict[str, float], ballot: Ballot, label: np.ndarray) -> tuple[dict[str, float], bool]:
+    """Minimise the log score of the labelled candidates, under a Gaussian prior around the default."""
+
+    def coefficients(theta: Any) -> dict[str, Any]:
+        return {name: value + _RECALIBRATION_SPREAD * theta[k] for k, (name, value) in enumerate(default.items())}
+
+    def objective(theta: Any, ballot: Ballot, label: Any) -> Any:
+        probability = jnp.clip(recalibrate(coefficients(theta), ballot), _SCORE_MARGIN, 1 - _SCORE_MARGIN)
+        return Log()(probability, label).sum() + theta @ theta / 2
+
+    theta, converged = minimise(objective, len(default), ballot, label)
+    return coefficients(theta.tolist()), converged
