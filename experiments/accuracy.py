@@ -1,65 +1,27 @@
-"""Accuracy on real data: beside baselines, stage by stage, on small pools, and by the number of labels."""
+"""Accuracy on real data: beside baselines, part by part, on small pools, and by the number of labels."""
 
-import warnings
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 
 import numpy as np
+import peers
 import polars as pl
+import priors
 from common import data, main, markdown
+from tasks import CROWDS, FORECASTS, KBP, LISTS, MODELS, OTHERS, RULES, SINGLE, task
+from unseen import UNSEEN
 
 import sfvjax
 from sfvjax.constraints import Exclusion, Hierarchy
-from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.claims import Gold
 from sfvjax.decide import ExpectedF, Top
-from sfvjax.evidence import Learned, Pooled
+from sfvjax.evidence import Learned, Pooled, Recalibration
 from sfvjax.grouping import Exact
-from sfvjax.grouping.tabulate import tabulate
-from sfvjax.io.inputs import read_claims, read_gold
-from sfvjax.metrics.baselines import source_responses
-from sfvjax.metrics.slots import Key, load_key, score, score_by
+from sfvjax.metrics.slots import judge, score_by
 from sfvjax.pipeline.cross_validation import held_out
 
-KBP = ["2012", "2013"]
-SINGLE = ["lsat_llm", "boolq_llm", "triviaqa_llm", "science_crowd", "prelec_states", "flight", "birthplaces"]
-SINGLE += ["crowd_rte", "crowd_web"]
-LISTS = {"book_authors": ["authors"], "carb_openie": ["triples"]}
-
-
-@dataclass(frozen=True)
-class Task:
-    """Single-valued tables are scored by accuracy, and the others by F1."""
-
-    claims: Claims
-    gold: object
-    slots: object
-    key: Key
-    measure: str
-
-    def fuse(self, **options):
-        decision = {"decision": Top()} if self.measure == "recall" else {}
-        return sfvjax.aggregate(self.claims, **{"preset": "auto", **decision, **options})
-
-    def score(self, values):
-        return score(self.key, values.filter("accepted"))[self.measure]
-
-    def responses(self):
-        return source_responses(tabulate(self.claims, Exact()))
-
-    def baselines(self, result):
-        rows = {row["system"]: row[self.measure] for row in result.score(self.gold, slots=self.slots)["comparison"]}
-        return rows["vote"], score_by(self.key, self.responses())[self.measure].max()
-
-
-@cache
-def task(name):
-    if name in KBP:
-        claims, gold, slots = (data("kbp", name, file) for file in ("runs", "key.tsv", "slots.txt"))
-    else:
-        claims, gold, slots = data("tables", name, "claims.csv"), data("tables", name, "gold.csv"), None
-    lists = LISTS.get(name, [])
-    key = load_key(gold, slots=slots, list_slots=lists)
-    return Task(read_claims(claims, lists), gold, slots, key, "recall" if name in SINGLE else "f1")
+FAMILIES = {"crowds": CROWDS, "language models": MODELS, "rules": RULES, "others": OTHERS}
+BASELINES = ("Vote", "Best source", "Dawid-Skene", "BWA", "EBCC")
+LEAST_JUDGED = 30  # A source's measured precision is compared with its estimate if it rests on so many answers.
 
 
 def interval(t, values):
@@ -69,46 +31,75 @@ def interval(t, values):
     counts = t.key.entities.join(counts.drop("answers"), on="entity", how="left").join(answers, on="entity", how="left")
     counts = counts.sort("entity").select("correct", "responses", "answers").fill_null(0).to_numpy()
     draws = np.random.default_rng(0).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), 1000) @ counts
-    scores = draws[:, 0] / draws[:, 2] if t.measure == "recall" else 2 * draws[:, 0] / draws[:, 1:].sum(axis=1)
+    scores = draws[:, 0] / draws[:, 1] if t.by_accuracy else 2 * draws[:, 0] / draws[:, 1:].sum(axis=1)
     return " to ".join(f"{end:.3f}".removeprefix("0") for end in np.quantile(scores, [0.025, 0.975]))
 
 
-def dawid_skene(t):
-    """crowd-kit's, on each source's answer; in a list-valued slot, on its yes or no to each candidate."""
-    from crowdkit.aggregation import DawidSkene
+def baselines(t):
+    return t.vote(), t.best_source(), peers.dawid_skene(t), peers.bwa(t), peers.ebcc(t)
 
-    result = sfvjax.aggregate(t.claims)
-    said, keys = t.responses(), ["entity", "slot"]
-    if t.measure == "f1":
-        keys.append("value")
-        asked = said.select("source", "entity", "slot").unique().join(result.values.select(keys), on=keys[:2])
-        said = asked.join(said.with_columns(label=1), on=["source", *keys], how="left").fill_null(0)
-    said = said.sort("source", *keys).with_columns(task=pl.struct(keys).rank("dense"), worker="source")
-    frame = said.select("task", "worker", label="label" if t.measure == "f1" else "value").to_pandas()
-    with warnings.catch_warnings(action="ignore"):
-        labels = DawidSkene(n_iter=100).fit_predict(frame).sort_index().to_list()
-    tasks = said.unique("task").sort("task").select(keys)
-    if t.measure == "f1":
-        return t.score(tasks.with_columns(accepted=pl.Series(labels) == 1))
-    return t.score(tasks.with_columns(value=pl.Series(labels), accepted=True))
+
+def with_mean(label, rows):
+    """The rows, and one more with the mean of each column that has a number throughout."""
+    columns = list(zip(*rows, strict=True))[1:]
+    means = [np.mean(column) if all(isinstance(cell, float) for cell in column) else None for column in columns]
+    return [*rows, (f"**{label}**", *means)]
 
 
 def unlabelled():
+    """`auto` as it is shipped, and with a recalibration that was fitted without the set."""
+
+    def row(name):
+        t = task(name)
+        shipped, left_out = t.fuse().values, t.fuse(evidence=priors.left_out(name)).values
+        return name, *baselines(t), t.score(shipped), t.score(left_out), t.calibration_error(left_out)
+
+    rows = [each for label, names in FAMILIES.items() for each in with_mean(label, [row(name) for name in names])]
+    rows += [row(name) for name in (*LISTS, *KBP)]
+    markdown(("Set", *BASELINES, "`auto`", "Left out", "Calibration error"), rows)
+
+
+def unseen():
     rows = []
-    for name in (*KBP, *LISTS, *SINGLE):
-        t, result = task(name), task(name).fuse()
-        paper = t.score(t.fuse(preset="paper").values)
-        rows.append((name, *t.baselines(result), paper, t.score(result.values), interval(t, result.values)))
-    rows.append(("mean of the last nine", *np.mean([row[1:5] for row in rows[-9:]], axis=0), ""))
-    markdown(("Set", "Vote", "Best source", "`paper`", "`auto`", "95% interval"), rows)
+    for make in UNSEEN:
+        t = make()
+        values = t.fuse().values
+        rows.append((make.__name__, *baselines(t), t.score(values), t.calibration_error(values)))
+    markdown(("Set", *BASELINES, "`auto`", "Calibration error"), with_mean("mean", rows))
+
+
+def special_uses():
+    """Filtering by verdicts, a hierarchy, and forecasts."""
     t = task("2013")
     filtered = score_by(t.key, t.fuse().claims.filter("verdict"))["f1"].sum() / t.claims.rows["source"].n_unique()
     print(f"Mean F1 of the 2013 runs: {score_by(t.key, t.claims.rows)['f1'].mean():.3f}, filtered {filtered:.3f}")
     t, nested = task("birthplaces"), [Exclusion(), Hierarchy(data("tables/birthplaces/hierarchy.csv"))]
     for preset in ("paper", "auto"):
-        print(
-            f"birthplaces with its hierarchy, {preset}: {t.score(t.fuse(preset=preset, constraints=nested).values):.3f}"
-        )
+        values = t.fuse(preset=preset, constraints=nested).values
+        print(f"birthplaces with its hierarchy, {preset}: {t.score(values):.3f}")
+    t = task(FORECASTS)
+    for label, options in {"their mean": {"preset": "paper"}, "auto": {"evidence": priors.left_out(FORECASTS)}}.items():
+        yes = judge(t.key, t.fuse(**options).values.filter(value="yes"))
+        print(f"Brier score of the forecasts, {label}: {((yes['probability'] - yes['correct']) ** 2).mean():.3f}")
+
+
+def sources():
+    """Each source's estimated precision against its measured one. Means over the sets of each family."""
+
+    def compared(t):
+        judged = judge(t.key, t.responses()).group_by("source").agg(measured=pl.col("correct").mean(), count=pl.len())
+        both = t.fuse().sources.join(judged.filter(pl.col("count") >= LEAST_JUDGED), on="source")
+        error = pl.col("precision") - pl.col("measured")
+        return both.select(
+            error.mean().alias("bias"),
+            error.abs().mean().alias("error"),
+            pl.corr("precision", "measured", method="spearman").alias("order"),
+            pl.col("measured").is_between("precision_low", "precision_high").mean().alias("covered"),
+        ).row(0)
+
+    families = {**FAMILIES, "lists and KBP": [*LISTS, *KBP]}
+    rows = [(label, *np.mean([compared(task(name)) for name in names], axis=0)) for label, names in families.items()]
+    markdown(("Sets", "Mean error", "Mean absolute error", "Rank correlation", "Within the interval"), rows)
 
 
 def vote_by_teams(t):
@@ -134,42 +125,46 @@ def team_vote():
     markdown(("Least number of teams", *map(str, least)), rows)
 
 
-def crowd_kit():
-    names = (*LISTS, *SINGLE)
-    markdown(names, [[dawid_skene(task(name)) for name in names]])
-
-
 def ablation():
-    stages = ("reliability", "calibration", "silence", "redundancy", "label_bias")
+    """The mean score in each family, and last the mean calibration error of the single-valued tables."""
+    switches = ("reliability", "calibration", "silence", "redundancy", "label_bias")
+    posterior = dict.fromkeys(vars(Recalibration()), 0) | {
+        "sharpness": 20,
+        "saturation": 20,
+        "hard": -20,
+        "stated": -20,
+    }
     variants = {
         "nothing": {},
         "grouping": {"grouping": Exact()},
-        **{s: {"evidence": Pooled(**{s: False})} for s in stages},
+        **{f"`{name}`": {"evidence": Pooled(**{name: False})} for name in switches},
+        "the pool's confusions": {"evidence": Pooled(priors={"pool_confusions": 0})},
+        "rules": {"evidence": Pooled(priors={"rule_share": 1e-6})},
+        "recalibration": {"evidence": Pooled(priors={"recalibration": posterior})},
+        "abstaining": {"decision": Top()},
+        "distinct list values": {"decision": ExpectedF(distinct=False)},
     }
-    variants |= {"abstaining": {"decision": Top()}, "distinct list values": {"decision": ExpectedF(distinct=False)}}
-    rows = []
+    families, rows = {**FAMILIES, "lists": list(LISTS), "KBP": KBP}, []
     for label, options in variants.items():
-        names = (*KBP, *LISTS, *(() if "decision" in options else SINGLE))
-        scores = [task(name).score(task(name).fuse(**options).values) for name in names]
-        rows.append((label, *scores[:4], np.mean(scores[4:]) if scores[4:] else None))
-    markdown(("Without", *KBP, *LISTS, "Nine tables"), rows)
+        names = [*LISTS, *KBP, *(() if "decision" in options else SINGLE)]
+        values = {name: task(name).fuse(**options).values for name in names}
+        scores = {name: task(name).score(own) for name, own in values.items()}
+        errors = [task(name).calibration_error(values[name]) for name in SINGLE if name in values]
+        means = [np.mean([scores[n] for n in family]) if family[0] in scores else None for family in families.values()]
+        rows.append((label, *means, np.mean(errors) if errors else None))
+    markdown(("Without", *families, "Calibration error"), rows)
 
 
 def pools():
-    """Means over eight random pools of each size."""
+    """Means over the sets, and over four random pools of each size that the recalibration was not fitted on."""
     rows = []
-    for name in (*KBP, "triviaqa_llm", "lsat_llm", "boolq_llm", "flight"):
-        t, rng, cells = task(name), np.random.default_rng(0), []
-        for size in (3, 8):
-            scores = []
-            for _ in range(8):
-                pool = rng.choice(t.claims.rows["source"].unique().sort(), size, replace=False).tolist()
-                small = replace(t, claims=replace(t.claims, rows=t.claims.rows.filter(pl.col("source").is_in(pool))))
-                result = small.fuse()
-                scores.append((*small.baselines(result), small.score(result.values)))
-            cells += np.mean(scores, axis=0).tolist()
-        rows.append((name, *cells))
-    markdown(("Set", "3: vote", "best source", "`auto`", "8: vote", "best source", "`auto`"), rows)
+    for label, names in {"language models": MODELS, "flight": ["flight"], **{name: [name] for name in KBP}}.items():
+        cells = []
+        for size in (3, 5):
+            small = [task(name).pool(size, seed) for name in names for seed in range(2, 6)]
+            cells += np.mean([(t.vote(), t.best_source(), t.score(t.fuse().values)) for t in small], axis=0).tolist()
+        rows.append((label, *cells))
+    markdown(("Sets", "3: vote", "best source", "`auto`", "5: vote", "best source", "`auto`"), rows)
 
 
 def labelled():
@@ -189,25 +184,38 @@ def labelled():
     markdown(header, rows)
 
 
-def labels():
-    """F1 on 40 fixed queries, with labels on so many of the others. Means of three draws."""
+def learning_curve(t, sizes, preset, seed):
+    """The score and the calibration error on half of the entities, with labels on so many of the others."""
+    gold = t.labels
+    order = gold.covered["entity"].unique().sort().shuffle(seed)
+    is_tested = pl.col("entity").is_in(order[len(order) // 2 :].implode())
+    test = replace(t, key=replace(t.key, slots=t.key.slots.filter(is_tested)))
+    known = [pl.col("entity").is_in(order[: min(size, len(order) // 2)].implode()) for size in sizes]
+    trained = [t.fuse(preset=preset, train_gold=Gold(gold.rows.filter(k), gold.covered.filter(k))) for k in known]
+    values = [result.values.filter(is_tested) for result in (t.fuse(), *trained)]
+    return [test.score(own) for own in values] + [test.calibration_error(own) for own in values]
+
+
+def few_labels():
+    """`auto` with 20 and 100 labelled entities, as means of two draws. The worst change is that of any one set."""
+    rows = []
+    for label, names in FAMILIES.items():
+        curves = np.mean(
+            [[learning_curve(task(name), (20, 100), "auto", seed) for name in names] for seed in (0, 1)], 0
+        )
+        worst = (curves[:, 1:3] - curves[:, :1]).min()
+        rows.append((label, *curves.mean(axis=0)[:3], worst, *curves.mean(axis=0)[3:]))
+    markdown(("Sets", "No labels", "20", "100", "Worst change", "Calibration error", "20", "100"), rows)
+
+
+def labelled_queries():
+    """`learned` on KBP, as means of three draws."""
     sizes, rows = (2, 5, 10, 20, 40), []
     for name in KBP:
-        t, scores = task(name), []
-        gold = read_gold(t.gold)
-        for seed in range(3):
-            order = gold.covered["entity"].shuffle(seed)
-            test = replace(
-                t, key=replace(t.key, slots=t.key.slots.filter(pl.col("entity").is_in(order[-40:].implode())))
-            )
-            known = [pl.col("entity").is_in(order[:size].implode()) for size in sizes]
-            fits = [
-                t.fuse(preset="learned", train_gold=Gold(gold.rows.filter(k), gold.covered.filter(k))) for k in known
-            ]
-            scores.append([test.score(result.values) for result in (t.fuse(), *fits)])
-        rows.append((name, *np.mean(scores, axis=0)))
+        curve = np.mean([learning_curve(task(name), sizes, "learned", seed) for seed in range(3)], axis=0)
+        rows.append((name, *curve[: len(sizes) + 1]))
     markdown(("Labelled queries", "0", *map(str, sizes)), rows)
 
 
 if __name__ == "__main__":
-    main(unlabelled, team_vote, crowd_kit, ablation, pools, labelled, labels)
+    main(unlabelled, unseen, special_uses, sources, team_vote, ablation, pools, labelled, few_labels, labelled_queries)

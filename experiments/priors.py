@@ -22,9 +22,7 @@ COEFFICIENTS = list(asdict(Recalibration()))
 MOST_QUESTIONS = 3000  # From one table. It is a tenth of this from a small pool.
 POOLS = [(size, seed) for size in (3, 5) for seed in range(2)]
 POOLS_WEIGHT = 0.5  # All the small pools of a set together, against the whole set.
-KBP_WEIGHT = (
-    3.0  # Nearly all its values are plainly false, so its Brier score is several times smaller than the others'.
-)
+KBP_WEIGHT = 3.0  # Nearly all its values are plainly false, so its Brier score is far smaller than the others'.
 RIDGE = 1e-3  # Draws each coefficient toward 0, and the saturation toward 1 nat.
 
 

@@ -14,7 +14,7 @@ from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.metrics.baselines import source_responses
-from sfvjax.metrics.slots import Key, judge, load_key, score
+from sfvjax.metrics.slots import Key, judge, load_key, score, score_by
 
 CROWDS = [f"crowd_{name}" for name in ("bird", "cf", "face", "product", "rte", "sp", "trec", "web", "zencrowd")]
 MODELS = ["boolq_llm", "cebab_llm", "halueval_judges", "lsat_llm", "mathvista_llm", "nq_open", "sat_llm"]
@@ -37,6 +37,10 @@ class Task:
     slots: object
     key: Key
     by_accuracy: bool
+
+    @classmethod
+    def read(cls, claims, gold, slots=None, lists=(), *, by_accuracy):
+        return cls(read_claims(claims, lists), gold, slots, load_key(gold, slots=slots, list_slots=lists), by_accuracy)
 
     def fuse(self, **options):
         decision = {"decision": Top()} if self.by_accuracy else {}
@@ -72,6 +76,14 @@ class Task:
         answer = table.is_response / np.bincount(table.reply, table.is_response).clip(1)[table.reply]
         return self.accuracy(np.bincount(table.candidate, answer))
 
+    def best_source(self):
+        """The best score of one source, picked with the gold. A slot that it does not answer counts as wrong."""
+        if not self.by_accuracy:
+            return score_by(self.key, self.responses())["f1"].max()
+        judged = judge(self.key, self.responses())
+        right = judged.group_by("source", *SLOT).agg(pl.col("correct").mean()).group_by("source").agg(pl.sum("correct"))
+        return right["correct"].max() / judged.n_unique(SLOT)
+
     def accuracy(self, strength):
         """Of answering each slot with its strongest candidate, where ties share the credit."""
         values = self.table.candidates.select(*SLOT, "value", strength=strength)
@@ -91,5 +103,4 @@ def task(name):
         claims, gold, slots = (data("kbp", name, file) for file in ("runs", "key.tsv", "slots.txt"))
     else:
         claims, gold, slots = data("tables", name, "claims.csv"), data("tables", name, "gold.csv"), None
-    lists = LISTS.get(name, [])
-    return Task(read_claims(claims, lists), gold, slots, load_key(gold, slots=slots, list_slots=lists), name in SINGLE)
+    return Task.read(claims, gold, slots, LISTS.get(name, []), by_accuracy=name in SINGLE)

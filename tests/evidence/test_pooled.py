@@ -1,12 +1,13 @@
-"""The presets auto and learned, on simulated claims."""
+"""Pooled evidence from end to end: its switches, its priors, small cases and saved models."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from panels import quiz
 from polars.testing import assert_frame_equal
-from support import accepted, claims, gold, probabilities
+from support import accepted, claims, probabilities
 
 import sfvjax
 from sfvjax.constraints import Exclusion, Hierarchy
@@ -20,21 +21,6 @@ def auto(table, **options):
     return sfvjax.aggregate(table, preset="auto", **options)
 
 
-def quiz(accuracies, slots=300, labels=None, seed=0):
-    """Independent sources whose answer is right with the given chances. The truth is k % 2 or "t<k>"."""
-    rng, rows = np.random.default_rng(seed), []
-    for source, accuracy in enumerate(accuracies):
-        for k in range(slots):
-            right = rng.random() < accuracy
-            value = labels[(k + (not right)) % 2] if labels else f"t{k}" if right else f"{'abyz'[rng.integers(4)]}{k}"
-            rows.append(f"s{source} e{k} q {value}")
-    return claims(*rows), gold(*(f"e{k} q {labels[k % 2] if labels else f't{k}'}" for k in range(slots)))
-
-
-def accuracy(table, truth, **options):
-    return auto(table, decision=Top(), **options).score(truth)["recall"]
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_auto_beats_the_paper_and_a_vote(seed):
     table, truth = simulate(seed=seed)
@@ -43,19 +29,19 @@ def test_auto_beats_the_paper_and_a_vote(seed):
 
 
 def test_reliability_is_found_without_labels():
-    table, truth = quiz([0.9, 0.75, 0.5, 0.3, 0.3])
-    first, second, middle, *weak = auto(table).sources["precision"]
-    assert min(first, second) > middle > max(weak)
-    assert accuracy(table, truth) > accuracy(table, truth, evidence=Pooled(reliability=False))
+    simulated = quiz([0.9, 0.75, 0.5, 0.3, 0.3], labels=5, is_open=True)
+    first, second, middle, *weak = simulated.auto().sources["precision"]
+    assert first > second > middle > max(weak)
+    assert simulated.accuracy() > simulated.accuracy(evidence=Pooled(reliability=False))
 
 
-@pytest.mark.parametrize("labels", [None, ("no", "yes")])
-def test_copies_share_one_say(labels):
-    table, truth = quiz([0.55, 0.8, 0.8, 0.8, 0.7, 0.7], labels=labels)
-    copies = [table.filter(source="s0").with_columns(source=pl.lit(f"s0c{k}")) for k in range(6)]
-    crowded = pl.concat([table, *copies])
-    assert auto(crowded).sources["family"].to_list() == ["s0"] * 7 + [f"s{k}" for k in range(1, 6)]
-    assert accuracy(crowded, truth) > accuracy(crowded, truth, evidence=Pooled(redundancy=False)) + 0.1
+def test_silence_counts_against_a_value():
+    """All sources speak of every entity, and only one gives a spouse."""
+    names = [f"{source} e{entity} name n{entity}" for source in "abcde" for entity in range(20)]
+    spouses = [f"{source} e{entity} spouse p{entity}" for source in "abcde" for entity in range(1, 20)]
+    table = claims(*names, *spouses, "a e0 spouse lone")
+    counted, ignored = (probabilities(auto(table, evidence=Pooled(silence=on)))["lone"] for on in (True, False))
+    assert counted < 0.2 < 0.5 < ignored
 
 
 def test_agreeing_once_is_not_copying_but_a_group_is():
@@ -65,11 +51,29 @@ def test_agreeing_once_is_not_copying_but_a_group_is():
 
 
 def test_a_bias_toward_a_label_is_discounted():
-    table, truth = quiz([0.8] * 7, labels=("no", "yes"))
-    biased = pl.col("source") >= "s3"
-    sways = np.random.default_rng(1).random(len(table)) < 0.7
-    table = table.with_columns(value=pl.when(biased & sways).then(pl.lit("yes")).otherwise("value"))
-    assert accuracy(table, truth) > accuracy(table, truth, evidence=Pooled(label_bias=False)) + 0.02
+    simulated = quiz([0.8] * 7, items=1000)
+    simulated.answers[3:][np.random.default_rng(1).random((4, 1000)) < 0.7] = 1
+    assert simulated.accuracy() > simulated.accuracy(evidence=Pooled(label_bias=False)) + 0.02
+
+
+def test_agreement_says_more_if_guesses_seldom_coincide():
+    table = claims("a e s x", "b e s x", "c e s y")
+    rare, common = (probabilities(auto(table, evidence=Pooled(priors={"coincidence": c})))["x"] for c in (0.001, 0.3))
+    assert rare > common
+
+
+@pytest.mark.parametrize(
+    ("priors", "words"),
+    [
+        ({"answer": 1}, "answers"),
+        ({"rule_share": 2}, "rule_share"),
+        ({"recalibration": {"vote": "x"}}, "vote"),
+        (3, "dict"),
+    ],
+)
+def test_bad_priors_are_refused(priors, words):
+    with pytest.raises(SettingError, match=words):
+        Pooled(priors=priors)
 
 
 @pytest.mark.parametrize(
@@ -128,29 +132,16 @@ def test_a_large_table_is_fitted_on_a_sample(monkeypatch):
     assert auto(table).score(truth.table)["f1"] == pytest.approx(whole, abs=0.03)
 
 
-def test_learning_helps_on_held_out_entities():
-    table, truth = simulate()
-    plain, learned = (sfvjax.cross_validate(table, truth.table, folds=2, preset=p) for p in ("auto", "learned"))
-    assert learned["f1"] > plain["f1"]
-    assert learned["log_loss"] < plain["log_loss"]
-    assert learned["calibration_error"] < 0.05
-
-
 def test_a_saved_model_answers_alone_as_in_a_batch_and_takes_strangers(tmp_path):
     table, truth = simulate(entities=40)
-    closed = quiz([0.8, 0.7, 0.7], slots=60, labels=("no", "yes"))[0]
-    table = replace(table, rows=pl.concat([table.rows, closed]))
+    closed = quiz([0.8, 0.7, 0.7], items=60).claims
+    table = replace(table, rows=pl.concat([table.rows, closed], how="diagonal"))
     fitted = sfvjax.aggregate(table, preset="learned", train_gold=truth)
     fitted.write(tmp_path)
     for entity, slot in fitted.values.select("entity", "slot").unique().sort(pl.all()).gather_every(29).rows():
         alone = replace(table, rows=table.rows.filter(entity=entity, slot=slot))
         values = sfvjax.aggregate(alone, model=tmp_path / "model.json").values
         assert_frame_equal(values, fitted.values.filter(entity=entity, slot=slot), abs_tol=1e-10, rel_tol=0)
-    strangers = claims("new e odd x", "newer e odd x", "newest e odd y", "s0 e q maybe")
+    strangers = claims("new e odd x", "newer e odd x", "newest e odd y", "s00 e q0 maybe")
     x = probabilities(sfvjax.aggregate(strangers, model=tmp_path / "model.json"))
     assert 1 > x["x"] > x["y"] > 0
-
-
-def test_learned_needs_labels():
-    with pytest.raises(SettingError, match='preset="auto"'):
-        sfvjax.aggregate(claims("a e s x"), preset="learned")

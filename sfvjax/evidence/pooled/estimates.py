@@ -38,10 +38,8 @@ class StoredParameters:
 
     @classmethod
     def of(cls, parameters: Parameters) -> "StoredParameters":
-        rounded = parameters._replace(
-            bias=parameters.bias.round(_BIAS_DECIMALS) + 0.0
-        )  # Adding 0 drops the sign of -0.
-        return cls(*(array.tolist() for array in rounded))
+        bias = parameters.bias.round(_BIAS_DECIMALS) + 0.0  # Adding 0 drops the sign of -0.
+        return cls(*(array.tolist() for array in parameters._replace(bias=bias)))
 
     def check(self, panel: Panel) -> None:
         sources, label_sets, columns = panel.cell_shape

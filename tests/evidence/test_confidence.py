@@ -1,0 +1,67 @@
+"""What `auto` makes of each kind of confidence."""
+
+import numpy as np
+import polars as pl
+import pytest
+from panels import quiz
+from polars.testing import assert_series_equal
+from support import claims
+
+import sfvjax
+from sfvjax.evidence import Pooled
+
+
+def auto(table, **options):
+    return sfvjax.aggregate(table, preset="auto", **options)
+
+
+@pytest.mark.parametrize("with_complement", [False, True])
+def test_stated_probabilities_that_agree_stay_near_their_level(with_complement):
+    rng = np.random.default_rng(0)
+    level = rng.uniform(0.05, 0.95, 300)
+    stated = (level + rng.normal(0, 0.03, (4, 300))).clip(0, 1)
+    rows = [f"s{s} e{e:03} q yes {p}" for (s, e), p in np.ndenumerate(stated)]
+    rows += [f"s{s} e{e:03} q no {1 - p}" for (s, e), p in np.ndenumerate(stated) if with_complement]
+    found = auto(claims(*rows)).values.filter(value="yes")["probability"].to_numpy()
+    assert abs(found - level).mean() < 0.1
+    assert found[level < 0.35].max() < 0.5 < found[level > 0.7].min()
+
+
+def test_a_full_distribution_is_one_answer():
+    simulated = quiz([0.95, 0.8, 0.7, 0.6, 0.5], labels=5)
+    options = pl.DataFrame({"option": [f"v{label}" for label in range(5)]})
+    spread = simulated.claims.join(options, how="cross").with_columns(
+        value="option", confidence=pl.when(pl.col("option") == pl.col("value")).then(0.8).otherwise(0.05)
+    )
+    measured = (simulated.answers == simulated.truth).mean(axis=1)
+    np.testing.assert_allclose(auto(spread.drop("option")).sources["precision"], measured, atol=0.1)
+
+
+def scored(seed=0):
+    """Three equal sources, whose confidence is higher when they are right."""
+    simulated = quiz([0.6] * 3, labels=20, items=1000, seed=seed, is_open=True)
+    is_right = (simulated.answers == simulated.truth).ravel()
+    return simulated, np.random.default_rng(seed).beta(np.where(is_right, 4, 2), np.where(is_right, 2, 4))
+
+
+def test_a_bare_score_counts_by_its_rank_and_not_by_its_scale():
+    simulated, confidence = scored()
+    table = simulated.claims.with_columns(confidence=confidence)
+    squeezed = pl.when(source="s00").then(0.9 + pl.col("confidence") / 10).otherwise("confidence")
+    before, after = (auto(each).values["probability"] for each in (table, table.with_columns(confidence=squeezed)))
+    assert_series_equal(before, after, abs_tol=0.03)
+
+
+def test_a_score_settles_disagreements():
+    simulated, confidence = scored()
+    table = simulated.claims.with_columns(confidence=confidence)
+    ranked, unranked = (
+        auto(table, decision="top", evidence=Pooled(calibration=on)).score(simulated.gold)["f1"] for on in (True, False)
+    )
+    assert ranked > unranked + 0.05
+
+
+def test_samples_count_as_their_frequencies():
+    draws = claims("a e s x", "a e s x", "a e s x", "a e s y", "b e s y").with_columns(sample=pl.Series([*"12341"]))
+    stated = claims("a e s x .75", "a e s y .25", "b e s y")
+    assert_series_equal(auto(draws).values["probability"], auto(stated).values["probability"])

@@ -1,0 +1,160 @@
+"""The pooled model itself: its log density against the generative story, and its fit against what was simulated."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+import pytest
+from jax.flatten_util import ravel_pytree
+from panels import SILENT, confused, know_or_guess, quiz
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from sfvjax.evidence import Pooled, Priors
+from sfvjax.evidence.pooled.density import LIST, SINGLE, log_density, posterior
+from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.grouping import Exact
+from sfvjax.grouping.tabulate import tabulate
+from sfvjax.io.inputs import read_claims
+from sfvjax.io.simulate import simulate
+
+KNOWLEDGE, GUESS_RATE = [0.8, 0.6, 0.5, 0.4, 0.2], [0.1, 0.6, 0.3, 0.9, 0.5]
+VALUES = 30
+PRIORS = Priors(coincidence=1 / VALUES)
+
+
+def fitted(claims, lists=(), **settings):
+    table = tabulate(read_claims(claims, lists), Exact())
+    estimates = Pooled(priors=PRIORS, **settings).fit(table).estimates
+    return estimates.arrays, Observations(estimates.panel, table, np.ones(len(table.source)))
+
+
+def joint_by_story(answers, parameters):
+    """P(hypothesis, answers) for one item, by each claimed value, "other" and `SILENT` for no answer."""
+    answered = parameters.true_values[SINGLE]
+    prior = {value: answered / VALUES for value in answers if value != SILENT}
+    prior |= {"other": answered, SILENT: 1 - answered}
+
+    def chance(source, answer, truth):
+        knows = 0 if truth == SILENT else parameters.knowledge[source]
+        guesses = parameters.guess_rate[source, SINGLE]
+        return knows * (answer == truth) + (1 - knows) * (1 - guesses if answer == SILENT else guesses / VALUES)
+
+    return {t: p * np.prod([chance(s, answer, t) for s, answer in enumerate(answers)]) for t, p in prior.items()}
+
+
+def test_the_posterior_and_the_density_are_those_of_the_generative_story():
+    simulated = know_or_guess(KNOWLEDGE, GUESS_RATE, 0.7, VALUES, items=200)
+    parameters, seen = fitted(simulated.claims, redundancy=False)
+    replied = [(item, own) for item, own in enumerate(simulated.answers.T) if (own != SILENT).any()]
+
+    expected = {}
+    for item, answers in replied:
+        joint = joint_by_story(answers, parameters)
+        expected |= {f"v{value}-{item}": own / sum(joint.values()) for value, own in joint.items()}
+    found = np.exp(posterior(parameters, seen).log_probability)
+    np.testing.assert_allclose(found, [expected[value] for value in seen.table.value], rtol=1e-9)
+
+    def by_story(parameters):
+        return sum(np.log(sum(joint_by_story(answers, parameters).values())) for _, answers in replied)
+
+    other = parameters._replace(knowledge=parameters.knowledge[::-1], guess_rate=parameters.guess_rate / 2)
+    difference = log_density(parameters, seen, None, 0) - log_density(other, seen, None, 0)
+    assert difference == pytest.approx(by_story(parameters) - by_story(other), rel=1e-9)
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("with_labels", [False, True])
+def test_the_gradient_is_that_of_finite_differences(with_labels):
+    """The table has classes, open answers, lists, confidences and copies."""
+    mixed, rng = simulate(entities=8)[0], np.random.default_rng(0)
+    claims = pl.concat([mixed.rows, quiz([0.8, 0.7, 0.6], labels=3, items=60).claims], how="diagonal")
+    parameters, seen = fitted(claims, mixed.list_slots)
+    parameters = parameters._replace(guess_rate=parameters.guess_rate * 0.9, true_values=np.array([0.8, 1.5]))
+    label = rng.choice([0, 1, np.nan], len(seen.in_list), p=[0.1, 0.1, 0.8]) if with_labels else None
+
+    def density(parameters):
+        return log_density(parameters, seen, label, PRIORS.answers)
+
+    value, gradient = jax.jit(jax.value_and_grad(density))(jax.tree.map(jnp.asarray, parameters))
+    assert value == pytest.approx(density(parameters), rel=1e-12)
+    for name, array in parameters._asdict().items():
+        step = 1e-6 * array * rng.normal(size=array.shape)
+        above, below = (density(parameters._replace(**{name: array + sign * step})) for sign in (1, -1))
+        assert (above - below) / 2 == pytest.approx((getattr(gradient, name) * step).sum(), rel=1e-4), name
+
+
+@pytest.mark.usefixtures("x64")
+def test_em_reaches_the_rates_that_gradient_ascent_does():
+    parameters, seen = fitted(know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=1000).claims)
+    parameters = jax.tree.map(jnp.asarray, parameters)
+    rates, unravel = ravel_pytree((parameters.knowledge[:-1], parameters.guess_rate[:-1, SINGLE]))
+
+    @jax.jit
+    @jax.value_and_grad
+    def objective(rates):
+        knowledge, guess_rate = unravel(rates)
+        changed = parameters._replace(
+            knowledge=parameters.knowledge.at[:-1].set(knowledge),
+            guess_rate=parameters.guess_rate.at[:-1, SINGLE].set(guess_rate),
+        )
+        return -log_density(changed, seen, None, PRIORS.answers)
+
+    best = minimize(objective, np.full(len(rates), 0.5), jac=True, bounds=[(0.001, 0.999)] * len(rates))
+    np.testing.assert_allclose(rates, best.x, atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rates_of_open_answers_are_recovered(seed):
+    parameters, _ = fitted(know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=4000, seed=seed).claims)
+    np.testing.assert_allclose(parameters.knowledge[:-1], KNOWLEDGE, atol=0.04)
+    np.testing.assert_allclose(parameters.guess_rate[:-1, SINGLE], GUESS_RATE, atol=0.04)
+    assert parameters.true_values[SINGLE] == pytest.approx(0.8, abs=0.04)
+
+
+def test_the_rates_of_lists_are_recovered():
+    """Each source finds a share of two true values, and adds a Poisson number of guesses."""
+    rng, rows = np.random.default_rng(0), []
+    knowledge, guess_rate = [0.9, 0.8, 0.7, 0.6, 0.5], [0.3, 1.5, 0.6, 1.0, 2.0]
+    for item in range(1000):
+        true = np.arange(rng.poisson(2))
+        for source, (finds, guesses) in enumerate(zip(knowledge, guess_rate, strict=True)):
+            values = {*true[rng.random(len(true)) < finds], *rng.integers(2 * VALUES, size=rng.poisson(guesses))}
+            rows += [(f"s{source}", f"e{item // 20}", f"q{item % 20}", f"v{value}") for value in values]
+    claims = pl.DataFrame(rows, ["source", "entity", "slot", "value"], orient="row").with_columns(confidence=1.0)
+    parameters, _ = fitted(claims, [f"q{slot}" for slot in range(20)])
+    np.testing.assert_allclose(parameters.knowledge[:-1], knowledge, atol=0.04)
+    np.testing.assert_allclose(parameters.guess_rate[:-1, LIST], guess_rate, atol=0.12)
+    assert parameters.true_values[LIST] == pytest.approx(2, abs=0.15)
+
+
+def dawid_skene(answers, classes):
+    """Maximum likelihood by EM from a vote: the class frequencies, and the posterior of each [item, class]."""
+    given = np.eye(classes)[answers]
+    belief = given.mean(axis=0)
+    for _ in range(100):
+        counts = np.einsum("it,sig->stg", belief, given) + 1e-3
+        log_confusion = np.log(counts / counts.sum(axis=2, keepdims=True))
+        belief = softmax(np.log(belief.mean(axis=0)) + np.einsum("sig,stg->it", given, log_confusion), axis=1)
+    return belief.mean(axis=0), belief
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_many_answers_it_agrees_with_dawid_and_skene(seed):
+    """Each source has confusions of its own, and the classes are unequally common."""
+    rng, frequencies = np.random.default_rng(seed), [0.6, 0.3, 0.1]
+    confusions = 0.3 * np.eye(3) + 0.7 * rng.dirichlet(np.ones(3), (12, 3))
+    simulated = confused(confusions, frequencies, items=3000, seed=seed)
+    oracle_frequencies, oracle = dawid_skene(simulated.answers, 3)
+
+    parameters, seen = fitted(simulated.claims)
+    labels = seen.panel.classes.labels[0]
+    found_frequencies = [parameters.class_frequency[0, labels.index(f"v{label}")] for label in range(3)]
+    np.testing.assert_allclose(found_frequencies, oracle_frequencies, atol=0.03)
+    np.testing.assert_allclose(found_frequencies, frequencies, atol=0.04)
+
+    label = seen.table.value.str.slice(1).cast(int).to_numpy()
+    found = np.exp(posterior(parameters, seen).log_probability)
+    assert abs(found - oracle[seen.table.slot, label]).mean() < 0.04
+    oracle_accuracy = (oracle.argmax(axis=1) == simulated.truth).mean()
+    assert simulated.accuracy() > max(oracle_accuracy - 0.02, simulated.vote_accuracy() + 0.02)
