@@ -98,7 +98,8 @@ def sources():
         ).row(0)
 
     families = {**FAMILIES, "lists and KBP": [*LISTS, *KBP]}
-    rows = [(label, *np.mean([compared(task(name)) for name in names], axis=0)) for label, names in families.items()]
+    figures = {label: np.array([compared(task(name)) for name in names], float) for label, names in families.items()}
+    rows = [(label, *np.nanmean(own, axis=0)) for label, own in figures.items()]
     markdown(("Sets", "Mean error", "Mean absolute error", "Rank correlation", "Within the interval"), rows)
 
 

@@ -9,11 +9,14 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import rel_entr
 
 from sfvjax._util.segments import ranks, starts, sums
 from sfvjax.evidence.pooled.density import SINGLE, Parameters
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.priors import Priors
+
+_EVIDENCE_POWER = 4  # Steep, because a strong bias that counts only in part can pass for knowledge.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +44,7 @@ class Confusions:
         prior_mean = unbiased * self._pool_correction(counts, exposure, known)
         prior_answers = priors.answers + priors.pool_confusions * exposure
         confusion = (counts + prior_answers * prior_mean) / (exposure + prior_answers)
-        as_worker = self._credibility * np.log(confusion / unbiased)
+        as_worker = self._credibility[:, None] * np.log(confusion / unbiased)
 
         is_class = classes.exists[label_set]
         frequency = np.where(classes.guess[label_set] > 0, parameters.class_frequency[label_set], 0)
@@ -86,22 +89,43 @@ class Confusions:
         return ranks(source * len(self.seen.panel.classes.exists) + label_set)
 
     @cached_property
-    def _credibility(self) -> float:
-        """From 1/2 to 1, by the effective number of sources."""
+    def _credibility(self) -> np.ndarray:
+        """float[confused cells], from 1/2 to 1. Among a few sources, a bias looks like errors that they share.
+
+        That doubt fades with the effective number of sources, and once they plainly use the labels at different rates.
+        """
         replies = np.bincount(self.seen.table.reply_source).astype(float)
         sources = replies.sum() ** 2 / (replies**2).sum()
-        return 1 - 1 / 2 / (1 + (sources / self.priors.sources_for_bias) ** 2)
+        are_few = 1 / (1 + (sources / self.priors.sources_for_bias) ** 2)
+        look_alike = 1 / (1 + (self._information / self.priors.evident_bias) ** _EVIDENCE_POWER)
+        return 1 - are_few * look_alike / 2
+
+    @cached_property
+    def _information(self) -> np.ndarray:
+        """float[confused cells]: the mutual information of an answer's source and its label, in the label set."""
+        answers, label_set = self._cell_answers, self._cells[1]
+        expected = sums(answers, self._matrix)[self._matrix] * self._class_share
+        return (sums(rel_entr(answers, expected), label_set) / sums(answers, label_set))[label_set]
+
+    @cached_property
+    def _cell_answers(self) -> np.ndarray:
+        """float[confused cells]."""
+        return self._claims.sum(axis=1)
+
+    @cached_property
+    def _class_share(self) -> np.ndarray:
+        """float[confused cells]: the share of all its label set's answers that give its column."""
+        answers, (_, label_set, given) = self._cell_answers, self._cells
+        answer = label_set * (self.seen.panel.classes.other + 1) + given
+        return sums(answers, answer)[answer] / sums(answers, label_set)[label_set]
 
     @cached_property
     def _rule_chance(self) -> np.ndarray:
         """float[confused cells]: the posterior chance that the source is a rule that gives only this cell's class."""
-        classes, (source, label_set, given) = self.seen.panel.classes, self._cells
-        answers = self._claims.sum(axis=1)
+        classes, answers, (source, _, given) = self.seen.panel.classes, self._cell_answers, self._cells
         labels_given = sums(answers > 0, self._matrix)[self._matrix]
         could_be = (labels_given == 1) & (answers > 0) & (given < classes.other) & (source < self.seen.panel.typical)
-        answer = label_set * (classes.other + 1) + given
-        class_share = sums(answers, answer)[answer] / sums(answers, label_set)[label_set]
-        by_chance = (1 - self.priors.rule_share) * class_share**answers
+        by_chance = (1 - self.priors.rule_share) * self._class_share**answers
         return could_be * self.priors.rule_share / (self.priors.rule_share + by_chance)
 
     @cached_property

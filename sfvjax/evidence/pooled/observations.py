@@ -136,22 +136,16 @@ class Observations:
         return sums(self.vote, self.table.candidate)
 
     @cached_property
-    def replying(self) -> np.ndarray:
-        """float[slots], the effective number of sources that reply."""
-        return sums(self.reply_weight, self.table.reply_slot)
-
-    @cached_property
-    def attending(self) -> np.ndarray:
-        """float[slots], the same with those that are expected to have looked."""
-        return self.replying + self.over_absent(self.absent_weight * self.panel.attention)
-
-    @cached_property
     def vote_share(self) -> np.ndarray:
         """float[candidates]. The shares of a single-valued slot sum to at most 1."""
-        slot = self.table.slot
-        cast = np.where(self.is_list, maxima(self.votes, slot), sums(self.votes, slot))
-        voters = np.maximum(self.attending, cast)
-        return self.votes / (voters + (voters == 0))[slot]
+        return self.weighted_vote_share(np.ones(len(self.panel.family)))
+
+    def weighted_vote_share(self, weight: np.ndarray) -> np.ndarray:
+        """`vote_share`, with a float[sources + 1] weight on each one's vote."""
+        slot, votes = self.table.slot, sums(self.vote * weight[self._claim_source], self.table.candidate)
+        cast = np.where(self.is_list, maxima(votes, slot), sums(votes, slot))
+        voters = np.maximum(self.over_attending(weight), cast)
+        return votes / (voters + (voters == 0))[slot]
 
     # Sums over the claims and the sources.
 
@@ -183,6 +177,10 @@ class Observations:
         """[slots]: the sum of a number for each source that answers the slot's type but has no reply here."""
         over_type = sparse_dot(self.panel.attendance.expected, by_source)[self._type]
         return over_type - sparse_dot(self._expected_replies, by_source)
+
+    def over_attending(self, by_source: np.ndarray) -> np.ndarray:
+        """[slots]: the weighted sum of a number for each source that replies, or is expected to have looked."""
+        return self.over_replying(by_source) + self.over_absent(self.absent_weight * self.panel.attention * by_source)
 
     def exposure(self, by_slot: np.ndarray) -> np.ndarray:
         """float[sources + 1]: the expected sum of a number for each slot that the source looked at."""

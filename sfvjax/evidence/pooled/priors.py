@@ -23,7 +23,7 @@ class Recalibration:
         sharpness_by_density: Added to it, times the density. Sources that answer everything tend to be alike.
         sharpness_by_options: Added to it, times the log of the number of options. Agreement among many says more.
         saturation: The log of the number of nats beyond which further evidence counts ever less.
-        vote: The log-odds that a whole vote adds to an option.
+        vote: The log-odds that a whole vote adds to an option. Each source votes with the weight of its knowledge.
         hard: The logit of the chance that a slot is hard: that its replies say nothing about its truth.
         hard_by_density: Added to it, times the density.
         hard_by_shared_errors: Added to it where answers are open, times the chance that two wrong ones are the same.
@@ -31,16 +31,16 @@ class Recalibration:
         stated: The logit of the weight on the mean of stated probabilities, if the sources all state the same ones.
     """
 
-    sharpness: float = -1.57
-    sharpness_by_density: float = -0.7
-    sharpness_by_options: float = 1.18
-    saturation: float = 2.29
-    vote: float = 1.37
-    hard: float = -1.93
-    hard_by_density: float = 2.16
-    hard_by_shared_errors: float = 2.33
-    hard_by_majority: float = -3.11
-    stated: float = -1.29
+    sharpness: float = -1.79
+    sharpness_by_density: float = -0.57
+    sharpness_by_options: float = 0.96
+    saturation: float = 2.53
+    vote: float = 1.56
+    hard: float = -1.29
+    hard_by_density: float = 1.94
+    hard_by_shared_errors: float = 1.23
+    hard_by_majority: float = -3.46
+    stated: float = -0.92
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -59,6 +59,8 @@ class Priors:
         pool_confusions: For each of a source's own answers, its confusions get this much more of the pool's.
         sources_for_bias: Confusions count three quarters with this many sources, and no less than half. Among a few,
             a bias is hard to tell from errors that they share.
+        evident_bias: Confusions also count three quarters if the sources use the labels at rates so different that an
+            answer's source and its label share this many nats of information.
         rule_share: The share of sources that are labelling rules, which give one label or none.
         label_weight: A labelled slot counts as this many unlabelled ones, whose truth is only inferred.
         recalibration: How far the posterior is to be believed.
@@ -73,6 +75,7 @@ class Priors:
     confidence_weight: float = 0.3
     pool_confusions: float = 0.125
     sources_for_bias: float = 20.0
+    evident_bias: float = 0.04
     rule_share: float = 0.1
     label_weight: float = 5.0
     recalibration: Recalibration = Recalibration()
@@ -90,6 +93,7 @@ class Priors:
         check_number("evidence.priors.confidence_weight", self.confidence_weight, most=1)
         check_number("evidence.priors.pool_confusions", self.pool_confusions)
         check_number("evidence.priors.sources_for_bias", self.sources_for_bias, least=_TINY)
+        check_number("evidence.priors.evident_bias", self.evident_bias, least=_TINY)
         check_number("evidence.priors.rule_share", self.rule_share, least=_TINY, most=1 - _TINY)
         check_number("evidence.priors.label_weight", self.label_weight, least=_TINY)
 

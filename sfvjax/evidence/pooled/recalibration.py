@@ -4,6 +4,7 @@ The posterior takes the errors of unrelated sources to be independent, and is fa
 share leave no trace in their agreement, so their size must come from elsewhere: from other data sets, or from labels.
 
 A *question* is a single-valued slot or one value of a list. Its options are its candidates and "none of them".
+In the vote each source counts by its knowledge, so that a mere guesser has almost no say.
 
     surprise = saturation * log(1 - log posterior / saturation)
     p = softmax over the options of (vote * share of the vote - sharpness * surprise)
@@ -98,18 +99,21 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
     is_first[starts(table.slot)] = True
     question, slot = np.cumsum(is_first) - 1, table.slot[is_first]
     frequency = (parameters.class_frequency * classes.exists)[seen.label_set[table.slot], seen.column]
+    vote_share = seen.weighted_vote_share(parameters.knowledge)
     # Only sources that must reply are pushed into errors, and only open answers show how often those coincide.
-    reply_rate = seen.replying / (seen.attending + (seen.attending == 0))
+    each = np.ones(len(parameters.knowledge))
+    attending = seen.over_attending(each)
+    reply_rate = seen.over_replying(each) / (attending + (attending == 0))
     openness = classes.guess[seen.label_set, classes.other] * reply_rate * ~seen.is_list
     return Ballot(
-        Candidates(question, truth.log_probability, seen.vote_share, frequency),
+        Candidates(question, truth.log_probability, vote_share, frequency),
         Questions(
             log_none=truth.log_none[is_first],
-            none_share=(1 - sums(seen.vote_share, question)).clip(0),
+            none_share=(1 - sums(vote_share, question)).clip(0),
             density=np.full(len(slot), traits.density),
             log_options=np.log(np.bincount(question) + 1),
             shared_errors=openness[slot] * traits.shared_errors,
-            majority=maxima(seen.vote_share, question),
+            majority=maxima(vote_share, question),
             consensus=traits.consensus * seen.panel.confidences.is_rated(table)[slot],
         ),
     )
