@@ -1,4 +1,4 @@
-"""Fit the defaults of `Recalibration` across the real data sets, and score each set with a fit that left it out."""
+"""Fit the defaults of `Recalibration` across the data sets, and again with each one left out."""
 
 from dataclasses import asdict
 from functools import cache
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import polars as pl
 from common import main, markdown
-from tasks import KBP, LISTS, MODELS, SINGLE, task
+from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
 
 from sfvjax.evidence import Pooled, Recalibration
 from sfvjax.evidence.minimise import minimise
@@ -23,6 +24,7 @@ MOST_QUESTIONS = 3000  # From one table. It is a tenth of this from a small pool
 POOLS = [(size, seed) for size in (3, 5) for seed in range(2)]
 POOLS_WEIGHT = 0.5  # All the small pools of a set together, against the whole set.
 KBP_WEIGHT = 3.0  # Nearly all its values are plainly false, so its Brier score is far smaller than the others'.
+INDEPENDENT_POOLS, INDEPENDENT_WEIGHT = (3, 5, 10), 0.5  # Their sizes, and the weight of each.
 RIDGE = 1e-3  # Draws each coefficient toward 0, and the saturation toward 1 nat.
 
 
@@ -48,6 +50,17 @@ def example(name, own_task, weight, most):
     return Example(name, weight, ballot, label[kept])
 
 
+def independent(sources, questions=600, values=1000):
+    """Simulated open answers whose errors are unrelated. No real set shows what agreement is worth then."""
+    rng, shape = np.random.default_rng(sources), (sources, questions)
+    is_right = rng.random(shape) < rng.uniform(0.4, 0.9, (sources, 1))
+    source, question = np.indices(shape).reshape(2, -1)
+    value = question * values + np.where(is_right, 0, rng.integers(1, values, shape)).ravel()
+    claims = pl.DataFrame({"source": source, "entity": question, "slot": "answer", "value": value}).cast(str)
+    gold = pl.DataFrame({"entity": range(questions), "slot": "answer", "value": np.arange(questions) * values})
+    return Task.read(claims, gold.cast(str), by_accuracy=True)
+
+
 @cache
 def examples():
     whole = [example(name, task(name), KBP_WEIGHT if name in KBP else 1.0, MOST_QUESTIONS) for name in NAMES]
@@ -56,7 +69,8 @@ def examples():
         for name in (*MODELS, *KBP)
         for pool in POOLS
     ]
-    return whole + small
+    simulated = [example("simulated", independent(n), INDEPENDENT_WEIGHT, MOST_QUESTIONS) for n in INDEPENDENT_POOLS]
+    return whole + small + simulated
 
 
 def brier(theta, ballot, label, weight):

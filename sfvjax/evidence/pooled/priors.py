@@ -15,8 +15,8 @@ _TINY, _HUGE = 1e-6, 1e3
 class Recalibration:
     """How far the posterior is to be believed, given that real sources share errors that no agreement can reveal.
 
-    `experiments/priors.py` fits the defaults across real data sets, and training labels adjust them. The *density* is
-    the share of all pairs of a source and a slot that have a reply.
+    `experiments/priors.py` fits the defaults across data sets, and training labels adjust them. The *density* is the
+    share of all pairs of a source and a slot that have a reply.
 
     Attributes:
         sharpness: The logit of the power to which the posterior is raised.
@@ -26,21 +26,22 @@ class Recalibration:
         vote: The log-odds that a whole vote adds to an option. Each source votes with the weight of its knowledge.
         hard: The logit of the chance that a slot is hard: that its replies say nothing about its truth.
         hard_by_density: Added to it, times the density.
-        hard_by_shared_errors: Added to it where answers are open, times the chance that two wrong ones are the same.
+        hard_by_shared_errors: Added to it where answers are open, times the log of how much more often than usual two
+            wrong ones are the same.
         hard_by_majority: Added to it, times the largest share of the slot's vote.
         stated: The logit of the weight on the mean of stated probabilities, if the sources all state the same ones.
     """
 
-    sharpness: float = -1.79
-    sharpness_by_density: float = -0.57
-    sharpness_by_options: float = 0.96
-    saturation: float = 2.53
-    vote: float = 1.56
-    hard: float = -1.29
-    hard_by_density: float = 1.94
-    hard_by_shared_errors: float = 1.23
-    hard_by_majority: float = -3.46
-    stated: float = -0.92
+    sharpness: float = -1.83
+    sharpness_by_density: float = -0.37
+    sharpness_by_options: float = 1.04
+    saturation: float = 2.28
+    vote: float = 1.57
+    hard: float = -1.67
+    hard_by_density: float = 2.11
+    hard_by_shared_errors: float = 0.76
+    hard_by_majority: float = -3.2
+    stated: float = -1.11
 
     def __post_init__(self) -> None:
         for field in fields(self):

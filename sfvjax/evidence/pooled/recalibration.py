@@ -25,6 +25,7 @@ from sfvjax.solver.arrays import Array, namespace, segment_max, segment_sum
 
 # The mean of stated probabilities is weighted by their consensus to this power, so only near-unanimity brings it in.
 _CONSENSUS_POWER = 4
+_USUAL_SHARED_ERRORS = 0.1  # About that of real sources. Classes do not show their own, so they are taken to have this.
 
 
 class Candidates(NamedTuple):
@@ -112,7 +113,7 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
             none_share=(1 - sums(vote_share, question)).clip(0),
             density=np.full(len(slot), traits.density),
             log_options=np.log(np.bincount(question) + 1),
-            shared_errors=openness[slot] * traits.shared_errors,
+            shared_errors=openness[slot] * np.log(traits.shared_errors / _USUAL_SHARED_ERRORS),
             majority=maxima(vote_share, question),
             consensus=traits.consensus * seen.panel.confidences.is_rated(table)[slot],
         ),

@@ -34,6 +34,7 @@ class Traits:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             check_array(name, value, (), least=0, most=1)
+        check_array("shared_errors", self.shared_errors, (), least=np.finfo(float).tiny)  # Its logarithm is taken.
 
 
 def _consensus(seen: Observations) -> float:
