@@ -24,7 +24,9 @@ _LEAST_SUPPORT = 0.1
 _UNSEEN_CURVE = [[0.0, 1.0], [-0.5, 0.5]]
 _LABEL_CONFIDENCE_WEIGHT = 0.3
 _INDEPENDENT_SOURCES = 3.0  # In a closed set, certainty grows only with the square root of more sources than this.
-_TRUST_WEIGHTS = provenance.TrustWeights(confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0)
+_TRUST_WEIGHTS = provenance.TrustWeights(
+    precision=1.0, confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0
+)
 
 
 @dataclass(frozen=True)

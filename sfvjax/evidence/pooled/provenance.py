@@ -13,9 +13,11 @@ from sfvjax.evidence.pooled.stored import check_array
 
 @dataclass(frozen=True)
 class TrustWeights:
-    """A row's trust is the log-odds of its source's precision, plus the log of the support for its spelling, and more.
+    """A row's trust is the log of the support for its spelling, plus these terms.
 
     Attributes:
+        precision: The weight of the log-odds of its source's precision. A source that is often wrong can still cite
+            well when it is right.
         confidence: The weight of its confidence's rank.
         citation: The weight of the log of the support for its document.
         date: What it gains for a full date in ISO form.
@@ -23,6 +25,7 @@ class TrustWeights:
         uncited: What it loses if it cites nothing or denies the value.
     """
 
+    precision: float
     confidence: float
     citation: float
     date: float
@@ -34,7 +37,7 @@ class TrustWeights:
             check_array(name, value, (), least=1 if name == "date_omissions" else 0)
 
 
-TRUST_WEIGHTS = TrustWeights(confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0)
+TRUST_WEIGHTS = TrustWeights(precision=0.25, confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0)
 
 
 def trust(
@@ -50,7 +53,7 @@ def trust(
         same = ranks(table.row_candidate * len(column) + ranks(column))
         return np.log(sums(independence[source] * precision[source], same))[same]
 
-    score = logit(precision)[source] + weights.confidence * rank[table.claim]
+    score = weights.precision * logit(precision)[source] + weights.confidence * rank[table.claim]
     score += weights.citation * log_support(cited.fill_null(""))
     score += log_support(value) + weights.date * _standard_date(value, weights.date_omissions)
     is_uncited = cited.is_null().to_numpy() | (table.rows["confidence"].to_numpy() == 0)
