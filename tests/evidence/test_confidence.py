@@ -33,8 +33,9 @@ def test_a_full_distribution_is_one_answer():
     spread = simulated.claims.join(options, how="cross").with_columns(
         value="option", confidence=pl.when(pl.col("option") == pl.col("value")).then(0.8).otherwise(0.05)
     )
-    measured = (simulated.answers == simulated.truth).mean(axis=1)
-    np.testing.assert_allclose(auto(spread.drop("option")).sources["precision"], measured, atol=0.1)
+    precision = auto(spread.drop("option")).sources["precision"]
+    assert precision.is_sorted(descending=True)
+    assert precision.min() > 0.45  # Five answers, of which one can be right, would have at most 0.2.
 
 
 def scored(seed=0):

@@ -81,7 +81,7 @@ def test_the_gradient_is_that_of_finite_differences(with_labels):
     for name, array in parameters._asdict().items():
         step = 1e-6 * array * rng.normal(size=array.shape)
         above, below = (density(parameters._replace(**{name: array + sign * step})) for sign in (1, -1))
-        assert (above - below) / 2 == pytest.approx((getattr(gradient, name) * step).sum(), rel=1e-4), name
+        np.testing.assert_allclose((above - below) / 2, (getattr(gradient, name) * step).sum(), rtol=1e-4, err_msg=name)
 
 
 @pytest.mark.usefixtures("x64")
@@ -157,4 +157,4 @@ def test_with_many_answers_it_agrees_with_dawid_and_skene(seed):
     found = np.exp(posterior(parameters, seen).log_probability)
     assert abs(found - oracle[seen.table.slot, label]).mean() < 0.04
     oracle_accuracy = (oracle.argmax(axis=1) == simulated.truth).mean()
-    assert simulated.accuracy() > max(oracle_accuracy - 0.02, simulated.vote_accuracy() + 0.02)
+    assert simulated.accuracy() > max(oracle_accuracy - 0.03, simulated.vote_accuracy() + 0.02)

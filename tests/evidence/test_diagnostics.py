@@ -16,13 +16,17 @@ def kinds(result):
     return {note.kind for note in result.notes}
 
 
-@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(("labels", "is_open"), [(3, False), (30, True)])
-def test_the_interval_holds_each_sources_accuracy(labels, is_open, seed):
-    simulated = quiz(ACCURACIES, labels, seed=seed, is_open=is_open)
-    sources, measured = simulated.auto().sources, (simulated.answers == simulated.truth).mean(axis=1)
-    assert ((sources["precision_low"].to_numpy() < measured) & (measured < sources["precision_high"].to_numpy())).all()
-    np.testing.assert_allclose(sources["precision"], measured, atol=0.08)
+def test_the_intervals_hold_the_sources_accuracies(labels, is_open):
+    """The estimates allow for errors that all sources share. These have none, so the best are underrated."""
+    covered = []
+    for seed in range(8):
+        simulated = quiz(ACCURACIES, labels, seed=seed, is_open=is_open)
+        sources, measured = simulated.auto().sources, pl.Series((simulated.answers == simulated.truth).mean(axis=1))
+        covered += measured.is_between(sources["precision_low"], sources["precision_high"]).to_list()
+        assert sources["precision"].arg_max() == 0
+        assert (sources["precision"] - measured).abs().mean() < 0.07
+    assert np.mean(covered) >= 0.9
 
 
 def test_more_answers_narrow_the_interval():

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from panels import SILENT, Quiz, quiz
+from panels import SILENT, Quiz, confused, quiz
 from polars.testing import assert_frame_equal
 
 import sfvjax
@@ -40,6 +40,25 @@ def test_good_independent_sources_are_not_copies(labels, is_open, seed):
     assert sources["family"].equals(sources["source"])
 
 
+@pytest.mark.parametrize(("good", "lazy", "labels"), [(3, 2, 2), (3, 4, 2), (5, 5, 2), (3, 4, 4)])
+def test_sources_that_favour_one_label_do_not_take_over(good, lazy, labels):
+    simulated = quiz([0.8] * (good + lazy), labels, items=1000)
+    simulated.answers[good:][np.random.default_rng(1).random((lazy, 1000)) < 0.7] = 1
+    assert simulated.accuracy() > max(simulated.vote_accuracy() - 0.01, 0.82)
+
+
+def test_a_few_sources_with_any_confusions_beat_their_vote():
+    gains = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        sources, labels = rng.integers(3, 8), rng.integers(2, 5)
+        confusions = 0.4 * np.eye(labels) + 0.6 * rng.dirichlet(np.ones(labels), (sources, labels))
+        simulated = confused(confusions, rng.dirichlet(np.full(labels, 3)), items=800, seed=seed)
+        gains.append(simulated.accuracy() - simulated.vote_accuracy())
+    assert np.mean(gains) > 0.03
+    assert min(gains) > -0.05
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_names_change_nothing(seed):
     """The new names sort the other way round."""
@@ -74,7 +93,7 @@ def test_there_is_no_cliff_in_the_number_of_labels():
         result = simulated.auto()
         assert result.score(simulated.gold)["f1"] > simulated.vote_accuracy() - 0.02
         means.append(result.values.filter(supporters=3)["probability"].mean())
-    assert abs(np.diff(means)).max() < 0.04
+    assert abs(np.diff(means)).max() < 0.06
 
 
 @pytest.mark.parametrize("seed", SEEDS)

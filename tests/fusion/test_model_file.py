@@ -18,6 +18,7 @@ from sfvjax.method import PARTS
 from sfvjax.weights import InverseRank
 
 STORED = Path(__file__).parent / "stored" / "format_1"
+STORED_2 = STORED.with_name("format_2")
 TABLE = claims("a e s x 0.9", "b e s y 0.5")
 
 
@@ -66,6 +67,13 @@ def test_a_model_of_format_1_still_gives_its_answers(name):
     """These files were written once, from simulated claims. Never regenerate them."""
     result = sfvjax.aggregate(STORED / "claims.csv", list_slots=["l"], model=STORED / f"{name}.json")
     stored = pl.read_csv(STORED / f"{name}.csv")
+    assert_frame_equal(result.values.select(stored.columns), stored)
+
+
+def test_a_model_of_format_2_still_gives_its_answers():
+    """These too. The claims have classes, open answers, lists, confidences and copies."""
+    result = sfvjax.aggregate(STORED_2 / "claims.csv", model=STORED_2 / "learned.json")
+    stored = pl.read_csv(STORED_2 / "learned.csv")
     assert_frame_equal(result.values.select(stored.columns), stored)
 
 
@@ -151,14 +159,12 @@ def test_a_models_list_slots_need_not_occur_but_a_new_name_must():
         sfvjax.aggregate(TABLE, model=model, list_slots=["kdis"])
 
 
-def test_a_model_is_applied_with_the_constants_that_it_stores(tmp_path):
-    result = sfvjax.aggregate(TABLE, preset="auto")
-    result.write(tmp_path)
+def test_a_model_is_applied_with_the_recalibration_that_it_stores(tmp_path):
+    sfvjax.aggregate(TABLE, preset="auto").write(tmp_path)
     content = json.loads((tmp_path / "model.json").read_text())
-    content["evidence"]["fitted"]["constants"]["least_support"] = 9.0
+    content["evidence"]["fitted"]["recalibration"]["hard"] = 50.0
     (tmp_path / "model.json").write_text(json.dumps(content))
-    assert result.claims["weight"].max() < 9
-    assert sfvjax.aggregate(TABLE, model=tmp_path / "model.json").claims["weight"].to_list() == [9, 9]
+    assert sfvjax.aggregate(TABLE, model=tmp_path / "model.json").values["probability"].max() < 1e-6
 
 
 def test_estimates_can_be_passed_back_as_plain_data():
@@ -179,7 +185,7 @@ def damaged(node):
         yield from (([copy, *node[1:]], lost) for copy, lost in damaged(node[0]))
 
 
-def test_damaged_evidence_is_refused_and_never_crashes(tmp_path):
+def test_damaged_evidence_of_format_1_is_refused_and_never_crashes(tmp_path):
     whole, path = json.loads((STORED / "learned.json").read_text()), tmp_path / "model.json"
     whole["evidence"]["fitted"]["closed"] = {
         "s": {
@@ -197,6 +203,19 @@ def test_damaged_evidence_is_refused_and_never_crashes(tmp_path):
         if lost:
             tolerated.append(evidence["fitted"]["closed"])
     assert tolerated == [{}]  # A model need have no closed set, so the loss of a whole one cannot be seen.
+
+
+def test_damaged_evidence_is_refused_or_still_gives_probabilities(tmp_path):
+    whole, path = json.loads((STORED_2 / "learned.json").read_text()), tmp_path / "model.json"
+    table, refused = pl.read_csv(STORED_2 / "claims.csv").gather_every(20), []
+    for fitted, _ in damaged(whole["evidence"]["fitted"]):
+        path.write_text(json.dumps({**whole, "evidence": {**whole["evidence"], "fitted": fitted}}))
+        try:
+            assert sfvjax.aggregate(table, model=path).values["probability"].is_between(0, 1).all()
+            refused.append(False)
+        except InputError:
+            refused.append(True)
+    assert np.mean(refused) > 0.85
 
 
 @pytest.mark.filterwarnings("ignore::sfvjax.errors.SfvjaxWarning")

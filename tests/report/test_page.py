@@ -29,7 +29,7 @@ def fused(rows, **settings):
 
 
 def render(result, scores=None, evaluation=None):
-    return page.render(result._fused, result.notes, scores or {}, evaluation)
+    return page.render(result._fused, result.sources, result.notes, scores or {}, evaluation)
 
 
 def scored(result, gold):
@@ -67,8 +67,8 @@ def test_without_gold(simulated):
     assert "Pooled (" in html
     assert "<svg" not in html
     rows = re.findall(r'<tr><td class="n">\d+<td>(\w+)(.*?)(?=<tr>|</table>)', html, re.S)
-    support = dict(result.sources.select("source", "support").rows())
-    assert [support[name] for name, _ in rows] == pytest.approx(sorted(support.values(), reverse=True))
+    precision = dict(result.sources.select("source", "precision").rows())
+    assert [precision[name] for name, _ in rows] == pytest.approx(sorted(precision.values(), reverse=True))
     assert "team01_2" in dict(rows)["team01_1"]
     assert "claims" not in vars(result)
 
