@@ -81,7 +81,8 @@ def signature(thing):
         return ""
     parameters = inspect.signature(thing).parameters.values()
     shown = [p.replace(annotation=p.empty) for p in parameters if p.name != "self" and not p.name.startswith("_")]
-    return re.sub(r"<(factory|function [^,]*)>", "...", str(inspect.Signature(shown)))
+    shown = [p.replace(default=...) if dataclasses.is_dataclass(p.default) else p for p in shown]
+    return re.sub(r"Ellipsis|<(factory|function [^,]*)>", "...", str(inspect.Signature(shown)))
 
 
 def markdown(docstring):

@@ -1,8 +1,8 @@
 """The pooled model: its log density, and the posterior of each slot's truth. docs/pooled-model.md derives them.
 
 A source that looks at a slot knows a true value with chance `k`. Otherwise it guesses with chance `v`, or is silent,
-and a guess is the value `c` with chance `g(c)`. Against the hypothesis that the slot has no answer, the hypothesis
-that `t` is true then has the log-odds
+and a guess is the value `c` with chance `g(c)`. Relative to the chance of the replies if nothing is true, the
+hypothesis that `t` is true then has the log weight
 
     log prior(t) + sum over sources that looked of log(1 - k)
                  + sum over claims for t of log(1 + k / ((1 - k) v g(t)))
