@@ -139,8 +139,6 @@ def ablation():
         "nothing": {},
         "grouping": {"grouping": Exact()},
         **{f"`{name}`": {"evidence": Pooled(**{name: False})} for name in switches},
-        "the pool's confusions": {"evidence": Pooled(priors={"pool_confusions": 0})},
-        "rules": {"evidence": Pooled(priors={"rule_share": 1e-6})},
         "recalibration": {"evidence": Pooled(priors={"recalibration": posterior})},
         "abstaining": {"decision": Top()},
         "distinct list values": {"decision": ExpectedF(distinct=False)},

@@ -65,7 +65,15 @@ class Answers(NamedTuple):
         """`label` is int[items]."""
         chosen = self.labels.gather(label)
         columns = {"value": chosen, "accepted": True} if task.by_accuracy else {"accepted": chosen}
-        return task.score(self.items.with_columns(**columns))
+        return task.score(_cited(task, self.items.with_columns(**columns)))
+
+
+def _cited(task, values):
+    """The values, each with its most common provenance if the claims have any."""
+    said, keys = task.responses(), [*SLOT, "value"]
+    if "provenance" not in said.columns:
+        return values
+    return values.join(said.group_by(keys).agg(pl.col("provenance").mode().min()), on=keys, how="left")
 
 
 def dawid_skene(task):
