@@ -64,16 +64,18 @@ class Answers(NamedTuple):
     def score(self, task, label):
         """`label` is int[items]."""
         chosen = self.labels.gather(label)
-        columns = {"value": chosen, "accepted": True} if task.by_accuracy else {"accepted": chosen}
-        return task.score(_cited(task, self.items.with_columns(**columns)))
+        if task.by_accuracy:
+            return task.score(self.items.with_columns(value=chosen, accepted=True))
+        return task.score(_as_responses(task, self.items.filter(chosen)))
 
 
-def _cited(task, values):
-    """The values, each with its most common provenance if the claims have any."""
+def _as_responses(task, values):
+    """A single-valued slot keeps its most common value, and each value takes its most common provenance."""
     said, keys = task.responses(), [*SLOT, "value"]
-    if "provenance" not in said.columns:
-        return values
-    return values.join(said.group_by(keys).agg(pl.col("provenance").mode().min()), on=keys, how="left")
+    cited = [pl.col("provenance").mode().min()] if "provenance" in said.columns else []
+    values = values.join(said.group_by(keys).agg(pl.len(), *cited), on=keys).sort("len", "value", descending=True)
+    is_list = pl.col("slot").is_in(sorted(task.claims.list_slots))
+    return values.filter(is_list | pl.struct(SLOT).is_first_distinct()).with_columns(accepted=True)
 
 
 def dawid_skene(task):

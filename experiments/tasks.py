@@ -71,8 +71,8 @@ class Task:
         """A source votes for its most confident values. Tied values share the vote, and tied winners the credit."""
         table = self.table
         if not self.by_accuracy:
-            rows = self.fuse(preset="paper").score(self.gold, slots=self.slots)["comparison"]
-            return next(row["f1"] for row in rows if row["system"] == "vote")
+            by_grouping = [self.fuse(grouping=g).score(self.gold, slots=self.slots) for g in ("exact", "spellings")]
+            return max(row["f1"] for scores in by_grouping for row in scores["comparison"] if row["system"] == "vote")
         answer = table.is_response / np.bincount(table.reply, table.is_response).clip(1)[table.reply]
         return self.accuracy(np.bincount(table.candidate, answer))
 
