@@ -1,5 +1,6 @@
 """What the entry points share: starting Hydra, building parts from a config, and reporting failures."""
 
+import gc
 import signal
 import sys
 import textwrap
@@ -32,6 +33,7 @@ EXTRAS = {
     "hydra/sweeper=optuna": _OPTUNA,
 }
 _SIGNALLED = 128  # A process that a signal ends exits with this plus the signal's number.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # At Python's default, collecting garbage slows the large imports.
 _HELP_WIDTH, _HELP_INDENT = 100, 15
 
 
@@ -39,6 +41,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     """Run `job`, which returns its scores, on the config `name` with the overrides on the command line."""
     sys.argv[1:] = quoted(sys.argv[1:])
     signal.signal(signal.SIGTERM, _terminate)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     versions.register_resolver("options", _options)
     sweep = Sweep.current = Sweep()
 

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 import scipy.sparse as sp
-from scipy.optimize import Bounds, LinearConstraint, milp
 
 from sfvjax._util.graphs import components
 from sfvjax._util.segments import maxima, winners
@@ -175,7 +175,13 @@ def _best_decision(G: sp.csr_array, limit: np.ndarray, gain: np.ndarray) -> np.n
     """Maximise `gain @ z` over binary `z` with `G @ z <= limit`, or as nearly within the limit as any can be."""
     cost = -_COST_SCALE * gain
     options = {"mip_rel_gap": 0, "time_limit": TIME_LIMIT}
-    result = milp(cost, integrality=1, bounds=Bounds(0, 1), constraints=LinearConstraint(G, ub=limit), options=options)
+    result = scipy.optimize.milp(
+        cost,
+        integrality=1,
+        bounds=scipy.optimize.Bounds(0, 1),
+        constraints=scipy.optimize.LinearConstraint(G, ub=limit),
+        options=options,
+    )
     if result.x is None:
         message = (
             "No set of accepted values satisfies the constraints, though the probabilities do. "
@@ -192,11 +198,11 @@ def _best_decision(G: sp.csr_array, limit: np.ndarray, gain: np.ndarray) -> np.n
 def _least_violation(G: sp.csr_array, limit: np.ndarray, cost: np.ndarray) -> np.ndarray:
     """The same program with a costly slack variable for each row."""
     sizes = [len(cost), len(limit)]
-    result = milp(
+    result = scipy.optimize.milp(
         np.concatenate([cost, np.full(len(limit), _VIOLATION_COST)]),
         integrality=np.repeat([1, 0], sizes),
-        bounds=Bounds(0, np.repeat([1, np.inf], sizes)),
-        constraints=LinearConstraint(sp.hstack([G, -sp.eye_array(len(limit))]), ub=limit),
+        bounds=scipy.optimize.Bounds(0, np.repeat([1, np.inf], sizes)),
+        constraints=scipy.optimize.LinearConstraint(sp.hstack([G, -sp.eye_array(len(limit))]), ub=limit),
         options={"mip_rel_gap": _VIOLATION_GAP},
     )
     return result.x[: len(cost)].round() == 1

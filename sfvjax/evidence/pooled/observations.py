@@ -189,7 +189,7 @@ class Observations:
         over_absences = over_types - self._expected_replies.T @ by_slot
         return self._replies.T @ by_slot + self.panel.attention * over_absences
 
-    @property
+    @cached_property
     def _claim_source(self) -> np.ndarray:
         return (self.known % len(self.panel.family))[self.table.source]
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 import scipy.sparse as sp
-from scipy.optimize import linprog
 
 from sfvjax._util.graphs import components
 from sfvjax.errors import InfeasibleError, InputError
@@ -115,7 +115,7 @@ class System:
         rows = suspects[whole.row_component] & np.isfinite(whole.limit)
         polytope = whole.select(rows, suspects[whole.column_component])
         height, width = polytope.G.shape
-        result = linprog(
+        result = scipy.optimize.linprog(
             c=np.repeat([0, 1], [width, height]),
             A_ub=sp.hstack([polytope.G, -sp.eye_array(height)]),
             b_ub=polytope.limit,
