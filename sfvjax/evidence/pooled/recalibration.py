@@ -101,11 +101,6 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
     question, slot = np.cumsum(is_first) - 1, table.slot[is_first]
     frequency = (parameters.class_frequency * classes.exists)[seen.label_set[table.slot], seen.column]
     vote_share = seen.weighted_vote_share(parameters.knowledge)
-    # Only sources that must reply are pushed into errors, and only open answers show how often those coincide.
-    each = np.ones(len(parameters.knowledge))
-    attending = seen.over_attending(each)
-    reply_rate = seen.over_replying(each) / (attending + (attending == 0))
-    openness = classes.guess[seen.label_set, classes.other] * reply_rate * ~seen.is_list
     return Ballot(
         Candidates(question, truth.log_probability, vote_share, frequency),
         Questions(
@@ -113,8 +108,20 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
             none_share=(1 - sums(vote_share, question)).clip(0),
             density=np.full(len(slot), traits.density),
             log_options=np.log(np.bincount(question) + 1),
-            shared_errors=openness[slot] * np.log(traits.shared_errors / _USUAL_SHARED_ERRORS),
+            shared_errors=_openness(seen)[slot] * np.log(traits.shared_errors / _USUAL_SHARED_ERRORS),
             majority=maxima(vote_share, question),
             consensus=traits.consensus * seen.panel.confidences.is_rated(table)[slot],
         ),
     )
+
+
+def _openness(seen: Observations) -> np.ndarray:
+    """float[slots], from 0 to 1: how far the pool's shared errors apply to the slot.
+
+    Only sources that must reply are pushed into errors, and only open answers show how often those coincide.
+    """
+    classes, each = seen.panel.classes, np.ones(len(seen.panel.family))
+    attending = seen.over_attending(each)
+    reply_rate = seen.over_replying(each) / (attending + (attending == 0))
+    open_share = classes.guess[seen.label_set, classes.other]
+    return open_share * reply_rate * ~seen.is_list
