@@ -16,11 +16,13 @@ from sfvjax.data.claims import Gold
 from sfvjax.decide import ExpectedF, Top
 from sfvjax.evidence import Learned, Pooled, Recalibration
 from sfvjax.grouping import Exact
+from sfvjax.metrics.baselines import with_measured_precision
 from sfvjax.metrics.slots import judge, score_by
 from sfvjax.pipeline.cross_validation import held_out
 
 FAMILIES = {"crowds": CROWDS, "language models": MODELS, "rules": RULES, "others": OTHERS}
 BASELINES = ("Vote", "Best source", "Dawid-Skene", "BWA", "EBCC")
+CERTAIN = 20  # A logit whose chance is 1, or the log of a number of nats that is never reached.
 LEAST_JUDGED = 30  # A source's measured precision is compared with its estimate if it rests on so many answers.
 
 
@@ -69,7 +71,9 @@ def unseen():
 
 
 def special_uses():
-    """Filtering by verdicts, a hierarchy, and forecasts."""
+    """Filtering by verdicts, a hierarchy, forecasts, and the one set whose calibration depends on being in the fit."""
+    t = task("flight")
+    print(f"Calibration error of flight, as shipped: {t.calibration_error(t.fuse().values):.3f}")
     t = task("2013")
     filtered = score_by(t.key, t.fuse().claims.filter("verdict"))["f1"].sum() / t.claims.rows["source"].n_unique()
     print(f"Mean F1 of the 2013 runs: {score_by(t.key, t.claims.rows)['f1'].mean():.3f}, filtered {filtered:.3f}")
@@ -87,15 +91,20 @@ def sources():
     """Each source's estimated precision against its measured one. Means over the sets of each family."""
 
     def compared(t):
-        judged = judge(t.key, t.responses()).group_by("source").agg(measured=pl.col("correct").mean(), count=pl.len())
-        both = t.fuse().sources.join(judged.filter(pl.col("count") >= LEAST_JUDGED), on="source")
-        error = pl.col("precision") - pl.col("measured")
-        return both.select(
-            error.mean().alias("bias"),
-            error.abs().mean().alias("error"),
-            pl.corr("precision", "measured", method="spearman").alias("order"),
-            pl.col("measured").is_between("precision_low", "precision_high").mean().alias("covered"),
-        ).row(0)
+        result = t.fuse()
+        both = with_measured_precision(result.sources, t.table, result.evaluate(t.gold, slots=t.slots))
+        measured = pl.col("measured_precision")
+        error = pl.col("precision") - measured
+        return (
+            both.filter(pl.col("measured_answers") >= LEAST_JUDGED)
+            .select(
+                error.mean().alias("bias"),
+                error.abs().mean().alias("error"),
+                pl.corr("precision", measured, method="spearman").alias("order"),
+                measured.is_between("precision_low", "precision_high").mean().alias("covered"),
+            )
+            .row(0)
+        )
 
     families = {**FAMILIES, "lists and KBP": [*LISTS, *KBP]}
     figures = {label: np.array([compared(task(name)) for name in names], float) for label, names in families.items()}
@@ -112,9 +121,7 @@ def vote_by_teams(t):
     claims = t.claims.rows.with_columns(spelling=pl.col("value").str.to_lowercase())
     claims = claims.with_columns(teams=team.n_unique().over(candidate))
     best_first = claims.sort("teams", "confidence", "claim_id", descending=True)
-    values = best_first.unique(candidate, keep="first", maintain_order=True)
-    is_list = pl.col("slot").is_in(sorted(t.claims.list_slots))
-    return values.filter(is_list | pl.struct("entity", "slot").is_first_distinct())
+    return t.first_if_single(best_first.unique(candidate, keep="first", maintain_order=True))
 
 
 def team_vote():
@@ -129,17 +136,13 @@ def team_vote():
 def ablation():
     """The mean score in each family, and last the mean calibration error of the single-valued tables."""
     switches = ("reliability", "calibration", "silence", "redundancy", "label_bias")
-    posterior = dict.fromkeys(vars(Recalibration()), 0) | {
-        "sharpness": 20,
-        "saturation": 20,
-        "hard": -20,
-        "stated": -20,
-    }
+    plain_posterior = dict.fromkeys(vars(Recalibration()), 0)
+    plain_posterior |= {"sharpness": CERTAIN, "saturation": CERTAIN, "hard": -CERTAIN, "stated": -CERTAIN}
     variants = {
         "nothing": {},
         "grouping": {"grouping": Exact()},
         **{f"`{name}`": {"evidence": Pooled(**{name: False})} for name in switches},
-        "recalibration": {"evidence": Pooled(priors={"recalibration": posterior})},
+        "recalibration": {"evidence": Pooled(priors={"recalibration": plain_posterior})},
         "abstaining": {"decision": Top()},
         "distinct list values": {"decision": ExpectedF(distinct=False)},
     }

@@ -67,6 +67,11 @@ class Task:
     def responses(self):
         return source_responses(self.table)
 
+    def first_if_single(self, values):
+        """All the values of each list, and only the first of each single-valued slot."""
+        is_list = pl.col("slot").is_in(sorted(self.claims.list_slots))
+        return values.filter(is_list | pl.struct(SLOT).is_first_distinct())
+
     def vote(self):
         """A source votes for its most confident values. Tied values share the vote, and tied winners the credit."""
         table = self.table

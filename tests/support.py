@@ -33,6 +33,10 @@ def accepted(result):
     return set(result.values.filter("accepted")["value"])
 
 
+def kinds(result):
+    return {note.kind for note in result.notes}
+
+
 def command(module, *arguments, cwd, env=None):
     line = [sys.executable, "-m", f"sfvjax.{module}", *map(str, arguments)]
     return subprocess.run(line, cwd=cwd, env=env, capture_output=True, text=True)

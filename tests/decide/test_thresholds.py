@@ -13,7 +13,7 @@ def test_the_cuts_match_brute_force():
     assert (x > Precision(0.8).fit(frame, frame).list + 1e-9).sum() == (top.cumsum() / size >= 0.8).sum()
 
 
-@pytest.mark.parametrize("level", np.linspace(0.42, 0.46, 21))
+@pytest.mark.parametrize("level", np.linspace(0.394, 0.46, 34))
 def test_the_cut_stays_clear_of_a_block_of_tied_candidates(level):
     """The best cut passes through the block within this range of levels."""
     x = np.append(np.linspace(0.7, 1, 300), np.full(100, level))

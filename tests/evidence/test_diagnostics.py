@@ -4,16 +4,12 @@ import numpy as np
 import polars as pl
 import pytest
 from panels import quiz
-from support import claims, gold
+from support import claims, gold, kinds
 
 import sfvjax
 from sfvjax.notes import Kind
 
 ACCURACIES = [0.95, 0.85, 0.7, 0.6, 0.5]
-
-
-def kinds(result):
-    return {note.kind for note in result.notes}
 
 
 @pytest.mark.parametrize(("labels", "is_open"), [(3, False), (30, True)])

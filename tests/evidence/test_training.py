@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from panels import quiz
-from support import claims, command
+from support import claims, command, kinds
 
 import sfvjax
 from sfvjax.errors import SettingError
@@ -14,10 +14,6 @@ from sfvjax.evidence import Learned
 from sfvjax.evidence.minimise import minimise
 from sfvjax.io.simulate import simulate
 from sfvjax.notes import Kind
-
-
-def kinds(result):
-    return {note.kind for note in result.notes}
 
 
 def test_twenty_labels_show_which_of_two_sources_is_better():
