@@ -1,7 +1,7 @@
 """Other methods of truth inference, to compare with. Each takes a `Task` and gives its score, or None if it cannot run.
 
-They see each source's most confident answer, and no confidences. BWA and EBCC are written from their papers, with the
-published settings.
+They see each source's most confident answer, and no confidences. BWA and EBCC are our own implementations, which have
+not been compared with their authors' code.
 """
 
 import warnings
@@ -20,7 +20,7 @@ TOLERANCE = 1e-3
 BWA_PRIOR_CLAIMS = 15
 EBCC_SUBTYPES, EBCC_SUBTYPE_COUNT = 10, 0.1
 EBCC_RIGHT_COUNT, EBCC_WRONG_COUNT = 4, 1
-EBCC_STARTS = 10  # The paper takes the best of 40.
+EBCC_STARTS = 10  # The one with the highest bound is kept.
 
 
 class Answers(NamedTuple):
@@ -74,8 +74,7 @@ def _as_responses(task, values):
     said, keys = task.responses(), [*SLOT, "value"]
     cited = [pl.col("provenance").mode().min()] if "provenance" in said.columns else []
     values = values.join(said.group_by(keys).agg(pl.len(), *cited), on=keys).sort("len", "value", descending=True)
-    is_list = pl.col("slot").is_in(sorted(task.claims.list_slots))
-    return values.filter(is_list | pl.struct(SLOT).is_first_distinct()).with_columns(accepted=True)
+    return task.first_if_single(values).with_columns(accepted=True)
 
 
 def dawid_skene(task):
@@ -128,7 +127,8 @@ def ebcc(task):
     answers = Answers.of(task)
     if not answers.is_closed:
         return None
-    fits = [_ebcc_fit(answers.by_label(), np.random.default_rng(seed)) for seed in range(EBCC_STARTS)]
+    by_label = answers.by_label()
+    fits = [_ebcc_fit(by_label, np.random.default_rng(seed)) for seed in range(EBCC_STARTS)]
     _, belief = max(fits, key=lambda fit: fit[0])
     return answers.score(task, belief.argmax(axis=1))
 
