@@ -25,7 +25,12 @@ data:
   scores: probability  # rank: use percentiles for a source whose scores are not in [0, 1]
   # The table's names for our columns, as in data.columns.source=model.
   columns: {source: null, entity: null, slot: null, value: null, confidence: null, sample: null, group: null, provenance: null}
+  gold_columns: {entity: null, slot: null, value: null}  # the same for data.gold and train.gold, where they differ
   wide: false  # a column of values for each source
+  sources: []  # the columns of a wide table that are sources; default: all
+  header: null  # whether a wide file with no entity column begins with names; default: judge by its first row
+  no_answer: []  # values that are no claim, such as -1
+  encoding: null  # of the files that are not Unicode; default: Windows-1252
   hierarchy: null  # for the hierarchy constraint
 
 train:

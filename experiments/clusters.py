@@ -12,8 +12,8 @@ from common import data, main, markdown, timed
 
 import sfvjax
 from sfvjax.grouping import Exact, Spellings
-from sfvjax.io.clusters.detect import read_pair
 from sfvjax.metrics.clusters.grouping import grouping
+from sfvjax.metrics.clusters.pairing import read_pair
 
 F1 = ("muc", "bcub", "pairwise", "ceafm", "ceafe")
 KEY = [1] * 5 + [2] * 2 + [3] * 5
@@ -41,7 +41,7 @@ def baselines():
         ("Documents by entity: John Smith", "john-smith/key.conll"),
     ):
         with warnings.catch_warnings(action="ignore"):
-            key = read_pair(data("clusters", path), data("clusters", path), "exact", True)[1].key.drop("text")
+            key = read_pair(data("clusters", path), data("clusters", path))[1].key.drop("text")
         for baseline, cluster in (("all in one", pl.lit("all")), ("one in one", pl.col("item"))):
             s = sfvjax.score_clusters(key, key.with_columns(cluster=cluster))
             rows.append((name, baseline, *(s[m]["f1"] for m in F1)))

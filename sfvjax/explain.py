@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from sfvjax._util.terminal import escape_unwritable_output, printable
 from sfvjax.errors import SfvjaxError
 from sfvjax.report.explanation import explain
 
@@ -16,12 +17,13 @@ def main() -> None:
     parser.add_argument("entity")
     parser.add_argument("slot", nargs="?", help="may be left out if the entity has only one")
     given = parser.parse_args()
+    escape_unwritable_output()
     try:
         values = pl.scan_parquet(given.folder.expanduser() / "values.parquet", glob=False)
         claims = pl.scan_parquet(given.folder.expanduser() / "claims.parquet", glob=False)
-        print(explain(values, claims, given.entity, given.slot))
+        print(printable(explain(values, claims, given.entity, given.slot)))
     except SfvjaxError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     except (OSError, pl.exceptions.PolarsError) as error:
         sys.exit(f"Error: {given.folder} does not hold a run's results ({error}). Name the folder that a run wrote.")
 

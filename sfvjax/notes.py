@@ -76,6 +76,11 @@ def add_note(text: str, kind: Kind = Kind.OTHER) -> None:
         notes.append(Note(text, kind))
 
 
+def are_collected() -> bool:
+    """Whether a run is in progress. If not, a note would reach nobody."""
+    return _collected.get(None) is not None
+
+
 def withdraw_notes(*kinds: Kind) -> None:
     """Take back the notes of these kinds, when a later step has made them untrue."""
     notes = _collected.get([])

@@ -1,2 +1,2 @@
-# Claim tables: CSV, TSV, JSON Lines or Parquet.
+# Claim tables: CSV, TSV, JSON, Parquet or workbooks.
 path: null

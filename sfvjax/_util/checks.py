@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
@@ -34,6 +35,16 @@ def check_flag(key: str, value: object) -> None:
 def check_choice(key: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise SettingError(f"{setting(key)} cannot be {value!r}. Choose from {', '.join(choices)}.")
+
+
+def check_encoding(value: Any) -> None:
+    """Require None, or the name of a text encoding."""
+    try:
+        "".encode("utf-8" if value is None else value)
+    except (LookupError, TypeError):
+        raise SettingError(
+            f"{setting('data.encoding')} is {value!r}. Name an encoding as Python does, such as cp1251 or shift_jis."
+        ) from None
 
 
 def _check_range(name: str, value: object, least: float, most: float, strict: bool) -> None:

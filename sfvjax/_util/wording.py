@@ -9,7 +9,6 @@ _LONGEST_QUOTE = 60
 
 # For most settings, the Python argument is the last part of the config key. These are the others.
 _ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "train_claims"}
-_COLUMNS = "data.columns."
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
@@ -36,10 +35,11 @@ def setting(key: str, value: str | bool | None = None) -> str:
     if ON_COMMAND_LINE.get():
         written = str(value).lower() if isinstance(value, bool) else value
         return key if value is None else f"{key}={written}"
-    if key.startswith(_COLUMNS):
-        column = key.removeprefix(_COLUMNS)
-        return f'columns["{column}"]' if value is None else f"columns={json.dumps({column: value})}"
-    argument = _ARGUMENTS.get(key, key.rpartition(".")[2])
+    group, _, last = key.rpartition(".")
+    if group.endswith("columns"):
+        mapping = group.removeprefix("data.")
+        return f'{mapping}["{last}"]' if value is None else f"{mapping}={json.dumps({last: value}, ensure_ascii=False)}"
+    argument = _ARGUMENTS.get(key, last)
     if value is None:
         return f"`{argument}`"
     return f'{argument}="{value}"' if isinstance(value, str) else f"{argument}={value}"

@@ -10,15 +10,17 @@ from sfvjax.cli.launch import build, plain
 from sfvjax.metrics.clusters.api import compare_clusters
 
 SHOWN_WORST, SHOWN_PIECES = 3, 3
+_SETTINGS = (
+    *("level", "linked", "singletons", "match", "zeros", "alpha", "by_document", "bootstrap"),
+    *("columns", "key_field", "response_field", "noise", "partial_key"),
+)
 
 
 def score(config: DictConfig) -> dict[str, Any]:
     """The scores of one response, or of each in a list by its name."""
     named = plain(config.response)
     responses = {name: name for name in (named if isinstance(named, list) else [named])}
-    settings = {
-        name: config[name] for name in ("level", "linked", "singletons", "match", "alpha", "by_document", "bootstrap")
-    }
+    settings = {name: plain(config[name]) for name in _SETTINGS}
     parts = {name: build(config, name) for name in ("ace", "similarity") if config.get(name)}
     results = compare_clusters(
         plain(config.key), responses, metrics=build(config, "cluster_metrics"), **settings, **parts
@@ -30,15 +32,15 @@ def score(config: DictConfig) -> dict[str, Any]:
 def _show(results: Mapping[str, Mapping[str, Any]]) -> None:
     first = next(iter(results.values()))
     metrics = [name for name in first if name not in ("settings", "worst", "by_document") and first[name]]
-    print("Recall / precision / F1, or the metric's own figures")
+    display.show("Recall / precision / F1, or the metric's own figures")
     display.show_table([_metric_row(metric, results) for metric in metrics])
     for name, scores in results.items():
         if documents := scores.get("by_document"):
-            print(f"\n{name}: F1 or value by document")
+            display.show(f"\n{name}: F1 or value by document")
             display.show_table([{"document": document, **_headlines(each)} for document, each in documents.items()])
         for kind, clusters in scores.get("worst", {}).items():
             for cluster in clusters[:SHOWN_WORST]:
-                print(f"{name}, worst {kind}: {_pieces(cluster)}")
+                display.show(f"{name}, worst {kind}: {_pieces(cluster)}")
     display.show_pairs("Settings", first["settings"].items())
 
 

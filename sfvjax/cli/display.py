@@ -1,4 +1,4 @@
-"""What the commands print. Users' text is never read as markup."""
+"""What the commands print. Users' text is never read as markup, or as a command to the terminal."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sfvjax._util.progress import STAGES
+from sfvjax._util.terminal import printable
 
 _PIPE_WIDTH = 1000  # Wide enough that no row is folded.
 
@@ -32,12 +33,16 @@ def progress() -> Iterator[None]:
             STAGES.removeFilter(show)
 
 
+def show(text: object) -> None:
+    print(printable(str(text)))
+
+
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     """Print rows that share their keys, with numbers to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in rows[0]:
         is_text = any(isinstance(row[name], str) for row in rows)
-        table.add_column(Text(name), justify="left" if is_text else "right", overflow="fold")
+        table.add_column(Text(cell(name)), justify="left" if is_text else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(cell(value)) for value in row.values()))
     console = Console()
@@ -53,12 +58,12 @@ def cell(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if isinstance(value, int) else printable(str(value)).replace("\n", r"\n")
 
 
 def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:
     if text := ", ".join(f"{name} {cell(value)}" for name, value in pairs):
-        print(f"{title}: {text}")
+        show(f"{title}: {text}")
 
 
 def show_other_scores(scores: Mapping[str, Any]) -> None:

@@ -14,26 +14,26 @@ from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
 from sfvjax.io.folder import check_out
 from sfvjax.io.paths import expand
-from sfvjax.io.text import recording_reads
+from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.method import PARTS
 from sfvjax.pipeline.aggregation import aggregate, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
 from sfvjax.pipeline.result import Result
 
 SHOWN_VALUES = 12
+_READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
 
 
 def fuse(config: DictConfig) -> dict[str, Any]:
     """Turn the config into calls of `aggregate`, `cross_validate` and `Result.write`, and print what they give."""
     _cache_compilations()
     data, train, out = plain(config.data), plain(config.train), out_folder(config)
-    with recording_reads() as files_read:
+    with recording_reads() as files_read, using_encoding(data["encoding"]):
         parts = _parts(config)
     # Writing checks this too, but a long run should fail before it starts.
     paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
     check_out(out, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
-    columns = {ours: str(theirs) for ours, theirs in data["columns"].items() if theirs is not None} or None
-    reading = {"list_slots": data["list_slots"], "columns": columns, "wide": data["wide"]}
+    reading = {key: data[key] for key in _READING}
     if config.get("engine"):
         _run_on_engine(config, parts, reading, out)
         return {}
@@ -43,7 +43,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-    method = {**reading, "scores": data["scores"], **parts}
+    method = {**reading, "scores": data["scores"], "gold_columns": data["gold_columns"], **parts}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
         result = aggregate(claims, train_gold=train["gold"], train_claims=train["path"], model=config.model, **method)
@@ -52,13 +52,14 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             extra_scores["cross_validation"] = cross_validate(
                 claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **method
             )
-        extra_files = {"config.yaml": OmegaConf.to_yaml(config)}
-        scores = result.write(
-            out, gold, columns=columns, extra_scores=extra_scores, extra_files=extra_files, **scoring, **config.scoring
-        )
+        extras: dict[str, Any] = {
+            "extra_scores": extra_scores,
+            "extra_files": {"config.yaml": OmegaConf.to_yaml(config)},
+        }
+        scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores, out)
     if config.model is None and not any(map(was_given, ("preset", "evidence"))):
-        print("This is the paper's method. For your own data, preset=auto is usually more accurate.")
+        display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
 
 
@@ -87,7 +88,7 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
     check_out(out, model_files)
     with display.progress():
         summary = build(config, "engine").run(plain(data.path), method, out, **reading)
-    print(summary)
+    display.show(summary)
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -97,7 +98,7 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
     if "seed" not in data or data["gold"] is not None:
         raise SettingError("No claims are named. Add data.path=FILE, which may also be a folder or a glob.")
     claims, gold = simulate(data["entities"], data["teams"], data["seed"])
-    print("No data.path is given, so these claims and their gold are simulated.")
+    display.show("No data.path is given, so these claims and their gold are simulated.")
     return claims, gold.table
 
 
@@ -117,9 +118,9 @@ def _cache_compilations() -> None:
 
 def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
     values = result.values
-    print(result)
+    display.show(result)
     for note in result.notes:
-        print(f"Note: {note}")
+        display.show(f"Note: {note}")
     if len(values) <= SHOWN_VALUES:
         print()
         display.show_table(values.select("entity", "slot", "value", "probability", "accepted").to_dicts())
@@ -132,7 +133,7 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
         display.show_other_scores(scores)
         grouping = scores.get("grouping") or {}
         display.show_pairs("Grouping F1", ((name, rates["f1"]) for name, rates in grouping.items() if "f1" in rates))
-    print(f"Results are in {out}")
+    display.show(f"Results are in {out}")
 
 
 def _comparison_row(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sfvjax._util import catalogue
+from sfvjax._util.terminal import escape_unwritable_output, printable
 from sfvjax._util.wording import command_line_names
 from sfvjax.cli import versions
 from sfvjax.cli.overrides import quoted
@@ -40,6 +41,7 @@ _HELP_WIDTH, _HELP_INDENT = 100, 15
 def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     """Run `job`, which returns its scores, on the config `name` with the overrides on the command line."""
     sys.argv[1:] = quoted(sys.argv[1:])
+    escape_unwritable_output()
     signal.signal(signal.SIGTERM, _terminate)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     versions.register_resolver("options", _options)
@@ -49,10 +51,12 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
         try:
             with command_line_names(), warnings.catch_warnings():
                 warnings.simplefilter("default", SfvjaxWarning)
-                warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+                warnings.showwarning = lambda message, *_, **__: print(
+                    printable(f"Warning: {message}"), file=sys.stderr
+                )
                 return sweep.attempt(lambda: job(config)) if in_sweep() else job(config)
         except (SfvjaxError, OmegaConfBaseException) as error:
-            sys.exit(f"Error: {error}")
+            sys.exit(printable(f"Error: {error}"))
 
     try:
         _check_extras(sys.argv[1:])
@@ -63,7 +67,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     except KeyboardInterrupt:
         sys.exit(_SIGNALLED + signal.SIGINT)
     except SfvjaxError as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(printable(f"Error: {error}"))
     if failed:
         sys.exit(1)
 

@@ -3,14 +3,19 @@
 import os
 import re
 
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
 
 TEXT_KEYS = {
     *("data.path", "data.gold", "data.slots", "data.list_slots", "train.path", "train.gold", "weights.path"),
     *("data.hierarchy", "grouping.aliases", "constraints.facts.path", "constraints.rules.path"),
-    "constraints.hierarchy.path",
-    *("model", "out", "key", "response", "slots", "list_slots"),
+    *("constraints.hierarchy.path", "data.sources", "data.no_answer"),
+    *("model", "out", "key", "response", "slots", "list_slots", "key_field", "response_field", "noise"),
 }
+_COLUMN_KEY = re.compile(r"(?:data\.(?:gold_)?)?columns\.(\w+)")
+_SLOT_KEY = re.compile(r"constraints\.\w+\.(?:slots?|other|before|after|value|other_value|options)")
+_WITH_SEVERAL_COLUMNS = ("value", "item")
 
 
 def quoted(arguments: list[str]) -> list[str]:
@@ -20,25 +25,46 @@ def quoted(arguments: list[str]) -> list[str]:
 
 
 def _argument(argument: str, sweep: bool) -> str:
-    key, equals, value = argument.partition("=")
-    if not equals or key.lstrip("+") not in TEXT_KEYS:
+    written, equals, value = argument.partition("=")
+    key = written.lstrip("+")
+    column = _COLUMN_KEY.fullmatch(key)
+    if not equals or not (key in TEXT_KEYS or column or (_SLOT_KEY.fullmatch(key) and not _parses(argument, sweep))):
         return argument
-    if key.lstrip("+") == "out":  # Hydra makes a sweep's folders itself, and would call one "~".
+    if key == "out":  # Hydra makes a sweep's folders itself, and would call one "~".
         value = os.path.expanduser(value)
-    return f"{key}={_value(value, sweep)}"
+    if column and column[1] not in _WITH_SEVERAL_COLUMNS and value.startswith("["):
+        return f"{written}={_text(value)}"
+    return f"{written}={_value(value, sweep)}"
+
+
+def _parses(argument: str, sweep: bool) -> bool:
+    try:
+        return not OverridesParser.create().parse_override(argument).is_sweep_override() or sweep
+    except HydraException:
+        return False
 
 
 def _value(value: str, sweep: bool) -> str:
     """A path that exists is taken whole. Otherwise brackets make a list, and commas a sweep under `-m`."""
     if os.path.exists(value):
         return _text(value)
-    if value in ("null", "[]") or re.match(r"""\[?['"]""", value):
+    if value in ("null", "[]") or re.match(r"""\[?['"]|\{.*:.*\}$""", value):
         return value
-    if sweep and len(choices := re.split(r",(?![^\[]*\])", value)) > 1:
+    if sweep and len(choices := _split(value)) > 1:
         return ",".join(_value(choice, False) for choice in choices)
     if value.startswith("[") and value.endswith("]"):
-        return "[" + ",".join(_text(item.strip()) for item in value[1:-1].split(",")) + "]"
+        items = [item.strip() for item in _split(value[1:-1])]
+        return "[" + ",".join(item if re.fullmatch(r"""(['"]).*\1""", item) else _text(item) for item in items) + "]"
     return _text(value)
+
+
+def _split(text: str) -> list[str]:
+    """The parts between those commas that are outside all brackets."""
+    parts = [""]
+    for piece in text.split(","):
+        is_open = parts[-1].count("[") > parts[-1].count("]")
+        parts[-1:] = [f"{parts[-1]},{piece}"] if is_open else [parts[-1], piece]
+    return parts[1:]
 
 
 def _text(text: str) -> str:

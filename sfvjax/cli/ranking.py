@@ -40,18 +40,18 @@ def summarise(outcomes: Sequence[Outcome], folder: Path) -> None:
 
     title = f"Ranked by {CRITERIA[criterion]}" if criterion else "Not ranked: no job has an F1"
     hidden = {"error", *scores} - set(SHOWN_SCORES)
-    print(title)
+    display.show(title)
     display.show_table([{name: value for name, value in row.items() if name not in hidden} for row in rows])
     for outcome in ordered:
         if outcome.error:
-            print(f"Job {outcome.job} failed: {outcome.error}")
+            display.show(f"Job {outcome.job} failed: {outcome.error}")
 
     table = pl.DataFrame(rows, infer_schema_length=None).rename(lambda name: name.lstrip("+"))
     chart = bar_chart(title, [_bar(row, varied, criterion) for row in rows])
     with staged(folder, replaces=()) as scratch:
         guard_formulas(table).write_csv(scratch / "summary.csv")
         (scratch / "summary.svg").write_text(chart, encoding="utf-8")
-    print(f"The table and its plot are in {folder / 'summary.csv'} and summary.svg")
+    display.show(f"The table and its plot are in {folder / 'summary.csv'} and summary.svg")
 
 
 def _ranks(ordered: Sequence[Outcome], criterion: str) -> list[int | None]:

@@ -8,7 +8,7 @@ from sfvjax.cli import clusters, display
 from sfvjax.cli.launch import build, out_folder, plain
 from sfvjax.errors import SettingError
 from sfvjax.io.folder import check_not_inputs, staged, write_json
-from sfvjax.io.text import recording_reads
+from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.metrics.evaluation import measure
 from sfvjax.metrics.slots.api import evaluate
 
@@ -16,13 +16,13 @@ from sfvjax.metrics.slots.api import evaluate
 def score(config: DictConfig) -> dict[str, Any]:
     if config.key is None or config.response is None:
         raise SettingError("Name both files: key=FILE response=FILE.")
-    with recording_reads() as files_read:
+    with recording_reads() as files_read, using_encoding(config.encoding):
         scores = clusters.score(config) if config.task == "clusters" else _slots(config)
     out = out_folder(config)
     check_not_inputs([out / "metrics.json"], files_read)
     with staged(out, replaces=()) as folder:
         write_json(folder / "metrics.json", scores)
-    print(f"Scores are in {out / 'metrics.json'}")
+    display.show(f"Scores are in {out / 'metrics.json'}")
     return scores
 
 

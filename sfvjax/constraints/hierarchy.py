@@ -17,6 +17,7 @@ from sfvjax.constraints.protocol import Requirement
 from sfvjax.constraints.rows import conflicts, consequences, sum_at_most
 from sfvjax.constraints.select import by_spelling, in_slot
 from sfvjax.data.nesting import Nesting
+from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS
 from sfvjax.io.tables import TableLike, read_hierarchy
@@ -85,7 +86,7 @@ class Hierarchy:
         Of the nodes that a name may stand for, those with a claimed ancestor are taken to be meant.
         """
         slots = self.slots or [slot for slot in candidates["slot"].unique() if _may_nest(slot)]
-        nodes = nodes.filter(pl.col("slot").is_in(list(slots)))
+        nodes = nodes.filter(pl.col("slot").is_in(list(map(normal_name, slots))))
         links = _nearest_ancestors(self._tree, nodes.with_columns(target="slot_id"), nodes).drop_nulls("parent")
         # Ambiguous names can each lie within the other. Then only the nearer reading stands.
         links = links.with_columns(rank=pl.struct(-pl.col("steps").min().over("id"), "id").rank("dense"))

@@ -5,6 +5,7 @@ import warnings
 import polars as pl
 
 from sfvjax._util.wording import first_few
+from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.notes import Kind
 
@@ -19,6 +20,7 @@ def check_slots(*slots: object) -> None:
 
 def in_slot(candidates: pl.DataFrame, slot: str) -> pl.DataFrame:
     """The candidates of one slot name, with a warning if there are none, since the name may be mistyped."""
+    slot = normal_name(slot)
     found = candidates.filter((pl.col("slot") == slot) | (pl.col("type") == slot))
     if found.is_empty():
         known = first_few(candidates["slot"].unique().sort().to_list(), _SLOTS_NAMED)
@@ -35,4 +37,4 @@ def by_spelling(candidates: pl.DataFrame, value: str | None = None) -> pl.DataFr
         .drop("spellings")
         .unique(["id", "name"], maintain_order=True)
     )
-    return names if value is None else names.filter(name=str(value).lower())
+    return names if value is None else names.filter(name=normal_name(value).lower())

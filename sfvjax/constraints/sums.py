@@ -12,6 +12,7 @@ from sfvjax._util.checks import check_number, check_numbers
 from sfvjax.constraints.protocol import SlotBounds
 from sfvjax.constraints.rows import from_terms, sum_at_most
 from sfvjax.constraints.select import by_spelling, check_slots, in_slot
+from sfvjax.data.spelling import normal_name, with_normal_keys
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, add_note
 from sfvjax.solver.linear import Linear
@@ -63,7 +64,9 @@ class ListBound:
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
         if self.precision is None and not self.by_slot and candidates["is_list"].any():
             add_note("No list-valued slot has training labels: each is bounded by its mean list length.", Kind.FALLBACK)
-        precision = pl.col("type").replace_strict(self.by_slot, default=self.precision, return_dtype=pl.Float64)
+        precision = pl.col("type").replace_strict(
+            with_normal_keys(self.by_slot), default=self.precision, return_dtype=pl.Float64
+        )
         mean_length = pl.col("supporters").sum().over("slot_id") / pl.col("slot_sources").clip(lower_bound=1)
         bound = (precision * pl.len().over("slot_id")).fill_null(mean_length)
         return _slot_bounds(candidates, pl.when("is_list").then(bound))
@@ -126,7 +129,7 @@ class ExactlyOne:
     def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
         own = allowed = with_every_option = in_slot(candidates, self.slot)
         if self.options is not None:
-            options = {str(option).lower() for option in self.options}
+            options = {normal_name(option).lower() for option in self.options}
             allowed = by_spelling(own).filter(pl.col("name").is_in(sorted(options)))
             with_every_option = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
         forbidden = own.join(allowed, on="id", how="anti")

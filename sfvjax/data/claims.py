@@ -1,10 +1,28 @@
 """Claims and gold, as the readers return them whatever the format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import polars as pl
 
+from sfvjax.data.layout import TableLayout
 from sfvjax.notes import Note
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How claims were read. Their gold is read in the same way, and must not be the claims themselves.
+
+    Attributes:
+        tables: The file and the sheet of each table.
+        value_columns: The columns or paths that held the values, in lower case.
+        sources: The names of the sources.
+    """
+
+    layout: TableLayout = field(default_factory=TableLayout)
+    tables: frozenset[tuple[Path | None, str]] = frozenset()
+    value_columns: frozenset[str] = frozenset()
+    sources: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +36,14 @@ class Claims:
         list_slots: Names of the list-valued slots. All others are single-valued.
         layout: The KBP layout that the runs came in, or None for a table.
         notes: What the reader assumed or set aside, a sentence each, for the run's summary.
+        origin: How a table was read.
     """
 
     rows: pl.DataFrame
     list_slots: frozenset[str] = frozenset()
     layout: str | None = None
     notes: tuple[Note, ...] = ()
+    origin: Origin = field(default_factory=Origin)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ import polars as pl
 
 from sfvjax._util.segments import maxima, ranks, starts, sums
 from sfvjax.data.claims import Gold
+from sfvjax.data.spelling import as_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,18 @@ class ClaimTable:
         pairs = pl.DataFrame({"id": candidate, "value": texts.gather(text)}).set_sorted("id")
         return pairs.group_by("id", maintain_order=True).agg("value")["value"]
 
+    def merged_spellings(self) -> pl.Series:
+        """Each candidate's spellings as a JSON array, or null if it has only one."""
+        code, candidate = self.rows["value"].to_physical().to_numpy(), self.row_candidate
+        is_merged = np.zeros(len(self.slot), bool)
+        is_merged[candidate[1:][(code[1:] != code[:-1]) & (candidate[1:] == candidate[:-1])]] = True
+        rows = self.rows.select("value").filter(is_merged[candidate]).with_columns(id=candidate[is_merged[candidate]])
+        lists = rows.unique().cast({"value": pl.String}).group_by("id").agg(pl.col("value").sort()).sort("id")
+        arrays = lists.select(
+            pl.struct("value").struct.json_encode().str.strip_prefix('{"value":').str.strip_suffix("}")
+        )
+        return pl.repeat(None, len(self.slot), dtype=pl.String, eager=True).scatter(lists["id"], arrays.to_series())
+
     def spelled(self) -> pl.DataFrame:
         """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
         spellings = self.rows.select("entity", "slot", "value", id=self.row_candidate).unique()
@@ -129,7 +142,7 @@ class ClaimTable:
         spellings = self.spelled()
         label = np.full(len(self.slot), np.nan)
         label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
-        label[spellings.join(gold.rows, on=["entity", "slot", "value"], how="semi")["id"]] = 1
+        label[spellings.join(gold.rows, on=["entity", "slot", as_numbers(pl.col("value"))], how="semi")["id"]] = 1
         return label
 
     def select(self, slots: np.ndarray) -> "ClaimTable":
@@ -185,5 +198,7 @@ def categories(column: pl.Series) -> pl.Series:
 
 
 def positions(names: list[str], wanted: pl.Series) -> np.ndarray:
-    """The position of each wanted name among `names`, or -1."""
-    return wanted.cast(pl.Enum(names), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    """The first position of each wanted name among `names`, or -1."""
+    first = {name: position for position, name in reversed(list(enumerate(names)))}
+    place = wanted.cast(pl.Enum(list(first)), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+    return np.array([*first.values(), -1])[place]

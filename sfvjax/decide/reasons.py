@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import sums
+from sfvjax._util.segments import maxima, sums
 from sfvjax.decide.accept import MARGIN, Beliefs, Verdicts
 
 _TOLERANCE = 1e-7  # A smaller move, or a smaller slack, may be the solver's own error.
 
 
-def reasons(x: np.ndarray, verdicts: Verdicts, threshold: np.ndarray) -> pl.Series:
+def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.Series:
     """For each candidate, the first word that applies. `report.explanation` has a sentence for each."""
+    x = beliefs.x
     applies = {
         "required": verdicts.accepted & verdicts.overruled,
         "chosen": verdicts.accepted,
@@ -18,9 +19,18 @@ def reasons(x: np.ndarray, verdicts: Verdicts, threshold: np.ndarray) -> pl.Seri
         "overruled": verdicts.overruled,
         "respelling": verdicts.respelling,
         "unlikely": x <= threshold + MARGIN,
+        "tied": _equals_the_answer(beliefs, verdicts.accepted),
         "outranked": np.ones(len(x), bool),
     }
     return pl.Series(list(applies)).gather(np.select(list(applies.values()), list(range(len(applies)))))
+
+
+def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:
+    """bool[candidates]: whether it has the probability and the support of what its single-valued slot accepted."""
+    slot, equal = beliefs.table.slot, ~beliefs.table.is_list
+    for measure in (beliefs.x, beliefs.support):
+        equal &= abs(measure - maxima(np.where(accepted, measure, -np.inf), slot)[slot]) <= MARGIN
+    return equal
 
 
 def binding_constraints(beliefs: Beliefs, unconstrained: np.ndarray) -> pl.Series:

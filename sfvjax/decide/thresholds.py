@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
+from sfvjax.data.spelling import with_normal_keys
 from sfvjax.notes import Kind, add_note
 
 NO_THRESHOLD = -1.0  # Every probability exceeds it.
@@ -73,7 +74,9 @@ class Threshold:
     def __call__(self, slots: pl.DataFrame) -> np.ndarray:
         """Each slot's threshold, with -1 for none."""
         by_kind = pl.when("is_list").then(self.list).otherwise(NO_THRESHOLD if self.single is None else self.single)
-        threshold = pl.col("type").replace_strict(self.by_slot, default=by_kind, return_dtype=pl.Float64)
+        threshold = pl.col("type").replace_strict(
+            with_normal_keys(self.by_slot), default=by_kind, return_dtype=pl.Float64
+        )
         return slots.select(threshold).to_series().to_numpy()
 
 

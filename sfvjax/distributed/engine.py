@@ -2,9 +2,10 @@
 
 import math
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from distributed import Client
 
@@ -14,6 +15,7 @@ from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.constraints.coherence import describe
 from sfvjax.data.claims import ListSlots
+from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.distributed import reading, tasks
 from sfvjax.distributed.cluster import connected, run_each
 from sfvjax.distributed.dataset import Partitioned
@@ -66,13 +68,18 @@ class Dask:
         out: PathLike,
         *,
         list_slots: Sequence[str] = (),
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnNames | None = None,
         wide: bool = False,
+        **layout: Any,
     ) -> str:
-        """Write the results into `out`, all or none. Returns a line of summary, and a line for each note."""
+        """Write the results into `out`, all or none. Returns a line of summary, and a line for each note.
+
+        The keyword arguments describe the tables, as for `sfvjax.io.tables.read_claims`.
+        """
         _check_method(method)
         out = Path(out).expanduser().resolve()
-        pieces = reading.pieces(claims_paths, columns, wide)
+        tables = TableLayout.of(columns, wide, **layout)
+        pieces = reading.pieces(claims_paths, tables)
         check_out(out, [piece.path for piece in pieces])
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
         with staged(out) as folder, connected(self.scheduler, self.workers) as client, collecting_notes() as notes:
@@ -82,7 +89,7 @@ class Dask:
 
             STAGES.info("Reading the claims")
             stored = run_each(client, reading.read, pieces, scratch)
-            whole, reading_notes = reading.combine(stored, lists)
+            whole, reading_notes = reading.combine(stored, lists, tables)
             notes += reading_notes
             rows = sum(piece.counts.claims for piece in stored)
             partitions = self._split(client, whole, rows)

@@ -108,7 +108,8 @@ class Fused:
             evidence=inference.unconstrained,
             constraints=binding_constraints(inference.beliefs, inference.unconstrained),
             threshold=pl.Series(threshold).replace(NO_THRESHOLD, None),
-            reason=reasons(self.x, self.verdicts, threshold),
+            reason=reasons(inference.beliefs, self.verdicts, threshold),
+            spellings=table.merged_spellings(),
         )
         if inference.base_rate is not None:
             values = values.with_columns(base_rate=pl.Series(inference.base_rate, dtype=pl.Float64).fill_nan(None))

@@ -18,6 +18,7 @@ import numpy as np
 from sfvjax._util import catalogue
 from sfvjax._util.parts import import_path
 from sfvjax.constraints import Constraint, TrainableConstraint
+from sfvjax.data.spelling import normal_name
 from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import PooledModel
@@ -132,6 +133,9 @@ def _read(path: PathLike) -> Model:
     try:
         if content["version"] == 1:
             content = _from_version_1(content)
+        content |= {
+            group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
+        }
         parts = {group: _decode(content[group], group) for group in PARTS if group != "constraints"}
         constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
@@ -147,6 +151,15 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     if "fitted" not in content["evidence"]:
         return content
     return {**content, "evidence": {**content["evidence"], "priors": {}}}
+
+
+def _with_normal_names(content: Any) -> Any:
+    """A model may have been fitted on names that the readers now normalise."""
+    if isinstance(content, dict):
+        return {normal_name(key): _with_normal_names(value) for key, value in content.items()}
+    if isinstance(content, list):
+        return [item if isinstance(item, float) else _with_normal_names(item) for item in content]
+    return normal_name(content) if isinstance(content, str) else content
 
 
 def _decode(content: Any, group: str) -> Any:

@@ -19,10 +19,11 @@ _SPELLED = rf"^(?:(?:{'|'.join(_SMALL)})\b|a (?:hundred|{_SCALE})\b)(?:(?: and)?
 _SCALED = rf"^([$€£¥]?)((?:0|[1-9][0-9]{{0,5}})(?:\.[0-9]{{1,3}})?) ({_SCALE})\b"
 _GROUPED = r"^[$€£¥-]{0,2}[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?(?:$|%| \p{L}[^,]*$)"
 _ZEROS = (
-    # Three zeros after a short number may be thousands, and 1.10 may be a version, unless it is money or a share.
+    # Three zeros after a short number may be thousands, and 1.10 may be a version, unless large, money or a share.
     (r"^(-?(?:0|[1-9][0-9]*))\.(?:00?|0{4,})($|%| \p{L})", "$1$2"),
-    (r"^(-?(?:0|[1-9][0-9]{3,}))\.000$", "$1"),
-    (r"^([$€£¥][0-9]+)(?:\.00?|(\.[1-9])0)$", "$1$2"),
+    (r"^(-?0)\.000$", "$1"),
+    (r"^([$€£¥-]{0,2}[1-9][0-9]{3,})(?:\.0+|(\.[0-9]*[1-9])0+)($|%| \p{L})", "$1$2$3"),
+    (r"^(-?[$€£¥][0-9]+)(?:\.00?|(\.[1-9])0)$", "$1$2"),
     (r"^(-?[0-9]+\.[0-9]*[1-9])0+%$", "$1%"),
 )
 _AGE = r"^(?:aged? ([1-9][0-9]{0,2})|([1-9][0-9]{0,2}) (?:years?|yrs?) (?:old|of age))$"
@@ -39,14 +40,9 @@ def numerals(texts: pl.Series) -> pl.Series:
 def _digits(texts: pl.Series) -> pl.Series:
     """One form for a leading decimal point, a percentage, thousands, a scale word, trailing zeros and an age."""
     texts = rewritten(texts, ((r"^(-?)\.([0-9]+%?)$", "${1}0.$2"), (r"([0-9]) ?(?:%|per ?cent)$", "$1%")))
-    texts = change_matching(texts, _GROUPED, _ungrouped)
+    texts = change_matching(texts, _GROUPED, lambda some: some.str.replace_all(",", "", literal=True))
     texts = change_matching(texts, _SCALED, lambda some: map_texts(some, lambda text: re.sub(_SCALED, _scaled, text)))
     return change_matching(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS)).str.replace(_AGE, "$1$2")
-
-
-def _ungrouped(texts: pl.Series) -> pl.Series:
-    """Numbers without their thousands separators and trailing decimal zeros."""
-    return rewritten(texts, ((",", ""), (r"^([^. ]+)(?:\.0+|(\.[0-9]*[1-9])0+)$", "$1$2")))
 
 
 def _scaled(found: re.Match[str]) -> str:

@@ -1,35 +1,28 @@
-"""Unpack gzip, bzip2, xz and zip files, within a limit on their size."""
+"""Unpack gzip, bzip2, xz and zip files with the standard library, within a limit on their size."""
 
 import bz2
 import gzip
+import io
 import lzma
-import os
 import re
 import zipfile
 import zlib
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any
 
 from sfvjax.errors import InputError
-from sfvjax.io.paths import PathLike
 
 ALWAYS_UNPACKED = 256 << 20
 LARGEST_RATIO = 200
 LARGEST_UNPACKED = 8 << 30
 
 ZIP_MARK = b"PK\x03\x04"
-_MARKS = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh\d(?:1AY&SY|\x17rE8P))|(?P<xz>\xfd7zXZ)|(?P<zip>PK(?:\x03\x04|\x05\x06))"
-)
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a damaged index.
 FAULTS = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_CODECS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma, ZIP_MARK: zipfile}
+_XZ_PADDING = re.compile(rb"YZ(?:\0{4})+(?=\xfd7zXZ\0|\Z)")
+_LAST_STREAM = b"\0the end of the file\0"
 _BLOCK = 1 << 22
-
-
-def compression(start: bytes) -> str | None:
-    """The format of a file that begins so, if it is compressed."""
-    match = _MARKS.match(start)
-    return match.lastgroup if match else None
 
 
 def plain_name(path: Path) -> Path:
@@ -37,34 +30,38 @@ def plain_name(path: Path) -> Path:
     return path.with_name(path.stem) if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
 
 
-def unpack(file: IO[bytes], form: str, path: PathLike, size: int = -1) -> bytes:
-    """The first `size` bytes of a compressed file's content, or all. A workbook, though a zip file, stays packed."""
-    limit = min(LARGEST_UNPACKED, max(ALWAYS_UNPACKED, LARGEST_RATIO * file.seek(0, os.SEEK_END)))
-    file.seek(0)
+def unpacked(file: io.BufferedReader, path: Path, size: int) -> bytes:
+    """The first `size` bytes of a file's content, or all for -1. A workbook, though a zip file, stays packed."""
+    codec = next((codec for mark, codec in _CODECS.items() if file.peek().startswith(mark)), None)
+    if codec is None:
+        return file.read(size)
+    limit = min(LARGEST_UNPACKED, max(ALWAYS_UNPACKED, LARGEST_RATIO * path.stat().st_size))
     try:
-        with _opened(file, form, path, limit) as stream:
-            if size >= 0:
-                return stream.read(size)
-            blocks, total = [], 0
-            while block := stream.read(_BLOCK):
-                blocks.append(block)
-                if (total := total + len(block)) > limit:
-                    raise _too_large(path, limit)
-            return b"".join(blocks)
+        if codec is zipfile:
+            return _only_member(file, path, limit).read(size)
+        return codec.open(file).read(size) if size >= 0 else _all_streams(codec, file.read(), path, limit)
     except InputError:
         raise
     except FAULTS as error:
-        raise InputError(f"{path}: cannot be unpacked as {form} ({error}). Copy it again, or unpack it.") from error
+        raise InputError(f"{path}: cannot be unpacked ({error}). Copy it again, or unpack it.") from error
 
 
-def _opened(file: IO[bytes], form: str, path: PathLike, limit: int) -> IO[bytes]:
-    if form == "gzip":
-        return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-    if form != "zip":
-        return bz2.BZ2File(file) if form == "bzip2" else lzma.LZMAFile(file)
+def _all_streams(codec: Any, packed: bytes, path: Path, limit: int) -> bytes:
+    """`bz2` and `lzma` stop in silence at a later stream that they cannot read, so we add one that must arrive."""
+    if codec is lzma:
+        packed = _XZ_PADDING.sub(b"YZ", packed)
+    stream, content = codec.open(io.BytesIO(packed + codec.compress(_LAST_STREAM))), bytearray()
+    while block := stream.read(_BLOCK):
+        content += block
+        _check_size(len(content), path, limit)
+    if not content.endswith(_LAST_STREAM):
+        raise EOFError("a later part of it is damaged")
+    return bytes(memoryview(content)[: -len(_LAST_STREAM)])
+
+
+def _only_member(file: IO[bytes], path: Path, limit: int) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
-    if sum(member.file_size for member in archive.infolist()) > limit:
-        raise _too_large(path, limit)
+    _check_size(sum(member.file_size for member in archive.infolist()), path, limit)
     if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
         file.seek(0)
         return file
@@ -74,8 +71,9 @@ def _opened(file: IO[bytes], form: str, path: PathLike, limit: int) -> IO[bytes]
     return archive.open(names[0])
 
 
-def _too_large(path: PathLike, limit: int) -> InputError:
-    return InputError(
-        f"{path}: unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size. "
-        "If that is as it should be, unpack it yourself or save it as Parquet."
-    )
+def _check_size(size: int, path: Path, limit: int) -> None:
+    if size > limit:
+        raise InputError(
+            f"{path}: unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size. "
+            "If that is as it should be, unpack it yourself or save it as Parquet."
+        )

@@ -1,55 +1,54 @@
 """Read claims and gold in whichever format they are."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeGuard
 
 import polars as pl
 
 from sfvjax._util.checks import check_choice
-from sfvjax._util.wording import listed
-from sfvjax.data.claims import Claims, Gold, ListSlots
+from sfvjax._util.wording import listed, setting
+from sfvjax.data.claims import Claims, Gold, ListSlots, Origin
+from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.errors import SettingError
 from sfvjax.io import kbp, tables
-from sfvjax.io.paths import Paths, expand
+from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables import TableLike
-from sfvjax.io.tables.claims import check_list_slots, slot_names
+from sfvjax.io.tables.claims import check_list_slots, read_laid_out, slot_names
+from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note
 
 
 def read_claims(
-    source: TableLike | Claims,
-    list_slots: Iterable[str] = (),
-    scores: str = "probability",
-    columns: Mapping[str, str] | None = None,
-    wide: bool = False,
+    source: TableLike | Claims, list_slots: Iterable[str] = (), scores: str = "probability", **layout: Any
 ) -> Claims:
     """KBP runs or a claim table. The arguments are as for `aggregate`."""
-    (claims,) = read_together([source], ListSlots(slot_names(list_slots)), scores, columns, wide)
+    (claims,) = read_together([source], ListSlots(slot_names(list_slots)), scores, TableLayout.of(**layout))
     return claims
 
 
 def read_together(
-    sources: Sequence[TableLike | Claims], lists: ListSlots, scores: str, columns: Mapping[str, str] | None, wide: bool
+    inputs: Sequence[TableLike | Claims], lists: ListSlots, scores: str, layout: TableLayout
 ) -> list[Claims]:
     """Several sets of claims that share their settings, such as those to fuse and those to train on.
 
     KBP slots know their kind, and `lists` can only add to it.
     """
     check_choice("data.scores", scores, ("probability", "rank"))
-    read = [_read(source, scores, columns, wide) for source in sources]
-    already_read = any(isinstance(source, Claims) for source in sources)
+    read = [_read(source, scores, layout) for source in inputs]
+    already_read = any(isinstance(source, Claims) for source in inputs)
     if not already_read and all(claims.layout is None for claims in read):
         check_list_slots(lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]
 
 
-def _read(source: TableLike | Claims, scores: str, columns: Mapping[str, str] | None, wide: bool) -> Claims:
-    if isinstance(source, Claims):
-        return source
-    if holds_kbp(source):
-        return kbp.read_runs(source)
-    claims = tables.read_claims(source, unit_scores=scores == "probability", columns=columns, wide=wide)
+def _read(source: TableLike | Claims, scores: str, layout: TableLayout) -> Claims:
+    with using_encoding(layout.encoding):
+        if isinstance(source, Claims) or holds_kbp(source):
+            if layout.no_answer:
+                raise SettingError(f"{setting('data.no_answer')} applies only as a table is read. Leave it out.")
+            return source if isinstance(source, Claims) else kbp.read_runs(source)
+    claims = read_laid_out(source, layout, unit_scores=scores == "probability")
     return claims if scores == "probability" else _ranked(claims)
 
 
@@ -66,17 +65,11 @@ def _ranked(claims: Claims) -> Claims:
     return replace(claims, rows=rows, notes=(*claims.notes, note))
 
 
-def read_gold(source: TableLike | Gold, columns: Mapping[str, str] | None = None) -> Gold:
+def read_gold(source: TableLike | Gold, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
     """A KBP key or a gold table."""
     if isinstance(source, Gold):
         return source
-    return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns)
-
-
-def is_paths(source: Any) -> TypeGuard[Paths]:
-    """Whether an argument names files, rather than being a table in memory."""
-    named = source if isinstance(source, list | tuple) else [source]
-    return all(isinstance(item, str | os.PathLike) for item in named)
+    return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns, origin)
 
 
 def holds_kbp(source: Any) -> TypeGuard[Paths]:

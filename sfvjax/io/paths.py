@@ -1,20 +1,36 @@
-"""Turn what a user names into a list of files."""
+"""Turn what a user names into a list of files, and read what the names of their folders say."""
 
 import glob
 import os
+import re
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
+from typing import Any, TypeGuard
+from urllib.parse import unquote
 
 from sfvjax.errors import InputError
 
 PathLike = str | os.PathLike[str]
 Paths = PathLike | Sequence[PathLike]
 
+# Hidden files, spreadsheets' locks, and what Spark, Windows and macOS leave in a folder.
+_NOT_DATA = re.compile(
+    r"(\.|~\$|_started_|_committed_).*|_SUCCESS|(_common)?_metadata|(?i:desktop\.ini|thumbs\.db)|__MACOSX"
+)
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_paths(source: Any) -> TypeGuard[Paths]:
+    """Whether an argument names files, rather than being a table in memory."""
+    named = source if isinstance(source, list | tuple) else [source]
+    return all(isinstance(item, str | os.PathLike) for item in named)
+
 
 def expand(paths: Paths) -> list[Path]:
     """The files that a file, a folder, a glob or a list of them stands for, sorted and each once.
 
-    A folder stands for the files directly in it, apart from hidden ones and spreadsheets' lock files.
+    A folder stands for the files directly in it or, if it has none, for the folders in it.
     """
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not named:
@@ -23,15 +39,24 @@ def expand(paths: Paths) -> list[Path]:
     return sorted(files.values())
 
 
+def partitions(file: Path) -> dict[str, str | None]:
+    """The cells that the `name=value` folders directly above a file give to all its rows."""
+    folders = takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts))
+    pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
+    return {name: None if cell == _NULL_PARTITION else cell for name, cell in pairs}
+
+
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
-        found = [f for f in path.iterdir() if f.is_file() and not f.name.startswith((".", "~$"))]
-        if not found:
-            raise InputError(f"{path}: this folder holds no files. Name the folder that has them.")
-        return found
-    if path.exists():
+        inside = [entry for entry in path.iterdir() if not _NOT_DATA.fullmatch(entry.name)]
+        matches = [entry for entry in inside if entry.is_file()] or [entry for entry in inside if entry.is_dir()]
+        fault = "this folder holds no files. Name the folder that has them."
+    elif path.exists():
         return [path]
-    found = [file for match in glob.glob(str(path), recursive=True) for file in _files(Path(match))]
-    if not found:
-        raise InputError(f"{path}: no such file or folder. Check the path; it is taken from {Path.cwd()}.")
-    return found
+    else:
+        matches = [Path(name) for name in glob.glob(str(path), recursive=True)]
+        matches = [match for match in matches if not _NOT_DATA.fullmatch(match.name)]
+        fault = f"no such file or folder. Check the path; it is taken from {Path.cwd()}."
+    if not matches:
+        raise InputError(f"{path}: {fault}")
+    return [file for match in matches for file in _files(match)]

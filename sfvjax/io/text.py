@@ -1,26 +1,25 @@
-"""Read a text file, whatever program saved it."""
+"""Read a file as bytes or as text."""
 
 import codecs
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from sfvjax.errors import InputError
-from sfvjax.io.compressed import compression, unpack
-from sfvjax.io.paths import PathLike
+from charset_normalizer import from_bytes
 
-# UTF-32 comes first because its little-endian mark begins with that of UTF-16.
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-}
-# Windows-1252 is Latin-1 but for these bytes. The five that it leaves undefined keep their Latin-1 meaning.
-_LATIN_TO_WINDOWS = {b: bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(0x80, 0xA0)}
-_BLOCK = 1 << 20
+from sfvjax._util.checks import check_encoding
+from sfvjax._util.wording import setting
+from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.io.compressed import unpacked
+from sfvjax.io.paths import PathLike
+from sfvjax.notes import Kind, add_note, are_collected
+
+_WIDE = ["utf_16", "utf_32"]  # The only text that has zero bytes.
+_SAMPLE = 16  # The library checks all the bytes. It rates so many as language, which decides nothing here.
 _files_read: ContextVar[set[Path]] = ContextVar("files_read")
+_named_encoding: ContextVar[str | None] = ContextVar("named_encoding", default=None)
 
 
 @contextmanager
@@ -34,28 +33,15 @@ def recording_reads() -> Iterator[set[Path]]:
         _files_read.reset(token)
 
 
-def read_text(path: PathLike) -> str:
-    """The text of a file, without a byte order mark and with `\\n` for every line end.
-
-    A byte order mark selects UTF-16 or UTF-32. Otherwise each line is read as UTF-8 or, if it is not valid
-    UTF-8, as Windows-1252, so that one stray byte does not garble the other lines. A compressed file is unpacked.
-
-    Raises:
-        InputError: The file cannot be opened, or does not hold text.
-    """
-    return read_utf8(path).decode()
-
-
-def read_utf8(path: PathLike) -> bytes:
-    """`read_text`, encoded as UTF-8. A file that is in this form already is not copied."""
-    data = _without_mark(read_bytes(path), path)
-    if b"\0" in data:
-        raise InputError(f"{path}: this is not a text file, as it holds zero bytes. Save it as UTF-8 text.")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if _is_utf8(data):
-        return data
-    return b"\n".join(_line_as_utf8(line) for line in data.split(b"\n"))
+@contextmanager
+def using_encoding(encoding: str | None) -> Iterator[None]:
+    """Within the block, files that are not Unicode have this encoding. None changes nothing."""
+    check_encoding(encoding)
+    token = _named_encoding.set(codecs.lookup(encoding).name if encoding else _named_encoding.get())
+    try:
+        yield
+    finally:
+        _named_encoding.reset(token)
 
 
 def read_bytes(path: PathLike, size: int = -1) -> bytes:
@@ -64,46 +50,35 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
     _files_read.get(set()).add(path.absolute())
     try:
         with path.open("rb") as file:
-            form = compression(file.peek(16))
-            return unpack(file, form, path, size) if form else file.read(size)
+            return unpacked(file, path, size)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
-def is_compressed(path: Path) -> bool:
-    with path.open("rb") as file:
-        return compression(file.read(16)) is not None
+def as_utf8(data: bytes, default: str = "cp1252") -> tuple[bytes, str]:
+    """The text and its encoding: Unicode if it is that, or else the one that the user named, or else `default`.
+
+    The library is not offered Windows-1252, because it prefers that for some valid UTF-8.
+    """
+    data, offered = data.removeprefix(codecs.BOM_UTF8), _WIDE if b"\0" in data else ["utf_8", *_WIDE]
+    match = from_bytes(data, cp_isolation=offered, steps=1, chunk_size=_SAMPLE, preemptive_behaviour=False).best()
+    encoding = match.encoding if match else _named_encoding.get() or default
+    return data if match and encoding == "utf_8" else data.decode(encoding, errors="replace").encode(), encoding
 
 
-def _without_mark(data: bytes, path: PathLike) -> bytes:
-    for mark, encoding in _WIDE_MARKS.items():
-        if data.startswith(mark):
-            try:
-                return data.decode(encoding).encode()
-            except UnicodeDecodeError as error:
-                raise InputError(
-                    f"{path}: begins as {encoding} text, but is damaged at byte {error.start}. "
-                    "Save it again, as UTF-8 text."
-                ) from error
-    return data.removeprefix(codecs.BOM_UTF8)
+def read_utf8(path: PathLike, default: str = "cp1252") -> bytes:
+    """The text of a file in UTF-8, with `\\n` for every line end, and with a note if it was in another encoding."""
+    text, encoding = as_utf8(read_bytes(path), default)
+    if b"\0" in text:
+        raise InputError(f"{path}: this is not a text file, as it holds zero bytes. Save it as UTF-8 text.")
+    if encoding != "utf_8":
+        replaced = ", with the bytes that do not fit replaced" if "\ufffd".encode() in text else ""
+        message = f"{path}: this is not valid UTF-8, and was read as {encoding}{replaced}."
+        add_note(f"{message} If that is wrong, name its encoding in {setting('data.encoding')}.", Kind.ASSUMED)
+        if encoding == "cp1252" != _named_encoding.get() and not are_collected():
+            warnings.warn(SfvjaxWarning(f"{message} Check its encoding.", kind=Kind.ASSUMED), stacklevel=2)
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _is_utf8(data: bytes) -> bool:
-    if data.isascii():
-        return True
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        for start in range(0, len(data), _BLOCK):
-            decoder.decode(data[start : start + _BLOCK])
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def _line_as_utf8(line: bytes) -> bytes:
-    try:
-        line.decode()
-    except UnicodeDecodeError:
-        return line.decode("latin-1").translate(_LATIN_TO_WINDOWS).encode()
-    return line
+def read_text(path: PathLike, default: str = "cp1252") -> str:
+    return read_utf8(path, default).decode()

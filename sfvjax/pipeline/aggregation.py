@@ -10,6 +10,7 @@ from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
 from sfvjax.data.claims import Claims, Gold, ListSlots
+from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.decide import Decision
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
@@ -22,11 +23,12 @@ from sfvjax.io.inputs import read_gold, read_together
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.claims import slot_names
-from sfvjax.io.text import recording_reads
+from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.losses import Loss
 from sfvjax.method import Method
 from sfvjax.notes import collecting_notes
 from sfvjax.pipeline.result import Result
+from sfvjax.report.hints import hints
 from sfvjax.weights import Fixed, Weighting
 
 
@@ -42,8 +44,13 @@ def aggregate(
     decision: Decision | str | None = None,
     list_slots: Sequence[str] = (),
     scores: str = "probability",
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnNames | None = None,
     wide: bool = False,
+    sources: Sequence[str] | None = None,
+    header: bool | None = None,
+    no_answer: Sequence[Any] = (),
+    encoding: str | None = None,
+    gold_columns: ColumnNames | None = None,
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
     model: PathLike | Method | None = None,
@@ -54,7 +61,7 @@ def aggregate(
 
     Args:
         claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
-            Polars or Arrow table.
+            Polars or Arrow table, a list of dicts, or with `wide` a matrix.
         preset: "paper", "auto" or "learned": the method that supplies each part that is not given.
         grouping: See `sfvjax.grouping`.
         evidence: See `sfvjax.evidence`.
@@ -64,8 +71,14 @@ def aggregate(
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table. A model remembers its own.
         scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
-        columns: The table's names for our columns, as in `{"source": "model"}`.
+        columns: The table's names for our columns, as in `{"source": "model"}`. A name may be a dotted path into
+            nested fields, and `value` may be a list with a column for each slot.
         wide: The table has a column of values for each source.
+        sources: The columns of a wide table that are sources. Default: all but `entity` and `slot`.
+        header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
+        no_answer: Values that are no claim, such as -1.
+        encoding: That of the files that are not Unicode. Default: Windows-1252.
+        gold_columns: The names in `train_gold`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table or a KBP key.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
         model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
@@ -89,15 +102,16 @@ def aggregate(
         "decision": decision,
     }
     method, model_files = choose_method(preset, model, parts)
+    layout = TableLayout.of(columns, wide, sources, header, no_answer, encoding)
 
-    with recording_reads() as files_read, collecting_notes() as notes:
+    with recording_reads() as files_read, collecting_notes() as notes, using_encoding(encoding):
         STAGES.info("Reading the claims")
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
-        sources = [claims] if train_claims is None else [claims, train_claims]
-        read = [encoded(each) for each in read_together(sources, lists, scores, columns, wide)]
-        gold = None if train_gold is None else read_gold(train_gold, columns)
+        inputs = [claims] if train_claims is None else [claims, train_claims]
+        read = [encoded(each) for each in read_together(inputs, lists, scores, layout)]
+        gold = None if train_gold is None else read_gold(train_gold, gold_columns, read[-1].origin)
         notes += [note for each in (*read, gold) if each is not None for note in each.notes]
-        method = replace(method, list_slots=read[0].list_slots)
+        method, origin = replace(method, list_slots=read[0].list_slots), read[0].origin
 
         STAGES.info("Grouping %s claims", f"{len(read[0].rows):,}")
         datasets = [InMemory(tabulate(each, method.grouping)) for each in read]
@@ -108,7 +122,8 @@ def aggregate(
         STAGES.info("Weighing the evidence and solving")
         fitted = fit(method, target, training)
         fused = target.apply(fitted)
-    return Result(fitted, tuple(notes), fused.table, fused.inference, frozenset(files_read | model_files))
+        notes += hints(fused.table, fused.x)
+    return Result(fitted, tuple(notes), fused.table, fused.inference, frozenset(files_read | model_files), origin)
 
 
 def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> tuple[Method, set[Path]]:

@@ -1,7 +1,7 @@
 """Cross-validation by entity: an honest estimate from the labels that a method is fitted on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from sfvjax._util.checks import check_count
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.data.table import entity_hashes
 from sfvjax.errors import SettingError
 from sfvjax.io.inputs import read_claims, read_gold
@@ -26,8 +27,9 @@ def cross_validate(
     folds: int = 5,
     list_slots: Sequence[str] = (),
     scores: str = "probability",
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnNames | None = None,
     wide: bool = False,
+    gold_columns: ColumnNames | None = None,
     slots: PathLike | None = None,
     metrics: Metrics | None = None,
     matching: Mapping[str, bool] | None = None,
@@ -36,7 +38,7 @@ def cross_validate(
     """Score each labelled entity with a method fitted on the labels of the other folds.
 
     Args:
-        claims, list_slots, scores, columns, wide, method: As for `aggregate`.
+        claims, list_slots, scores, columns, wide, gold_columns, method: As for `aggregate`.
         gold, slots, metrics, matching: As for `Result.score`.
         folds: How many parts the labelled entities are dealt into, by a hash of their names.
 
@@ -46,14 +48,15 @@ def cross_validate(
     ['brier', 'folds']
     """
     chosen = by_name(metrics)
-    read = read_claims(claims, list_slots, scores, columns, wide)
-    evaluation = held_out(read, gold, folds, method, slots=slots, columns=columns, **(matching or {}))
+    layout = {field.name: method.pop(field.name) for field in fields(TableLayout) if field.name in method}
+    read = read_claims(claims, list_slots, scores, columns=columns, wide=wide, **layout)
+    evaluation = held_out(read, gold, folds, method, slots=slots, columns=gold_columns, **(matching or {}))
     return {**measure(evaluation, chosen), "folds": folds}
 
 
 def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, Any], **scoring: Any) -> Evaluation:
     """Each labelled entity's values from the fold that held it out. `scoring` is as for `Result.evaluate`."""
-    labels = read_gold(gold, scoring.get("columns"))
+    labels = read_gold(gold, scoring.get("columns"), claims.origin)
     labelled = pl.col("entity").is_in(labels.covered["entity"].implode())
     claimed = claims.rows.select(pl.col("entity").unique()).filter(labelled)
     entities = claimed.with_columns(hash=entity_hashes(claimed["entity"])).sort("hash", "entity")["entity"]

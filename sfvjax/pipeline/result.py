@@ -9,6 +9,8 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.progress import STAGES
+from sfvjax.data.claims import Origin
+from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import ClaimTable
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import Inference
@@ -56,6 +58,7 @@ class Result:
     _table: ClaimTable
     _inference: Inference
     _files_read: frozenset[Path] = frozenset()
+    _origin: Origin | None = None
 
     def __repr__(self) -> str:
         return self._fused.totals.headline()
@@ -87,20 +90,21 @@ class Result:
         gold: TableLike,
         *,
         slots: PathLike | None = None,
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnNames | None = None,
         **matching: bool,
     ) -> Evaluation:
         """The values beside the gold, which is what a metric takes.
 
         Args:
-            gold: A gold table or a KBP key.
+            gold: A gold table or a KBP key; or a Series, a dict or an array of values.
             slots: The slots to score, as for `score_slots`.
-            columns: The gold table's names for our columns, as in `{"value": "answer"}`.
+            columns: The gold table's names for our columns, as in `{"value": "answer"}`, where they differ from
+                the claims'.
             matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
         """
         asked = self._table.slots
         list_slots = asked.filter("is_list")["slot"].unique()
-        key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, **matching)
+        key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, origin=self._origin, **matching)
         return checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
 
     def score(
@@ -109,7 +113,7 @@ class Result:
         *,
         slots: PathLike | None = None,
         metrics: Metrics | None = None,
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnNames | None = None,
         **matching: bool,
     ) -> dict[str, Any]:
         """The content of `metrics.json`: each metric's scores, and a `comparison` with the baselines.
@@ -128,7 +132,7 @@ class Result:
         *,
         slots: PathLike | None = None,
         metrics: Metrics | None = None,
-        columns: Mapping[str, str] | None = None,
+        columns: ColumnNames | None = None,
         extra_scores: Mapping[str, Any] | None = None,
         extra_files: Mapping[str, str] | None = None,
         **matching: bool,

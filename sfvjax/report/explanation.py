@@ -5,7 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax._util.wording import quoted
+from sfvjax._util.wording import listed, quoted
+from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 
 MAX_VALUES, MAX_CLAIMS = 20, 15
@@ -19,6 +20,7 @@ REASONS = {
     "overruled": "not accepted, because a constraint forbids it together with other decisions",
     "respelling": "not accepted, because it looks like another spelling of a more probable value",
     "unlikely": "not accepted, because it does not exceed the threshold",
+    "tied": "not accepted, though it ties with the accepted value",
     "outranked": "not accepted, because the slot takes one value and another has the stronger case",
 }
 
@@ -26,6 +28,9 @@ REASONS = {
 def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str | None) -> str:
     """`slot` may be None for an entity that has only one."""
     own = values.filter(entity=entity).collect()
+    if own.is_empty():  # A stored run may have names that are not in their normal form, so those come first.
+        entity = normal_name(entity)
+        own = values.filter(entity=entity).collect()
     if own.is_empty():
         names = values.select(pl.col("entity").unique().head(_NAMES_SEARCHED)).collect()["entity"]
         close = difflib.get_close_matches(entity, names.to_list())
@@ -33,8 +38,9 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
         raise InputError(f"No claim is about {entity!r}.{suggestion}")
     slots = own["slot"].unique().sort().to_list()
     slot = slots[0] if slot is None and len(slots) == 1 else slot
+    slot = slot if slot in slots else normal_name(slot)
     if slot not in slots:
-        raise InputError(f"Name one of the slots of {entity!r}: {', '.join(slots)}.")
+        raise InputError(f"Name one of the slots of {entity!r}: {listed(slots)}.")
     rows = own.filter(slot=slot).sort("accepted", "probability", descending=True, maintain_order=True).to_dicts()
     slot_claims = (
         claims.filter(entity=entity, slot=slot)
@@ -43,6 +49,8 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     )
     cut = "no threshold" if rows[0]["threshold"] is None else f"threshold {rows[0]['threshold']:.3f}"
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
+    if tied := sum(row["reason"] == "tied" for row in rows):
+        lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
     for row in rows[:MAX_VALUES]:
         lines += ["", *_candidate(row, slot_claims.filter(candidate=row["value"]))]
     return "\n".join([*lines, *_more(len(rows) - MAX_VALUES, "\n", "less probable values")])

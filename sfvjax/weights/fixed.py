@@ -8,6 +8,7 @@ import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.wording import first_few, setting
+from sfvjax.data.spelling import with_normal_keys
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.io.tables import TableLike, read_weights
@@ -62,14 +63,16 @@ def from_table(path: TableLike, default: float | None = None) -> Fixed:
 
 def source_weights(weights: Fixed, sources: pl.Series) -> np.ndarray:
     """float[sources], with NaN for a source that has neither an overall weight nor a default."""
-    return np.array([weights.sources.get(name, weights.default) for name in sources], float)
+    named = with_normal_keys(weights.sources)
+    return np.array([named.get(name, weights.default) for name in sources], float)
 
 
 def claim_weights(weights: Fixed, table: ClaimTable) -> np.ndarray:
     """float[claims]."""
     weight = source_weights(weights, table.sources)[table.source]
     if weights.by_slot:
-        by_type = [[weights.by_slot.get(name, {}).get(source) for source in table.sources] for name in table.types]
+        by_slot = {name: with_normal_keys(named) for name, named in with_normal_keys(weights.by_slot).items()}
+        by_type = [[by_slot.get(name, {}).get(source) for source in table.sources] for name in table.types]
         in_type = np.array(by_type, float)[table.type[table.claim_slot], table.source]
         weight = np.where(np.isnan(in_type), weight, in_type)
     if not weights.lists:

@@ -17,7 +17,7 @@ from sfvjax.constraints.rules import from_yaml
 from sfvjax.errors import SfvjaxError
 from sfvjax.fusion import model_file
 from sfvjax.io import kbp, tables
-from sfvjax.io.clusters.detect import read_pair
+from sfvjax.metrics.clusters.pairing import read_pair
 
 CLAIMS = pl.DataFrame({"source": ["a", "b"], "entity": "e", "value": ["x, y", "z"], "confidence": [0.5, 1.0]})
 PIECES = [b"", b"\0", b"\xff", b"-1", b"nan", b"9" * 30, b"null", *(bytes([byte]) for byte in b'\n\t ,:|"[]{}()<&*#-0')]
@@ -43,7 +43,7 @@ def write_zip(buffer):
 
 
 def clusters(path):
-    return read_pair(path, path, "exact", True)
+    return read_pair(path, path)
 
 
 SAMPLES = {

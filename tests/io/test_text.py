@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sfvjax.errors import InputError
-from sfvjax.io.text import read_text
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.io.text import as_utf8, read_text, using_encoding
+from sfvjax.notes import collecting_notes
 
 TEXT = "Zoë\tMálaga\n€5\n"
 
@@ -21,16 +22,43 @@ def test_a_byte_order_mark_selects_the_encoding(tmp_path, encoding):
     assert read(tmp_path, f"\ufeff{TEXT}".encode(encoding)) == TEXT
 
 
-def test_only_invalid_lines_fall_back_to_windows_1252(tmp_path):
-    content = TEXT.encode() + TEXT.encode("cp1252") + b"\x96\x81"
-    assert read(tmp_path, content) == TEXT + TEXT + "\u2013\x81"
+@pytest.mark.parametrize(
+    ("text", "encoding", "named"),
+    [
+        (TEXT, "cp1252", None),
+        ("Київ", "cp1251", "cp1251"),
+        ("東京", "shift_jis", "sjis"),
+        (TEXT, "utf-16-le", "utf-16-le"),
+    ],
+)
+def test_another_encoding_gets_a_note(tmp_path, text, encoding, named):
+    with collecting_notes() as notes, using_encoding(named):
+        assert read(tmp_path, text.encode(encoding)) == text
+        assert read(tmp_path, text.encode()) == text
+    assert len(notes) == 1
+    assert f"was read as {encoding}" in notes[0]
+
+
+def test_a_guess_outside_a_run_gets_a_warning(tmp_path):
+    with pytest.warns(SfvjaxWarning, match="not valid UTF-8"):
+        read(tmp_path, TEXT.encode() + TEXT.encode("cp1252"))
+
+
+def test_an_unknown_encoding_is_refused():
+    with pytest.raises(SettingError, match="cp1251"), using_encoding("cyrillic-ish"):
+        pass
+
+
+@given(st.text("ab,é€語Мß\x1b½²😀Ã—=ǅ\u0301\u00a0"))
+def test_valid_utf8_is_never_taken_for_anything_else(text):
+    assert as_utf8(text.encode()) == (text.encode(), "utf_8")
 
 
 def test_line_ends_are_normalised_and_nothing_else(tmp_path):
     assert read(tmp_path, "a\r\nb\rc\n\r\nd\u2028\x0c".encode()) == "a\nb\nc\n\nd\u2028\x0c"
 
 
-@pytest.mark.parametrize("content", [gzip.compress(b"a\0b", mtime=0), "a,b".encode("utf-16-le"), b"\xff\xfea"])
+@pytest.mark.parametrize("content", [gzip.compress(b"a\0b", mtime=0), "a,b".encode("utf-16-le")])
 def test_what_is_not_text_is_refused(tmp_path, content):
     with pytest.raises(InputError, match=r"some\.txt.*UTF-8"):
         read(tmp_path, content)
@@ -40,9 +68,3 @@ def test_what_is_not_text_is_refused(tmp_path, content):
 def test_what_cannot_be_opened_is_refused(tmp_path, name):
     with pytest.raises(InputError, match="cannot be read"):
         read_text(tmp_path / name)
-
-
-@given(st.lists(st.integers(1, 253)).map(bytes))
-def test_any_bytes_keep_their_lines(tmp_path_factory, content):
-    text = read(tmp_path_factory.getbasetemp(), content)
-    assert text.count("\n") == content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")

@@ -1,1 +1,1 @@
-"""Readers of entity clusterings, a module for each format."""
+"""Read one clustering. `sfvjax.metrics.clusters.pairing` matches it with another."""

@@ -6,8 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.coreference import COLUMNS, Document, Documents, by_name, check_same_text, without_repeats
-from sfvjax.io.clusters.pair import Pair
+from sfvjax.io.clusters.documents import Document, by_name
 from sfvjax.io.text import read_text
 
 _BEGIN = r"^[ \t]*#[ \t]*begin document\b"
@@ -17,44 +16,18 @@ _BRACKET = rf"\({_ID}\)?|{_ID}\)"
 _CELL = rf"^(?:{_BRACKET}|[-_|])*$"
 _PART = re.compile(r"(.*?)[;\s]\s*part\s*(\d+)")
 _MOST_WORDS = 12  # In the text that names a mention.
-_TOKEN_RANGE = 2**32  # A mention's item is its first token times this, plus its last.
 _SLICE_LINES = 100_000
 
 
-def sniff(start: str) -> bool:
-    """Whether a file that starts with this text is in the format."""
-    return re.search(_BEGIN, start.removeprefix("\ufeff"), re.MULTILINE) is not None
-
-
-def read_pair(key_files: list[Path], response_files: list[Path]) -> Pair:
-    """Read a key and a response. Mentions match if they have the same first and last token.
-
-    Raises:
-        InputError: A file is malformed, or the sides do not annotate the same documents and tokens.
-    """
-    key_documents, key = _read_side(key_files)
-    response_documents, response = _read_side(response_files)
-    check_same_text(key_documents, response_documents, _words)
-    scored = pl.concat(response).filter(pl.col("document").is_in(list(key_documents)))
-    return Pair(
-        without_repeats(pl.concat(key), key_documents).select(COLUMNS),
-        without_repeats(scored, response_documents).select(COLUMNS),
-    )
-
-
-def _read_side(paths: list[Path]) -> tuple[Documents, list[pl.DataFrame]]:
+def read_mentions(paths: list[Path]) -> tuple[dict[str, Document], pl.DataFrame]:
+    """The documents, and each mention's `document`, `cluster`, `first` and `last` token, `text` and `line`."""
     documents, mentions = [], []
     for path in paths:
         found, tokens = _read_tokens(path)
         _check_cells(tokens, path)
         documents += found
         mentions.append(_mentions(tokens, found))
-    return by_name(documents), mentions
-
-
-def _words(document: Document) -> list[tuple[int, str]]:
-    documents, tokens = _read_tokens(document.path)
-    return tokens.filter(pl.col("doc") == documents.index(document)).select("line", "word").rows()
+    return by_name(documents), pl.concat(mentions)
 
 
 def _read_tokens(path: Path) -> tuple[list[Document], pl.DataFrame]:
@@ -64,11 +37,6 @@ def _read_tokens(path: Path) -> tuple[list[Document], pl.DataFrame]:
     lines = lines.with_row_index("line", 1).with_columns(body=raw.str.strip_chars(" \t")).filter(body != "")
     hashed = lines.filter(body.str.starts_with("#"))
     begins = hashed.filter(raw.str.contains(_BEGIN))
-    if begins.is_empty():
-        raise InputError(
-            f"{path}: no line starts with '#begin document', so this is not a CoNLL-2012 file. "
-            "Give key and response in the same format."
-        )
     ends = hashed.filter(raw.str.contains(_END))["line"]
     # Where words come first, a line such as "#tag<tab>(1)" is a token.
     comments = hashed.filter(~body.str.contains(rf"^#\S*\t(?:.*\t)?(?:{_BRACKET}|[-_|])+$"))["line"]
@@ -83,13 +51,13 @@ def _read_tokens(path: Path) -> tuple[list[Document], pl.DataFrame]:
             f"{path}, line {tokens['line'].filter(~inside)[0]}: this line is outside every document. "
             "Put it between '#begin document' and '#end document', or remove it."
         )
-    tokens = tokens.with_columns(doc=begins["line"].search_sorted(tokens["line"]) - 1)
-    sizes = dict(tokens["doc"].value_counts().iter_rows())
+    tokens = _columns(tokens.with_columns(doc=begins["line"].search_sorted(tokens["line"]) - 1))
+    words, starts = tokens.select("line", "word"), [*tokens["line"].search_sorted(begins["line"]), len(tokens)]
     documents = [
-        Document(_name(header), path, line, sizes.get(index, 0))
+        Document(_name(header), path, line, words[starts[index] : starts[index + 1]])
         for index, (line, header) in enumerate(begins.select("line", "body").iter_rows())
     ]
-    return documents, _columns(tokens)
+    return documents, tokens
 
 
 def _name(header: str) -> str:
@@ -172,7 +140,8 @@ def _mentions(tokens: pl.DataFrame, documents: list[Document]) -> pl.DataFrame:
         "text",
         "line",
         document=names.gather(mentions["doc"]),
-        item=token * _TOKEN_RANGE + token + length - 1,
+        first=token,
+        last=token + length - 1,
     )
 
 

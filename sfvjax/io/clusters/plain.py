@@ -1,6 +1,7 @@
-"""Clusterings in no corpus's own format: JSON Lines, tables, and Python collections."""
+"""Clusterings in no corpus's own format: JSON, tables, and Python collections."""
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from typing import Any
@@ -8,116 +9,102 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import counted, quoted
-from sfvjax.errors import InputError
-from sfvjax.io.clusters.jsonl import holds_clusters, read_clusters
-from sfvjax.io.clusters.memberships import Memberships, is_collection, is_missing
-from sfvjax.io.clusters.pair import Pair, check_documents
-from sfvjax.io.paths import expand
-from sfvjax.io.tables.cells import as_text, numbers, trimmed
-from sfvjax.io.tables.memory import is_frame
+from sfvjax._util.wording import setting
+from sfvjax.data.layout import ClusterLayout
+from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.io.clusters.clustering import Clustering, Memberships, is_collection, name_of
+from sfvjax.io.clusters.json import DOCUMENT_FIELD, read_clusters
+from sfvjax.io.formats import format_of
+from sfvjax.io.json import each_value
+from sfvjax.io.tables.cells import as_text, cleaned, numbers
+from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.frames import is_frame, is_pandas
 from sfvjax.io.tables.reader import have_column, read_tables
-from sfvjax.io.tables.table import Columns, Table
+from sfvjax.notes import Kind
 
-_COLUMNS = Columns(required=("item", "cluster"), optional=("document", "score"), numeric=("score",))
 _FORMS = "Give files, a table of item and cluster, a list of sets, a dict from item to label, or a list of labels."
 
 
-def read_pair(key: Any, response: Any) -> Pair:
-    """Read both sides, each in any of the plain forms.
+def read_clustering(source: Any, side: str, layout: ClusterLayout, in_tokens: bool = False) -> Clustering:
+    """Read the "key" or the "response". Items and labels become text.
 
-    A side is a list of `Path`s to JSON Lines or tables, a frame, a list of sets, a dict from item to label, or
-    an array or list of labels, whose items are the positions. Items and labels are compared as text.
+    `source` is a list of `Path`s to JSON or to tables, a frame, a list of sets, a dict from item to label, or an
+    array or list of labels, whose items are the positions. `in_tokens` is as for `read_clusters`.
     """
-    key_rows, key_length = _read(key, "key")
-    response_rows, response_length = _read(response, "response")
-    if key_length is not None and response_length is not None and key_length != response_length:
-        raise InputError(
-            f"The key has {counted(key_length, 'label')} and the response has {response_length:,}. "
-            "Give each side one label for each item, in the same order."
-        )
-    check_documents(key_rows["document"].unique().to_list(), response_rows["document"].unique().to_list())
-    response_rows = response_rows.filter(pl.col("document").is_in(key_rows["document"].unique().implode()))
-    if response_rows.join(key_rows, on=["document", "item"], how="semi").is_empty():
-        raise InputError(
-            f"The key and the response have no item in common: the key has {quoted(key_rows['item'][0])}, and the "
-            f"response {quoted(response_rows['item'][0])}. Name the items in the same way on both sides."
-        )
-    return Pair(key_rows.drop("score", strict=False), response_rows)
+    name = f"The {side}"
+    if isinstance(source, Mapping):
+        return Clustering(_from_labels(source.items(), name), [""], is_labelled=True)
+    if is_frame(source):
+        return _from_tables(source, layout)
+    if isinstance(source, list) and source and all(isinstance(entry, os.PathLike) for entry in source):
+        holding = {_holds_clusters(path, layout) for path in source}
+        if len(holding) > 1:
+            raise InputError(f"{name} has both tables and JSON of clusters. Give files of one kind.")
+        return read_clusters(source, side, layout, in_tokens) if True in holding else _from_tables(source, layout)
+    return _from_sequence(source, name)
 
 
-def _read(source: Any, side: str) -> tuple[pl.DataFrame, int | None]:
-    """One side's rows, and its length if it is a sequence of labels."""
-    name, length = f"The {side}", None
-    if isinstance(source, str | os.PathLike):
-        rows = _from_files(expand(source))
-    elif isinstance(source, Mapping):
-        rows = _from_labels(source.items(), name)
-    elif is_frame(source) and not _is_column(source):
-        rows = _from_tables(read_tables(source, _COLUMNS))
-    else:
-        rows, length = _from_sequence(source, name)
-    if rows.is_empty():
-        raise InputError(f"{name} has no item in any cluster. {_FORMS}")
-    membership = ["document", "item", "cluster"]
-    if "score" in rows.columns:
-        rows = rows.with_columns(pl.col("score").max().over(membership))
-    rows = rows.unique(membership, keep="first", maintain_order=True)
-    return rows.select(*membership, pl.col("item").alias("text"), pl.exclude(membership)), length
+def _columns(layout: ClusterLayout) -> Columns:
+    items = [name for name in layout.columns if name.startswith("item: ")] or ["item"]
+    hint = f"Add it, or give your name for it, as in {setting('columns.item', 'id')}."
+    optional = ("document", "score")
+    return Columns((*items, "cluster"), optional, ("score",), renamed=layout.columns, may_be_empty=True, hint=hint)
 
 
-def _is_column(source: Any) -> bool:
-    """Whether this is a Polars, pandas or Arrow column, which has the same stream interface as a table."""
-    return isinstance(source, pl.Series) or getattr(source, "ndim", None) == 1 or hasattr(source, "num_chunks")
+def _holds_clusters(path: Path, layout: ClusterLayout) -> bool:
+    """Whether a file is JSON other than a table, each of whose records has one item."""
+    if format_of(path) not in ("json", "empty"):
+        return False
+    first = next((value for value, _ in each_value(path)), None)
+    record = first[0] if isinstance(first, list) and first else first
+    if not isinstance(record, dict):
+        return True
+    found, cells = _columns(layout).named(list(record)), list(record.values())
+    items = [cells[field.position] for name, field in found.items() if name.startswith("item")]
+    return not items or ("item" in layout.columns and isinstance(items[0], list))
 
 
-def _from_files(paths: list[Path]) -> pl.DataFrame:
-    found, tables = Memberships(), []
-    for path in paths:
-        if holds_clusters(path):
-            read_clusters(path, found)
-        else:
-            tables += read_tables(path, _COLUMNS)
-    parts = [rows for rows in (found.frame(), _from_tables(tables) if tables else pl.DataFrame()) if rows.height]
-    if len({rows.width for rows in parts}) > 1:
-        raise InputError(f"{tables[0].name} has scores, and JSON Lines of clusters have none. Give only tables.")
-    return pl.concat(parts) if parts else pl.DataFrame()
-
-
-def _from_tables(tables: list[Table]) -> pl.DataFrame:
+def _from_tables(source: Any, layout: ClusterLayout) -> Clustering:
+    tables = read_tables(source, _columns(layout))
     document = pl.col("document") if have_column(tables, "document") else pl.lit("").alias("document")
-    scored, parts = have_column(tables, "score"), []
+    is_scored, parts = have_column(tables, "score"), []
     for table in tables:
-        table.require_filled("document", "item", "cluster", "score")
-        rows = table.rows.select(document, "item", "cluster")
-        parts.append(rows.with_columns(score=numbers(table, "score", "Write a number.")) if scored else rows)
-    return pl.concat(parts)
+        items = [name for name in table.rows.columns if name.startswith("item")]
+        table.require_filled("document", *items, "cluster")
+        item = pl.format("[{}]", pl.concat_str(items, separator=", ")) if len(items) > 1 else pl.col(items[0])
+        rows = table.rows.with_columns(document, item=item).select("document", "item", "cluster")
+        parts.append(rows.with_columns(score=numbers(table, "score", "Write a number.")) if is_scored else rows)
+        for name in () if table.has("document") else filter(DOCUMENT_FIELD.fullmatch, table.header):
+            message = f"{table.name} is scored as one document, unless you set {setting('columns.document', name)}."
+            warnings.warn(SfvjaxWarning(message, kind=Kind.ASSUMED), stacklevel=2)
+    rows = pl.concat(parts)
+    return Clustering(rows, rows["document"].unique().to_list(), is_labelled=True)
 
 
-def _from_sequence(source: Any, name: str) -> tuple[pl.DataFrame, int | None]:
+def _from_sequence(source: Any, name: str) -> Clustering:
+    index = source.index if is_pandas(source, "Series") else None
     if hasattr(source, "__array__"):
         array = np.asarray(source)
         if array.ndim != 1:
             raise InputError(f"{name} is an array of shape {array.shape}. Give one label for each item, in one axis.")
         if array.dtype.kind in "iufU":
-            labels = as_text(pl.Series("cluster", array), name).to_frame().with_row_index("item")
+            labels = cleaned(as_text(pl.Series("cluster", array), name)).to_frame().with_row_index("item")
             rows = labels.select(document=pl.lit(""), item=pl.col("item").cast(pl.String), cluster="cluster")
-            return rows.with_columns(trimmed(rows.select("cluster"))).drop_nulls(), len(array)
+            return Clustering(rows.drop_nulls(), [""], is_labelled=True, length=len(array), index=index)
         source = array.tolist()
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(f"{name} is of type {type(source).__name__}. {_FORMS}")
     entries = list(source)
-    if entries and all(isinstance(entry, os.PathLike) for entry in entries):
-        return _from_files(expand(entries)), None
     kinds = {is_collection(entry) for entry in entries}
     if kinds == {False} and not isinstance(source, Set):
-        return _from_labels(enumerate(entries), name), len(entries)
+        rows = _from_labels(enumerate(entries), name)
+        return Clustering(rows, [""], is_labelled=True, length=len(entries), index=index)
     if False in kinds:
         raise InputError(f"{name} is neither a list of clusters nor a list of labels. {_FORMS}")
     found = Memberships()
     for number, items in enumerate(entries):
         found.add("", number, items, name)
-    return found.frame(), None
+    return Clustering(found.frame(), [""])
 
 
 def _from_labels(labelled: Iterable[tuple[Any, Any]], name: str) -> pl.DataFrame:
@@ -125,6 +112,6 @@ def _from_labels(labelled: Iterable[tuple[Any, Any]], name: str) -> pl.DataFrame
     found = Memberships()
     for item, labels in labelled:
         for label in labels if isinstance(labels, list | Set) else [labels]:
-            if not is_missing(label):
+            if name_of(label):
                 found.add("", label, [item], name)
     return found.frame()

@@ -1,6 +1,5 @@
 """Split KBP files into checked columns, keeping each row's file and line number for error messages."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,30 +8,22 @@ import polars as pl
 
 from sfvjax._util.wording import counted, quoted
 from sfvjax.errors import InputError
+from sfvjax.io.formats import format_of
 from sfvjax.io.kbp.layouts import BLANKS, QUERY_SLOT, Column, Layout
-from sfvjax.io.text import read_bytes, read_text
+from sfvjax.io.text import read_text
 
-_SNIFFED_BYTES = 1 << 14
 _SAMPLED_LINES = 20
-_SLOT_IN_COLUMN_2 = re.compile(rb"[^\t]*\t *([^\t]+:)?(per|org|gpe):\w+ *\t")
 
 
 def is_kbp(path: Path) -> bool:
-    """Whether a file starts like a KBP run or key: with no header, and a slot in the second column."""
-    try:
-        start = read_bytes(path, _SNIFFED_BYTES)
-    except InputError:
-        return False
-    # Without its zero bytes, UTF-16 reads like ASCII.
-    lines = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe").splitlines()
-    first = next((line for line in lines if line.strip()), b"")
-    return _SLOT_IN_COLUMN_2.match(first) is not None
+    """Whether a file starts like a KBP run or key."""
+    return path.is_file() and format_of(path) == "kbp"
 
 
 def read_lines(files: Sequence[Path]) -> pl.DataFrame:
     """The lines that are not blank: `file`, `number` (from 1), `line` and its tab-separated `fields`."""
     frames = [
-        pl.DataFrame({"file": str(file), "line": read_text(file).split("\n")}).with_row_index("number", 1)
+        pl.DataFrame({"file": str(file), "line": read_text(file, "utf-8").split("\n")}).with_row_index("number", 1)
         for file in files
     ]
     return (

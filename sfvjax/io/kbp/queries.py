@@ -1,18 +1,17 @@
 """Read the list of slots that are scored, from a plain list or from the queries."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 import polars as pl
 
 from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
+from sfvjax.io.formats import format_of
 from sfvjax.io.kbp.inventory import LIST_SLOTS, ONLY_2012_SLOTS, SINGLE_SLOTS, query_slots
 from sfvjax.io.kbp.layouts import QUERY_SLOT
 from sfvjax.io.kbp.lines import read_lines, reject, split_query_slot
 from sfvjax.io.paths import Paths, expand
-from sfvjax.io.text import read_text
-from sfvjax.io.xml import parse_xml
+from sfvjax.io.xml import Element, read_xml
 
 
 def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
@@ -32,8 +31,7 @@ def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
 
 
 def _read_file(file: Path, layout: str | None) -> pl.DataFrame:
-    text = read_text(file)
-    slots = _from_queries(file, text, layout) if text.lstrip().startswith("<") else _from_list(file)
+    slots = _from_queries(file, layout) if format_of(file) == "xml" else _from_list(file)
     if slots.is_empty():
         raise InputError(f"{file}: no slots are listed. Give QUERY:per:slot lines, or the query XML.")
     return slots
@@ -50,12 +48,12 @@ def _from_list(file: Path) -> pl.DataFrame:
     return lines.select(split_query_slot(text))
 
 
-def _from_queries(file: Path, text: str, layout: str | None) -> pl.DataFrame:
-    queries = _parse_queries(file, text)
-    if layout is None and any(_is_of_2012(query) for _, query in queries):
+def _from_queries(file: Path, layout: str | None) -> pl.DataFrame:
+    queries = list(read_xml(file).iter("query"))
+    if layout is None and any(map(_is_of_2012, queries)):
         layout = "2012"
     names = query_slots(layout)
-    rows = [row for where, query in queries for row in _slots_of(query, names, where)]
+    rows = [row for query in queries for row in _slots_of(query, names, f"{file}, line {query.sourceline}")]
     return pl.DataFrame(rows, schema={"entity": pl.String, "slot": pl.String}, orient="row")
 
 
@@ -86,10 +84,3 @@ def _slots_of(query: Element, names: frozenset[str], where: str) -> list[tuple[s
             "Give slot names such as per:age, separated by spaces."
         )
     return [(entity, name) for name in names - ignored if name.startswith(entity_type.lower())]
-
-
-def _parse_queries(file: Path, text: str) -> list[tuple[str, Element]]:
-    """Each query element, after the file and line where it starts."""
-    lines: dict[Element, int] = {}
-    root = parse_xml(text, file, lines)
-    return [(f"{file}, line {lines[query]}", query) for query in root.iter("query")]

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax._util.wording import first_few
+from sfvjax.data.spelling import normal_name
 from sfvjax.notes import Kind, Note
 
 _SFV_ID = r"^(SFV.*_[0-9]+_[0-9]+)_[0-9]+$"
@@ -34,7 +35,7 @@ def identify(lines: pl.DataFrame, files: Sequence[Path]) -> tuple[pl.DataFrame, 
     lines = lines.with_columns(own_id=pl.col("candidate_ids") & run_id.is_unique())
     made_id = pl.format("{}:{}", "source", "number")
     lines = lines.with_columns(claim_id=pl.when("own_id").then(run_id).otherwise(made_id))
-    return lines, _notes(lines, [names[str(file)] for file in files if names[str(file)] != file.name])
+    return lines, _notes(lines, [names[str(file)] for file in files if "/" in names[str(file)]])
 
 
 def _has_candidate_ids() -> pl.Expr:
@@ -50,7 +51,7 @@ def _distinct_names(files: Sequence[Path]) -> dict[str, str]:
     parts = {str(file): file.absolute().parts for file in files}
     names: dict[str, str] = {}
     for depth in range(1, max(map(len, parts.values())) + 1):
-        tails = {file: Path(*whole[-depth:]).as_posix() for file, whole in parts.items()}
+        tails = {file: normal_name(Path(*whole[-depth:]).as_posix()) for file, whole in parts.items()}
         uses = Counter(tails.values())
         names = {file: tail for file, tail in tails.items() if uses[tail] == 1} | names
     return names

@@ -1,7 +1,7 @@
 """Read claims, gold, values, weights and hierarchies from tables.
 
-`reader` hands each file or frame to the module for its format (`delimited`, `excel`, `jsonl`, `parquet`,
-`memory`), and all of those return a `Table`. The modules for each kind of content start from there.
+`reader` hands each file or frame to the module for its format (`delimited`, `excel`, `json`, `frames`), and all
+of those return a `Table`. The modules for each kind of content start from there.
 """
 
 from sfvjax.io.tables.aliases import read_aliases

@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, read_tables, refuse_conflicts
-from sfvjax.io.tables.table import Columns
 
 _COLUMNS = Columns(required=("alias", "value"), optional=())
 

@@ -1,20 +1,36 @@
 """Turn cells of any type into text, and text into numbers."""
 
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 import polars as pl
 
+from sfvjax.data.spelling import normal_texts
 from sfvjax.errors import InputError
 from sfvjax.io.tables.table import Table
 
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
+def from_python(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Python values as a column: text if their types differ, and `Object` if any is not one text, number or date."""
+    types = set(map(type, cells)) - {type(None)}
+    if any(issubclass(one, np.generic) for one in types):
+        return from_python(name, [cell.item() if isinstance(cell, np.generic) else cell for cell in cells])
+    try:
+        if any(issubclass(one, list | tuple | dict | np.ndarray) for one in types):
+            raise TypeError
+        if len(types) <= 1:
+            return pl.Series(name, cells, None if types else pl.String)
+        parts = (pl.Series(name, [cell if type(cell) is one else None for cell in cells]) for one in types)
+        return pl.select(pl.coalesce(as_text(part, name) for part in parts)).to_series()
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        return pl.Series(name, cells, pl.Object)
+
+
 def as_text(cells: pl.Series, table: str) -> pl.Series:
-    """A column as a person would write it: 3 and 3.0 both give "3", dates are ISO, and NaN is empty."""
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Duration):
-        raise InputError(
-            f"{table}, column {cells.name!r}: its cells are of type {cells.dtype}. "
-            "Put one text or number in each cell, with a row for each item of a list."
-        )
+    """A column as a person would write it: 3 and 3.0 both give "3", times are in ISO 8601, and NaN is empty."""
     if cells.dtype.is_float():
         whole = cells.cast(pl.Int64, strict=False)
         written = cells.fill_nan(None).cast(pl.String)
@@ -24,6 +40,8 @@ def as_text(cells: pl.Series, table: str) -> pl.Series:
     if isinstance(cells.dtype, pl.Datetime):
         zone = "%:z" if cells.dtype.time_zone else ""
         return cells.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}").str.strip_suffix("T00:00:00")
+    if cells.dtype in (pl.Time, pl.Duration):
+        return cells.dt.to_string("iso")
     try:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError as error:
@@ -32,15 +50,10 @@ def as_text(cells: pl.Series, table: str) -> pl.Series:
         ) from error
 
 
-def trimmed(rows: pl.DataFrame) -> pl.DataFrame:
-    """Text columns without padding, and with null for what is empty. Clean columns are not copied."""
-    text = pl.col(pl.String)
-    length = text.str.len_bytes()
-    untidy = (length == 0) | (text.str.strip_chars().str.len_bytes() < length)
-    found = rows.lazy().select(untidy.any()).collect(engine="streaming")
-    return rows.with_columns(
-        pl.col(column.name).str.strip_chars().replace("", None) for column in found if column.any()
-    )
+def cleaned(texts: pl.Series, verbatim: bool = False) -> pl.Series:
+    """Texts in their normal form, without padding, and null where empty."""
+    texts = texts if verbatim else normal_texts(texts)
+    return texts.str.strip_chars().replace("", None)
 
 
 def numbers(table: Table, column: str, remedy: str, *, fractions: bool = False) -> pl.Series:

@@ -1,39 +1,36 @@
 """Claim tables."""
 
 import difflib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from sfvjax._util.wording import counted, listed, setting
-from sfvjax.data.claims import Claims
+from sfvjax.data.claims import Claims, Origin
+from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, TableLayout, as_tuple
+from sfvjax.data.spelling import as_numbers, normal_name
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.compressed import plain_name
-from sfvjax.io.tables.cells import numbers
-from sfvjax.io.tables.layouts import checked_names, lengthened, require_named
+from sfvjax.io.tables.cells import as_text, cleaned, from_python, numbers
+from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Columns, missing_column
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
-from sfvjax.io.tables.table import Columns, Table, missing_column
-from sfvjax.notes import Kind, Note
+from sfvjax.io.tables.sources import source_names, with_sources
+from sfvjax.io.tables.table import Table
+from sfvjax.io.text import using_encoding
+from sfvjax.notes import Kind, Note, collecting_notes
 
-CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
-_LONG = Columns(
-    required=("entity", "value"),
-    optional=CLAIM_COLUMNS,
-    numeric=("confidence",),
-    crowd={"task": "entity", "worker": "source", "label": "value"},
-)
-_WIDE = Columns(required=("entity",), optional=("slot",), crowd={"task": "entity"}, wide=True)
+_CROWD = (("entity", "task"), ("source", "worker"), ("value", "label"))
 _NUMBER_REMEDY = "Write a number, or leave the cell empty to count the claim as 1."
 
 
 @dataclass(frozen=True)
 class RowCounts:
-    """How many rows of a table are claims, how many had no value, and how many of the claims had no confidence."""
+    """A table's claims, its rows with no value, those with a `no_answer` value, and its claims with no confidence."""
 
     claims: int
     valueless: int
+    declined: int
     unrated: int
 
 
@@ -41,20 +38,19 @@ def read_claims(
     source: TableLike,
     list_slots: Iterable[str] = (),
     unit_scores: bool = True,
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnNames | None = None,
     wide: bool = False,
+    **layout: Any,
 ) -> Claims:
     """Read claims, keeping every row that has a value, in the order of the input.
 
     Args:
         source: Tables with `source, entity, slot, value, confidence` and, if wanted, `sample`, `group` and
             `provenance`. Without `confidence` each claim counts 1. Without `slot` each entity has one slot,
-            named "value". Among several files, one without `source` is a source named by the file's stem.
+            named "value". Among several files, one without `source` is named by its file or its folder.
         list_slots: Names of the list-valued slots.
         unit_scores: Whether confidences must lie in [0, 1]. If not, any finite number will do.
-        columns: The tables' names for our columns, as in `{"source": "model"}`. crowd-kit's
-            `task, worker, label` needs none.
-        wide: Whether the tables have `entity`, perhaps `slot`, and a column of values for each source.
+        columns, wide, layout: As for `aggregate`. The last are `sources`, `header`, `no_answer` and `encoding`.
 
     Raises:
         InputError: A table cannot be read as claims.
@@ -64,75 +60,83 @@ def read_claims(
     >>> read_claims(table, columns={"source": "model"}).rows.rows()
     [('llm', 'Ada', 'value', 'London', 1.0)]
     """
-    tables = with_slots(with_sources(claim_tables(source, checked_names(columns, CLAIM_COLUMNS), wide)))
-    checked = [checked_claims(table, unit_scores) for table in tables]
-    notes = notes_on_claims([table for table, _ in checked], [counts for _, counts in checked])
+    claims = read_laid_out(source, TableLayout.of(columns, wide, **layout), unit_scores)
+    check_list_slots(slot_names(list_slots), claims.rows["slot"])
+    return replace(claims, list_slots=slot_names(list_slots))
+
+
+def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool) -> Claims:
+    columns = claim_columns(layout)
+    with using_encoding(layout.encoding), collecting_notes() as notes:
+        tables = read_tables(source, columns)
+    tables = with_slots(with_sources(tables, source_names(source)))
+    checked = [checked_claims(table, layout, unit_scores) for table in tables]
+    notes += notes_on_claims([table for table, _ in checked], [counts for _, counts in checked], layout)
     rows = pl.concat([table.rows for table, _ in checked], how="diagonal")
     rows = rows.select(name for name in CLAIM_COLUMNS if name in rows.columns)
-    lists = slot_names(list_slots)
-    check_list_slots(lists, rows["slot"])
-    return Claims(rows, list_slots=lists, notes=notes)
+    values = frozenset(name for table in tables for name in columns.value_names(table.header))
+    files = frozenset(table.identity for table in tables if table.path)
+    origin = Origin(layout, files, values, frozenset(rows["source"].unique()))
+    return Claims(rows, notes=tuple(notes), origin=origin)
 
 
-def claim_tables(source: TableLike, renamed: dict[str, str], wide: bool) -> list[Table]:
-    """A table for each file, with a row for each claim and our names for the columns."""
+def claim_columns(layout: TableLayout) -> Columns:
     hint = f"Add it, or give your name for it, as in {setting('data.columns.entity', 'question')}."
-    if wide:  # The other names may be meant for the gold.
-        renamed = {ours: theirs for ours, theirs in renamed.items() if ours in ("entity", "slot")}
-    else:
-        hint += f" If each source has a column of its own, set {setting('data.wide', True)}."
-    tables = read_tables(source, replace(_WIDE if wide else _LONG, renamed=renamed, hint=hint))
-    for table in tables:
-        require_named(table, renamed)
-    return [lengthened(table) for table in tables] if wide else tables
+    common = Columns(("entity",), numeric=("confidence",), of_claims=True, renamed=layout.columns, hint=hint)
+    if layout.sources:  # A mapped `value` may be meant for the gold.
+        chosen = {BY_SOURCE + name: name for name in layout.sources}
+        renamed = {ours: theirs for ours, theirs in layout.columns.items() if not ours.startswith("value")} | chosen
+        common = replace(common, required=("entity", *chosen), optional=("slot",), renamed=renamed, crowd=_CROWD[:1])
+    elif layout.wide:  # `source`, `value` and `confidence` are looked for in order to be refused.
+        common = replace(common, optional=("slot", "source", "value", "confidence"), crowd=_CROWD[:2], wide=True)
+    if layout.wide:
+        return replace(common, numbered="entity" not in layout.columns, header=layout.header)
+    values = [name for name in layout.columns if name.startswith(BY_SLOT)] or ["value"]
+    hint += f" If each source has a column of its own, set {setting('data.wide', True)}."
+    optional = tuple(name for name in CLAIM_COLUMNS if name != "value")
+    crowd = _CROWD if values == ["value"] else _CROWD[:2]
+    return replace(common, required=("entity", *values), optional=optional, crowd=crowd, hint=hint)
 
 
-def checked_claims(table: Table, unit_scores: bool) -> tuple[Table, RowCounts]:
+def checked_claims(table: Table, layout: TableLayout, unit_scores: bool) -> tuple[Table, RowCounts]:
     """The rows that have a value, each with a number as its confidence."""
+    for ours, theirs in layout.columns.items():  # Rather than go on without it.
+        if ours in CLAIM_COLUMNS and not table.has(ours):
+            raise missing_column(table.name, table.header, theirs, f"Correct {setting('data.columns.' + ours)}.")
+    valueless, declined = table.rows["value"].is_null(), is_no_answer(table, layout)
+    table = table.without(valueless | declined)
     table.require_filled("source", "entity", "slot")
-    valueless = table.rows["value"].is_null()
-    table = _with_confidences(table.without(valueless), unit_scores)
-    counts = RowCounts(len(table.rows), int(valueless.sum()), table.rows["confidence"].null_count())
+    table = _with_confidences(table, unit_scores)
+    counts = RowCounts(
+        len(table.rows), int(valueless.sum()), int(declined.sum()), table.rows["confidence"].null_count()
+    )
     return table.with_columns(pl.col("confidence").fill_null(1.0)), counts
 
 
-def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts]) -> tuple[Note, ...]:
+def is_no_answer(table: Table, layout: TableLayout) -> pl.Series:
+    """Whether each value is one of those that mean no answer, however a number is spelled."""
+    if not layout.no_answer:
+        return pl.repeat(False, len(table.rows), eager=True)
+    tokens = cleaned(as_text(from_python("value", layout.no_answer), setting("data.no_answer"))).to_frame()
+    value = as_numbers(pl.col("value"))
+    return table.rows.select(value.is_in(tokens.select(value).to_series().implode()).fill_null(False)).to_series()
+
+
+def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout: TableLayout) -> tuple[Note, ...]:
     """The notes on a whole input, which must have a claim."""
     if not any(count.claims for count in counts):
-        raise InputError(f"{tables[0].name}: every value is empty, so there are no claims. Fill in 'value'.")
+        raise InputError(f"{tables[0].name}: every value is empty or no answer, so there are no claims. Add some.")
     notes = list(notes_on(tables))
-    if valueless := sum(count.valueless for count in counts):
+    if (valueless := sum(count.valueless for count in counts)) and layout.wide:
+        notes.append(Note(f"Took {counted(valueless, 'empty cell')} as no claim.", Kind.ASSUMED))
+    elif valueless:
         notes.append(Note(f"Set aside {counted(valueless, 'row')} with an empty value.", Kind.SET_ASIDE))
+    if layout.no_answer:
+        declined = counted(sum(count.declined for count in counts), "value")
+        notes.append(Note(f"Set aside {declined} listed in {setting('data.no_answer')}.", Kind.SET_ASIDE))
     if unrated := sum(count.unrated for count in counts):
         notes.append(Note(f"Counted {counted(unrated, 'claim')} with an empty confidence as 1.", Kind.ASSUMED))
     return tuple(notes)
-
-
-def with_sources(tables: list[Table]) -> list[Table]:
-    """Among several files, one without a source column is a source of its own."""
-    named: dict[str, Table] = {}
-    for table in tables:
-        if table.has("source"):
-            continue
-        if table.path is None or len(tables) == 1:
-            example = setting("data.columns.source", "model")
-            remedy = f"Add it, name yours as in {example}, or give several files, one for each source."
-            raise missing_column(table.name, table.header, "source", remedy)
-        if (other := named.setdefault(source_name(table.path), table)) is not table:
-            raise InputError(
-                f"{table.name} and {other.name} would both be the source {source_name(table.path)!r}. "
-                "Rename one, or give them a 'source' column."
-            )
-    stems = {table: stem for stem, table in named.items()}
-    note = "no 'source' column, so the file's name is used."
-    return [
-        table.with_columns(source=pl.lit(stems[table])).noting(note, Kind.ASSUMED) if table in stems else table
-        for table in tables
-    ]
-
-
-def source_name(path: Path) -> str:
-    return plain_name(path).stem.strip()
 
 
 def _with_confidences(table: Table, unit_scores: bool) -> Table:
@@ -149,7 +153,7 @@ def _with_confidences(table: Table, unit_scores: bool) -> Table:
 
 def slot_names(names: Iterable[str]) -> frozenset[str]:
     """The names as a set. A lone string is one name."""
-    return frozenset(str(name).strip() for name in ([names] if isinstance(names, str) else names))
+    return frozenset(map(normal_name, as_tuple(names)))
 
 
 def check_list_slots(names: frozenset[str], slots: pl.Series) -> None:

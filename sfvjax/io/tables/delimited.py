@@ -1,90 +1,179 @@
-"""CSV, TSV and their relatives."""
+"""CSV, TSV and their relatives. Polars reads regular text, and the `csv` module the rest, finding its faults."""
 
+import csv
+import io
 import re
-from collections.abc import Iterator
-from functools import partial
-from itertools import islice
+from contextlib import suppress
+from itertools import accumulate, islice
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import counted
 from sfvjax.errors import InputError
-from sfvjax.io.tables.dialect import Dialect, QuoteError, dialect_of
-from sfvjax.io.tables.header import Header, find_header
-from sfvjax.io.tables.table import Columns, Table, no_rows
+from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
+from sfvjax.io.tables.table import Table, no_rows
 from sfvjax.io.text import read_utf8
 from sfvjax.notes import Kind
 
+_SEPARATORS = ",\t;|"
+_NUMBERS_AND_SPACES = re.compile(r"(?:[-+.0-9e]+|nan)(?: (?:[-+.0-9e]+|nan))+\n")  # As NumPy saves a matrix.
+_BYTES_SEARCHED = 1 << 20
+_LONGEST_CSV_FIELD = 2**31 - 1
+_QUOTE, _LINE_END = b'"\n'
+
+
+class _Record(NamedTuple):
+    """Cells, what separates them, and the lines that they are on: from `start` up to `end`, counted from 0."""
+
+    cells: list[str]
+    separator: str
+    start: int
+    end: int
+
+
+class _Shape(NamedTuple):
+    """Each record's number of fields, and the line on which it ends, if quotes do or do not enclose fields."""
+
+    widths: np.ndarray
+    last_lines: np.ndarray
+    quoting: bool
+
 
 def read_delimited(path: Path, columns: Columns) -> Table:
-    """Regular text goes to Polars. Other text is cut record by record, which also finds its faults."""
+    csv.field_size_limit(_LONGEST_CSV_FIELD)
     data = read_utf8(path)
-    if not (header := find_header(data, columns)):
-        raise no_rows(str(path))
-    positions = columns.positions(str(path), header.cells)
-    title, names, body = _parts(data, header)
+    lines = io.BytesIO(data[:_BYTES_SEARCHED]).readlines()
+    first = _first_record(path, [line.decode(errors="ignore") for line in lines[: 2 * ROWS_SEARCHED]], columns)
+    below = [line.decode(errors="ignore").split(first.separator) for line in lines[first.end : ROWS_SEARCHED]]
+    names, has_header = column_names(str(path), [first.cells, *below], columns)
+    header = first._replace(cells=names, end=first.end if has_header else first.start)
+    positions = {name: field.position for name, field in columns.fields(str(path), names).items()}
+    offsets = [0, *accumulate(map(len, lines))]
+    start, end = offsets[header.start], offsets[header.end]
+    title, has_quoted_names = data[:start], b'"' in data[start:end]
+    # Polars guesses width and compression from how a text begins, so the body begins with a line of our own.
+    opening = header.separator.join(map(str, range(len(names)))).encode() + b"\n"
+    body = b"".join([opening, memoryview(data)[end:], b"" if data.endswith(b"\n") else b"\n"])
     del data
 
-    dialect = dialect_of(header.separator, names, body, len(header.cells))
-    if dialect.is_regular(body, len(header.cells)):
-        rows = _read_regular(body, dialect, positions)
-    else:
-        picked = ([fields[i] for i in positions.values()] for _, fields in _rows(path, body, header, dialect))
-        rows = pl.DataFrame(picked, schema=dict.fromkeys(positions, pl.String), orient="row")
-
-    table = Table(str(path), header.cells, rows, partial(_place, path, header, dialect), path, delimited=True)
+    shape = _shape(body, header.separator, quoting=True)
+    if header.separator == "\t" and not has_quoted_names and b'"' in body:
+        shape = _shape_of_tabs(shape, _shape(body, "\t", quoting=False))
+    quoting = shape is None or shape.quoting
+    regular = shape and _by_polars(body, shape, header, positions)
+    rows, lines_of_rows, width = regular or _by_csv(path, body, header, positions, quoting)
+    table = Table(str(path), names, rows, lambda row: f"line {header.end + lines_of_rows[row]}", path, delimited=True)
     if title.strip(b" \n" + header.separator.encode()):
-        table = table.noting(f"skipped {counted(header.first_line - 1, 'line')} above the header.", Kind.SET_ASIDE)
-    if not dialect.quoting:
+        table = table.noting(f"skipped {counted(header.start, 'line')} above the header.", Kind.SET_ASIDE)
+    if not quoting:
         table = table.noting("not every quote encloses a field, so all quotes were kept as text.", Kind.ASSUMED)
-    return _without_repeated_headers(table, header, positions)
+    if width < len(names):
+        table = table.noting(f"every row omits the last {counted(len(names) - width, 'column')}.", Kind.ASSUMED)
+    return _without_repeated_headers(table, positions) if has_header else table
 
 
-def _parts(data: bytes, header: Header) -> tuple[bytes, bytes, bytes]:
-    """The text above the header, the header, and the body, which ends in a line break.
-
-    Polars guesses width and compression from how a text begins, so the body opens with a line of our own
-    in the header's place: the columns' positions.
-    """
-    starts = [0, *(match.end() for match in islice(re.finditer(b"\n", data), header.last_line)), len(data)]
-    start, end = starts[header.first_line - 1], starts[header.last_line]
-    opening = header.separator.join(map(str, range(len(header.cells)))).encode() + b"\n"
-    closing = b"" if data.endswith(b"\n") else b"\n"
-    return data[:start], data[start:end], b"".join([opening, memoryview(data)[end:], closing])
-
-
-def _read_regular(body: bytes, dialect: Dialect, positions: dict[str, int]) -> pl.DataFrame:
-    rows = pl.read_csv(
-        body,
-        separator=dialect.separator,
-        quote_char='"' if dialect.quoting else None,
-        columns=list(positions.values()),
-        infer_schema=False,
-        truncate_ragged_lines=True,  # Only blank rows can be too long.
-    )
-    return rows.select(pl.col(str(i)).alias(name) for name, i in positions.items())
+def _first_record(path: Path, lines: list[str], columns: Columns) -> _Record:
+    """The likeliest header, under the separator that suits it best."""
+    records = []
+    for start, line in enumerate(lines[:ROWS_SEARCHED]):
+        if line.strip(" \n" + ("" if columns.numbered else _SEPARATORS)):
+            separators = " " if _NUMBERS_AND_SPACES.fullmatch(line) else _SEPARATORS
+            readings = [_record(lines, start, separator) for separator in separators]
+            records += sorted(readings, key=lambda record: -len(record.cells))
+            if any(columns.fit(record.cells) for record in readings):
+                break
+    if not records:
+        raise no_rows(str(path))
+    return max(records, key=lambda record: merit(record.cells, columns))
 
 
-def _rows(path: Path, body: bytes, header: Header, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
-    """The line and the fields of each record, blank ones included."""
-    width = len(header.cells)
+def _record(lines: list[str], start: int, separator: str) -> _Record:
+    with suppress(csv.Error):
+        reader = _reader("".join(lines[start:]), separator, quoting=True)
+        return _Record(next(reader), separator, start, start + reader.line_num)
+    return _Record([lines[start].strip()], separator, start, start + 1)
+
+
+def _reader(text: str, separator: str, quoting: bool) -> Any:
+    if quoting and ('" ' in text or ' "' in text):  # `csv` allows no spaces around a quoted field.
+        text = re.sub(rf'(?<![^{separator}\n]) *("(?:[^"]++|"")*+") *', r"\1", text)
+    return csv.reader(io.StringIO(text), delimiter=separator, quotechar='"' if quoting else None, strict=True)
+
+
+def _shape(body: bytes, separator: str, quoting: bool) -> _Shape | None:
+    """Count what Polars mends without a word: it pads a short row, and drops a stray quote, which gives None here."""
+    marks = f"{separator}\n".encode() + (b'"' if quoting else b"")
+    if quoting and b'"' in body:
+        text = np.frombuffer(body, np.uint8)
+        quotes = np.flatnonzero(text[1:] == _QUOTE)
+        before_opening, after_closing = text[quotes[0::2]], text[2:][quotes[1::2]]
+        if len(quotes) % 2 or (before_opening.tobytes() + after_closing.tobytes()).translate(None, marks):
+            return None
+    found = np.frombuffer(body.translate(None, bytes(set(range(256)) - set(marks))).replace(b'""', b""), np.uint8)
+    is_enclosed = np.logical_xor.accumulate(found == _QUOTE) | (found == _QUOTE)
+    widths = np.diff(np.flatnonzero(found[~is_enclosed] == _LINE_END), prepend=-1)
+    return _Shape(widths, np.flatnonzero(~is_enclosed[found == _LINE_END]), quoting)
+
+
+def _shape_of_tabs(quoted: _Shape | None, literal: _Shape | None) -> _Shape | None:
+    """Spreadsheets quote the fields between tabs, while scripts leave `"Weird Al" Yankovic` as it is."""
+    # When every line is a whole row as it stands, two stray quotes must not swallow the rows between them.
+    if quoted and literal and not np.array_equal(quoted.widths, literal.widths):
+        return literal if np.isin(literal.widths, (1, literal.widths[0])).all() else quoted
+    return quoted or literal
+
+
+def _by_polars(
+    body: bytes, shape: _Shape, header: _Record, positions: dict[str, int]
+) -> tuple[pl.DataFrame, np.ndarray, int] | None:
+    """The rows, their lines and their width; or None unless all but the blank lines have one width that will do."""
+    widths, lines = shape.widths[1:], shape.last_lines[:-1] + 1
+    width = int(widths.max(initial=0))
+    is_short = widths < width
+    if not max(positions.values()) < width <= len(header.cells) or (widths[is_short] > 1).any():
+        return None
+    dialect: dict[str, Any] = {"separator": header.separator, "quote_char": '"' if shape.quoting else None}
+    rows = pl.read_csv(body, columns=sorted({0, *positions.values()}), infer_schema=False, **dialect)
+    if is_short.any():
+        if len(rows) != len(widths) or rows["0"].filter(is_short).str.contains(r"\S").any():
+            return None
+        rows, lines = rows.filter(~is_short), lines[~is_short]
+    return pl.DataFrame({name: rows[str(position)] for name, position in positions.items()}), lines, width
+
+
+def _by_csv(
+    path: Path, body: bytes, header: _Record, positions: dict[str, int], quoting: bool
+) -> tuple[pl.DataFrame, list[int], int]:
+    """As `_by_polars`, for any text. Rows may omit the last columns if all do, and none of those is read."""
+    reader, picked = _reader(body.decode(), header.separator, quoting), list(positions.values())
+    rows, lines, first_of_width = [], [], dict[int, int]()
+    line = 1
     try:
-        for line, _, fields in islice(dialect.records(body.decode(), header.last_line), 1, None):
-            if len(fields) == width:
-                yield line, fields
-            elif not "".join(fields).strip():
-                yield line, [""] * width
-            else:
-                raise _ragged(f"{path}, line {line}", len(fields), header)
-    except QuoteError as error:
+        for fields in islice(reader, 1, None):
+            if fields != header.cells and "".join(fields).strip():
+                first_of_width.setdefault(len(fields), line)
+            if len(fields) > 1 or "".join(fields).strip():
+                fields += [""] * (len(header.cells) - len(fields))
+                rows.append(tuple([fields[position] for position in picked]))
+                lines.append(line)
+            line = reader.line_num
+    except csv.Error:
         raise InputError(
-            f"{path}, line {error.line}: a field opens with a quote but does not end with the closing one. "
-            'Enclose the whole field in quotes and double those inside it, as in "a ""b"" c".'
+            f"{path}, line {header.end + line}: a field opens with a quote but does not end with the closing "
+            'one. Enclose the whole field in quotes and double those inside it, as in "a ""b"" c".'
         ) from None
+    for width, line in first_of_width.items():
+        if width != len(header.cells) and not (len(first_of_width) == 1 and max(picked) < width < len(header.cells)):
+            raise _ragged(f"{path}, line {header.end + line}", width, header)
+    frame = pl.DataFrame(rows, schema=dict.fromkeys(positions, pl.String), orient="row")
+    return frame, lines, min(first_of_width, default=len(header.cells))
 
 
-def _ragged(where: str, found: int, header: Header) -> InputError:
+def _ragged(where: str, found: int, header: _Record) -> InputError:
     remedy = (
         f"Put double quotes around any text or number that holds {header.separator!r}."
         if found > len(header.cells)
@@ -93,21 +182,12 @@ def _ragged(where: str, found: int, header: Header) -> InputError:
     return InputError(f"{where}: {counted(found, 'field')}, but the header has {len(header.cells)}. {remedy}")
 
 
-def _place(path: Path, header: Header, dialect: Dialect, row: int) -> str:
-    body = _parts(read_utf8(path), header)[2]
-    line, _ = next(islice(_rows(path, body, header, dialect), row, None))
-    return f"line {line}"
-
-
-def _without_repeated_headers(table: Table, header: Header, positions: dict[str, int]) -> Table:
+def _without_repeated_headers(table: Table, positions: dict[str, int]) -> Table:
     """Files that were joined end to end have the header again, and it is no row of data."""
-    last, position = list(positions.items())[-1]
-    if not (table.rows[last] == header.cells[position]).any():
+    last = max(positions, key=positions.__getitem__)
+    if not (table.rows[last] == table.header[positions[last]]).any():
         return table
-    same = (pl.col(name).str.strip_prefix("\ufeff") == header.cells[i] for name, i in positions.items())
+    same = (pl.col(name).str.strip_prefix("\ufeff") == table.header[i] for name, i in positions.items())
     repeats = table.rows.select(pl.all_horizontal(same).fill_null(False)).to_series()
-    if not repeats.any():
-        return table
-    return table.without(repeats).noting(
-        f"skipped {counted(int(repeats.sum()), 'repeat')} of the header.", Kind.SET_ASIDE
-    )
+    note = f"skipped {counted(int(repeats.sum()), 'repeat')} of the header."
+    return table.without(repeats).noting(note, Kind.SET_ASIDE) if repeats.any() else table

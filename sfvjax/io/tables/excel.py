@@ -1,108 +1,130 @@
-"""Excel workbooks."""
+"""Workbooks, read by calamine."""
 
+import io
+import re
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Any
 
 import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from sfvjax._util.wording import counted, listed
 from sfvjax.errors import InputError
-from sfvjax.io.compressed import ZIP_MARK
-from sfvjax.io.tables.cells import as_text
-from sfvjax.io.tables.header import LINES_SEARCHED
-from sfvjax.io.tables.limits import refuse_large_sheets
-from sfvjax.io.tables.table import Columns, Table, no_rows
+from sfvjax.io.compressed import FAULTS, ZIP_MARK
+from sfvjax.io.tables.cells import as_text, from_python
+from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
+from sfvjax.io.tables.table import Table, no_rows
 from sfvjax.io.text import read_bytes
 from sfvjax.notes import Kind
 
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
-
-WORKBOOK_MARKS = (ZIP_MARK, b"\xd0\xcf\x11\xe0")
+LARGEST_SHEET = 100_000_000
 _DIGITS_SHOWN = 15
+_ERROR = r"^#(?:N/A|NAME\?|GETTING_DATA|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN)!)$"
 
 
 @dataclass(frozen=True)
 class _Sheet:
-    """A sheet's cells as text, and its likeliest header, with the number of that row, from 1."""
+    """A sheet's cells, and as text its first rows from the likeliest header on, which has `above` rows above it."""
 
     name: str
-    cells: pl.DataFrame
-    header: list[str]
-    header_row: int
+    cells: list[list[Any]]
+    start: list[list[str]]
+    above: int
 
 
 def read_excel(path: Path, columns: Columns) -> Table:
     """The one visible sheet whose header has the required columns."""
-    import fastexcel
-
-    content = read_bytes(path)
-    refuse_large_sheets(content, path)
-    try:
-        book = fastexcel.read_excel(content)
-        sheets = [sheet for name in book.sheet_names if (sheet := _sheet(book, name, columns))]
-        sheet = _chosen(path, sheets, columns)
-        where = f"{path}, sheet {sheet.name!r}"
-        positions = columns.positions(where, sheet.header)
-        numbers, dates = _typed(book, sheet.name, "float"), _typed(book, sheet.name, "datetime")
-    except BaseException as error:
-        # A panic in the Rust parser is no Exception, and its class cannot be imported.
-        if not isinstance(error, fastexcel.FastExcelError) and type(error).__name__ != "PanicException":
-            raise
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"{path}: cannot be read as a workbook ({cause}). Save it again as .xlsx, without a password, or as CSV."
-        ) from error
-
-    rows = pl.DataFrame(
-        [_as_shown(sheet.cells[:, i], numbers[:, i], dates[:, i]).alias(name) for name, i in positions.items()]
-    )
-    above = sheet.header_row
-    table = Table(where, sheet.header, rows.slice(above), lambda row: f"row {above + row + 1}", path)
-    if any(map(any, sheet.cells.head(above - 1).rows())):
-        table = table.noting(f"skipped {counted(above - 1, 'row')} above the header.", Kind.SET_ASIDE)
+    sheets = [_sheet(name, cells, columns) for name, cells in _visible_sheets(path).items() if cells]
+    sheet = _chosen(path, sheets, columns)
+    where = f"{path}, sheet {sheet.name!r}"
+    header, has_header = column_names(where, sheet.start, columns)
+    first, fields = sheet.above + has_header, columns.fields(where, header)
+    rows = [_as_shown(name, [row[field.position] for row in sheet.cells[first:]]) for name, field in fields.items()]
+    table = Table(where, header, pl.DataFrame(rows), lambda row: f"row {first + row + 1}", path, sheet=sheet.name)
+    if any(map(any, sheet.cells[: sheet.above])):
+        table = table.noting(f"skipped {counted(sheet.above, 'row')} above the header.", Kind.SET_ASIDE)
     if others := [other.name for other in sheets if other is not sheet]:
         table = table.noting(f"ignored the sheet{'s' if len(others) > 1 else ''} {listed(others)}.", Kind.SET_ASIDE)
+    for cells in table.rows:
+        is_error = cells.str.contains(_ERROR).fill_null(False)
+        if cells.name in columns.numeric or not columns.of_claims:
+            table.refuse(is_error, cells.name, "is a formula's error", "Mend the formula, or type the cell's content.")
+        elif is_error.any():
+            table = table.with_columns(cells.set(is_error, None)).noting(
+                "took formulas' errors as empty.", Kind.ASSUMED
+            )
     return table
 
 
-def _sheet(book: "ExcelReader", name: str, columns: Columns) -> _Sheet | None:
-    loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-    if loaded.visible != "visible" or not loaded.width:
-        return None
-    cells = loaded.to_polars()
-    rows = [[cell or "" for cell in row] for row in cells.head(LINES_SEARCHED).rows()]
-    fitting = [row for row in rows if columns.fit(row)]
-    header = fitting[0] if fitting else max(rows, key=lambda row: (len(columns.known(row)), sum(map(bool, row))))
-    return _Sheet(name, cells, header, rows.index(header) + 1)
+def _visible_sheets(path: Path) -> dict[str, list[list[Any]]]:
+    content = read_bytes(path)
+    try:
+        book = CalamineWorkbook.from_filelike(
+            _repacked(content, path) if content.startswith(ZIP_MARK) else io.BytesIO(content)
+        )
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except InputError:
+        raise
+    except BaseException as error:
+        # A panic in the Rust parser is no Exception, and its class cannot be imported.
+        if not isinstance(error, (CalamineError, *FAULTS)) and type(error).__name__ != "PanicException":
+            raise
+        raise InputError(
+            f"{path}: cannot be read as a workbook ({error}). Save it again as .xlsx, without a password, or as CSV."
+        ) from error
+
+
+def _repacked(workbook: bytes, path: Path) -> io.BytesIO:
+    """A workbook whose sheets are of a safe size, and whose errors are text, since calamine reads them as empty."""
+    repacked = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(workbook)) as old, zipfile.ZipFile(repacked, "w") as new:
+        for name in set(old.namelist()):
+            part = old.read(name)
+            if b"sheetData" in part:
+                _check_size(part, path)
+                part = part.replace(b' t="e"', b' t="str"')
+            new.writestr(name, part)
+    repacked.seek(0)
+    return repacked
+
+
+def _check_size(sheet: bytes, path: Path) -> None:
+    """A sheet is loaded as a full rectangle, so one stray cell in its far corner would exhaust the memory."""
+    letters = max(re.findall(rb""" r=["']([A-Z]{2,})""", sheet), key=lambda found: (len(found), found), default=b"Z")
+    width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    height = max(map(int, re.findall(rb""" r=["'][A-Z]*([0-9]{4,10})""", sheet)), default=0)
+    if width * height > LARGEST_SHEET:
+        raise InputError(
+            f"{path}: a sheet reaches to cell {letters.decode()}{height}, beyond the limit of {LARGEST_SHEET:,} "
+            "cells. Delete the unused rows and columns, or save the table as CSV."
+        )
+
+
+def _sheet(name: str, cells: list[list[Any]], columns: Columns) -> _Sheet:
+    rows = [_as_shown(name, row).fill_null("").to_list() for row in cells[:ROWS_SEARCHED]]
+    above = max(range(len(rows)), key=lambda index: (any(rows[index]), merit(rows[index], columns)))
+    return _Sheet(name, cells, rows[above:], above)
 
 
 def _chosen(path: Path, sheets: list[_Sheet], columns: Columns) -> _Sheet:
     if not sheets:
         raise no_rows(str(path))
-    fitting = [sheet for sheet in sheets if columns.fit(sheet.header)]
-    if len(fitting) > 1 and "source" in columns.optional:  # A sheet of gold beside the claims has no sources.
-        fitting = [sheet for sheet in fitting if "source" in columns.known(sheet.header)] or fitting
+    fitting = [sheet for sheet in sheets if columns.fit(sheet.start[0])] or (sheets if columns.numbered else [])
+    if columns.of_claims:  # A sheet of gold beside the claims has no sources.
+        fitting = [sheet for sheet in fitting if "source" in columns.named(sheet.start[0])] or fitting
     if len(fitting) > 1:
         raise InputError(
             f"{path}: the sheets {listed([sheet.name for sheet in fitting])} could each be the table. "
             "Hide all but one, or save each as a file of its own."
         )
-    return fitting[0] if fitting else max(sheets, key=lambda sheet: len(columns.known(sheet.header)))
+    return max(fitting or sheets, key=lambda sheet: merit(sheet.start[0], columns))
 
 
-def _typed(book: "ExcelReader", name: str, dtype: Literal["float", "datetime"]) -> pl.DataFrame:
-    return book.load_sheet(name, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
-
-
-def _as_shown(text: pl.Series, number: pl.Series, date: pl.Series) -> pl.Series:
-    """One column from three readings of it, which together tell each cell's type.
-
-    Text never reads as a date, dates never read as numbers, and numbers read as both. The reading as text
-    will not do for numbers, as it keeps only nine decimals.
-    """
-    is_date, is_number = date.is_not_null() & number.is_null(), date.is_not_null() & number.is_not_null()
-    moment = as_text(date.dt.round("1s"), "").str.strip_prefix("1899-12-31T")  # A time alone falls on that day.
-    figure = as_text(number.round_sig_figs(_DIGITS_SHOWN), "")
-    return moment.zip_with(is_date, figure.zip_with(is_number, text))
+def _as_shown(name: str, cells: list[Any]) -> pl.Series:
+    """Cells as text, with the digits that a spreadsheet shows, so that 0.1 + 0.2 is 0.3."""
+    rounded = [float(f"{cell:.{_DIGITS_SHOWN}g}") if type(cell) is float else cell for cell in cells]
+    return as_text(from_python(name, rounded), name)

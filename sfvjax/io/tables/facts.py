@@ -3,8 +3,8 @@
 import polars as pl
 
 from sfvjax.io.tables.cells import booleans
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
-from sfvjax.io.tables.table import Columns
 
 _COLUMNS = Columns(required=("entity", "value"), optional=("slot", "truth"))
 

@@ -1,43 +1,93 @@
 """Gold tables."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
 
-from sfvjax._util.wording import setting
-from sfvjax.data.claims import Gold
-from sfvjax.io.tables.claims import CLAIM_COLUMNS
-from sfvjax.io.tables.layouts import checked_names
+from sfvjax._util.wording import counted, listed, setting
+from sfvjax.data.claims import Gold, Origin
+from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_key, column_mapping
+from sfvjax.errors import InputError
+from sfvjax.io.tables.claims import is_no_answer
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
-from sfvjax.io.tables.table import Columns
+from sfvjax.io.tables.table import Table
+from sfvjax.io.text import using_encoding
+from sfvjax.notes import Kind
 
-_COLUMNS = Columns(
-    required=("entity", "value"),
-    optional=("slot",),
-    crowd={"task": "entity", "true_label": "value", "label": "value"},
-)
+_CROWD = (("entity", "task"), ("source", "worker"), ("value", "true_label"), ("value", "label"))
 
 
-def read_gold(source: TableLike, columns: Mapping[str, str] | None = None) -> Gold:
+def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
     """Read true values from `entity, slot, value`, each once.
 
     A row with an empty value says that its slot is covered and has no answer. Without `slot`, each entity
-    has one slot, named "value". `columns` is the mapping of `read_claims`, and applies where a table has
-    the column that it names.
+    has one slot, named "value".
+
+    Args:
+        source: Tables; or the values alone, as a pandas Series, a dict by entity, or an array by position.
+        columns: The mapping of `read_claims`. It applies where a table has the column that it names.
+        origin: The `origin` of the claims, whose settings then hold for the gold too.
 
     >>> read_gold(pl.DataFrame({"entity": ["Ada"], "value": ["London"]})).rows.rows()
     [('Ada', 'value', 'London')]
     """
-    names = checked_names(columns, CLAIM_COLUMNS)
-    renamed = {ours: theirs for ours, theirs in names.items() if ours in ("entity", "slot", "value")}
-    hint = f"Add it, or give your name for it, as in {setting('data.columns.value', 'answer')}."
-    tables = with_slots(read_tables(source, replace(_COLUMNS, renamed=renamed, hint=hint)))
-    for table in tables:
-        table.require_filled("entity", "slot")
+    origin = origin or Origin()
+    wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
+    with using_encoding(origin.layout.encoding):
+        tables = [_labelled_rows(table, wanted, origin) for table in with_slots(read_tables(source, wanted))]
     rows = pl.concat([table.rows.select("entity", "slot", "value") for table in tables])
+    if rows.is_empty():
+        raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
     return Gold(
         rows=rows.drop_nulls("value").unique(maintain_order=True),
         covered=rows.select("entity", "slot").unique(maintain_order=True),
         notes=notes_on(tables),
     )
+
+
+def _columns(given: dict[str, str], origin: Origin) -> Columns:
+    """The claims' name for `value` is the last choice, since a gold table may hold some source's answers too."""
+    layout = origin.layout
+    keys = {
+        ours: theirs for ours, theirs in {**layout.columns, **given}.items() if ours in ("source", "entity", "slot")
+    }
+    values = {ours: theirs for ours, theirs in given.items() if ours.startswith("value")}
+    inherited = {ours: theirs for ours, theirs in layout.columns.items() if ours.startswith("value")}
+    by_slot = [name for name in values if name != "value"]
+    return Columns(
+        required=("entity", *(by_slot or ["value"])),
+        optional=("slot", "source"),
+        renamed=keys | values,
+        fallback={} if values else inherited,
+        crowd=_CROWD,
+        numbered=layout.wide and "entity" not in keys,
+        hint=f"Add it, or give your name for it, as in {setting('data.gold_columns.value', 'answer')}.",
+    )
+
+
+def _labelled_rows(table: Table, columns: Columns, origin: Origin) -> Table:
+    """In a column beside the claims, an empty cell is no label. Elsewhere it says that there is no answer."""
+    if _holds_claims(table, origin):
+        if own := columns.value_names(table.header) & origin.value_columns:
+            raise InputError(
+                f"{table.name}: the column {min(own)!r} holds claims, so it cannot be their gold. Name the right one "
+                f"among {listed(table.header)}, as in {setting('data.gold_columns.value', 'truth')}."
+                + (f" Keep it out of the claims with {setting('data.sources')}." if origin.layout.wide else "")
+            )
+        unlabelled = table.rows["value"].is_null()
+        note = f"took {counted(int(unlabelled.sum()), 'row')} with no gold as unlabelled."
+        table = table.without(unlabelled).noting(note, Kind.ASSUMED) if unlabelled.any() else table
+    table.require_filled("entity", "slot")
+    return replace(
+        table, rows=table.rows.with_columns(table.rows["value"].set(is_no_answer(table, origin.layout), None))
+    )
+
+
+def _holds_claims(table: Table, origin: Origin) -> bool:
+    """Whether this is a file of the claims, or a table in which several of their sources appear."""
+    if origin.layout.wide:
+        sources = origin.value_columns.intersection(map(column_key, table.header))
+    else:
+        sources = origin.sources.intersection(table.rows["source"].unique() if table.has("source") else ())
+    return table.identity in origin.tables or len(sources) > 1

@@ -1,53 +1,46 @@
-"""Find the header and the separator of delimited text."""
+"""Find the header among the first rows of a file or a sheet."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
 
-from sfvjax.io.tables.dialect import Dialect, QuoteError
-from sfvjax.io.tables.table import Columns
+from sfvjax._util.wording import setting
+from sfvjax.errors import InputError
+from sfvjax.io.tables.columns import Columns
 
-_SEPARATORS = ",\t;|"
-LINES_SEARCHED = 50
-_BYTES_SEARCHED = 1 << 20
-
-
-@dataclass(frozen=True)
-class Header:
-    """Column names, their separator, and the lines that they are on, counted from 1."""
-
-    cells: list[str]
-    separator: str
-    first_line: int
-    last_line: int
+ROWS_SEARCHED = 50
+_WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+_FRACTION = re.compile(r"-?[0-9]*\.[0-9]+(e[+-]?[0-9]+)?|nan", re.IGNORECASE)
 
 
-def find_header(data: bytes, columns: Columns) -> Header | None:
-    """The first line that names the required columns, or else the likeliest one, for the error to quote."""
-
-    def merit(header: Header) -> tuple[int, bool]:
-        return len(columns.known(header.cells)), len(header.cells) > 1
-
-    best = []
-    for readings in _readings(data):
-        best.append(max(readings, key=merit))
-        if columns.fit(best[-1].cells):
-            return best[-1]
-    return max(best, key=merit, default=None)
+def merit(row: Sequence[str], columns: Columns) -> tuple[bool, int, bool]:
+    """How well a row would do as the header. Of the rows with most merit, the first is taken."""
+    if columns.header is not None or columns.fit(row):
+        return True, 0, True
+    return False, len(columns.named(row)), columns.numbered or sum(map(bool, row)) > 1
 
 
-def _readings(data: bytes) -> Iterator[list[Header]]:
-    """For each of the first lines that hold something, the header that it would be under each separator."""
-    text = data[:_BYTES_SEARCHED].decode(errors="ignore") + "\n"
-    for line in range(1, LINES_SEARCHED + 1):
-        if text[: text.index("\n")].strip(" " + _SEPARATORS):
-            yield [_reading(text, line, separator) for separator in _SEPARATORS]
-        if not (text := text.partition("\n")[2]):
-            return
+def column_names(table: str, rows: Sequence[Sequence[str]], columns: Columns) -> tuple[list[str], bool]:
+    """The columns' names, and whether they are the first of these rows. If not, they are positions, from 0."""
+    first = list(rows[0])
+    if not columns.numbered or (columns.header is None and columns.named(first)):
+        return first, True
+    if not (_is_header(table, rows) if columns.header is None else columns.header):
+        return [str(position) for position in range(len(first))], False
+    is_index = not first[0].strip() and "entity" not in columns.named(first)  # As pandas and R write it.
+    return ["entity", *first[1:]] if is_index else first, True
 
 
-def _reading(text: str, line: int, separator: str) -> Header:
-    try:
-        first, last, cells = next(Dialect(separator).records(text, line))
-    except QuoteError:
-        first, last, cells = line, line, [text[: text.index("\n")]]
-    return Header(cells, separator, first, last)
+def _is_header(table: str, rows: Sequence[Sequence[str]]) -> bool:
+    """The names of a matrix's sources are words that occur once. Its answers recur, or are numbers."""
+    first = [cell.strip() for cell in rows[0] if cell.strip()]
+    below = {cell.strip() for row in rows[1:] for cell in row}
+    recurs = len(set(first)) < len(first) or not below.isdisjoint(first)
+    if first != [str(position) for position in range(len(first))] or not all(rows[0][1:]):
+        if recurs or any(map(_FRACTION.fullmatch, first)):
+            return False
+        if len(first) > 1 and not all(map(_WHOLE_NUMBER.fullmatch, first)):
+            return True
+    raise InputError(
+        f"{table}: there is no 'entity' column, and the first row could be names or answers. "
+        f"Set {setting('data.header', True)} or {setting('data.header', False)}."
+    )

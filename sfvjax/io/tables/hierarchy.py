@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from sfvjax.io.tables.columns import Columns, missing_column
 from sfvjax.io.tables.reader import TableLike, read_tables, refuse_conflicts
-from sfvjax.io.tables.table import Columns, Table, missing_column
+from sfvjax.io.tables.table import Table
 
 _COLUMNS = Columns(required=("parent",), optional=("child", "id", "name"))
 _ROOT_MARKERS = ["-1", "0", "-", "na", "n/a", "nan", "nil", "none", "null", "root"]

@@ -1,48 +1,61 @@
-"""The one way in for every table: choose the format, then tidy the cells."""
+"""The one way in for every table: choose the format, then tidy and reshape the cells."""
 
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import counted, listed
-from sfvjax.errors import InputError
-from sfvjax.io.compressed import plain_name
-from sfvjax.io.paths import Paths, expand
-from sfvjax.io.tables.cells import as_text, trimmed
+from sfvjax.io.formats import format_of
+from sfvjax.io.paths import Paths, expand, is_paths, partitions
+from sfvjax.io.tables import matrix, reshape
+from sfvjax.io.tables.cells import as_text, cleaned, from_python
+from sfvjax.io.tables.columns import Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
-from sfvjax.io.tables.excel import WORKBOOK_MARKS, read_excel
-from sfvjax.io.tables.jsonl import read_jsonl
-from sfvjax.io.tables.limits import refuse_long_fields
-from sfvjax.io.tables.memory import Frame, is_frame, read_frame
-from sfvjax.io.tables.parquet import read_parquet
-from sfvjax.io.tables.table import Columns, Table, missing_column, no_rows
-from sfvjax.io.text import read_bytes
+from sfvjax.io.tables.excel import read_excel
+from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
+from sfvjax.io.tables.json import read_json
+from sfvjax.io.tables.table import Table, no_rows
 from sfvjax.notes import Kind, Note
 
-TableLike = Paths | Frame
+TableLike = Paths | pl.DataFrame | pl.LazyFrame | ArrowStream | np.ndarray | Sequence[Any] | Mapping[Any, Any]
 ONLY_SLOT = "value"
+LONGEST_FIELD = 10_000_000
 
 
 def read_tables(source: TableLike, columns: Columns) -> list[Table]:
-    """A table for each file, or one for a frame.
+    """A table for each file, or one for a table in memory.
 
-    Each has the required columns and at least one row, and no row that is wholly empty. Cells are trimmed
-    text, or null where empty; a numeric column that came as numbers keeps them.
+    Each has the required columns and at least one row, and no row that is wholly empty. Cells are clean text, or
+    null where empty; a numeric column that came as numbers keeps them.
     """
-    if is_frame(source):
-        return [_tidy(read_frame(source, columns), columns)]
-    named = source if isinstance(source, Sequence) and not isinstance(source, str) else [source]
-    for item in named:
-        if not isinstance(item, str | os.PathLike):
-            raise InputError(
-                f"Cannot read a table from {'' if item is source else 'a list of '}{type(item).__name__}. "
-                "Give a path, a list of paths, or one pandas, Polars or Arrow table."
-            )
-    return [_tidy(_read_file(path, columns), columns) for path in expand(cast(Paths, source))]
+    if not is_paths(source):
+        return [_tidy(read_in_memory(source, columns), columns)]
+    files = expand(source)
+    # The rows of several files have no one numbering.
+    return [read_table(file, columns if len(files) == 1 else replace(columns, numbered=False)) for file in files]
+
+
+def read_table(path: Path, columns: Columns, rows: slice = slice(None)) -> Table:
+    """One file. `name=value` folders supply the columns that it lacks. Of Parquet, only the `rows` are read."""
+    readers: dict[str, Callable[[Path, Columns], Table]]
+    readers = {"workbook": read_excel, "json": read_json, "parquet": partial(read_parquet, rows=rows)}
+    folders = partitions(path)
+    supplied = {name: list(folders.values())[field.position] for name, field in columns.named(list(folders)).items()}
+    columns = replace(
+        columns,
+        required=tuple(name for name in columns.required if name not in supplied),
+        optional=(*columns.optional, *supplied),
+    )
+    table = readers.get(format_of(path), read_delimited)(path, columns)
+    for name in (name for name in supplied if not table.has(name)):
+        table = table.with_columns(pl.lit(supplied[name], pl.String).alias(name))
+        table = table.noting(f"{name!r} comes from the name of its folder.", Kind.ASSUMED)
+    return _tidy(table, columns)
 
 
 def with_slots(tables: list[Table]) -> list[Table]:
@@ -85,32 +98,44 @@ def notes_on(tables: Sequence[Table]) -> tuple[Note, ...]:
     return tuple(notes)
 
 
-def _read_file(path: Path, columns: Columns) -> Table:
-    start, suffix = read_bytes(path, 64), plain_name(path).suffix.lower()
-    if start.startswith(WORKBOOK_MARKS):
-        return read_excel(path, columns)
-    if suffix == ".parquet" or start.startswith(b"PAR1\x15"):
-        return read_parquet(path, columns)
-    if suffix in (".jsonl", ".ndjson", ".json") or start.lstrip().startswith(b'{"'):
-        return read_jsonl(path, columns)
-    return read_delimited(path, columns)
-
-
 def _tidy(table: Table, columns: Columns) -> Table:
-    cells = [
-        column if column.name in columns.numeric and column.dtype.is_numeric() else as_text(column, table.name)
-        for column in table.rows
-    ]
-    table = replace(table, rows=trimmed(pl.DataFrame(cells)))
-    refuse_long_fields(table)
+    fields = columns.fields(table.name, table.header)
+    table = table.with_columns(*(reshape.followed(table, n, field.steps) for n, field in fields.items() if field.steps))
+    table = _with_clean_cells(table, columns)
     empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
-    if empty.all():
+    if empty.all() and not columns.may_be_empty:
         raise no_rows(table.name)
-    names = columns.names(table.header)
-    if ignored := [cell.strip() for cell, name in zip(table.header, names, strict=True) if not name]:
+    if columns.wide:
+        matrix.check_sources(table, columns)
+    if columns.numbered and not table.has("entity"):
+        table = matrix.numbered(table)
+    read = {field.position for field in fields.values()}
+    if ignored := [cell.strip() for position, cell in enumerate(table.header) if position not in read]:
         table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.", Kind.SET_ASIDE)
         if empty.any():
-            table = table.noting(
-                f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others.", Kind.SET_ASIDE
-            )
-    return table.without(empty)
+            note = f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others."
+            table = table.noting(note, Kind.SET_ASIDE)
+    table = reshape.stacked(table.without(empty))
+    return _with_clean_cells(reshape.unnested(table, fields), columns) if pl.Object in table.rows.dtypes else table
+
+
+def _with_clean_cells(table: Table, columns: Columns) -> Table:
+    """Lists and objects are left for later, as Python values. Text that is surely clean is not copied."""
+    table = table.with_columns(*(_as_text_or_number(cells, table, columns) for cells in table.rows))
+    text = pl.col(pl.String)
+    length = text.str.len_bytes()
+    is_doubtful = ~length.is_between(1, LONGEST_FIELD) | (text.str.strip_chars().str.len_chars() < length)
+    for doubt in table.rows.lazy().select(is_doubtful.any()).collect(engine="streaming"):
+        if doubt.any():
+            cells = cleaned(table.rows[doubt.name], verbatim=doubt.name in columns.verbatim)
+            cause = f"is longer than the limit of {LONGEST_FIELD:,} bytes"
+            table.refuse(cells.str.len_bytes() > LONGEST_FIELD, cells.name, cause, "Shorten it, or mend a quote.")
+            table = table.with_columns(cells)
+    return table
+
+
+def _as_text_or_number(cells: pl.Series, table: Table, columns: Columns) -> pl.Series:
+    if cells.dtype.is_nested() or cells.dtype == pl.Object:
+        cells = from_python(cells.name, cells.to_list())
+    is_number = cells.name in columns.numeric and cells.dtype.is_numeric()
+    return cells if is_number or cells.dtype in (pl.Object, pl.String) else as_text(cells, table.name)

@@ -3,16 +3,19 @@
 import polars as pl
 
 from sfvjax.io.tables.cells import booleans, numbers
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.formulas import unguard_formulas
 from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
-from sfvjax.io.tables.table import Columns, Table
+from sfvjax.io.tables.table import Table
 
 _SCORES = ("probability", "confidence")
-_COLUMNS = Columns(required=("entity", "value"), optional=("slot", "accepted", "kind", *_SCORES), numeric=_SCORES)
+_OPTIONAL = ("slot", "accepted", "kind", "spellings", *_SCORES)
+# A KBP key compares values strictly, so it is for the scorer to normalise them.
+_COLUMNS = Columns(required=("entity", "value"), optional=_OPTIONAL, numeric=_SCORES, verbatim=("value",))
 
 
 def read_values(source: TableLike) -> pl.DataFrame:
-    """Read answers as `entity, slot, value, accepted, probability`, and `kind` if the input has it.
+    """Read answers as `entity, slot, value, accepted, probability`, and `kind` and `spellings` if the input has them.
 
     Without `accepted` every row is accepted. The probability comes from `probability`, or else from
     `confidence`, and is null without either. A row with an empty value is no answer and is left out.
@@ -27,7 +30,7 @@ def _values(table: Table) -> pl.DataFrame:
     table.require_filled("entity", "slot")
     table = table.without(table.rows["value"].is_null())
     rows = table.rows.with_columns(accepted=booleans(table, "accepted"), probability=_probability(table))
-    rows = rows.select("entity", "slot", "value", "accepted", "probability", *filter(table.has, ["kind"]))
+    rows = rows.select("entity", "slot", "value", "accepted", "probability", *filter(table.has, ["kind", "spellings"]))
     return unguard_formulas(rows) if table.delimited and table.has("accepted") else rows
 
 

@@ -5,9 +5,10 @@ from dataclasses import replace
 import polars as pl
 
 from sfvjax.io.tables.cells import numbers
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.formulas import unguard_formulas
 from sfvjax.io.tables.reader import TableLike, have_column, read_tables, refuse_conflicts
-from sfvjax.io.tables.table import Columns, Table
+from sfvjax.io.tables.table import Table
 
 _COLUMNS = Columns(required=("source", "weight"), optional=("slot",), numeric=("weight",))
 _REMEDY = "Write a number that is 0 or more."

@@ -5,16 +5,17 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax._util.checks import check_choice, check_count, check_number
+from sfvjax._util.checks import check_choice, check_count, check_flag, check_number
 from sfvjax._util.wording import setting
+from sfvjax.data.layout import CLUSTER_COLUMNS, ClusterLayout, ColumnNames, as_tuple, column_mapping
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import apf
-from sfvjax.io.clusters.detect import read_pair
-from sfvjax.io.clusters.pair import Pair
 from sfvjax.io.paths import expand
+from sfvjax.io.text import using_encoding
 from sfvjax.metrics.clusters import significance, tasks, totals
 from sfvjax.metrics.clusters.ace import AceCosts, ace_value
 from sfvjax.metrics.clusters.curves import curves
+from sfvjax.metrics.clusters.pairing import Pair, read_pair
 from sfvjax.metrics.clusters.partition import BUILT_IN, Ceaf, ClusterMetric, Similarity
 
 LEVELS = ("within", "cross", "documents")
@@ -27,8 +28,8 @@ def score_clusters(
     """Score a clustering against a key. Scores are fractions of 1, and None where undefined.
 
     Args:
-        key, response: Files or folders of CoNLL-2012, CoNLL-U, ACE APF, WePS XML, JSON Lines or tables of item and
-            cluster; or lists of sets, or arrays of labels.
+        key, response: Files or folders of CoNLL-2012, CoNLL-U, ACE APF, WePS XML, JSON or tables of item and
+            cluster; or lists of sets, or arrays or Series of labels.
         by_document: Add each document's scores.
         bootstrap: With so many resamples, add a 95% `interval` to each metric's F1 or value.
         settings: Any of the following.
@@ -37,6 +38,13 @@ def score_clusters(
             linked: The normalisation variant, in which cluster ids name a fixed list of entities.
             singletons: Keep the clusters of one item. Default: true.
             match: "exact" or, for CoNLL-U, "head".
+            zeros: In CoNLL-U, mentions of empty nodes match by "dependency", the default, or by "position".
+            columns: Your names for `item`, `cluster`, `document` and `score`, in tables and JSON. An item may be a list
+                of columns.
+            key_field, response_field: The field of a JSON document that has its clusters.
+            noise: A label, such as -1, whose items each stand alone.
+            partial_key: Score only the items that the key has.
+            encoding: That of the files that are not Unicode.
             alpha: The weight of precision in the F-measures for documents.
             similarity: A function of arrays `(shared, key_size, response_size)`, for CEAF under the name `ceaf`.
             ace: `sfvjax.metrics.AceCosts`, for APF files.
@@ -61,7 +69,8 @@ def compare_clusters(
     (0.5, 1.0)
     """
     check_count("bootstrap", bootstrap or 0)
-    scored = {name: _score(key, response, **settings) for name, response in responses.items()}
+    with using_encoding(settings.pop("encoding", None)):
+        scored = {name: _score(key, response, **settings) for name, response in responses.items()}
     results = list(scored.values())
     for result in results:
         if by_document:
@@ -93,12 +102,25 @@ def _score(
     similarity: Similarity | None = None,
     ace: AceCosts | None = None,
     metrics: Mapping[str, ClusterMetric] | None = None,
+    zeros: str = "dependency",
+    columns: ColumnNames | None = None,
+    key_field: str | None = None,
+    response_field: str | None = None,
+    noise: Any = None,
+    partial_key: bool = False,
 ) -> tasks.Scored:
     if level is not None:
         check_choice("level", level, LEVELS)
     check_number("alpha", alpha, most=1)
+    check_flag("partial_key", partial_key)
+    names = column_mapping(columns, CLUSTER_COLUMNS, several="item", config_key="columns")
+    layout = ClusterLayout(names, key_field, response_field, as_tuple(noise), partial_key)
     # Beyond one document, a cluster that looks like a singleton in it may not be one.
-    form, pair = read_pair(key, response, match, singletons or level in ("cross", "documents"))
+    keeps_singletons, overlapping = singletons or level in ("cross", "documents"), linked or level == "documents"
+    form, pair = read_pair(
+        key, response, layout, match=match, zeros=zeros, singletons=keeps_singletons, overlapping=overlapping
+    )
+    optional = {"response_field": pair.response_field, "noise": list(layout.noise), "partial_key": partial_key}
     level = level or ("documents" if form == "weps" else "within")
     if level == "documents" and form not in ("weps", "plain"):
         pair = Pair(_documents(pair.key), _documents(pair.response))
@@ -121,7 +143,9 @@ def _score(
     if "score" in pair.response.columns:
         scored.scores["curves"] = curves(pair.key, pair.response, linked)
     used = {"format": form, "level": level, "linked": linked, "singletons": singletons, "match": match}
-    scored.scores["settings"] = used | ({"alpha": alpha} if level == "documents" else {})
+    used |= {"zeros": zeros} if form == "conllu" else {}
+    used |= {"alpha": alpha} if level == "documents" else {}
+    scored.scores["settings"] = used | {name: value for name, value in optional.items() if value}
     return scored
 
 

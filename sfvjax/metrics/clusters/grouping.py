@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax.io.clusters.pair import Pair
+from sfvjax.metrics.clusters.pairing import Pair
 from sfvjax.metrics.clusters.tasks import as_partitions
 from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import SLOT

@@ -8,7 +8,7 @@ import polars as pl
 from sfvjax._util.segments import sums
 from sfvjax._util.wording import setting
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.pair import Pair
+from sfvjax.metrics.clusters.pairing import Pair
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import polars as pl
 
 from sfvjax._util.segments import winners
 from sfvjax.data.table import positions
-from sfvjax.io.clusters.pair import Pair
 from sfvjax.metrics.clusters import totals
 from sfvjax.metrics.clusters.overlap import Overlap, Side, overlap_of
 from sfvjax.metrics.clusters.overlapping import overlapping_scores
+from sfvjax.metrics.clusters.pairing import Pair
 from sfvjax.metrics.clusters.partition import BUILT_IN, ClusterMetric
 from sfvjax.metrics.clusters.significance import Statistic
 from sfvjax.metrics.clusters.totals import Counts, Units

@@ -8,18 +8,17 @@ import polars as pl
 
 from sfvjax.errors import InputError
 from sfvjax.io import tables
-from sfvjax.io.inputs import holds_kbp, is_paths
+from sfvjax.io.formats import format_of
+from sfvjax.io.inputs import holds_kbp
 from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.lines import reject
 from sfvjax.io.kbp.runs import read_run_lines
-from sfvjax.io.paths import Paths, expand
+from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables.claims import slot_names
-from sfvjax.io.text import read_bytes
+from sfvjax.io.text import using_encoding
 from sfvjax.metrics.slots.counts import score
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import SLOT, Key, describe, load_key
-
-_SNIFFED_BYTES = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,7 @@ def score_slots(
     nocase: bool = False,
     answerable: bool = False,
     list_slots: Iterable[str] = (),
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """Score a response against a key. The first response to give an answer earns a point.
 
@@ -56,6 +56,7 @@ def score_slots(
         answerable: Score only the slots that have an answer, ignoring provenance and case. This is the
             scoring under which the paper's figures appear.
         list_slots: Names of a gold table's list-valued slots, besides those that the response marks so.
+        encoding: That of the files that are not Unicode.
 
     Returns:
         The counts `correct`, `responses` and `answers`, and `precision`, `recall` and `f1`, each None where
@@ -74,7 +75,8 @@ def score_slots(
     (1.0, 0.5)
     """
     matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
-    evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, **matching)
+    with using_encoding(encoding):
+        evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, **matching)
     return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)
 
 
@@ -89,7 +91,8 @@ def evaluate(
     """Read a key and a response, and check that they belong together."""
     name = describe(response, "The response table")
     given = _read_run(response) if _is_run(response) else _read_table(response)
-    loaded = load_key(key, slots=slots, list_slots=slot_names(list_slots) | given.list_slots, columns=None, **matching)
+    lists = slot_names(list_slots) | given.list_slots
+    loaded = load_key(key, slots=slots, list_slots=lists, columns=None, origin=None, **matching)
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
     return checked(Evaluation(loaded, given.answers, given.asked), name)
@@ -97,7 +100,7 @@ def evaluate(
 
 def _is_run(response: Any) -> bool:
     """An empty file is a run too: it is what a filter leaves of one that it rejects entirely."""
-    empty = is_paths(response) and not any(read_bytes(file, _SNIFFED_BYTES).strip() for file in expand(response))
+    empty = is_paths(response) and all(format_of(file) == "empty" for file in expand(response))
     return empty or holds_kbp(response)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.checks import check_choice
+from sfvjax._util.wording import counted
+from sfvjax.data.spelling import likeness
 from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.kbp import provenance
 from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
@@ -139,6 +141,20 @@ def check_overlap(key: Key, asked: pl.DataFrame, name: str = "The responses") ->
     )
 
 
+def warn_of_look_alikes(key: Key, asked: pl.DataFrame) -> None:
+    """Warn if a slot of the key is missed only because the claims write its name in another way."""
+    if key.slots is None or (missed := key.slots.join(asked := slot_frame(asked), on=SLOT, how="anti")).is_empty():
+        return
+    unscored = asked.join(key.slots, on=SLOT, how="anti")
+    alike = missed.join(unscored, on=[likeness(pl.col(name)) for name in SLOT]).sort(pl.all())
+    for entity, slot, their_entity, their_slot in alike.head(1).iter_rows():
+        message = (
+            f"{key.name} has {counted(len(alike), 'slot')} that the responses spell in another way, scored as missed: "
+            f"{f'{entity}:{slot}'!r} against {f'{their_entity}:{their_slot}'!r}. If they are one, spell them alike."
+        )
+        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
+
+
 def warn_of_inflated_recall(key: Key, stacklevel: int = 3) -> None:
     message = (
         f"{key.name}: with no slot list, only the slots in the response are scored, so recall is inflated "
@@ -176,7 +192,8 @@ def _scored_slots(key: Key, responses: pl.DataFrame, slots: pl.DataFrame | None)
 def _mark(key: Key, responses: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
     """For each response in order: its `class`, null if wrong, and its slot's `kind`, null if not scored."""
     lookup = key.matching.lookup(responses, key.layout)
-    marked = lookup.join(key.truths, on=lookup.columns, how="left", maintain_order="left")
+    truths = key.truths if key.merged is None else pl.concat([key.truths, key.merged])
+    marked = lookup.join(truths, on=lookup.columns, how="left", maintain_order="left")
     return marked.join(scored.select(*SLOT, "kind"), on=SLOT, how="left", maintain_order="left")
 
 

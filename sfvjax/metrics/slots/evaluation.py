@@ -1,12 +1,12 @@
 """Values beside their key: what a metric is computed from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
-from sfvjax.metrics.slots.counts import check_overlap, judge, warn_of_inflated_recall
+from sfvjax.metrics.slots.counts import check_overlap, judge, warn_of_inflated_recall, warn_of_look_alikes
 from sfvjax.metrics.slots.key import Key
 
 
@@ -16,7 +16,7 @@ class Evaluation:
 
     Attributes:
         key: From `sfvjax.metrics.slots.load_key`.
-        values: `entity`, `slot`, `value`, `accepted` and `probability`; for KBP also `provenance`.
+        values: `entity`, `slot`, `value`, `accepted` and `probability`; perhaps `spellings`; for KBP `provenance`.
         asked: `entity` and `slot` of the slots to score if the key has no list of its own.
         spell: Computes `spellings`.
     """
@@ -38,8 +38,9 @@ class Evaluation:
 
 
 def checked(evaluation: Evaluation, name: str) -> Evaluation:
-    """Refuse a key for other data, and warn if it cannot measure recall. `name` is what messages call the values."""
+    """Refuse a key for other data, and credit merged spellings. `name` is what messages call the values."""
     check_overlap(evaluation.key, evaluation.asked, name)
+    warn_of_look_alikes(evaluation.key, evaluation.asked)
     if evaluation.key.slots is None:
         warn_of_inflated_recall(evaluation.key, stacklevel=5)
-    return evaluation
+    return replace(evaluation, key=evaluation.key.with_merged(evaluation.values))

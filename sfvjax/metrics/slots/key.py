@@ -1,20 +1,23 @@
 """A KBP key or a gold table, in the one form that responses are scored against."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from sfvjax._util.checks import check_flag
+from sfvjax.data.claims import Gold, Origin
+from sfvjax.data.layout import ColumnNames
+from sfvjax.data.spelling import as_numbers, normal_texts
 from sfvjax.errors import InputError
 from sfvjax.io import tables
-from sfvjax.io.inputs import holds_kbp, is_paths
+from sfvjax.io.inputs import holds_kbp
 from sfvjax.io.kbp import provenance, read_slot_list
 from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.keys import read_assessments
 from sfvjax.io.kbp.layouts import BLANKS
-from sfvjax.io.paths import Paths
+from sfvjax.io.paths import Paths, is_paths
 from sfvjax.io.tables.claims import slot_names
 from sfvjax.metrics.slots import nist
 from sfvjax.notes import Note
@@ -39,8 +42,11 @@ class Matching:
         return layout is not None and not (self.anydoc or self.answerable)
 
     def lookup(self, rows: pl.DataFrame, layout: str | None) -> pl.DataFrame:
-        """The columns in which two rows must agree, a row for each of `rows`."""
-        value = pl.col("value").cast(pl.String).str.strip_chars(BLANKS if layout else None)
+        """The columns in which two rows must agree, a row for each of `rows`. NIST's scorer only trims a value."""
+        value = pl.col("value").cast(pl.String).str.strip_chars(BLANKS)
+        if layout is None:
+            rows = rows.with_columns(normal_texts(rows[name].cast(pl.String)) for name in (*SLOT, "value"))
+            value = as_numbers(pl.col("value").str.strip_chars())
         columns = [pl.col(SLOT).cast(pl.String)]
         columns.append(value.str.to_lowercase() if self.nocase or self.answerable else value)
         if layout is not None and self.needs_provenance(layout):
@@ -64,6 +70,7 @@ class Key:
         slots: `entity` and `slot` of the slots to score, or None for a KBP key with no slot list.
         list_slots: A gold table's list-valued slots. KBP slots know their kind.
         notes: What the reader of a gold table assumed or set aside.
+        merged: Further rows like those of `truths`: the spellings that a run merged with a true one.
     """
 
     name: str
@@ -75,6 +82,22 @@ class Key:
     slots: pl.DataFrame | None
     list_slots: frozenset[str] = frozenset()
     notes: tuple[Note, ...] = ()
+    merged: pl.DataFrame | None = None
+
+    def with_merged(self, values: pl.DataFrame) -> "Key":
+        """The key, with all the `spellings` of a value true if one is. A KBP key stays strict."""
+        if self.layout or "spellings" not in values.columns:
+            return self
+        try:
+            listed = values["spellings"].cast(pl.String).str.json_decode(pl.List(pl.String))
+        except pl.exceptions.PolarsError:
+            raise InputError("The 'spellings' of the values are not lists in JSON. Remove that column.") from None
+        rows = values.select(SLOT).with_columns(value=listed).drop_nulls().with_row_index("id")
+        rows = rows.explode("value", empty_as_null=False)
+        spellings = self.matching.lookup(rows, None).with_columns(rows["id"])
+        true = spellings.join(self.truths, on=[*SLOT, "value"]).group_by("id").agg(pl.col("class").min())
+        merged = spellings.join(true, on="id").join(self.truths, on=[*SLOT, "value"], how="anti")
+        return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
 
     def kind(self) -> pl.Expr:
         """The kind of a `slot` column: single or list."""
@@ -92,11 +115,12 @@ def load_key(
     nocase: bool = False,
     answerable: bool = False,
     list_slots: Iterable[str] = (),
-    columns: Mapping[str, str] | None = None,
+    columns: ColumnNames | None = None,
+    origin: Origin | None = None,
 ) -> Key:
     """Read a KBP key or a gold table once, to score many responses.
 
-    `columns` gives a gold table's names for our columns. The other arguments are as in `score_slots`.
+    `columns` and `origin` are as for `sfvjax.io.tables.read_gold`, and the other arguments as in `score_slots`.
 
     >>> load_key(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).answers.rows()
     [('Ada', 'born_in', 1)]
@@ -104,7 +128,8 @@ def load_key(
     matching = Matching(anydoc, ignoreoffsets, nocase, answerable)
     if holds_kbp(key):
         return _from_assessments(key, slots, matching)
-    return _from_table(key, slots, matching, slot_names(list_slots), columns)
+    gold = tables.read_gold(key, columns, origin)
+    return _from_gold(gold, describe(key, "the gold table"), slots, matching, slot_names(list_slots))
 
 
 def describe(source: Any, table: str) -> str:
@@ -147,15 +172,9 @@ def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching:
     return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
 
 
-def _from_table(
-    source: Any,
-    slots: Paths | pl.DataFrame | None,
-    matching: Matching,
-    list_slots: frozenset[str],
-    columns: Mapping[str, str] | None,
+def _from_gold(
+    gold: Gold, name: str, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]
 ) -> Key:
-    name = describe(source, "the gold table")
-    gold = tables.read_gold(source, columns)
     covered = gold.covered.select(SLOT)
     if slots is not None:
         covered = covered.join(slot_frame(slots), on=SLOT, how="semi")
@@ -163,7 +182,7 @@ def _from_table(
             raise _unrelated_slots(slots, name)
     # In a single-valued slot every row spells the one answer.
     answer = pl.when(pl.col("slot").is_in(sorted(list_slots))).then(pl.int_range(pl.len())).otherwise(0)
-    truths = matching.lookup(gold.rows, None).unique().with_columns(answer.alias("class"))
+    truths = matching.lookup(gold.rows, None).unique().sort(*SLOT, "value").with_columns(answer.alias("class"))
     answers = truths.group_by(SLOT).agg(answers=pl.col("class").n_unique().cast(pl.Int64))
     entities = covered.select("entity").unique()
     return Key(name, None, matching, truths, answers, entities, covered, list_slots, gold.notes)

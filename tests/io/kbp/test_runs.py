@@ -49,7 +49,7 @@ def test_stray_bytes_line_ends_and_trailing_tabs(tmp_path):
     lines = [answer(value="Zoë").encode() + b"|", answer(value="1#2").encode().replace(b"#", b"\x96")]
     (tmp_path / "run").write_bytes(b"\xef\xbb\xbf" + b"\r\n".join(lines).replace(b"|", b"\t"))
     rows = read_runs(tmp_path / "run").rows
-    assert rows.select("entity", "value").rows() == [("Q1", "Zoë"), ("Q1", "1\u20132")]
+    assert rows.select("entity", "value").rows() == [("Q1", "Zoë"), ("Q1", "1\ufffd2")]
 
 
 def test_slot_kinds(write):
@@ -138,22 +138,6 @@ def test_mixed_layouts_name_both_files(write, line_of):
 def test_a_file_of_another_kind(write):
     with pytest.raises(InputError, match="line 1: found 1 tab-separated column, but"):
         read_runs(write("claims.csv", "source,entity,value"))
-
-
-@pytest.mark.parametrize(
-    ("content", "expected"),
-    [
-        (b"\n7\tQ1:per:age\tD1\t-1\n", True),
-        ("Q1\tper:age\tteam\tNIL\n".encode("utf-16"), True),
-        (b"entity\tslot\tvalue\nQ1\tper:age\t40\n", False),
-        (b"PAR1" + bytes(range(256)), False),
-        (b"", False),
-    ],
-)
-def test_is_kbp(tmp_path, content, expected):
-    (tmp_path / "file").write_bytes(content)
-    assert is_kbp(tmp_path / "file") is expected
-    assert not is_kbp(tmp_path)
 
 
 @pytest.mark.parametrize(("year", "sources", "claims"), [("2012", 27, 36_301), ("2013", 52, 52_641)])

@@ -65,7 +65,7 @@ def test_files_that_do_not_go_together(save):
     with pytest.raises(InputError, match="no 'source' column"):
         read_claims(first)
     with pytest.raises(InputError, match="would both be the source 'run'"):
-        read_claims([first, save("entity,value\ne,x\n", "new/run.csv")])
+        read_claims([first, save("entity,value\ne,x\n", "old/run.txt")])
     with pytest.raises(InputError, match=r"run\.csv: there is no 'slot' column.*table\.csv has one"):
         read_claims([first, save(HEAD + "a,e,s,x,1")])
 

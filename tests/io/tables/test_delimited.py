@@ -1,7 +1,7 @@
 import pytest
 
 from sfvjax.errors import InputError
-from sfvjax.io.tables import dialect, read_claims
+from sfvjax.io.tables import read_claims
 
 HEAD = "source,entity,slot,value,confidence\n"
 BODY = "radio,Inès,town,Besançon,0.75\npress,Inès,town,null,0.5\npress,010,code,1e3,0.125\n"
@@ -97,8 +97,12 @@ def test_long_fields_and_wide_tables(save):
     assert read_claims(path).rows["value"].str.len_chars().to_list() == [200_000]
 
 
-@pytest.mark.parametrize("longest", [0, 2**32 - 1])
-def test_regularity_does_not_depend_on_size(monkeypatch, longest):
-    monkeypatch.setattr(dialect, "_LONGEST_POLARS_TEXT", longest)
-    bodies = ['é,"b\n"""\n\n,,,\n', "a,b\nc\n", 'a,b"\n']
-    assert [dialect.Dialect(",").is_regular(body.encode(), 2) for body in bodies] == [True, False, False]
+@pytest.mark.parametrize("value", ["x", '5" disk'])
+def test_every_row_may_omit_the_same_unread_columns(save, value):
+    head, row = "source,entity,value,Approve,Reject\n", f"a,e,{value}\n"
+    claims = read_claims(save(head + row + "\n" + head + row))
+    assert claims.rows["value"].to_list() == [value] * 2
+    assert "every row omits the last 2 columns" in claims.notes[0]
+    for ragged in (head + row + "b,e,y,\n", head + "b,e,y,,\n" + row, head.replace("Reject", "slot") + row):
+        with pytest.raises(InputError, match="3 fields, but the header has 5"):
+            read_claims(save(ragged))

@@ -1,6 +1,3 @@
-import csv
-import io
-
 import polars as pl
 import pytest
 from hypothesis import given, settings
@@ -9,7 +6,6 @@ from polars.testing import assert_frame_equal
 
 from sfvjax.errors import InputError
 from sfvjax.io.tables import delimited, guard_formulas, read_claims, read_values
-from sfvjax.io.tables.dialect import Dialect
 
 TEXT = st.text("ab01 ,;|\t\n\"'=-#[\\é語", min_size=1, max_size=6).map(str.strip).filter(bool)
 SCHEMA = ["source", "entity", "slot", "value", "confidence"]
@@ -49,19 +45,12 @@ def test_values_survive_guarded_csv_and_plain_parquet(folder, rows):
     assert_frame_equal(read_values(folder / "values.parquet"), values)
 
 
-@given(st.lists(st.lists(TEXT, min_size=1, max_size=3), max_size=3))
-def test_records_undo_the_standard_writer(rows):
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    assert [fields for _, _, fields in Dialect(",").records(text.getvalue(), 1)] == rows
-
-
 @settings(max_examples=200)
 @given(
     st.sampled_from(",\t"),
     st.lists(st.sampled_from(["a,b,c\n", "a,b,", "a", ",", '"', '""', '"x"', "\n", " "])).map("".join),
 )
-def test_polars_and_the_record_reader_agree_on_any_text(folder, separator, body):
+def test_polars_and_the_csv_module_agree_on_any_text(folder, separator, body):
     path = folder / "any.txt"
     path.write_text(("source,entity,value\n" + body).replace(",", separator))
 
@@ -73,10 +62,5 @@ def test_polars_and_the_record_reader_agree_on_any_text(folder, separator, body)
 
     usual = outcome()
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "_read_regular", read_by_record)
+        patch.setattr(delimited, "_by_polars", lambda *_: None)
         assert outcome() == usual
-
-
-def read_by_record(body, dialect, positions):
-    rows = [(fields + [""] * 3)[:3] for _, _, fields in dialect.records(body.decode(), 1)]
-    return pl.DataFrame(rows[1:], dict.fromkeys(positions, pl.String), orient="row")

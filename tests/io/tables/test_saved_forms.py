@@ -10,7 +10,7 @@ import xlsxwriter
 
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io import compressed
-from sfvjax.io.tables import limits, read_claims, read_gold, read_hierarchy, read_weights
+from sfvjax.io.tables import read_claims, read_gold, read_hierarchy, read_weights, reader
 
 CSV = b"source,entity,value\na,e,007\nb,e,NA\n"
 ROWS = [line.split(",") for line in CSV.decode().split()]
@@ -140,6 +140,6 @@ def test_limits_on_fields_and_nesting(save, monkeypatch):
     assert read_claims(save(line % ("[" * 500, "[" + "[]," * 500 + "[]]"))).rows.height == 1
     with pytest.raises(InputError, match=r"line 1.*100 levels"):
         read_claims(save(line % ("v", "[" * 100_000 + "]" * 100_000)))
-    monkeypatch.setattr(limits, "LONGEST_FIELD", 2)
+    monkeypatch.setattr(reader, "LONGEST_FIELD", 2)
     with pytest.raises(InputError, match=r"line 2, column 'value'.*limit of 2 bytes"):
         read_claims(save(CSV))

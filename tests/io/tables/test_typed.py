@@ -1,6 +1,6 @@
 import subprocess
 import sys
-from datetime import date, datetime
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 
 import numpy as np
@@ -30,6 +30,9 @@ def claims_of(values):
         ([Decimal("30.00"), Decimal("2.50")], ["30", "2.5"]),
         ([date(1999, 1, 2)], ["1999-01-02"]),
         ([datetime(1999, 1, 2), datetime(1999, 1, 2, 3, 4)], ["1999-01-02", "1999-01-02T03:04:00"]),
+        ([time(3, 4, 5, 250_000), time(3, 4)], ["03:04:05.250", "03:04:00"]),
+        ([timedelta(hours=36, seconds=0.5)], ["P1DT12H0.5S"]),
+        (["Zoe\u0308\u00a0Ash", "1\u202f000"], ["Zo\u00eb Ash", "1 000"]),
         ([" NA\u00a0", "", None, "007"], ["NA", "007"]),
     ],
 )
@@ -38,9 +41,13 @@ def test_cells_become_text(frame, cells, text):
 
 
 @pytest.mark.parametrize("frame", FRAMES)
-def test_a_list_is_no_value(frame):
-    with pytest.raises(InputError, match=r"column 'value'.*a row for each item"):
-        read_claims(frame(claims_of([["x", "y"]])))
+def test_a_list_gives_a_claim_for_each_item(frame):
+    claims = read_claims(frame(claims_of([["x", " y"], [], ["z"]]) | {"confidence": [[0.5, 0.25], [], [1.0]]}))
+    assert claims.rows.select("entity", "value", "confidence").rows() == [
+        ("0", "x", 0.5),
+        ("0", "y", 0.25),
+        ("2", "z", 1),
+    ]
 
 
 def test_pandas_with_mixed_cells_categories_and_an_index():
@@ -66,8 +73,8 @@ def test_pandas_needs_no_pyarrow():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (None, "from NoneType"),
-        ([pl.DataFrame()], "from a list of DataFrame"),
+        (None, "from this NoneType"),
+        ([pl.DataFrame()], "from this list"),
         (pl.DataFrame(), "columns found are none"),
         (pl.DataFrame(claims_of([])), "no rows"),
         (pl.LazyFrame({"a": [1]}).select("b"), "cannot load"),
@@ -83,7 +90,7 @@ def test_faults_in_frames(source, message):
 
 
 def test_parquet_is_known_by_its_content_and_its_path_is_literal(tmp_path):
-    path = tmp_path / "slot=x" / "run [1], b"
+    path = tmp_path / "seed=1" / "run [1], b"
     path.parent.mkdir()
     pl.DataFrame(claims_of(["x"]) | {"trace": [[1]]}).write_parquet(path)
     assert read_claims(path).rows.rows() == [("a", "0", "value", "x", 1.0)]
@@ -104,8 +111,9 @@ def test_json_lines_of_mixed_types(save):
     ("line", "message"),
     [
         (LINE % "oops", "not valid JSON"),
-        (LINE % "NaN", "NaN is not a JSON number"),
-        (LINE % '["x"]', "a list or an object"),
+        (LINE % '{"x": 1}', "an object, with the fields 'x'"),
+        (LINE % '["x"], "confidence": [1, 1]', "2 items stand beside 1 values"),
+        (LINE % '["x"], "slot": ["s"]', "'slot': this is a list"),
         (LINE % '1, "value": 2', "occurs twice"),
         (LINE % r'"\ud800"', "half a character"),
         (LINE % '1, "confidence": 80', "'80' is outside"),

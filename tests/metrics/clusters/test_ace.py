@@ -9,9 +9,10 @@ from omegaconf import OmegaConf
 from scipy.optimize import linear_sum_assignment
 
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.clusters.apf import Corpus, Entity, Mention, read_entities, read_pair, sniff
+from sfvjax.io.clusters.apf import Corpus, Entity, Mention, read_entities
 from sfvjax.io.xml import read_xml
 from sfvjax.metrics.clusters.ace import AceCosts, ace_value, match
+from sfvjax.metrics.clusters.pairing.xml import read_apf_pair as read_pair
 
 APF = """<!DOCTYPE source_file SYSTEM "absent.dtd">
 <source_file><document DOCID="d">
@@ -98,8 +99,6 @@ def test_both_kinds_of_span_give_the_same_item(tmp_path):
     other = APF.replace("charseq", "charspan").replace('END="6"', 'END="7"')
     pair = read_pair([write(tmp_path, APF)], [write(tmp_path, other, "b.xml")])
     assert pair.key.rows() == pair.response.rows() == [("d", "4-6", "e", "Ada")]
-    assert sniff(APF)
-    assert not sniff("<clustering>")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +118,7 @@ def test_bad_apf(tmp_path, old, new, message):
 
 @pytest.mark.parametrize("text", ['<!DOCTYPE a [<!ENTITY b "c">]><a/>', "<a>" * 300 + "</a>" * 300, "<a>", ""])
 def test_refused_xml(tmp_path, text):
-    with pytest.raises(InputError, match=r"a\.xml, line 1"):
+    with pytest.raises(InputError, match=r"a\.xml(, line 1|: the XML entity)"):
         read_xml(write(tmp_path, text))
 
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sfvjax.errors import SettingError
-from sfvjax.io.clusters.weps import read_pair
 from sfvjax.metrics.clusters import extended_bcubed
 from sfvjax.metrics.clusters.overlapping import overlapping_scores
+from sfvjax.metrics.clusters.pairing.xml import read_weps_pair as read_pair
 
 CLUSTER = st.sets(st.integers(0, 7), min_size=1)
 

@@ -49,6 +49,7 @@ def recalls(key, response):
     }
 
 
+@pytest.mark.filterwarnings("ignore:The key lacks")
 @given(st.lists(st.tuples(*[st.sampled_from([None, *range(5)])] * 2), max_size=14))
 def test_metrics_match_their_definitions(rows):
     key, response = (sets(labels) for labels in zip((0, 0), *rows, strict=True))

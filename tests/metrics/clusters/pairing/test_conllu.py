@@ -5,7 +5,7 @@ import pytest
 
 import sfvjax
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.io.clusters import conllu
+from sfvjax.metrics.clusters import pairing
 
 
 def line(index, cell="_"):
@@ -26,7 +26,7 @@ def read(tmp_path):
     def both(key, response=None, **settings):
         (tmp_path / "key").write_text(key)
         (tmp_path / "response").write_text(key if response is None else response)
-        return conllu.read_pair([tmp_path / "key"], [tmp_path / "response"], **settings)
+        return pairing.read_pair(tmp_path / "key", tmp_path / "response", **settings)[1]
 
     return both
 
@@ -82,8 +82,9 @@ def test_extra_document_is_removed(read):
 @pytest.mark.parametrize(
     ("response", "message"),
     [
-        ("", "no words"),
-        ("a,b\n", "line 1: this is not a CoNLL-U line"),
+        ("# newdoc\n", "no words"),
+        ("# newdoc\na,b\n", "line 2: this is not a CoNLL-U line"),
+        (document("(a) (a)").replace("w2", "cat"), "other words .* token 2: .* 'w2', .* 'cat'"),
         (document("_ _", "other"), "no document in common"),
         (document("_ _") * 2, "line 6: .* twice"),
         (document("_"), "'story' has 2 tokens .* token 2"),
@@ -101,14 +102,53 @@ def test_errors(read, response, message):
         read(document("(a) (a)"), response, match="head")
 
 
+def test_a_key_without_mentions_is_refused(read):
+    with pytest.raises(InputError, match=r"key\) has no item.*Entity="):
+        read(document("_ _"))
+
+
+def test_words_that_a_licence_hides_match_any(read):
+    text = document("(a) (a)")
+    assert len(matched(read(text.replace("w1", "_"), text))) == 2
+
+
+def with_zero(text, after, dependencies, name="zero"):
+    zero = "\t".join([f"{after}.1", name, *"_" * 6, dependencies, "Entity=(a-x-1)"])
+    return text.replace(f"\n{after + 1}\tw{after + 1}", f"\n{zero}\n{after + 1}\tw{after + 1}")
+
+
+@pytest.mark.parametrize("match", ["exact", "head"])
+@pytest.mark.parametrize(
+    ("after", "dependencies", "by_dependency", "by_position"),
+    [(2, "3:nsubj", True, False), (2, "3:obj", True, False), (2, "1:nsubj", False, False), (1, "_", True, True)],
+)
+def test_zeros(read, match, after, dependencies, by_dependency, by_position):
+    text = document("_ _ _")
+    key, response = with_zero(text, 1, "3:nsubj"), with_zero(text, after, dependencies)
+    assert bool(matched(read(key, response, match=match))) == by_dependency
+    assert bool(matched(read(key, response, match=match, zeros="position"))) == by_position
+
+
+def test_a_zero_prefers_its_relation_to_its_place_and_stays_in_its_sentence(read):
+    text = document("_ _ _")
+    key = with_zero(text, 1, "3:nsubj")
+    response = with_zero(with_zero(text, 1, "3:obj", "object"), 2, "3:nsubj", "subject")
+    assert matched(read(key, response)) == [("zero", "subject")]
+    second = text.split("\n", 2)[2]
+    assert matched(read(key + second, text + with_zero(second, 1, "3:nsubj"))) == []
+
+
+def test_corefud_scorer_cases_with_zeros(real_data):
+    root = real_data / "clusters/corefud-zeros"
+    for case, metrics in json.loads((root / "expected.json").read_text()).items():
+        got = sfvjax.score_clusters(root / f"{case.rsplit('-', 1)[0]}.key", root / f"{case}.response", match="head")
+        for metric, expected in metrics.items():
+            assert list(got[metric].values()) == pytest.approx(expected, abs=1e-4), case
+
+
 def test_unknown_matching(read):
-    with pytest.raises(SettingError, match="'exact' or 'head'"):
+    with pytest.raises(SettingError, match="'exact' or, for"):
         read(document("_"), match="partial")
-
-
-def test_sniff():
-    assert all(map(conllu.sniff, [document("_"), line(1)]))
-    assert not any(map(conllu.sniff, ["", "a\tb\n", f"#begin document x\n{line(1)}"]))
 
 
 def test_corefud_scorer_cases(real_data):

@@ -1,9 +1,10 @@
 import random
+import re
 
 import pytest
 
 from sfvjax.errors import InputError, SfvjaxWarning
-from sfvjax.io.clusters import conll
+from sfvjax.metrics.clusters import pairing
 
 
 def document(cells, header="(story); part 000", separator="\t"):
@@ -20,7 +21,7 @@ def read(tmp_path):
     def both(key, response=None):
         (tmp_path / "key").write_bytes(key.encode())
         (tmp_path / "response").write_bytes((key if response is None else response).encode())
-        return conll.read_pair([tmp_path / "key"], [tmp_path / "response"])
+        return pairing.read_pair(tmp_path / "key", tmp_path / "response")[1]
 
     return both
 
@@ -35,7 +36,6 @@ def read(tmp_path):
         ("(5 5)|(5 5)", [("5", "w0 w1"), ("5", "w1 w2")]),
         ("(1 (2 1) 2)", [("1", "w0 w1 w2"), ("2", "w1 w2 w3")]),
         ("_ -  (1)", [("1", "w3")]),
-        ("- -", []),
     ],
 )
 @pytest.mark.parametrize("separator", ["\t", "   "])
@@ -80,7 +80,7 @@ def test_headers(read, key, response, name):
         ("000\n", "000\n# a remark (3)\n"),
         ("w1\t-", "(7)\t-"),
         ("w1\t-", "(7)\t"),
-        ("story\t0\t1\tw1", "#"),
+        ("story\t0\t1\tw1", "#\t0\t1\tw1"),
         ("#end document", ""),
     ],
 )
@@ -110,6 +110,20 @@ def test_missing_and_extra_documents(read):
     assert pair.response["document"].to_list() == ["story"]
 
 
+def test_a_key_without_mentions_is_refused(read):
+    with pytest.raises(InputError, match=r"key\) has no item"):
+        read(document("- -"), document("(1) (1)"))
+
+
+def test_other_words_get_a_warning_and_no_words_none(read):
+    text = document("(1) - (1)")
+    with pytest.warns(SfvjaxWarning, match="other words in 1 document.*token 2.*'w1'.*'cat'"):
+        read(text, text.replace("w1", "cat"))
+    for filler in ("-", "word"):
+        pair = read(text, re.sub("w[0-9]", filler, text))
+        assert pair.key["item"].equals(pair.response["item"])
+
+
 def test_empty_document_adds_nothing(read):
     pair = read("#begin document (void)\n#end document\n" + document("(1) (2)"))
     assert pair.key["document"].to_list() == ["story", "story"]
@@ -119,8 +133,8 @@ def test_empty_document_adds_nothing(read):
     ("response", "message"),
     [
         (document("(1) - -", "(other)"), "no document in common"),
-        ("", "not a CoNLL-2012 file"),
-        ('{"clusters": []}', "not a CoNLL-2012 file"),
+        ("", "The response is empty"),
+        ("<clustering/>", "is conll but the response .* is weps"),
         ("#begin document (story)\n#end document\n", "no tokens"),
         (document("(1) - -") * 2, "response, line 7: .* twice"),
         (document("(1 (1 1)"), "response, line 2: .* never closed"),
@@ -135,8 +149,3 @@ def test_empty_document_adds_nothing(read):
 def test_errors(read, response, message):
     with pytest.raises(InputError, match=message):
         read(document("(1) - (1)"), response)
-
-
-def test_sniff():
-    assert conll.sniff("# a remark\n# begin document x")
-    assert not any(map(conll.sniff, ["", "# newdoc\n", '{"text": "#begin document"}']))

@@ -5,10 +5,14 @@ import pyarrow as pa
 import pytest
 
 from sfvjax.errors import InputError, SfvjaxWarning
-from sfvjax.io.clusters.plain import read_pair
+from sfvjax.metrics.clusters import pairing
 
 KEY = [{0, 1}, {2}]
 TABLE = {"item": [0, 1, 2], "cluster": ["x", "x", "y"]}
+
+
+def read_pair(key, response):
+    return pairing.read_pair(key, response)[1]
 
 
 def clusters(rows):
@@ -85,14 +89,13 @@ def test_documents_on_one_side():
 @pytest.mark.parametrize(
     ("response", "message"),
     [
-        ([], "no item in any"),
         ([1, 1], "3 labels"),
         ([{"a"}], "no item in common"),
         ([{0}, 1], "neither"),
         ([[None]], "is empty"),
         (7, "of type int"),
         (np.zeros((3, 2)), "shape"),
-        (pl.DataFrame({**TABLE, "document": "d"}), "no document in common"),
+        (pl.DataFrame({**TABLE, "document": list("dde")}), "no document in common"),
         (pl.DataFrame({**TABLE, "score": "high"}), "finite number"),
     ],
 )
@@ -101,7 +104,7 @@ def test_bad_input(response, message):
         read_pair([1, 1, 2], response)
 
 
-@pytest.mark.parametrize("line", ["[1,", '{"id": 1}', '{"clusters": [1]}', "3"])
+@pytest.mark.parametrize("line", ["[1,", '{"id": 1}', "3"])
 def test_a_bad_line_is_named(tmp_path, line):
     with pytest.raises(InputError, match="line 2"):
         read_pair(KEY, written(tmp_path, f"[0]\n{line}"))

@@ -1,4 +1,4 @@
-"""What every reader of clusterings returns, and the check that its two sides belong together."""
+"""A matched key and response, and the checks that they belong together."""
 
 import warnings
 from collections.abc import Collection
@@ -24,10 +24,21 @@ class Pair:
         cluster   text: the id as the file gives it, which the task takes as local to the document or not.
         text      what a listing calls the item, or null.
         score     optional, in a response: a float that is higher for a likelier membership.
+
+    `response_field` is the field that held the clusters, if the response is JSON with a record for each document.
     """
 
     key: pl.DataFrame
     response: pl.DataFrame
+    response_field: str | None = None
+
+
+def warn(message: str, kind: Kind) -> None:
+    warnings.warn(SfvjaxWarning(message, kind=kind), stacklevel=3)
+
+
+def no_mentions(key: object, remedy: str = "Give the true clusters.") -> InputError:
+    return InputError(f"The key ({key}) has no item in any cluster, so nothing can be scored. {remedy}")
 
 
 def check_documents(key: Collection[str], response: Collection[str], where: str = "") -> None:
@@ -44,5 +55,4 @@ def check_documents(key: Collection[str], response: Collection[str], where: str 
         (given - wanted, "Ignored {} of the response that the key lacks: {}."),
     ):
         if names:
-            message = sentence.format(counted(len(names), "document"), listed(sorted(names), _NAMED))
-            warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=3)
+            warn(sentence.format(counted(len(names), "document"), listed(sorted(names), _NAMED)), Kind.COVERAGE)

@@ -1,12 +1,39 @@
-"""Collect items and labels that are Python or JSON values as rows of text."""
+"""One side of a comparison, and how Python or JSON values become its rows of text."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    """One side, before it is matched with the other.
+
+    Attributes:
+        rows: `document`, `item` and `cluster` as text, and perhaps `text` and `score`.
+        documents: Their names, including those with no clusters.
+        is_labelled: Whether the cluster ids are labels that the user gave to items.
+        length: That of a sequence of labels, whose items are positions.
+        index: The index of such a sequence, if it is a pandas Series.
+        field: The field of each JSON record that held its clusters.
+        rival_fields: Other fields that hold clusters, if `field` was only a guess.
+        tokens: How many each document has, if the side is CoNLL.
+    """
+
+    rows: pl.DataFrame
+    documents: list[str]
+    is_labelled: bool = False
+    length: int | None = None
+    index: Any = None
+    field: str | None = None
+    rival_fields: Sequence[str] = ()
+    tokens: Mapping[str, int] | None = None
 
 
 class Memberships:
@@ -23,12 +50,12 @@ class Memberships:
         if cluster is None:
             self._unnamed += 1
             cluster = f"#{self._unnamed}"
-        names = [_name(item) for item in items]
+        names = [name_of(item) for item in items]
         if "" in names:
             raise InputError(f"{where}: an item of the cluster {cluster!r} is empty. Name it, or remove it.")
         self._items += sorted(names) if isinstance(items, Set) else names
-        self._documents += [_name(document)] * len(names)
-        self._clusters += [_name(cluster)] * len(names)
+        self._documents += [name_of(document)] * len(names)
+        self._clusters += [name_of(cluster)] * len(names)
 
     def frame(self) -> pl.DataFrame:
         columns = {"document": self._documents, "item": self._items, "cluster": self._clusters}
@@ -42,21 +69,16 @@ def is_collection(value: object) -> bool:
     return isinstance(value, list | tuple | range | np.ndarray | Set)
 
 
-def is_missing(value: object) -> bool:
-    """Whether this is None, NaN, pandas' NA or blank text."""
-    return not _name(value)
-
-
-def _name(value: Any) -> str:
-    """A value as a table would give it: 3 and 3.0 are "3", and the span (3, 5) is "[3, 5]"."""
+def name_of(value: Any) -> str:
+    """A value as a table would give it: 3 and 3.0 are "3", the span (3, 5) is "[3, 5]", and NaN is empty."""
     if isinstance(value, str):
-        return value.strip()
+        return normal_name(value)
     if type(value) is int:
         return str(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_part, value))}]"
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind in "biufO":
-        return _name(value.tolist())
+        return name_of(value.tolist())
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)
     if isinstance(value, Mapping):
@@ -67,4 +89,4 @@ def _name(value: Any) -> str:
 
 
 def _part(value: Any) -> str:
-    return repr(str(value)) if isinstance(value, str) else _name(value)
+    return repr(name_of(str(value))) if isinstance(value, str) else name_of(value)

@@ -1,7 +1,7 @@
 import pytest
 
 from sfvjax.errors import InputError, SfvjaxWarning
-from sfvjax.io.clusters.weps import read_pair, sniff
+from sfvjax.metrics.clusters.pairing.xml import read_weps_pair as read_pair
 
 
 def written(path, *entities, name=""):
@@ -9,11 +9,6 @@ def written(path, *entities, name=""):
     body = "".join(f'<entity id="{number}">{docs}</entity>' for number, docs in enumerate(pages))
     path.write_text(f'<clustering name="{name}">{body}<discarded><doc rank="9"/></discarded></clustering>')
     return path
-
-
-def test_sniff():
-    assert sniff('<?xml version="1.0"?>\n<clustering name="A">')
-    assert not any(map(sniff, ["", "<source_file>", "item,cluster\n<clustering>,1"]))
 
 
 def test_only_pages_that_the_key_assigns_count(tmp_path):

@@ -1,0 +1,106 @@
+"""The settings that say how a user's tables are laid out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sfvjax._util.checks import check_encoding, check_flag
+from sfvjax._util.wording import listed, quoted, setting
+from sfvjax.data.spelling import normal_name
+from sfvjax.errors import SettingError
+
+CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
+CLUSTER_COLUMNS = ("item", "cluster", "document", "score")
+
+# For each of our columns, the user's name or dotted path. `value` may have several: a list, or a dict by slot.
+ColumnNames = Mapping[str, str | Sequence[str] | Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class TableLayout:
+    """The checked arguments of `aggregate` that describe its tables. `TableLayout.of` makes one.
+
+    Attributes:
+        columns: As `column_mapping` returns them.
+        no_answer: As they were given: texts or numbers.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    wide: bool = False
+    sources: tuple[str, ...] = ()
+    header: bool | None = None
+    no_answer: tuple[Any, ...] = ()
+    encoding: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        columns: ColumnNames | None = None,
+        wide: bool = False,
+        sources: Iterable[str] | None = None,
+        header: bool | None = None,
+        no_answer: Any = None,
+        encoding: str | None = None,
+    ) -> "TableLayout":
+        check_encoding(encoding)
+        if header is not None:
+            check_flag("data.header", header)
+        names = tuple(dict.fromkeys(map(normal_name, as_tuple(sources))))
+        if not wide and (names or header is not None):
+            key = "data.sources" if names else "data.header"
+            raise SettingError(f"{setting(key)} describes a wide table. Add {setting('data.wide', True)}.")
+        mapping = column_mapping(columns, CLAIM_COLUMNS, several="value")
+        return cls(mapping, bool(wide), names, header, as_tuple(no_answer), encoding)
+
+
+@dataclass(frozen=True)
+class ClusterLayout:
+    """Likewise for the key and the response of `score_clusters`."""
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    key_field: str | None = None
+    response_field: str | None = None
+    noise: tuple[Any, ...] = ()
+    partial_key: bool = False
+
+
+def column_mapping(
+    columns: ColumnNames | None, allowed: Sequence[str], several: str, config_key: str = "data.columns"
+) -> dict[str, str]:
+    """The user's name for some of our columns. If ours has `several`, each is keyed as in `value: its label`."""
+    argument, example = setting(config_key), setting(f"{config_key}.{allowed[0]}", "id")
+    if not isinstance(columns, Mapping | None):
+        raise SettingError(f"{argument} must map our names to yours, as in {example}, not {quoted(columns)}.")
+    mapping: dict[str, str] = {}
+    for key, theirs in (columns or {}).items():
+        ours = column_key(key)
+        if ours not in allowed:
+            raise SettingError(
+                f"{argument} has the key {ours!r}. Its keys are among {listed(allowed)}, "
+                f"and its values are your names, as in {example}."
+            )
+        if isinstance(theirs, str) or not isinstance(theirs, Iterable):
+            mapping |= {} if theirs is None else {ours: normal_name(theirs)}
+        elif ours == several and theirs:
+            labelled = theirs if isinstance(theirs, Mapping) else {name: name for name in theirs}
+            mapping |= {f"{ours}: {normal_name(label)}": normal_name(name) for label, name in labelled.items()}
+        else:
+            raise SettingError(
+                f"{argument} gives {theirs!r} for {ours!r}. Name a column; only {several!r} has several."
+            )
+    keys = [column_key(name) for name in mapping.values()]
+    if repeated := [name for name in mapping.values() if keys.count(column_key(name)) > 1]:
+        raise SettingError(f"{argument} names {repeated[0]!r} twice. Give each column one meaning.")
+    return mapping
+
+
+def column_key(name: object) -> str:
+    """What is equal for all the ways to write one column's name."""
+    return normal_name(name).lower()
+
+
+def as_tuple(given: Any) -> tuple[Any, ...]:
+    """A setting that takes several values, one, or None."""
+    if given is None:
+        return ()
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)

@@ -1,0 +1,112 @@
+"""JSON with a cluster, or a document's clusters, in each record."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from sfvjax._util.wording import listed, setting
+from sfvjax.data.layout import ClusterLayout
+from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.io.clusters.clustering import Clustering, Memberships, name_of
+from sfvjax.io.json import follow, read_records
+from sfvjax.notes import Kind
+
+DOCUMENT_FIELD = re.compile(r"doc(ument)?[ _]?(key|id|name)?", re.IGNORECASE)
+_NAMING_FIELD = re.compile(r".*(id|key|name|title|file|url)", re.IGNORECASE)
+# Coreference systems write their prediction beside a copy of the gold, and either may be called `clusters`.
+_CLUSTERS = {"key": ("gold_clusters", "clusters"), "response": ("predicted_clusters", "pred_clusters", "clusters")}
+
+
+@dataclass(frozen=True)
+class _Record:
+    fields: dict[str, Any]
+    where: str
+
+    def get(self, *names: str | None) -> Any:
+        """The first of these fields, or dotted paths, that the record has."""
+        for name in filter(None, names):
+            with suppress(ValueError, RecursionError):
+                if (value := follow(self.fields, [name] if name in self.fields else name.split("."))) is not None:
+                    return value
+        return None
+
+    def items(self, value: Any, side: str) -> list[Any]:
+        if not isinstance(value, list):
+            raise InputError(
+                f"{self.where}: a list of clusters or of items is missing; the fields found are "
+                f"{listed(list(self.fields))}. Name the one that has the clusters in {setting(side + '_field')}, or "
+                f"those of a table in {setting('columns')}."
+            )
+        return value
+
+
+def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens: bool) -> Clustering:
+    """`side` is "key" or "response". With `in_tokens`, a `subtoken_map` turns a record's offsets into tokens."""
+    records = [
+        _Record(record if isinstance(record, dict) else {"items": record}, f"{path}, {place}")
+        for path in paths
+        for record, place in zip(*read_records(path), strict=True)
+    ]
+    fields = list(dict.fromkeys(chain.from_iterable(record.fields for record in records)))
+    named = layout.key_field if side == "key" else layout.response_field
+    field = named or next((name for name in _CLUSTERS[side] if name in fields), None)
+    found = Memberships()
+    if field is None:
+        names = [layout.columns.get("document"), *sorted(filter(DOCUMENT_FIELD.fullmatch, fields), reverse=True)]
+        documents = [name_of(record.get(*names)) for record in records]
+        for record, document in zip(records, documents, strict=True):
+            items = record.items(record.get(layout.columns.get("item"), "items", "mentions"), side)
+            found.add(document, record.get(layout.columns.get("cluster"), "id", "cluster"), items, record.where)
+        return Clustering(found.frame(), documents)
+    documents = _document_names(records, fields, side, layout)
+    for record, document in zip(records, documents, strict=True):
+        for cluster, items in _clusters(record, field, side, in_tokens):
+            found.add(document, cluster, items, record.where)
+    others = [name for name in fields if name != field and any(_holds_spans(r.fields.get(name)) for r in records)]
+    rivals = [name for name in others if name not in _CLUSTERS["key"]] if field == "clusters" != named else []
+    return Clustering(found.frame(), documents, field=field, rival_fields=rivals)
+
+
+def _clusters(record: _Record, field: str, side: str, in_tokens: bool) -> Iterator[tuple[Any, list[Any]]]:
+    clusters, tokens = record.get(field), record.get("subtoken_map") if in_tokens else None
+    named = clusters.items() if isinstance(clusters, dict) else ((None, c) for c in record.items(clusters, side))
+    for cluster, items in named:
+        items = record.items(items, side)
+        try:
+            yield cluster, [[tokens[offset] for offset in span] for span in items] if tokens else items
+        except (LookupError, TypeError):
+            raise InputError(f"{record.where}: a span lies outside the subtoken_map. Mend or remove it.") from None
+
+
+def _document_names(records: list[_Record], fields: list[str], side: str, layout: ClusterLayout) -> list[str]:
+    """From the field that the user or its name marks as the document's, if it tells them apart; else by position."""
+    certain = (layout.columns.get("document"), "document", "doc_key")
+    likely = sorted(filter(DOCUMENT_FIELD.fullmatch, fields)) + sorted(filter(_NAMING_FIELD.fullmatch, fields))
+    for choices in (certain, *([field] for field in likely)):
+        names = [name_of(name) if isinstance(name := r.get(*choices), str | int | float) else "" for r in records]
+        seen = {""}
+        for record, name in zip(records, names, strict=True):
+            if name in seen and choices is certain and any(names):
+                raise InputError(
+                    f"{record.where}: the document's name is {'repeated' if name else 'missing'}. Give each a name "
+                    f"of its own, or choose another field with {setting('columns.document')}."
+                )
+            seen.add(name)
+        if len(seen) > len(records):
+            return names
+    if len(records) > 1:
+        message = f"No field names the documents of the {side}, so they are matched in order. If one does, give it in "
+        warnings.warn(SfvjaxWarning(f"{message}{setting('columns.document')}.", kind=Kind.ASSUMED), stacklevel=2)
+    return [f"document {number}" for number in range(1, len(records) + 1)] if len(records) > 1 else [""]
+
+
+def _holds_spans(value: Any) -> bool:
+    match value:
+        case [[[int(), int()], *_], *_]:
+            return True
+    return False

@@ -1,0 +1,110 @@
+"""What is asked of a table, and where a header has it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sfvjax._util.wording import listed
+from sfvjax.data.layout import column_key
+from sfvjax.data.spelling import normal_name
+from sfvjax.errors import InputError
+
+# These begin our names for the columns that each hold the values of one source, or of one slot.
+BY_SOURCE, BY_SLOT = "source: ", "value: "
+
+
+class Field(NamedTuple):
+    """A column's position in the header, and the steps of a dotted path into its cells."""
+
+    position: int
+    steps: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns to read.
+
+    Attributes:
+        numeric: Those that are not turned into text.
+        verbatim: Those whose Unicode is not normalised.
+        of_claims: Whether the table is one of claims, where an empty text cell says nothing.
+        renamed: The user's name or path for some of ours, used where a table has it.
+        fallback: Likewise, where a table has neither that nor our own name.
+        crowd: crowd-kit's names, each with ours, for a table that has `task` in place of `entity`.
+        wide: Whether every other named column is read too, as a source.
+        numbered: Whether a table without `entity` is a matrix, whose rows are the entities.
+        header: Whether the first row of such a file names its columns. None leaves that to be judged.
+        may_be_empty: Whether a table needs no rows.
+        hint: Ends the message about a missing column.
+    """
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()
+    verbatim: tuple[str, ...] = ()
+    of_claims: bool = False
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    fallback: Mapping[str, str] = field(default_factory=dict)
+    crowd: Sequence[tuple[str, str]] = ()
+    wide: bool = False
+    numbered: bool = False
+    header: bool | None = None
+    may_be_empty: bool = False
+    hint: str = ""
+
+    def named(self, header: Sequence[str]) -> dict[str, Field]:
+        """Those of our columns that a header has under some name."""
+        keys = [column_key(cell) for cell in header]
+        choices = [*self.renamed.items(), *((name, name) for name in (*self.required, *self.optional))]
+        if "task" in keys and not any(_field(theirs, keys) for ours, theirs in choices if ours == "entity"):
+            choices += self.crowd
+        found: dict[str, Field] = {}
+        for ours, theirs in (*choices, *self.fallback.items()):
+            if ours not in found and (place := _field(theirs, keys)) and place not in found.values():
+                found[ours] = place
+        return found
+
+    def fit(self, header: Sequence[str]) -> bool:
+        """Whether a row names the required columns, and more than one, so that it is surely the header."""
+        found = self.named(header)
+        return not self._missing(found) and (
+            len(found) > 1 or (self.wide and sum(map(bool, header)) > 1 and bool(found))
+        )
+
+    def fields(self, table: str, header: Sequence[str]) -> dict[str, Field]:
+        """The columns to read from a header, which must have the required ones, and none of them twice."""
+        found, keys = self.named(header), [column_key(cell) for cell in header]
+        if missing := self._missing(found):
+            raise missing_column(table, header, self.renamed.get(missing[0], missing[0]), self.hint)
+        taken = {place.position for place in found.values()}
+        sources = {i: normal_name(cell) for i, cell in enumerate(header) if self.wide and keys[i] and i not in taken}
+        names = list(sources.values())
+        for name in [keys[i] for i in taken if keys.count(keys[i]) > 1] + [n for n in names if names.count(n) > 1]:
+            raise InputError(f"{table}: more than one column is named {name!r}. Keep one of them.")
+        return found | {BY_SOURCE + name: Field(position) for position, name in sources.items()}
+
+    def value_names(self, header: Sequence[str]) -> set[str]:
+        """The columns or paths that the values come from, in lower case."""
+        fields = [field for name, field in self.fields("", header).items() if name.startswith(("value", BY_SOURCE))]
+        return {column_key(".".join([header[field.position], *field.steps])) for field in fields}
+
+    def _missing(self, found: Mapping[str, Field]) -> list[str]:
+        supplied = {"value"} if any(name.startswith(BY_SLOT) for name in found) else set()
+        supplied |= {"entity"} if self.numbered else set()
+        return [name for name in self.required if name not in found and name not in supplied]
+
+
+def _field(name: str, keys: list[str]) -> Field | None:
+    """The column with this name or else, since names may have dots, with the longest start of this path."""
+    steps = name.split(".")
+    for length in range(len(steps), 0, -1):
+        if (key := column_key(".".join(steps[:length]))) in keys:
+            return Field(keys.index(key), tuple(steps[length:]))
+    return None
+
+
+def missing_column(table: str, header: Sequence[str], name: str, remedy: str = "") -> InputError:
+    return InputError(
+        f"{table}: there is no {name!r} column; the columns found are {listed(header) or 'none'}. "
+        + (remedy or f"Add it, or name the right column {name!r} in the header.")
+    )

@@ -1,0 +1,88 @@
+"""Read a key and a response, whatever their formats, and match their documents and items."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sfvjax._util.checks import check_choice
+from sfvjax.data.layout import ClusterLayout
+from sfvjax.errors import InputError, SettingError
+from sfvjax.io.clusters.plain import read_clustering
+from sfvjax.io.formats import format_of
+from sfvjax.io.paths import expand
+from sfvjax.metrics.clusters.pairing import conll, conllu, plain, xml
+from sfvjax.metrics.clusters.pairing.pair import Pair, no_mentions
+
+__all__ = ["Pair", "read_pair"]
+
+_CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
+
+
+def read_pair(
+    key: Any,
+    response: Any,
+    layout: ClusterLayout | None = None,
+    *,
+    match: str = "exact",
+    zeros: str = "dependency",
+    singletons: bool = True,
+    overlapping: bool = False,
+) -> tuple[str, Pair]:
+    """The key's format, and the pair.
+
+    Args:
+        match, zeros, singletons: As for `conllu.read_pair`, and only for that format.
+        overlapping: Whether a span of the plain forms may be in several clusters.
+    """
+    layout = layout or ClusterLayout()
+    (form, key), (other, response) = _detected(key), _detected(response)
+    key_name, response_name = (side[0] if _names_files(side) else "in memory" for side in (key, response))
+    is_mixed = {form, other} == {"conll", "plain"}
+    if form != other and not is_mixed:
+        raise InputError(
+            f"The key ({key_name}) is {form} but the response ({response_name}) is {other}. Give both in one format."
+        )
+    if match not in ("exact", "head") or (match == "head" and form != "conllu"):
+        raise SettingError(f"match is {match!r}. Give 'exact' or, for CoNLL-U files, 'head'.")
+    check_choice("zeros", zeros, ("dependency", "position"))
+
+    if form == "conllu":
+        pair = conllu.read_pair(key, response, match, zeros, singletons)
+    elif "plain" in (form, other):
+        ours = conll.as_clustering(key) if form == "conll" else read_clustering(key, "key", layout, is_mixed)
+        if ours.rows.is_empty():
+            raise no_mentions(key_name)
+        if other == "conll":
+            theirs = conll.as_clustering(response)
+        else:
+            theirs = read_clustering(response, "response", layout, is_mixed)
+        pair = plain.paired(ours, theirs, layout, overlapping)
+    else:
+        pair = {"apf": xml.read_apf_pair, "weps": xml.read_weps_pair, "conll": conll.read_pair}[form](key, response)
+        if pair.key.is_empty():
+            raise no_mentions(key_name)
+    if layout.partial_key:
+        pair = replace(pair, response=pair.response.join(pair.key, on=["document", "item"], how="semi"))
+    return form, pair
+
+
+def _names_files(source: Any) -> bool:
+    """A list of strings is a list of labels, unless its first names a file."""
+    if isinstance(source, list | tuple) and source:
+        return isinstance(source[0], os.PathLike) or (isinstance(source[0], str) and os.path.isfile(source[0]))
+    return isinstance(source, str | os.PathLike)
+
+
+def _detected(source: Any) -> tuple[str, Any]:
+    if not _names_files(source):
+        return "plain", source
+    files = expand(source)
+    forms: dict[str, Path] = {}
+    for file in files:
+        form = format_of(file)
+        forms[form if form in _CORPUS_FORMATS else "plain"] = file
+    if len(forms) > 1:
+        found = ", ".join(f"{file} is {form}" for form, file in forms.items())
+        raise InputError(f"The files are in several formats: {found}. Name only one kind, as with a glob.")
+    return next(iter(forms)), files

@@ -1,0 +1,153 @@
+"""Match two clusterings that name their documents and items in their own ways."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from sfvjax._util.wording import counted, listed, quoted, setting
+from sfvjax.data.layout import ClusterLayout
+from sfvjax.data.spelling import as_numbers, look_alikes
+from sfvjax.errors import InputError
+from sfvjax.io.clusters.clustering import Clustering, name_of
+from sfvjax.metrics.clusters.pairing.conll import aliases
+from sfvjax.metrics.clusters.pairing.coreference import without_repeats
+from sfvjax.metrics.clusters.pairing.pair import Pair, check_documents, warn
+from sfvjax.notes import Kind
+
+_SPAN = r"^\[([0-9]{1,9}), ([0-9]{1,9})\]$"
+_FIRST, _LAST = (pl.col("item").str.extract(_SPAN, group).cast(pl.Int64) for group in (1, 2))
+_USUAL_NOISE = "-1"  # As DBSCAN and its relatives label it.
+_ITEM = ["document", "item"]
+_MEMBERSHIP = [*_ITEM, "cluster"]
+
+
+def paired(key: Clustering, response: Clustering, layout: ClusterLayout, overlapping: bool) -> Pair:
+    """Unless clusters are `overlapping`, a span that is in two stays in one."""
+    if key.tokens and not response.documents:
+        raise InputError("The response is empty, where a CoNLL key needs its documents. Name the system's output.")
+    key, response = _by_index(key, response)
+    key, response = _with_documents_of(key, response), _with_documents_of(response, key)
+    if response.rows.is_empty():
+        warn("The response has no clusters, so every item of the key is missed.", Kind.COVERAGE)
+    if set(response.documents) - {""} or not response.rows.is_empty():
+        check_documents(key.documents, response.documents)
+    ours = _memberships(replace(key, rows=key.rows.drop("score", strict=False)), layout)
+    theirs = _memberships(response, layout).filter(pl.col("document").is_in(key.documents))
+    if not overlapping:
+        ours, theirs = _with_each_span_once(ours), _with_each_span_once(theirs)
+    _check_items(ours, theirs, layout.partial_key)
+    if response.rival_fields:
+        remedy = f"Name its field in {setting('response_field')}: it also has {listed(response.rival_fields)}."
+        if _partition(ours) == _partition(theirs):
+            raise InputError(f"The response's 'clusters' are a copy of the key. {remedy}")
+        warn(f"The response's 'clusters' were scored. {remedy}", Kind.ASSUMED)
+    return Pair(ours, theirs, response.field)
+
+
+def _by_index(key: Clustering, response: Clustering) -> tuple[Clustering, Clustering]:
+    """A pandas Series names its items by its index, unless the other side knows only positions."""
+    both_indexed = key.index is not None and response.index is not None
+    only_positions = any(side.length is not None and side.index is None for side in (key, response))
+    if only_positions or (both_indexed and key.index.equals(response.index)):
+        if None not in (key.length, response.length) and key.length != response.length:
+            raise InputError(
+                f"The key has {key.length:,} labels and the response has {response.length:,}. "
+                "Give each side one label for each item, in the same order."
+            )
+        return key, response
+    if both_indexed and not (key.index.isin(response.index).all() or response.index.isin(key.index).all()):
+        raise InputError("The two Series have different indexes. Index them alike, or give arrays in one order.")
+    return _indexed(key), _indexed(response)
+
+
+def _indexed(side: Clustering) -> Clustering:
+    if side.index is None:
+        return side
+    if not side.index.is_unique:
+        raise InputError("The index of a Series repeats, so it cannot name the items. Give arrays in one order.")
+    names = pl.Series([name_of(label) for label in side.index], dtype=pl.String)
+    return replace(side, rows=side.rows.with_columns(item=names.gather(side.rows["item"].cast(pl.UInt32))))
+
+
+def _with_documents_of(side: Clustering, other: Clustering) -> Clustering:
+    """A side under the other's names, if that is CoNLL, or if it has one document and this side names none."""
+    tokens = other.tokens or {}
+    names = {alias: name for name in tokens for alias in aliases(name) if alias not in tokens}
+    if set(side.documents) == {""} and len(set(other.documents)) == 1:
+        names[""] = other.documents[0]
+    rows = side.rows.with_columns(pl.col("document").replace(names))
+    if tokens:
+        size = pl.col("document").replace_strict(tokens, default=None, return_dtype=pl.Int64)
+        outside = rows.filter(_LAST.is_null() | (_FIRST > _LAST) | (size <= _LAST))
+        for document, item in outside.select(_ITEM).iter_rows():
+            raise InputError(
+                f"{quoted(item)} is not a span of the CoNLL document {document!r}. Give each mention as its first "
+                "and last token, counted from 0 over the document."
+            )
+    return replace(side, rows=rows, documents=[names.get(name, name) for name in side.documents])
+
+
+def _memberships(side: Clustering, layout: ClusterLayout) -> pl.DataFrame:
+    """One side's rows as a `Pair` has them."""
+    rows = _with_noise_alone(side.rows, layout.noise) if side.is_labelled else side.rows
+    rows = _with_scores(rows) if "score" in rows.columns else rows
+    rows = rows.unique(_MEMBERSHIP, keep="first", maintain_order=True)
+    return rows if "text" in rows.columns else rows.with_columns(text="item")
+
+
+def _with_noise_alone(rows: pl.DataFrame, noise: tuple[object, ...]) -> pl.DataFrame:
+    cluster = pl.col("cluster")
+    if not noise:
+        if (rows["cluster"] == _USUAL_NOISE).sum() > 1:
+            warn(f"The label -1 is scored as a cluster. If it marks noise, set {setting('noise')} to -1.", Kind.ASSUMED)
+        return rows
+    labels = pl.DataFrame({"cluster": [name_of(label) for label in noise]}).select(as_numbers(cluster)).to_series()
+    is_noise = as_numbers(cluster).is_in(labels.implode())
+    return rows.with_columns(cluster=pl.when(is_noise).then(pl.format("noise: {} {}", *_ITEM)).otherwise(cluster))
+
+
+def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each membership's highest score. One with none ranks below all the others."""
+    score = pl.col("score")
+    rows = rows.with_columns(score.max().over(_MEMBERSHIP))
+    if not rows["score"].count():
+        return rows.drop("score")
+    if unscored := rows["score"].null_count():
+        warn(f"The curves rank {counted(unscored, 'membership')} with an empty score last.", Kind.ASSUMED)
+    return rows.with_columns(score.fill_null(score.min() - score.min().abs() - 1))
+
+
+def _with_each_span_once(rows: pl.DataFrame) -> pl.DataFrame:
+    """In the order of CoNLL's opening brackets, so that a span stays in the same cluster in every format."""
+    if not _are_spans(rows) or not rows.select(_ITEM).is_duplicated().any():
+        return rows
+    members = pl.col("item").sort().str.join().over("document", "cluster")
+    ordered = rows.sort(_FIRST, -_LAST, members)
+    return without_repeats(ordered, lambda row: f"{row['item']} (document {row['document']!r})")
+
+
+def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -> None:
+    """Spans may all be wrong, but other items should be the same on both sides."""
+    if response.is_empty() or (_are_spans(key) and _are_spans(response)):
+        return
+    extra = response.join(key, on=_ITEM, how="anti")
+    if len(extra) == len(response):
+        raise InputError(
+            f"The key and the response have no item in common: the key has {quoted(key['item'][0])}, and the "
+            f"response {quoted(response['item'][0])}. Name the items in the same way on both sides."
+        )
+    names = [key["cluster"], response["cluster"], *([pl.concat([key["item"], extra["item"]])] if len(extra) else [])]
+    for example in filter(None, (look_alikes(each.unique()) for each in names)):
+        warn(f"Names such as {example} are kept apart. If they mean the same, spell them alike.", Kind.ASSUMED)
+    if len(extra) and not partial_key and key.join(response, on=_ITEM, how="anti").is_empty():
+        lacking = f"The key lacks {counted(len(extra), 'item')} of the response, scored as wrong."
+        warn(f"{lacking} If it labels only some items, set {setting('partial_key', True)}.", Kind.COVERAGE)
+
+
+def _are_spans(rows: pl.DataFrame) -> bool:
+    return rows["item"].str.starts_with("[").all() and rows["item"].str.contains(_SPAN).all()
+
+
+def _partition(rows: pl.DataFrame) -> set[tuple[str, frozenset[str]]]:
+    clusters = rows.group_by("document", "cluster").agg("item")
+    return {(document, frozenset(items)) for document, _, items in clusters.iter_rows()}
