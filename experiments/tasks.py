@@ -28,6 +28,11 @@ KBP = ["2012", "2013"]
 SLOT = ["entity", "slot"]
 
 
+def _as_written(values):
+    """The answers, with no credit for their merged spellings, since the other methods have none."""
+    return values.filter("accepted").drop("spellings", strict=False)
+
+
 @dataclass(frozen=True)
 class Task:
     """Single-valued tables are scored by accuracy on the slots that have claims and gold, and the others by F1."""
@@ -47,12 +52,12 @@ class Task:
         return sfvjax.aggregate(self.claims, **{"preset": "auto", **decision, **options})
 
     def score(self, values):
-        counts = score(self.key, values.filter("accepted"))
+        counts = score(self.key, _as_written(values))
         return counts["precision"] if self.by_accuracy else counts["f1"]
 
     def calibration_error(self, values):
         """Of the answers, in up to ten bins of equal size."""
-        answers = judge(self.key, values.filter("accepted")).sort("probability", *SLOT)
+        answers = judge(self.key, _as_written(values)).sort("probability", *SLOT)
         gap = (answers["probability"] - answers["correct"]).to_numpy()
         return float(np.mean([abs(part.mean()) for part in np.array_split(gap, np.clip(len(gap) // 40, 2, 10))]))
 

@@ -1,5 +1,6 @@
 """Small inputs, oracles and a way to run the commands, shared by the tests."""
 
+import json
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -114,3 +115,7 @@ def losses():
         "absolute": absolute,
         "quartic": quartic,
     }
+
+
+def json_lines(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)

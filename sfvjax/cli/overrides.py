@@ -59,10 +59,10 @@ def _value(value: str, sweep: bool) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """The parts between those commas that are outside all brackets."""
+    """The parts between those commas that are outside all brackets and quotes."""
     parts = [""]
     for piece in text.split(","):
-        is_open = parts[-1].count("[") > parts[-1].count("]")
+        is_open = parts[-1].count("[") > parts[-1].count("]") or re.fullmatch(r"""\s*('[^']*|"[^"]*)""", parts[-1])
         parts[-1:] = [f"{parts[-1]},{piece}"] if is_open else [parts[-1], piece]
     return parts[1:]
 

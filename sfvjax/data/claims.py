@@ -16,7 +16,7 @@ class Origin:
     Attributes:
         tables: The file and the sheet of each table.
         value_columns: The columns or paths that held the values, in lower case.
-        sources: The names of the sources.
+        sources: The names of the sources, once the claims are encoded.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from sfvjax._util.checks import check_encoding, check_flag
@@ -11,6 +12,7 @@ from sfvjax.errors import SettingError
 
 CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
 CLUSTER_COLUMNS = ("item", "cluster", "document", "score")
+_KEYS_KEPT = 1024  # The search for a header asks for the same few names many times.
 
 # For each of our columns, the user's name or dotted path. `value` may have several: a list, or a dict by slot.
 ColumnNames = Mapping[str, str | Sequence[str] | Mapping[str, str]]
@@ -73,7 +75,7 @@ def column_mapping(
         raise SettingError(f"{argument} must map our names to yours, as in {example}, not {quoted(columns)}.")
     mapping: dict[str, str] = {}
     for key, theirs in (columns or {}).items():
-        ours = column_key(key)
+        ours = column_key(str(key))
         if ours not in allowed:
             raise SettingError(
                 f"{argument} has the key {ours!r}. Its keys are among {listed(allowed)}, "
@@ -94,7 +96,8 @@ def column_mapping(
     return mapping
 
 
-def column_key(name: object) -> str:
+@lru_cache(maxsize=_KEYS_KEPT)
+def column_key(name: str) -> str:
     """What is equal for all the ways to write one column's name."""
     return normal_name(name).lower()
 

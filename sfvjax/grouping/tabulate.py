@@ -20,7 +20,8 @@ def encoded(claims: Claims) -> Claims:
     """The claims with their four keys as sorted enums, which take a fraction of the memory."""
     rows = claims.rows
     enums = [pl.col(key).cast(pl.Enum(rows[key].unique().sort())) for key in _KEYS if rows[key].dtype == pl.String]
-    return replace(claims, rows=rows.with_columns(enums))
+    rows = rows.with_columns(enums)
+    return replace(claims, rows=rows, origin=replace(claims.origin, sources=frozenset(categories(rows["source"]))))
 
 
 def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:

@@ -30,9 +30,11 @@ def plain_name(path: Path) -> Path:
     return path.with_name(path.stem) if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip") else path
 
 
-def unpacked(file: io.BufferedReader, path: Path, size: int) -> bytes:
+def unpacked(file: IO[bytes], path: Path, size: int) -> bytes:
     """The first `size` bytes of a file's content, or all for -1. A workbook, though a zip file, stays packed."""
-    codec = next((codec for mark, codec in _CODECS.items() if file.peek().startswith(mark)), None)
+    start = file.read(max(map(len, _CODECS)))
+    file.seek(0)
+    codec = next((codec for mark, codec in _CODECS.items() if start.startswith(mark)), None)
     if codec is None:
         return file.read(size)
     limit = min(LARGEST_UNPACKED, max(ALWAYS_UNPACKED, LARGEST_RATIO * path.stat().st_size))

@@ -49,7 +49,7 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
     path = Path(path).expanduser()
     _files_read.get(set()).add(path.absolute())
     try:
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             return unpacked(file, path, size)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error

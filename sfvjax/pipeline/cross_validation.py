@@ -12,6 +12,7 @@ from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.data.table import entity_hashes
 from sfvjax.errors import SettingError
+from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.inputs import read_claims, read_gold
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
@@ -56,7 +57,7 @@ def cross_validate(
 
 def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, Any], **scoring: Any) -> Evaluation:
     """Each labelled entity's values from the fold that held it out. `scoring` is as for `Result.evaluate`."""
-    labels = read_gold(gold, scoring.get("columns"), claims.origin)
+    labels = read_gold(gold, scoring.get("columns"), encoded(claims).origin)
     labelled = pl.col("entity").is_in(labels.covered["entity"].implode())
     claimed = claims.rows.select(pl.col("entity").unique()).filter(labelled)
     entities = claimed.with_columns(hash=entity_hashes(claimed["entity"])).sort("hash", "entity")["entity"]

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax._util.wording import listed, quoted
+from sfvjax._util.wording import quoted
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 
@@ -40,7 +40,7 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     slot = slots[0] if slot is None and len(slots) == 1 else slot
     slot = slot if slot in slots else normal_name(slot)
     if slot not in slots:
-        raise InputError(f"Name one of the slots of {entity!r}: {listed(slots)}.")
+        raise InputError(f"Name one of the slots of {entity!r}: {', '.join(slots)}.")
     rows = own.filter(slot=slot).sort("accepted", "probability", descending=True, maintain_order=True).to_dicts()
     slot_claims = (
         claims.filter(entity=entity, slot=slot)

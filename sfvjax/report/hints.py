@@ -7,7 +7,7 @@ import polars as pl
 
 from sfvjax._util.segments import winners
 from sfvjax._util.wording import counted, quoted, setting
-from sfvjax.data.spelling import likeness, look_alikes
+from sfvjax.data.spelling import as_numbers, likeness, look_alikes
 from sfvjax.data.table import ClaimTable, categories
 from sfvjax.notes import Kind, Note
 
@@ -35,7 +35,19 @@ def hints(table: ClaimTable, x: np.ndarray) -> Iterator[Note]:
             Kind.ASSUMED,
         )
     if table.layout is None:
+        yield from _rival_numbers(table, values)
         yield from _winning_tokens(table, x, values)
+
+
+def _rival_numbers(table: ClaimTable, values: pl.Series) -> Iterator[Note]:
+    number = as_numbers(pl.col("value"))
+    if values.filter(values.str.ends_with("0")).to_frame().filter(number != pl.col("value")).is_empty():
+        return
+    candidates = pl.DataFrame({"slot": table.slot, "value": table.value}).with_columns(number=number)
+    rivals = candidates.filter(pl.struct("slot", "number").is_duplicated()).sort("slot", "number", "value")
+    if len(rivals):
+        text = f"The values {' and '.join(map(quoted, rivals['value'].head(2)))} compete in one slot."
+        yield Note(f"{text} If they are one, spell them alike, or group them: see {setting('grouping')}.", Kind.ASSUMED)
 
 
 def _winning_tokens(table: ClaimTable, x: np.ndarray, values: pl.Series) -> Iterator[Note]:

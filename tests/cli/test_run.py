@@ -5,6 +5,7 @@ import re
 import polars as pl
 import pytest
 from hydra import compose, initialize_config_dir
+from omegaconf import OmegaConf
 from support import ROOT, claims, command, gold
 
 import sfvjax
@@ -49,6 +50,32 @@ def test_a_path_is_never_interpolated(text):
     config = composed(*quoted([f"out={text}", "constraints=[facts]", f"constraints.facts.path={text}"]))
     assert config.out == text
     assert str(build(config, "constraints")["facts"].path) == text
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("data.columns.source", "Système (v2), β", "Système (v2), β"),
+        ("data.columns.entity", "[id]", "[id]"),
+        ("data.columns.value", "[Réponse [1],2020]", ["Réponse [1]", "2020"]),
+        ("data.gold_columns.value", "GOLDEN:vérité", "GOLDEN:vérité"),
+        ("data.no_answer", "[-1,[invalid],'a,b']", ["-1", "[invalid]", "a,b"]),
+        ("data.sources", "[Zoë,GPT (large)]", ["Zoë", "GPT (large)"]),
+        ("constraints.at_most.slot", "père (bio)", "père (bio)"),
+        ("constraints.at_most.k", "2", 2),
+    ],
+)
+def test_names_need_no_quotes(key, written, meant):
+    assert OmegaConf.select(composed(*quoted(["constraints=[at_most]", f"{key}={written}"])), key) == meant
+
+
+def test_the_terminal_gets_only_text_in_its_own_encoding(tmp_path):
+    (tmp_path / "c.csv").write_bytes("кто,entity,value,truth\na,e,Київ\x1b[2J,x\nb,e,-1,x\n".encode("cp1251"))
+    reading = "data.encoding=cp1251 data.columns.source=кто data.no_answer=[-1] data.gold_columns.value=truth"
+    env = os.environ | {"PYTHONIOENCODING": "ascii"}
+    done = command("run", "data.path=c.csv", "data.gold=c.csv", *reading.split(), "out=out", cwd=tmp_path, env=env)
+    assert r"\u041a\u0438\u0457\u0432\x1b[2J" in done.stdout, done.stderr
+    assert json.loads((tmp_path / "out/metrics.json").read_text())["responses"] == 1
 
 
 def test_a_quoted_path_is_left_to_hydra():

@@ -69,6 +69,13 @@ def test_bootstrapped_weights_match_with_a_file_for_each_source(engine, tmp_path
     assert said.splitlines()[1:] == list(local.notes)
 
 
+def test_partitioned_parquet_and_tokens_for_no_answer(engine, tmp_path):
+    CLAIMS.rows.rename({"value": "said"}).write_parquet(tmp_path / "in", partition_by="slot")
+    reading = {"list_slots": LISTS, "columns": {"value": "said"}, "no_answer": [CLAIMS.rows["value"][0]]}
+    engine.run(tmp_path / "in", preset("paper"), tmp_path / "out", **reading)
+    assert_same(tmp_path / "out", aggregate(CLAIMS.rows.rename({"value": "said"}), **reading))
+
+
 def test_rules_and_empty_partitions(engine, tmp_path):
     rows = [("a", "x", "born", "1990", 0.9), ("b", "x", "died", "1980", 0.7), ("a", "y", "job", "cook", 0.8)]
     path = tmp_path / "claims.csv"

@@ -12,6 +12,7 @@ import sfvjax
 from sfvjax import constraints as c
 from sfvjax._util import catalogue
 from sfvjax.errors import InputError, SettingError, SfvjaxError
+from sfvjax.fusion import model_file
 from sfvjax.io.simulate import simulate
 from sfvjax.losses import Huber
 from sfvjax.method import PARTS
@@ -30,6 +31,13 @@ def test_a_saved_model_gives_a_slot_the_same_answer_alone(tmp_path):
     alone = sfvjax.aggregate(simulated.rows.filter(entity=entity), model=tmp_path / "out/model.json")
     assert alone.model == fitted.model
     assert_frame_equal(alone.values, fitted.values.filter(entity=entity))
+
+
+def test_a_model_fitted_on_names_in_another_unicode_form_still_knows_them(tmp_path):
+    table = claims(*(f"{source} e{k} s {value}" for k in range(9) for source, value in zip("éab", "xxy", strict=True)))
+    fitted = sfvjax.aggregate(table, preset="auto", weights={"é": 3, "a": 1, "b": 1})
+    (tmp_path / "model.json").write_text(model_file.dumps(fitted.model).replace("é", "e\u0301"), encoding="utf-8")
+    assert_frame_equal(sfvjax.aggregate(table, model=tmp_path / "model.json").values, fitted.values)
 
 
 def test_a_users_part_must_be_given_again(tmp_path):

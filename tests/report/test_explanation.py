@@ -33,6 +33,13 @@ def test_the_constraint_that_overruled_a_value_is_named():
     assert "moved by Excludes(p, q)" in result.explain("e", "q")
 
 
+def test_a_tie_is_not_called_a_win():
+    result = sfvjax.aggregate(claims("a e s x", "b e s y", "c e s z 0.5", "a f s x 0.9", "b f s y 0.8"))
+    assert result.values["reason"].to_list() == ["chosen", "tied", "outranked", "chosen", "outranked"]
+    assert "A tie: the evidence is equal for 2 values" in result.explain("e")
+    assert "tie" not in result.explain("f")
+
+
 def test_a_wrong_name_gets_suggestions():
     result = sfvjax.aggregate(TABLE.with_columns(entity=pl.lit("Ada")))
     with pytest.raises(InputError, match="Did you mean 'Ada'"):

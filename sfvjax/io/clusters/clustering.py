@@ -18,6 +18,7 @@ class Clustering:
     Attributes:
         rows: `document`, `item` and `cluster` as text, and perhaps `text` and `score`.
         documents: Their names, including those with no clusters.
+        is_in_order: Whether those names only count the documents, since the input gave none.
         is_labelled: Whether the cluster ids are labels that the user gave to items.
         length: That of a sequence of labels, whose items are positions.
         index: The index of such a sequence, if it is a pandas Series.
@@ -28,6 +29,7 @@ class Clustering:
 
     rows: pl.DataFrame
     documents: list[str]
+    is_in_order: bool = False
     is_labelled: bool = False
     length: int | None = None
     index: Any = None

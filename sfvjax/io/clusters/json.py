@@ -1,7 +1,6 @@
 """JSON with a cluster, or a document's clusters, in each record."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +10,9 @@ from typing import Any
 
 from sfvjax._util.wording import listed, setting
 from sfvjax.data.layout import ClusterLayout
-from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, Memberships, name_of
 from sfvjax.io.json import follow, read_records
-from sfvjax.notes import Kind
 
 DOCUMENT_FIELD = re.compile(r"doc(ument)?[ _]?(key|id|name)?", re.IGNORECASE)
 _NAMING_FIELD = re.compile(r".*(id|key|name|title|file|url)", re.IGNORECASE)
@@ -57,19 +55,20 @@ def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens
     field = named or next((name for name in _CLUSTERS[side] if name in fields), None)
     found = Memberships()
     if field is None:
-        names = [layout.columns.get("document"), *sorted(filter(DOCUMENT_FIELD.fullmatch, fields), reverse=True)]
-        documents = [name_of(record.get(*names)) for record in records]
+        choices = [layout.columns.get("document"), *sorted(filter(DOCUMENT_FIELD.fullmatch, fields), reverse=True)]
+        documents = [name_of(record.get(*choices)) for record in records]
         for record, document in zip(records, documents, strict=True):
             items = record.items(record.get(layout.columns.get("item"), "items", "mentions"), side)
             found.add(document, record.get(layout.columns.get("cluster"), "id", "cluster"), items, record.where)
         return Clustering(found.frame(), documents)
-    documents = _document_names(records, fields, side, layout)
+    names = _document_names(records, fields, layout)
+    documents = names or [f"document {number}" if records[1:] else "" for number in range(1, len(records) + 1)]
     for record, document in zip(records, documents, strict=True):
         for cluster, items in _clusters(record, field, side, in_tokens):
             found.add(document, cluster, items, record.where)
     others = [name for name in fields if name != field and any(_holds_spans(r.fields.get(name)) for r in records)]
     rivals = [name for name in others if name not in _CLUSTERS["key"]] if field == "clusters" != named else []
-    return Clustering(found.frame(), documents, field=field, rival_fields=rivals)
+    return Clustering(found.frame(), documents, field=field, rival_fields=rivals, is_in_order=not names)
 
 
 def _clusters(record: _Record, field: str, side: str, in_tokens: bool) -> Iterator[tuple[Any, list[Any]]]:
@@ -83,8 +82,8 @@ def _clusters(record: _Record, field: str, side: str, in_tokens: bool) -> Iterat
             raise InputError(f"{record.where}: a span lies outside the subtoken_map. Mend or remove it.") from None
 
 
-def _document_names(records: list[_Record], fields: list[str], side: str, layout: ClusterLayout) -> list[str]:
-    """From the field that the user or its name marks as the document's, if it tells them apart; else by position."""
+def _document_names(records: list[_Record], fields: list[str], layout: ClusterLayout) -> list[str] | None:
+    """From the field that the user or its name marks as the document's, if one tells them apart."""
     certain = (layout.columns.get("document"), "document", "doc_key")
     likely = sorted(filter(DOCUMENT_FIELD.fullmatch, fields)) + sorted(filter(_NAMING_FIELD.fullmatch, fields))
     for choices in (certain, *([field] for field in likely)):
@@ -99,10 +98,7 @@ def _document_names(records: list[_Record], fields: list[str], side: str, layout
             seen.add(name)
         if len(seen) > len(records):
             return names
-    if len(records) > 1:
-        message = f"No field names the documents of the {side}, so they are matched in order. If one does, give it in "
-        warnings.warn(SfvjaxWarning(f"{message}{setting('columns.document')}.", kind=Kind.ASSUMED), stacklevel=2)
-    return [f"document {number}" for number in range(1, len(records) + 1)] if len(records) > 1 else [""]
+    return None
 
 
 def _holds_spans(value: Any) -> bool:

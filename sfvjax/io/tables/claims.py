@@ -66,17 +66,16 @@ def read_claims(
 
 
 def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool) -> Claims:
-    columns = claim_columns(layout)
     with using_encoding(layout.encoding), collecting_notes() as notes:
-        tables = read_tables(source, columns)
+        tables = read_tables(source, claim_columns(layout))
     tables = with_slots(with_sources(tables, source_names(source)))
     checked = [checked_claims(table, layout, unit_scores) for table in tables]
     notes += notes_on_claims([table for table, _ in checked], [counts for _, counts in checked], layout)
     rows = pl.concat([table.rows for table, _ in checked], how="diagonal")
     rows = rows.select(name for name in CLAIM_COLUMNS if name in rows.columns)
-    values = frozenset(name for table in tables for name in columns.value_names(table.header))
+    values = frozenset(name for table in tables for name in table.value_names)
     files = frozenset(table.identity for table in tables if table.path)
-    origin = Origin(layout, files, values, frozenset(rows["source"].unique()))
+    origin = Origin(layout, files, values)
     return Claims(rows, notes=tuple(notes), origin=origin)
 
 

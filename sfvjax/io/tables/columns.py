@@ -83,11 +83,6 @@ class Columns:
             raise InputError(f"{table}: more than one column is named {name!r}. Keep one of them.")
         return found | {BY_SOURCE + name: Field(position) for position, name in sources.items()}
 
-    def value_names(self, header: Sequence[str]) -> set[str]:
-        """The columns or paths that the values come from, in lower case."""
-        fields = [field for name, field in self.fields("", header).items() if name.startswith(("value", BY_SOURCE))]
-        return {column_key(".".join([header[field.position], *field.steps])) for field in fields}
-
     def _missing(self, found: Mapping[str, Field]) -> list[str]:
         supplied = {"value"} if any(name.startswith(BY_SLOT) for name in found) else set()
         supplied |= {"entity"} if self.numbered else set()

@@ -154,9 +154,10 @@ def _by_csv(
     line = 1
     try:
         for fields in islice(reader, 1, None):
-            if fields != header.cells and "".join(fields).strip():
+            is_blank = not "".join(fields).strip()
+            if not is_blank and fields != header.cells:
                 first_of_width.setdefault(len(fields), line)
-            if len(fields) > 1 or "".join(fields).strip():
+            if not is_blank or len(fields) > 1 or len(header.cells) == 1:  # An empty line is no row of a matrix.
                 fields += [""] * (len(header.cells) - len(fields))
                 rows.append(tuple([fields[position] for position in picked]))
                 lines.append(line)

@@ -94,6 +94,8 @@ def _repacked(workbook: bytes, path: Path) -> io.BytesIO:
 
 def _check_size(sheet: bytes, path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell in its far corner would exhaust the memory."""
+    if not re.search(rb""" r=["'](?:[A-Z]{2}|[A-Z]?[0-9]{7})""", sheet):
+        return
     letters = max(re.findall(rb""" r=["']([A-Z]{2,})""", sheet), key=lambda found: (len(found), found), default=b"Z")
     width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
     height = max(map(int, re.findall(rb""" r=["'][A-Z]*([0-9]{4,10})""", sheet)), default=0)
@@ -105,7 +107,7 @@ def _check_size(sheet: bytes, path: Path) -> None:
 
 
 def _sheet(name: str, cells: list[list[Any]], columns: Columns) -> _Sheet:
-    rows = [_as_shown(name, row).fill_null("").to_list() for row in cells[:ROWS_SEARCHED]]
+    rows = [[str(cell).removesuffix(".0") for cell in row] for row in cells[:ROWS_SEARCHED]]
     above = max(range(len(rows)), key=lambda index: (any(rows[index]), merit(rows[index], columns)))
     return _Sheet(name, cells, rows[above:], above)
 

@@ -60,16 +60,16 @@ def read_in_memory(source: Any, columns: Columns) -> Table:
         return _read_pandas(source, columns)
     if is_frame(source):
         return _collected(source, columns, _NAME, "Polars cannot load it")
-    if isinstance(source, Mapping):
+    if isinstance(source, Mapping) and not columns.of_claims:
         source = [{"entity": entity, "value": value} for entity, value in source.items()]
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         return read_dicts(source, columns, _NAME)
     is_rows = isinstance(source, list | tuple) and not any(map(is_frame, source))
     array = np.array(source, object) if is_rows else np.asarray(source if hasattr(source, "__array__") else None)
-    if array.ndim not in (1, 2):
+    if array.ndim != 2 and (array.ndim != 1 or columns.of_claims):
         raise InputError(
             f"Cannot read a table from this {type(source).__name__}. Give a path, a list of paths, a list of dicts, "
-            "a matrix, or one pandas, Polars or Arrow table."
+            "a matrix with rows of one length, or one pandas, Polars or Arrow table."
         )
     cells = {"value": array} if array.ndim == 1 else dict(enumerate(array.T))
     frame = pl.DataFrame([_from_array(str(name), column) for name, column in cells.items()])
@@ -90,7 +90,11 @@ def _collected(frame: Any, columns: Columns, name: str, failure: str) -> Table:
 def _read_pandas(frame: Any, columns: Columns) -> Table:
     """Named levels of the index are columns. The index of a matrix has its entities, whatever its name."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if columns.numbered and "entity" not in columns.named([*levels, *frame.columns]) and frame.index.nlevels == 1:
+    if (
+        columns.numbered
+        and "entity" not in columns.named([*map(str, levels), *map(str, frame.columns)])
+        and frame.index.nlevels == 1
+    ):
         if not frame.index.is_unique:
             raise InputError(f"{_NAME}: its index repeats, so it cannot name the entities. Add an 'entity' column.")
         if levels or frame.index.tolist() != list(range(len(frame))):  # Else it only numbers the rows.

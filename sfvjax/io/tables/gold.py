@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from sfvjax._util.wording import counted, listed, setting
+from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
 from sfvjax.data.claims import Gold, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
@@ -35,7 +35,7 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
     origin = origin or Origin()
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
     with using_encoding(origin.layout.encoding):
-        tables = [_labelled_rows(table, wanted, origin) for table in with_slots(read_tables(source, wanted))]
+        tables = [_labelled_rows(table, origin) for table in with_slots(read_tables(source, wanted))]
     rows = pl.concat([table.rows.select("entity", "slot", "value") for table in tables])
     if rows.is_empty():
         raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
@@ -62,17 +62,24 @@ def _columns(given: dict[str, str], origin: Origin) -> Columns:
         fallback={} if values else inherited,
         crowd=_CROWD,
         numbered=layout.wide and "entity" not in keys,
-        hint=f"Add it, or give your name for it, as in {setting('data.gold_columns.value', 'answer')}.",
+        hint=f"Add it, or give your name for it, as in {_naming()}.",
     )
 
 
-def _labelled_rows(table: Table, columns: Columns, origin: Origin) -> Table:
+def _naming() -> str:
+    for_training = setting("data.gold_columns.value", "truth")
+    return (
+        for_training if ON_COMMAND_LINE.get() else f"{setting('columns.value', 'truth')}, or to train, {for_training}"
+    )
+
+
+def _labelled_rows(table: Table, origin: Origin) -> Table:
     """In a column beside the claims, an empty cell is no label. Elsewhere it says that there is no answer."""
     if _holds_claims(table, origin):
-        if own := columns.value_names(table.header) & origin.value_columns:
+        if own := table.value_names & origin.value_columns:
             raise InputError(
                 f"{table.name}: the column {min(own)!r} holds claims, so it cannot be their gold. Name the right one "
-                f"among {listed(table.header)}, as in {setting('data.gold_columns.value', 'truth')}."
+                f"among {listed(table.header)}, as in {_naming()}."
                 + (f" Keep it out of the claims with {setting('data.sources')}." if origin.layout.wide else "")
             )
         unlabelled = table.rows["value"].is_null()

@@ -22,7 +22,7 @@ def merit(row: Sequence[str], columns: Columns) -> tuple[bool, int, bool]:
 def column_names(table: str, rows: Sequence[Sequence[str]], columns: Columns) -> tuple[list[str], bool]:
     """The columns' names, and whether they are the first of these rows. If not, they are positions, from 0."""
     first = list(rows[0])
-    if not columns.numbered or (columns.header is None and columns.named(first)):
+    if columns.header is None and (not (columns.numbered and columns.of_claims) or columns.named(first)):
         return first, True
     if not (_is_header(table, rows) if columns.header is None else columns.header):
         return [str(position) for position in range(len(first))], False

@@ -34,14 +34,17 @@ def check_sources(table: Table, columns: Columns) -> None:
         if _NAME_OF_IDS.fullmatch(name) or (cells is sources[0] and _holds_ids(cells, sources[1:])):
             raise InputError(
                 f"{table.name}: there is no 'entity' column, and {name!r} looks like one. "
-                f"{choose}, or set {setting('data.columns.entity', name)}."
+                f"{choose}, or set {setting('data.columns.entity', name)}"
+                + (f" and {setting('data.header', False)}." if name == "0" else ".")
             )
 
 
 def numbered(table: Table) -> Table:
     """The table with each row's position as its entity, and with plain numbers if NumPy wrote them."""
-    saved = [c for c in table.rows if c.dtype == pl.String and c.count() and c.str.contains(_SAVED_BY_NUMPY).all()]
-    table = table.with_columns(*(as_text(cells.cast(pl.Float64), table.name) for cells in saved))
+    for cells in table.rows.select(pl.col(pl.String)):
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.count() == cells.count() and cells.str.contains(_SAVED_BY_NUMPY).any():
+            table = table.with_columns(as_text(numbers, table.name))
     table = table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String))
     return table.noting("no 'entity' column, so the rows of data are the entities 0, 1 and so on.", Kind.ASSUMED)
 

@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import counted, listed
+from sfvjax.data.layout import column_key
 from sfvjax.io.formats import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
 from sfvjax.io.tables import matrix, reshape
 from sfvjax.io.tables.cells import as_text, cleaned, from_python
-from sfvjax.io.tables.columns import Columns, missing_column
+from sfvjax.io.tables.columns import BY_SOURCE, Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
@@ -115,13 +116,15 @@ def _tidy(table: Table, columns: Columns) -> Table:
         if empty.any():
             note = f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others."
             table = table.noting(note, Kind.SET_ASIDE)
-    table = reshape.stacked(table.without(empty))
+    values = [field for name, field in fields.items() if name.startswith(("value", BY_SOURCE))]
+    paths = frozenset(column_key(".".join([table.header[field.position], *field.steps])) for field in values)
+    table = reshape.stacked(replace(table.without(empty), value_names=paths))
     return _with_clean_cells(reshape.unnested(table, fields), columns) if pl.Object in table.rows.dtypes else table
 
 
 def _with_clean_cells(table: Table, columns: Columns) -> Table:
     """Lists and objects are left for later, as Python values. Text that is surely clean is not copied."""
-    table = table.with_columns(*(_as_text_or_number(cells, table, columns) for cells in table.rows))
+    table = replace(table, rows=pl.DataFrame([_as_text_or_number(cells, table, columns) for cells in table.rows]))
     text = pl.col(pl.String)
     length = text.str.len_bytes()
     is_doubtful = ~length.is_between(1, LONGEST_FIELD) | (text.str.strip_chars().str.len_chars() < length)

@@ -48,10 +48,10 @@ def stacked(table: Table) -> Table:
     if any(cells.dtype == pl.Object for cells in columns):
         values = pl.Series(list(chain.from_iterable(cells.to_list() for cells in columns)), dtype=pl.Object)
     else:
-        values = pl.concat(columns)
-    row, column = np.divmod(np.arange(len(values)), len(names))
+        values = pl.concat(columns, rechunk=True)
+    row, column = np.divmod(np.arange(len(values), dtype=np.uint32), len(names))
     labels = pl.Series(role, [name.partition(": ")[2] for name in names])
-    others = replace(table, rows=table.rows.drop(names)).taking(pl.Series(row))
+    others = replace(table, rows=table.rows.drop(names).rechunk()).taking(pl.Series(row))
     return others.with_columns(labels.gather(column), value=values.gather(column * len(table.rows) + row))
 
 

@@ -23,6 +23,7 @@ class Table:
         path: The file, if there is one.
         delimited: Whether that is a CSV file or the like.
         sheet: The sheet, if it is a workbook.
+        value_names: The columns or paths that its values came from, in lower case.
         notes: What was assumed or set aside, each a sentence to follow the table's name.
     """
 
@@ -33,6 +34,7 @@ class Table:
     path: Path | None = None
     delimited: bool = False
     sheet: str = ""
+    value_names: frozenset[str] = frozenset()
     notes: tuple[Note, ...] = ()
 
     @property
@@ -46,7 +48,7 @@ class Table:
         return replace(self, notes=(*self.notes, Note(text, kind)))
 
     def with_columns(self, *columns: pl.Expr | pl.Series, **named: pl.Expr | pl.Series) -> "Table":
-        return replace(self, rows=self.rows.with_columns(*columns, **named))
+        return replace(self, rows=self.rows.with_columns(*columns, **named)) if columns or named else self
 
     def without(self, unwanted: pl.Series) -> "Table":
         """The table less some rows. The others still know their place in the input."""
@@ -76,7 +78,8 @@ class Table:
     def require_filled(self, *columns: str) -> None:
         """Refuse an empty cell in any of these columns that the table has."""
         for column in filter(self.has, columns):
-            self.refuse(self.rows[column].is_null(), column, "is empty", "Fill it in, or remove the row.")
+            if self.rows[column].has_nulls():
+                self.refuse(self.rows[column].is_null(), column, "is empty", "Fill it in, or remove the row.")
 
 
 def no_rows(table: str) -> InputError:

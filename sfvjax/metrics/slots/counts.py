@@ -192,6 +192,7 @@ def _scored_slots(key: Key, responses: pl.DataFrame, slots: pl.DataFrame | None)
 def _mark(key: Key, responses: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
     """For each response in order: its `class`, null if wrong, and its slot's `kind`, null if not scored."""
     lookup = key.matching.lookup(responses, key.layout)
+    key = key.with_merged(responses) if key.merged is None else key
     truths = key.truths if key.merged is None else pl.concat([key.truths, key.merged])
     marked = lookup.join(truths, on=lookup.columns, how="left", maintain_order="left")
     return marked.join(scored.select(*SLOT, "kind"), on=SLOT, how="left", maintain_order="left")

@@ -3,6 +3,7 @@ import datetime as dt
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
 import pytest
@@ -54,6 +55,15 @@ def test_cut_and_oversized_archives_are_refused(save, monkeypatch, pack):
         read_claims(save(pack(CSV * 100)))
 
 
+@pytest.mark.parametrize(("codec", "padding"), [(gzip, b""), (bz2, b""), (lzma, b""), (lzma, bytes(8))])
+def test_every_stream_is_read_or_the_file_is_refused(save, codec, padding):
+    first, second = codec.compress(CSV) + padding, codec.compress(b"c,e,later\n")
+    assert read_claims(save(first + second + padding)).rows["value"].to_list() == ["007", "NA", "later"]
+    for damaged in (b"?" + second[1:], second[:2], second[:-5]):
+        with pytest.raises(InputError, match="cannot be unpacked"):
+            read_claims(save(first + damaged))
+
+
 def test_an_archive_holds_one_file(save):
     with pytest.raises(InputError, match="holds 2 files"):
         read_claims(save(zipped(CSV, ["a.csv", "b.csv"])))
@@ -80,6 +90,37 @@ def test_workbook_cells_read_as_shown(save):
     assert "skipped 2 rows above" in claims.notes[0]
 
 
+@pytest.mark.parametrize("date_1904", [False, True])
+def test_workbook_times(tmp_path, date_1904):
+    cells = {
+        "2021-03-04T05:06:07.250": (dt.datetime(2021, 3, 4, 5, 6, 7, 250_000), "yyyy-mm-dd hh:mm:ss.000"),
+        "00:01:02.500": (dt.time(0, 1, 2, 500_000), "mm:ss.0"),
+        "P1DT6H": (1.25, "[h]:mm"),
+    }
+    with xlsxwriter.Workbook(tmp_path / "times.xlsx", {"date_1904": date_1904}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ROWS[0])
+        for number, (cell, shown) in enumerate(cells.values(), 1):
+            sheet.write_row(number, 0, ["a", "e"])
+            sheet.write(number, 2, cell, book.add_format({"num_format": shown}))
+    assert read_claims(tmp_path / "times.xlsx").rows["value"].to_list() == list(cells)
+
+
+def test_a_formulas_error_is_no_claim_and_never_a_confidence_or_gold(tmp_path):
+    path = tmp_path / "errors.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([[*ROWS[0], "score"], ["a", "e", "x"], ["b", "e"]]):
+            sheet.write_row(number, 0, row)
+        sheet.write_formula("C3", "=NA()", None, "#N/A")
+        sheet.write_formula("D2", "=A9", None, "#REF!")
+    assert read_claims(path).rows["value"].to_list() == ["x"]
+    with pytest.raises(InputError, match="row 2, column 'confidence': '#REF!' is a formula's error"):
+        read_claims(path, columns={"confidence": "score"})
+    with pytest.raises(InputError, match="row 3, column 'value': '#N/A'"):
+        read_gold(path)
+
+
 def test_each_reader_finds_its_sheet(save):
     tree, weights = [["child", "parent"], ["x", "y"]], [["source", "weight"], ["a", 2]]
     path = save(workbook(empty=[], gold=[["entity", "value"], ["e", 1]], claims=ROWS, tree=tree, weights=weights))
@@ -97,8 +138,13 @@ def test_workbook_errors_give_the_sheet_and_row(save):
 
 def test_a_stray_cell_in_the_far_corner_is_refused(save):
     rows = [*ROWS, *[[]] * 9996, [*[None] * 16382, "stray"]]
-    with pytest.raises(InputError, match="cell XFD10000, beyond the limit"):
-        read_claims(save(workbook(claims=rows)))
+    declared, undeclared = workbook(claims=rows), io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(declared)) as old, zipfile.ZipFile(undeclared, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"<dimension .*?/>", b"", old.read(name)))
+    for content in (declared, undeclared.getvalue()):
+        with pytest.raises(InputError, match="cell XFD10000, beyond the limit"):
+            read_claims(save(content))
 
 
 def test_crowd_kit_names(save):

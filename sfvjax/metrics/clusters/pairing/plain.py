@@ -26,7 +26,9 @@ def paired(key: Clustering, response: Clustering, layout: ClusterLayout, overlap
     if key.tokens and not response.documents:
         raise InputError("The response is empty, where a CoNLL key needs its documents. Name the system's output.")
     key, response = _by_index(key, response)
-    key, response = _with_documents_of(key, response), _with_documents_of(response, key)
+    _check_order(key, response)
+    key = _with_documents_of(key, response)
+    response = _with_documents_of(response, key)
     if response.rows.is_empty():
         warn("The response has no clusters, so every item of the key is missed.", Kind.COVERAGE)
     if set(response.documents) - {""} or not response.rows.is_empty():
@@ -69,11 +71,26 @@ def _indexed(side: Clustering) -> Clustering:
     return replace(side, rows=side.rows.with_columns(item=names.gather(side.rows["item"].cast(pl.UInt32))))
 
 
+def _check_order(key: Clustering, response: Clustering) -> None:
+    """Documents without names can only be matched in order."""
+    counts = len(key.documents), len(response.documents)
+    if not (key.is_in_order or response.is_in_order) or counts[1] == 0 or counts == (1, 1):
+        return
+    remedy = f"If a field names them, give it in {setting('columns.document')}."
+    if counts[0] != counts[1] or key.is_labelled or response.is_labelled:
+        raise InputError(
+            f"The key's {counts[0]:,} documents cannot be matched to {counts[1]:,} without names. {remedy}"
+        )
+    warn(f"The documents have no names, so they are matched in order. {remedy}", Kind.ASSUMED)
+
+
 def _with_documents_of(side: Clustering, other: Clustering) -> Clustering:
-    """A side under the other's names, if that is CoNLL, or if it has one document and this side names none."""
+    """A side under the other's names, if that is CoNLL, or if this side names no documents."""
     tokens = other.tokens or {}
     names = {alias: name for name in tokens for alias in aliases(name) if alias not in tokens}
-    if set(side.documents) == {""} and len(set(other.documents)) == 1:
+    if side.is_in_order and other.documents:
+        names = dict(zip(side.documents, other.documents, strict=True))
+    elif set(side.documents) == {""} and len(set(other.documents)) == 1:
         names[""] = other.documents[0]
     rows = side.rows.with_columns(pl.col("document").replace(names))
     if tokens:
