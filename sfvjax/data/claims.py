@@ -16,12 +16,14 @@ class Origin:
     Attributes:
         tables: The file and the sheet of each table.
         value_columns: The columns or paths that held the values, in lower case.
+        numbered_rows: How many rows a matrix had, if their positions are the entities.
         sources: The names of the sources, once the claims are encoded.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)
     tables: frozenset[tuple[Path | None, str]] = frozenset()
     value_columns: frozenset[str] = frozenset()
+    numbered_rows: int | None = None
     sources: frozenset[str] = frozenset()
 
 

@@ -8,7 +8,7 @@ from lxml import etree
 from sfvjax.errors import InputError
 from sfvjax.io.text import read_utf8
 
-Element: TypeAlias = etree._Element
+Element: TypeAlias = etree.Element
 
 
 def read_xml(path: Path) -> Element:

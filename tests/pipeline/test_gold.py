@@ -90,6 +90,22 @@ def test_gold_as_values_alone(truth):
     assert counts(result.score(truth)) == (1, 3, 2)
 
 
+def test_gold_by_position_needs_claims_by_position():
+    matrix = pd.DataFrame({"a": [4, 5], "b": [4, 5]})
+    with pytest.raises(InputError, match="3 values by position, but the claims have 2 rows"):
+        sfvjax.aggregate(matrix, wide=True).score([4, 5, 6])
+    with pytest.raises(InputError, match="the claims name their entities"):
+        sfvjax.aggregate(matrix[::-1], wide=True).score([5, 4])
+
+
+def test_a_saved_index_names_the_entities_of_claims_and_gold_alike(save):
+    frame = pd.DataFrame({"a": ["x", "y"], "b": ["x", "y"], "truth": ["x", "y"]}, index=[1, 0])
+    result = sfvjax.aggregate(save(frame.to_csv()), wide=True, sources=["a", "b"])
+    assert (
+        result.score(frame["truth"])["f1"] == result.score(save(frame.to_csv()), columns={"value": "truth"})["f1"] == 1
+    )
+
+
 def test_cross_validation_reads_as_aggregate_does():
     table = TABLE.with_columns(truth=pl.lit("x"))
     scores = sfvjax.cross_validate(table, table, folds=2, columns=NAMES, gold_columns={"value": "truth"}, no_answer="k")

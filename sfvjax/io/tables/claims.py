@@ -75,7 +75,7 @@ def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool) -> 
     rows = rows.select(name for name in CLAIM_COLUMNS if name in rows.columns)
     values = frozenset(name for table in tables for name in table.value_names)
     files = frozenset(table.identity for table in tables if table.path)
-    origin = Origin(layout, files, values)
+    origin = Origin(layout, files, values, tables[0].numbered_rows)
     return Claims(rows, notes=tuple(notes), origin=origin)
 
 

@@ -1,5 +1,6 @@
 """What is asked of a table, and where a header has it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -67,9 +68,8 @@ class Columns:
     def fit(self, header: Sequence[str]) -> bool:
         """Whether a row names the required columns, and more than one, so that it is surely the header."""
         found = self.named(header)
-        return not self._missing(found) and (
-            len(found) > 1 or (self.wide and sum(map(bool, header)) > 1 and bool(found))
-        )
+        has_sources = self.wide and bool(found) and sum(map(bool, header)) > 1
+        return not self._missing(found) and (len(found) > 1 or has_sources)
 
     def fields(self, table: str, header: Sequence[str]) -> dict[str, Field]:
         """The columns to read from a header, which must have the required ones, and none of them twice."""
@@ -78,9 +78,10 @@ class Columns:
             raise missing_column(table, header, self.renamed.get(missing[0], missing[0]), self.hint)
         taken = {place.position for place in found.values()}
         sources = {i: normal_name(cell) for i, cell in enumerate(header) if self.wide and keys[i] and i not in taken}
-        names = list(sources.values())
-        for name in [keys[i] for i in taken if keys.count(keys[i]) > 1] + [n for n in names if names.count(n) > 1]:
-            raise InputError(f"{table}: more than one column is named {name!r}. Keep one of them.")
+        repeated = [keys[position] for position in taken if keys.count(keys[position]) > 1]
+        repeated += [name for name, count in Counter(sources.values()).items() if count > 1]
+        if repeated:
+            raise InputError(f"{table}: more than one column is named {repeated[0]!r}. Keep one of them.")
         return found | {BY_SOURCE + name: Field(position) for position, name in sources.items()}
 
     def _missing(self, found: Mapping[str, Field]) -> list[str]:

@@ -18,6 +18,7 @@ from sfvjax.io.tables.table import Table
 from sfvjax.io.text import read_bytes
 
 _NAME = "The table"
+_SLOT = ["entity", "slot"]
 
 
 @runtime_checkable
@@ -51,15 +52,12 @@ def read_parquet(path: Path, columns: Columns, rows: slice = slice(None)) -> Tab
 
 def read_in_memory(source: Any, columns: Columns) -> Table:
     """A table, a list of dicts or a matrix; or the values alone, as a Series, a dict by entity or a sequence."""
-    if is_pandas(source, "Series"):
-        index = ["entity", "slot"][: source.index.nlevels]
-        source = (
-            source.rename_axis(index).to_frame("value") if len(index) == source.index.nlevels else source.to_frame()
-        )
+    if is_pandas(source, "Series") and source.index.nlevels <= len(_SLOT):
+        source = source.rename_axis(_SLOT[: source.index.nlevels]).to_frame("value")
     if is_pandas(source):
         return _read_pandas(source, columns)
     if is_frame(source):
-        return _collected(source, columns, _NAME, "Polars cannot load it")
+        return _collected(source, columns, _NAME)
     if isinstance(source, Mapping) and not columns.of_claims:
         source = [{"entity": entity, "value": value} for entity, value in source.items()]
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
@@ -73,10 +71,10 @@ def read_in_memory(source: Any, columns: Columns) -> Table:
         )
     cells = {"value": array} if array.ndim == 1 else dict(enumerate(array.T))
     frame = pl.DataFrame([_from_array(str(name), column) for name, column in cells.items()])
-    return _collected(frame.with_row_index("entity"), columns, _NAME, "Polars cannot load it")
+    return _collected(frame, columns, _NAME)
 
 
-def _collected(frame: Any, columns: Columns, name: str, failure: str) -> Table:
+def _collected(frame: Any, columns: Columns, name: str, failure: str = "Polars cannot load it") -> Table:
     try:
         lazy = frame.lazy() if isinstance(frame, pl.DataFrame | pl.LazyFrame) else pl.DataFrame(frame).lazy()
         header = lazy.collect_schema().names()
@@ -90,11 +88,8 @@ def _collected(frame: Any, columns: Columns, name: str, failure: str) -> Table:
 def _read_pandas(frame: Any, columns: Columns) -> Table:
     """Named levels of the index are columns. The index of a matrix has its entities, whatever its name."""
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if (
-        columns.numbered
-        and "entity" not in columns.named([*map(str, levels), *map(str, frame.columns)])
-        and frame.index.nlevels == 1
-    ):
+    has_entity = "entity" in columns.named([str(name) for name in (*levels, *frame.columns)])
+    if columns.numbered and not has_entity and frame.index.nlevels == 1:
         if not frame.index.is_unique:
             raise InputError(f"{_NAME}: its index repeats, so it cannot name the entities. Add an 'entity' column.")
         if levels or frame.index.tolist() != list(range(len(frame))):  # Else it only numbers the rows.

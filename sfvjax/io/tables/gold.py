@@ -1,6 +1,5 @@
 """Gold tables."""
 
-from dataclasses import replace
 
 import polars as pl
 
@@ -25,7 +24,7 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
     has one slot, named "value".
 
     Args:
-        source: Tables; or the values alone, as a pandas Series, a dict by entity, or an array by position.
+        source: Tables; or the values alone, as a pandas Series, a dict by entity, or for a matrix an array.
         columns: The mapping of `read_claims`. It applies where a table has the column that it names.
         origin: The `origin` of the claims, whose settings then hold for the gold too.
 
@@ -75,6 +74,12 @@ def _naming() -> str:
 
 def _labelled_rows(table: Table, origin: Origin) -> Table:
     """In a column beside the claims, an empty cell is no label. Elsewhere it says that there is no answer."""
+    if table.numbered_rows not in (None, origin.numbered_rows):
+        fault = f"have {origin.numbered_rows:,} rows" if origin.numbered_rows else "name their entities"
+        raise InputError(
+            f"{table.name}: this gold has {counted(len(table.rows), 'value')} by position, but the claims {fault}. "
+            "Give it an 'entity' column, or give a Series indexed by entity."
+        )
     if _holds_claims(table, origin):
         if own := table.value_names & origin.value_columns:
             raise InputError(
@@ -86,9 +91,7 @@ def _labelled_rows(table: Table, origin: Origin) -> Table:
         note = f"took {counted(int(unlabelled.sum()), 'row')} with no gold as unlabelled."
         table = table.without(unlabelled).noting(note, Kind.ASSUMED) if unlabelled.any() else table
     table.require_filled("entity", "slot")
-    return replace(
-        table, rows=table.rows.with_columns(table.rows["value"].set(is_no_answer(table, origin.layout), None))
-    )
+    return table.with_columns(table.rows["value"].set(is_no_answer(table, origin.layout), None))
 
 
 def _holds_claims(table: Table, origin: Origin) -> bool:

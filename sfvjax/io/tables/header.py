@@ -21,13 +21,12 @@ def merit(row: Sequence[str], columns: Columns) -> tuple[bool, int, bool]:
 
 def column_names(table: str, rows: Sequence[Sequence[str]], columns: Columns) -> tuple[list[str], bool]:
     """The columns' names, and whether they are the first of these rows. If not, they are positions, from 0."""
-    first = list(rows[0])
-    if columns.header is None and (not (columns.numbered and columns.of_claims) or columns.named(first)):
-        return first, True
-    if not (_is_header(table, rows) if columns.header is None else columns.header):
+    first, found = list(rows[0]), columns.named(rows[0])
+    is_in_doubt = columns.header is None and columns.numbered and columns.of_claims and not found
+    if columns.header is False or (is_in_doubt and not _is_header(table, rows)):
         return [str(position) for position in range(len(first))], False
-    is_index = not first[0].strip() and "entity" not in columns.named(first)  # As pandas and R write it.
-    return ["entity", *first[1:]] if is_index else first, True
+    has_index = columns.numbered and "entity" not in found and not first[0].strip()  # As pandas and R write it.
+    return ["entity", *first[1:]] if has_index else first, True
 
 
 def _is_header(table: str, rows: Sequence[Sequence[str]]) -> bool:
@@ -35,7 +34,8 @@ def _is_header(table: str, rows: Sequence[Sequence[str]]) -> bool:
     first = [cell.strip() for cell in rows[0] if cell.strip()]
     below = {cell.strip() for row in rows[1:] for cell in row}
     recurs = len(set(first)) < len(first) or not below.isdisjoint(first)
-    if first != [str(position) for position in range(len(first))] or not all(rows[0][1:]):
+    may_be_positions = all(rows[0][1:]) and first == [str(position) for position in range(len(first))]
+    if not may_be_positions:
         if recurs or any(map(_FRACTION.fullmatch, first)):
             return False
         if len(first) > 1 and not all(map(_WHOLE_NUMBER.fullmatch, first)):

@@ -1,6 +1,7 @@
 """Wide tables, in which nothing marks a column as a source, and matrices, whose rows have no names."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
@@ -45,7 +46,7 @@ def numbered(table: Table) -> Table:
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.count() == cells.count() and cells.str.contains(_SAVED_BY_NUMPY).any():
             table = table.with_columns(as_text(numbers, table.name))
-    table = table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String))
+    table = replace(table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)), numbered_rows=len(table.rows))
     return table.noting("no 'entity' column, so the rows of data are the entities 0, 1 and so on.", Kind.ASSUMED)
 
 

@@ -22,16 +22,16 @@ def source_names(source: TableLike) -> dict[Path, str]:
     stems = {file: normal_name(plain_name(file).stem) for file in files}
     folders = {file: [part for part in file.absolute().parent.parts if not part.startswith("slot=")] for file in files}
     levels = range(max(map(len, folders.values()), default=0))
-    telling = [level for level in levels if len({tuple(parts[level : level + 1]) for parts in folders.values()}) > 1]
+    varying = [level for level in levels if len({tuple(parts[level : level + 1]) for parts in folders.values()}) > 1]
     is_folder = isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir()
-    if not telling or not (is_folder or len(set(stems.values())) < len(files)):
+    if not varying or not (is_folder or len(set(stems.values())) < len(files)):
         return stems if len(files) > 1 else {}
-    names = {file: "/".join(parts[level] for level in telling if level < len(parts)) for file, parts in folders.items()}
+    names = {file: "/".join(parts[level] for level in varying if level < len(parts)) for file, parts in folders.items()}
     return {file: normal_name(name) or stems[file] for file, name in names.items()}
 
 
 def with_sources(tables: list[Table], names: dict[Path, str]) -> list[Table]:
-    """The tables, each with a source. Files may share one if they have different names, and claim different slots."""
+    """The tables, each with a source. Files may share one if they claim different slots."""
     named: dict[str, list[Table]] = {}
     result = []
     for table in tables:
@@ -45,12 +45,15 @@ def with_sources(tables: list[Table], names: dict[Path, str]) -> list[Table]:
             table = table.noting("no 'source' column, so the name of the file or its folder is used.", Kind.ASSUMED)
         result.append(table)
     for name, parts in named.items():
-        slots = (
-            pl.concat([t.rows.select("^(entity|slot)$").unique() for t in parts], how="diagonal") if parts[1:] else None
-        )
-        if slots is not None and slots.is_duplicated().any():
-            raise InputError(
-                f"{parts[0].name} and {parts[1].name} would both be the source {name!r}, in the same slots. "
-                "Rename one, or give them a 'source' column."
-            )
+        if len(parts) > 1:
+            _check_disjoint(name, parts)
     return result
+
+
+def _check_disjoint(source: str, parts: list[Table]) -> None:
+    slots = pl.concat([table.rows.select("^(entity|slot)$").unique() for table in parts], how="diagonal")
+    if slots.is_duplicated().any():
+        raise InputError(
+            f"{parts[0].name} and {parts[1].name} would both be the source {source!r}, in the same slots. "
+            "Rename one, or give them a 'source' column."
+        )
