@@ -42,5 +42,5 @@ def _is_header(table: str, rows: Sequence[Sequence[str]]) -> bool:
             return True
     raise InputError(
         f"{table}: there is no 'entity' column, and the first row could be names or answers. "
-        f"Set {setting('data.header', True)} or {setting('data.header', False)}."
+        f"Remove any title, or set {setting('data.header', True)} or {setting('data.header', False)}."
     )

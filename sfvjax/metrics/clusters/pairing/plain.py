@@ -153,6 +153,9 @@ def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -
             f"The key and the response have no item in common: the key has {quoted(key['item'][0])}, and the "
             f"response {quoted(response['item'][0])}. Name the items in the same way on both sides."
         )
+    if _are_spans(key):
+        example = quoted(response.filter(_FIRST.is_null())["item"][0])
+        warn(f"The key's items are spans, so those of the response such as {example} are wrong.", Kind.COVERAGE)
     names = [key["cluster"], response["cluster"], *([pl.concat([key["item"], extra["item"]])] if len(extra) else [])]
     for example in filter(None, (look_alikes(each.unique()) for each in names)):
         warn(f"Names such as {example} are kept apart. If they mean the same, spell them alike.", Kind.ASSUMED)
