@@ -10,10 +10,11 @@ from common import data
 import sfvjax
 from sfvjax.data.claims import Claims
 from sfvjax.decide import Top
-from sfvjax.grouping import Exact
+from sfvjax.grouping import Exact, Spellings
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims, read_gold
-from sfvjax.metrics.baselines import source_responses
+from sfvjax.metrics import Evaluation
+from sfvjax.metrics.baselines import compare, source_responses
 from sfvjax.metrics.slots import Key, judge, load_key, score, score_by
 
 CROWDS = [f"crowd_{name}" for name in ("bird", "cf", "face", "product", "rte", "sp", "trec", "web", "zencrowd")]
@@ -81,8 +82,11 @@ class Task:
         """A source votes for its most confident values. Tied values share the vote, and tied winners the credit."""
         table = self.table
         if not self.by_accuracy:
-            by_grouping = [self.fuse(grouping=g).score(self.gold, slots=self.slots) for g in ("exact", "spellings")]
-            return max(row["f1"] for scores in by_grouping for row in scores["comparison"] if row["system"] == "vote")
+            as_written = Evaluation(
+                self.key, table.candidates.with_columns(accepted=False, provenance=pl.lit("")).clear(), table.slots
+            )
+            by_grouping = [compare(each, as_written) for each in (table, tabulate(self.claims, Spellings()))]
+            return max(row["f1"] for rows in by_grouping for row in rows if row["system"] == "vote")
         answer = table.is_response / np.bincount(table.reply, table.is_response).clip(1)[table.reply]
         return self.accuracy(np.bincount(table.candidate, answer))
 

@@ -1,5 +1,6 @@
 """Quote paths and names on the command line, which Hydra's grammar would refuse or misread."""
 
+import json
 import os
 import re
 
@@ -15,6 +16,7 @@ TEXT_KEYS = {
 }
 _COLUMN_KEY = re.compile(r"(?:data\.(?:gold_)?)?columns\.(\w+)")
 _SLOT_KEY = re.compile(r"constraints\.\w+\.(?:slots?|other|before|after|value|other_value|options)")
+_MAPPING = re.compile(r"\{[^{}]*:[^{}]*\}")
 _WITH_SEVERAL_COLUMNS = ("value", "item")
 
 
@@ -27,6 +29,8 @@ def quoted(arguments: list[str]) -> list[str]:
 def _argument(argument: str, sweep: bool) -> str:
     written, equals, value = argument.partition("=")
     key = written.lstrip("+")
+    if _MAPPING.fullmatch(value) and not os.path.exists(value):
+        return argument if _parses(argument, sweep) else f"{written}={_mapping(value)}"
     column = _COLUMN_KEY.fullmatch(key)
     if not equals or not (key in TEXT_KEYS or column or (_SLOT_KEY.fullmatch(key) and not _parses(argument, sweep))):
         return argument
@@ -48,7 +52,7 @@ def _value(value: str, sweep: bool) -> str:
     """A path that exists is taken whole. Otherwise brackets make a list, and commas a sweep under `-m`."""
     if os.path.exists(value):
         return _text(value)
-    if value in ("null", "[]") or re.match(r"""\[?['"]|\{.*:.*\}$""", value):
+    if value in ("null", "[]") or re.match(r"""\[?['"]""", value):
         return value
     if sweep and len(choices := _split(value)) > 1:
         return ",".join(_value(choice, False) for choice in choices)
@@ -56,6 +60,14 @@ def _value(value: str, sweep: bool) -> str:
         items = [item.strip() for item in _split(value[1:-1])]
         return "[" + ",".join(item if re.fullmatch(r"""(['"]).*\1""", item) else _text(item) for item in items) + "]"
     return _text(value)
+
+
+def _mapping(value: str) -> str:
+    """A dict whose keys Hydra's grammar refuses, even in quotes, as a call of the resolver that reads YAML."""
+    entries = (entry.rpartition(":") for entry in _split(value[1:-1]))
+    content = ", ".join(f"{json.dumps(name.strip(), ensure_ascii=False)}: {cell}" for name, _, cell in entries)
+    argument = QuotedString(f"{{{content}}}", Quote.single).with_quotes()
+    return QuotedString(f"${{oc.create:{argument}}}", Quote.double).with_quotes()
 
 
 def _split(text: str) -> list[str]:

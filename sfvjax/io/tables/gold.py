@@ -1,6 +1,5 @@
 """Gold tables."""
 
-
 import polars as pl
 
 from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
