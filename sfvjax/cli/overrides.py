@@ -17,6 +17,7 @@ TEXT_KEYS = {
 _COLUMN_KEY = re.compile(r"(?:data\.(?:gold_)?)?columns\.(\w+)")
 _SLOT_KEY = re.compile(r"constraints\.\w+\.(?:slots?|other|before|after|value|other_value|options)")
 _MAPPING = re.compile(r"\{[^{}]*:[^{}]*\}")
+_NUMBER = re.compile(r" *-?[0-9]*\.?[0-9]+ *")
 _WITH_SEVERAL_COLUMNS = ("value", "item")
 
 
@@ -65,8 +66,8 @@ def _value(value: str, sweep: bool) -> str:
 def _mapping(value: str) -> str:
     """A dict whose keys Hydra's grammar refuses, even in quotes, as a call of the resolver that reads YAML."""
     entries = (entry.rpartition(":") for entry in _split(value[1:-1]))
-    content = ", ".join(f"{json.dumps(name.strip(), ensure_ascii=False)}: {cell}" for name, _, cell in entries)
-    argument = QuotedString(f"{{{content}}}", Quote.single).with_quotes()
+    content = {name.strip(): float(cell) if _NUMBER.fullmatch(cell) else cell.strip() for name, _, cell in entries}
+    argument = QuotedString(json.dumps(content, ensure_ascii=False), Quote.single).with_quotes()
     return QuotedString(f"${{oc.create:{argument}}}", Quote.double).with_quotes()
 
 

@@ -44,12 +44,14 @@ def read_together(
 
 def _read(source: TableLike | Claims, scores: str, layout: TableLayout) -> Claims:
     with using_encoding(layout.encoding):
-        if isinstance(source, Claims) or holds_kbp(source):
-            if layout.no_answer:
-                raise SettingError(f"{setting('data.no_answer')} applies only as a table is read. Leave it out.")
-            return source if isinstance(source, Claims) else kbp.read_runs(source)
-    claims = read_laid_out(source, layout, unit_scores=scores == "probability")
-    return claims if scores == "probability" else _ranked(claims)
+        if not isinstance(source, Claims) and not holds_kbp(source):
+            claims = read_laid_out(source, layout, unit_scores=scores == "probability")
+            return claims if scores == "probability" else _ranked(claims)
+        if layout.no_answer:
+            raise SettingError(f"{setting('data.no_answer')} applies only as a table is read. Leave it out.")
+        claims = source if isinstance(source, Claims) else kbp.read_runs(source)
+    # A layout can still describe the gold.
+    return claims if layout == TableLayout() else replace(claims, origin=replace(claims.origin, layout=layout))
 
 
 def _ranked(claims: Claims) -> Claims:

@@ -62,7 +62,7 @@ def test_a_path_is_never_interpolated(text):
         ("data.no_answer", "[-1,[invalid],'a,b']", ["-1", "[invalid]", "a,b"]),
         ("data.sources", "[Zoë,GPT (large)]", ["Zoë", "GPT (large)"]),
         ("constraints.at_most.slot", "père (bio)", "père (bio)"),
-        ("data.columns.value", "{âge:Q1,l'été (2):Q2}", {"âge": "Q1", "l'été (2)": "Q2"}),
+        ("data.columns.value", "{âge:Q [1],l'été (2):0.5}", {"âge": "Q [1]", "l'été (2)": 0.5}),
         ("constraints.at_most.k", "2", 2),
     ],
 )

@@ -63,6 +63,11 @@ def test_gold_has_the_claims_names_but_its_own_value_comes_first():
     assert counts(result.score([{"question": "p", "said": "x", "value": "z"}])) == (0, 1, 1)
 
 
+def test_columns_describe_the_gold_of_claims_that_are_read_already():
+    read, truth = read_claims(claims("a p value x")), [{"question": "p", "said": "x"}]
+    assert counts(sfvjax.aggregate(read, columns=NAMES, train_gold=truth).score(truth)) == (1, 1, 1)
+
+
 def test_beside_the_claims_an_empty_cell_is_no_label():
     assert counts(sfvjax.aggregate(TABLE, columns=NAMES).score(TABLE, columns={"value": "truth"})) == (0, 1, 1)
 
