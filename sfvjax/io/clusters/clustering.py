@@ -75,7 +75,7 @@ def name_of(value: Any) -> str:
     """A value as a table would give it: 3 and 3.0 are "3", the span (3, 5) is "[3, 5]", and NaN is empty."""
     if isinstance(value, str):
         return normal_name(value)
-    if type(value) is int:
+    if type(value) is int or (type(value) is list and set(map(type, value)) == {int}):
         return str(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_part, value))}]"
