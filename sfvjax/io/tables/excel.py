@@ -107,7 +107,7 @@ def _check_size(sheet: bytes, path: Path) -> None:
 
 
 def _sheet(name: str, cells: list[list[Any]], columns: Columns) -> _Sheet:
-    rows = [[str(cell).removesuffix(".0") for cell in row] for row in cells[:ROWS_SEARCHED]]
+    rows = [[f"{c:.{_DIGITS_SHOWN}g}" if type(c) is float else str(c) for c in row] for row in cells[:ROWS_SEARCHED]]
     above = max(range(len(rows)), key=lambda index: (any(rows[index]), merit(rows[index], columns)))
     return _Sheet(name, cells, rows[above:], above)
 

@@ -121,6 +121,11 @@ def test_a_formulas_error_is_no_claim_and_never_a_confidence_or_gold(tmp_path):
         read_gold(path)
 
 
+def test_a_workbooks_column_names_stay_as_written(save):
+    path = save(workbook(claims=[["entity", "model 2.0", "model 2", 7], ["e", "x", "y", "z"]]))
+    assert read_claims(path, wide=True).rows["source"].to_list() == ["model 2.0", "model 2", "7"]
+
+
 def test_each_reader_finds_its_sheet(save):
     tree, weights = [["child", "parent"], ["x", "y"]], [["source", "weight"], ["a", 2]]
     path = save(workbook(empty=[], gold=[["entity", "value"], ["e", 1]], claims=ROWS, tree=tree, weights=weights))

@@ -13,7 +13,7 @@ from sfvjax.metrics.clusters.pairing.pair import check_documents, warn
 from sfvjax.notes import Kind
 
 COLUMNS = ("document", "item", "cluster", "text")
-_NO_WORD = r"^[-_0-9()|]+$"  # What stands in the column of words in a file that leaves them out.
+_NO_WORD = r"^[-_0-9()|]+$"  # What a CoNLL-2012 file that leaves out the words has in their place.
 
 Documents = dict[str, Document]
 
@@ -26,7 +26,7 @@ def check_same_text(key: Documents, response: Documents, same_words: bool) -> No
     reworded = []
     for name in (name for name in key if name in response):
         ours, theirs = len(key[name].tokens), len(response[name].tokens)
-        difference = _first_difference(key[name], response[name])
+        difference = _first_difference(key[name], response[name], same_words)
         if ours != theirs:
             fault = f"has {ours} tokens in the key and {theirs} in the response. {difference}"
             raise InputError(f"The document {name!r} {fault} Give the response a line for each token of the key.")
@@ -68,16 +68,16 @@ def without_repeats(mentions: pl.DataFrame, place: Callable[[dict[str, Any]], st
     return ranked.filter("kept").select(mentions.columns)
 
 
-def _first_difference(key: Document, response: Document) -> str:
+def _first_difference(key: Document, response: Document, same_words: bool) -> str:
     """A sentence on where two documents' tokens part, or nothing if they do not."""
     ours, theirs = key.tokens["word"], response.tokens["word"]
     if ours.equals(theirs):
         return ""
     shorter = min(len(ours), len(theirs))
     words = [normal_texts(side.head(shorter)) for side in (ours, theirs)]
-    differs = (words[0] != words[1]) & ~words[0].str.contains(_NO_WORD) & ~words[1].str.contains(_NO_WORD)
-    is_filler = any(side.n_unique() == 1 < shorter for side in words)
-    index = shorter if is_filler or not differs.any() else differs.arg_true()[0]
+    absent = [side == "_" if same_words else _is_filler(side) for side in words]
+    differs = (words[0] != words[1]) & ~absent[0] & ~absent[1]
+    index = differs.arg_true()[0] if differs.any() else shorter
     if index == len(ours) == len(theirs):
         return ""
 
@@ -87,3 +87,9 @@ def _first_difference(key: Document, response: Document) -> str:
         return f"in {document.path} the document ends after line {document.tokens['line'].max() or document.line!s}"
 
     return f"The first difference is at token {index + 1}: {place(key)}, but {place(response)}."
+
+
+def _is_filler(words: pl.Series) -> pl.Series:
+    """CoNLL-2012 has no fixed column of words, so what was taken for them may be numbers, or one constant."""
+    is_constant = len(words) > 1 and words.n_unique() == 1
+    return words.str.contains(_NO_WORD) | is_constant

@@ -85,6 +85,8 @@ def test_extra_document_is_removed(read):
         ("# newdoc\n", "no words"),
         ("# newdoc\na,b\n", "line 2: this is not a CoNLL-U line"),
         (document("(a) (a)").replace("w2", "cat"), "other words .* token 2: .* 'w2', .* 'cat'"),
+        (document("(a) (a)").replace("w2", "1999"), "other words .* token 2"),
+        (document("(a) (a)").replace("w1", "w2"), "other words .* token 1"),
         (document("_ _", "other"), "no document in common"),
         (document("_ _") * 2, "line 6: .* twice"),
         (document("_"), "'story' has 2 tokens .* token 2"),
