@@ -46,6 +46,12 @@ def as_numbers(texts: pl.Expr) -> pl.Expr:
     return pl.when(has_spare_zeros).then(texts.str.strip_chars_end("0").str.strip_suffix(".")).otherwise(texts)
 
 
+def is_among(texts: pl.Series, tokens: pl.Series) -> pl.Series:
+    """Whether each text is one of the tokens, however either spells a number."""
+    ours, theirs = (side.to_frame().select(as_numbers(pl.first())).to_series() for side in (texts, tokens))
+    return ours.is_in(theirs.implode()).fill_null(False)
+
+
 def likeness(names: pl.Expr) -> pl.Expr:
     """A key that is equal for names that differ only in case, or as `1` and `1.0` do."""
     return as_numbers(names.str.to_lowercase())
@@ -54,7 +60,7 @@ def likeness(names: pl.Expr) -> pl.Expr:
 def look_alikes(names: pl.Series) -> str | None:
     """An example of two of these distinct names that have one `likeness`, for a message, or None."""
     keys = names.to_frame().select(likeness(pl.first())).to_series()
-    if keys.equals(names) or keys.hash().n_unique() == len(keys):
+    if keys.equals(names) or keys.n_unique() == len(keys):
         return None
     alike = names.filter(keys == keys.filter(keys.is_duplicated()).min()).sort()
-    return " and ".join(map(quoted, alike.head(2))) or None
+    return " and ".join(map(quoted, alike.head(2)))

@@ -123,14 +123,15 @@ class ClaimTable:
     def merged_spellings(self) -> pl.Series:
         """Each candidate's spellings as a JSON array, or null if it has only one."""
         code, candidate = self.rows["value"].to_physical().to_numpy(), self.row_candidate
+        changes_spelling = (code[1:] != code[:-1]) & (candidate[1:] == candidate[:-1])
         is_merged = np.zeros(len(self.slot), bool)
-        is_merged[candidate[1:][(code[1:] != code[:-1]) & (candidate[1:] == candidate[:-1])]] = True
-        rows = self.rows.select("value").filter(is_merged[candidate]).with_columns(id=candidate[is_merged[candidate]])
+        is_merged[candidate[1:][changes_spelling]] = True
+        # Few are merged, so this is much cheaper than listing every candidate's `spellings`.
+        rows = self.rows.select("value", id=candidate).filter(is_merged[candidate])
         lists = rows.unique().cast({"value": pl.String}).group_by("id").agg(pl.col("value").sort()).sort("id")
-        arrays = lists.select(
-            pl.struct("value").struct.json_encode().str.strip_prefix('{"value":').str.strip_suffix("}")
-        )
-        return pl.repeat(None, len(self.slot), dtype=pl.String, eager=True).scatter(lists["id"], arrays.to_series())
+        objects = lists.select(pl.struct("value").struct.json_encode()).to_series()  # Polars encodes no bare list.
+        arrays = objects.str.strip_prefix('{"value":').str.strip_suffix("}")
+        return pl.repeat(None, len(self.slot), dtype=pl.String, eager=True).scatter(lists["id"], arrays)
 
     def spelled(self) -> pl.DataFrame:
         """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""

@@ -16,6 +16,7 @@ from sfvjax.io.compressed import unpacked
 from sfvjax.io.paths import PathLike
 from sfvjax.notes import Kind, add_note, are_collected
 
+_GUESS = "cp1252"
 _WIDE = ["utf_16", "utf_32"]  # The only text that has zero bytes.
 _SAMPLE = 16  # The library checks all the bytes. It rates so many as language, which decides nothing here.
 _files_read: ContextVar[set[Path]] = ContextVar("files_read")
@@ -55,7 +56,7 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
-def as_utf8(data: bytes, default: str = "cp1252") -> tuple[bytes, str]:
+def as_utf8(data: bytes, default: str = _GUESS) -> tuple[bytes, str]:
     """The text and its encoding: Unicode if it is that, or else the one that the user named, or else `default`.
 
     The library is not offered Windows-1252, because it prefers that for some valid UTF-8.
@@ -66,7 +67,7 @@ def as_utf8(data: bytes, default: str = "cp1252") -> tuple[bytes, str]:
     return data if match and encoding == "utf_8" else data.decode(encoding, errors="replace").encode(), encoding
 
 
-def read_utf8(path: PathLike, default: str = "cp1252") -> bytes:
+def read_utf8(path: PathLike, default: str = _GUESS) -> bytes:
     """The text of a file in UTF-8, with `\\n` for every line end, and with a note if it was in another encoding."""
     text, encoding = as_utf8(read_bytes(path), default)
     if b"\0" in text:
@@ -75,10 +76,10 @@ def read_utf8(path: PathLike, default: str = "cp1252") -> bytes:
         replaced = ", with the bytes that do not fit replaced" if "\ufffd".encode() in text else ""
         message = f"{path}: this is not valid UTF-8, and was read as {encoding}{replaced}."
         add_note(f"{message} If that is wrong, name its encoding in {setting('data.encoding')}.", Kind.ASSUMED)
-        if encoding == "cp1252" != _named_encoding.get() and not are_collected():
+        if encoding == _GUESS and _named_encoding.get() != _GUESS and not are_collected():
             warnings.warn(SfvjaxWarning(f"{message} Check its encoding.", kind=Kind.ASSUMED), stacklevel=2)
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def read_text(path: PathLike, default: str = "cp1252") -> str:
+def read_text(path: PathLike, default: str = _GUESS) -> str:
     return read_utf8(path, default).decode()

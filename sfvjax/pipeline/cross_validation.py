@@ -10,7 +10,7 @@ from sfvjax._util.checks import check_count
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames, TableLayout
-from sfvjax.data.table import entity_hashes
+from sfvjax.data.table import categories, entity_hashes
 from sfvjax.errors import SettingError
 from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.inputs import read_claims, read_gold
@@ -57,9 +57,10 @@ def cross_validate(
 
 def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, Any], **scoring: Any) -> Evaluation:
     """Each labelled entity's values from the fold that held it out. `scoring` is as for `Result.evaluate`."""
-    labels = read_gold(gold, scoring.get("columns"), encoded(claims).origin)
+    claims = encoded(claims)  # Once for all the folds.
+    labels = read_gold(gold, scoring.get("columns"), claims.origin)
     labelled = pl.col("entity").is_in(labels.covered["entity"].implode())
-    claimed = claims.rows.select(pl.col("entity").unique()).filter(labelled)
+    claimed = categories(claims.rows["entity"]).to_frame().filter(labelled)
     entities = claimed.with_columns(hash=entity_hashes(claimed["entity"])).sort("hash", "entity")["entity"]
     check_count("train.folds", folds, least=2)
     if folds > len(entities):

@@ -66,8 +66,8 @@ def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens
     for record, document in zip(records, documents, strict=True):
         for cluster, items in _clusters(record, field, side, in_tokens):
             found.add(document, cluster, items, record.where)
-    others = [name for name in fields if name != field and any(_holds_spans(r.fields.get(name)) for r in records)]
-    rivals = [name for name in others if name not in _CLUSTERS["key"]] if field == "clusters" != named else []
+    others = [name for name in fields if name not in _CLUSTERS["key"]] if field == "clusters" and not named else []
+    rivals = [name for name in others if any(_holds_spans(record.fields.get(name)) for record in records)]
     return Clustering(found.frame(), documents, field=field, rival_fields=rivals, is_in_order=not names)
 
 

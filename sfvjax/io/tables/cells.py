@@ -18,9 +18,9 @@ def from_python(name: str, cells: Sequence[Any]) -> pl.Series:
     types = set(map(type, cells)) - {type(None)}
     if any(issubclass(one, np.generic) for one in types):
         return from_python(name, [cell.item() if isinstance(cell, np.generic) else cell for cell in cells])
+    if any(issubclass(one, list | tuple | dict | np.ndarray) for one in types):
+        return pl.Series(name, cells, pl.Object)
     try:
-        if any(issubclass(one, list | tuple | dict | np.ndarray) for one in types):
-            raise TypeError
         if len(types) <= 1:
             return pl.Series(name, cells, None if types else pl.String)
         parts = (pl.Series(name, [cell if type(cell) is one else None for cell in cells]) for one in types)

@@ -10,7 +10,7 @@ import polars as pl
 from sfvjax._util.wording import counted, listed, setting
 from sfvjax.data.claims import Claims, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, TableLayout, as_tuple
-from sfvjax.data.spelling import as_numbers, normal_name
+from sfvjax.data.spelling import is_among, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.tables.cells import as_text, cleaned, from_python, numbers
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Columns, missing_column
@@ -20,7 +20,7 @@ from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note, collecting_notes
 
-_CROWD = (("entity", "task"), ("source", "worker"), ("value", "label"))
+TASK, WORKER, LABEL = ("entity", "task"), ("source", "worker"), ("value", "label")  # Our names, and crowd-kit's.
 _NUMBER_REMEDY = "Write a number, or leave the cell empty to count the claim as 1."
 
 
@@ -82,19 +82,22 @@ def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool) -> 
 def claim_columns(layout: TableLayout) -> Columns:
     hint = f"Add it, or give your name for it, as in {setting('data.columns.entity', 'question')}."
     common = Columns(("entity",), numeric=("confidence",), of_claims=True, renamed=layout.columns, hint=hint)
-    if layout.sources:  # A mapped `value` may be meant for the gold.
-        chosen = {BY_SOURCE + name: name for name in layout.sources}
-        renamed = {ours: theirs for ours, theirs in layout.columns.items() if not ours.startswith("value")} | chosen
-        common = replace(common, required=("entity", *chosen), optional=("slot",), renamed=renamed, crowd=_CROWD[:1])
-    elif layout.wide:  # `source`, `value` and `confidence` are looked for in order to be refused.
-        common = replace(common, optional=("slot", "source", "value", "confidence"), crowd=_CROWD[:2], wide=True)
     if layout.wide:
-        return replace(common, numbered="entity" not in layout.columns, header=layout.header)
-    values = [name for name in layout.columns if name.startswith(BY_SLOT)] or ["value"]
+        return _wide_columns(replace(common, numbered="entity" not in layout.columns, header=layout.header), layout)
+    by_slot = [name for name in layout.columns if name.startswith(BY_SLOT)]
     hint += f" If each source has a column of its own, set {setting('data.wide', True)}."
     optional = tuple(name for name in CLAIM_COLUMNS if name != "value")
-    crowd = _CROWD if values == ["value"] else _CROWD[:2]
-    return replace(common, required=("entity", *values), optional=optional, crowd=crowd, hint=hint)
+    crowd = (TASK, WORKER) if by_slot else (TASK, WORKER, LABEL)
+    return replace(common, required=("entity", *(by_slot or ["value"])), optional=optional, crowd=crowd, hint=hint)
+
+
+def _wide_columns(common: Columns, layout: TableLayout) -> Columns:
+    if not layout.sources:  # `source`, `value` and `confidence` are looked for in order to be refused.
+        return replace(common, optional=("slot", "source", "value", "confidence"), crowd=(TASK, WORKER), wide=True)
+    chosen = {BY_SOURCE + name: name for name in layout.sources}
+    # A mapped `value` may be meant for the gold.
+    renamed = {ours: theirs for ours, theirs in layout.columns.items() if not ours.startswith("value")}
+    return replace(common, required=("entity", *chosen), optional=("slot",), renamed=renamed | chosen, crowd=(TASK,))
 
 
 def checked_claims(table: Table, layout: TableLayout, unit_scores: bool) -> tuple[Table, RowCounts]:
@@ -106,9 +109,8 @@ def checked_claims(table: Table, layout: TableLayout, unit_scores: bool) -> tupl
     table = table.without(valueless | declined)
     table.require_filled("source", "entity", "slot")
     table = _with_confidences(table, unit_scores)
-    counts = RowCounts(
-        len(table.rows), int(valueless.sum()), int(declined.sum()), table.rows["confidence"].null_count()
-    )
+    unrated = table.rows["confidence"].null_count()
+    counts = RowCounts(len(table.rows), int(valueless.sum()), int(declined.sum()), unrated)
     return table.with_columns(pl.col("confidence").fill_null(1.0)), counts
 
 
@@ -116,9 +118,8 @@ def is_no_answer(table: Table, layout: TableLayout) -> pl.Series:
     """Whether each value is one of those that mean no answer, however a number is spelled."""
     if not layout.no_answer:
         return pl.repeat(False, len(table.rows), eager=True)
-    tokens = cleaned(as_text(from_python("value", layout.no_answer), setting("data.no_answer"))).to_frame()
-    value = as_numbers(pl.col("value"))
-    return table.rows.select(value.is_in(tokens.select(value).to_series().implode()).fill_null(False)).to_series()
+    tokens = as_text(from_python("value", layout.no_answer), setting("data.no_answer"))
+    return is_among(table.rows["value"], cleaned(tokens))
 
 
 def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout: TableLayout) -> tuple[Note, ...]:

@@ -22,7 +22,7 @@ from sfvjax.notes import Kind
 _SEPARATORS = ",\t;|"
 _NUMBERS_AND_SPACES = re.compile(r"(?:[-+.0-9e]+|nan)(?: (?:[-+.0-9e]+|nan))+\n")  # As NumPy saves a matrix.
 _BYTES_SEARCHED = 1 << 20
-_LONGEST_CSV_FIELD = 2**31 - 1
+_LONGEST_CSV_FIELD = 2**31 - 1  # The most that `csv` takes on every platform. Our own limit comes later.
 _QUOTE, _LINE_END = b'"\n'
 
 
@@ -46,22 +46,14 @@ class _Shape(NamedTuple):
 def read_delimited(path: Path, columns: Columns) -> Table:
     csv.field_size_limit(_LONGEST_CSV_FIELD)
     data = read_utf8(path)
-    lines = io.BytesIO(data[:_BYTES_SEARCHED]).readlines()
-    first = _first_record(path, [line.decode(errors="ignore") for line in lines[: 2 * ROWS_SEARCHED]], columns)
-    below = [line.decode(errors="ignore").split(first.separator) for line in lines[first.end : ROWS_SEARCHED]]
-    names, has_header = column_names(str(path), [first.cells, *below], columns)
-    header = first._replace(cells=names, end=first.end if has_header else first.start)
+    header, has_header = _header(path, data, columns)
+    names = header.cells
     positions = {name: field.position for name, field in columns.fields(str(path), names).items()}
-    offsets = [0, *accumulate(map(len, lines))]
-    start, end = offsets[header.start], offsets[header.end]
-    title, has_quoted_names = data[:start], b'"' in data[start:end]
-    # Polars guesses width and compression from how a text begins, so the body begins with a line of our own.
-    opening = header.separator.join(map(str, range(len(names)))).encode() + b"\n"
-    body = b"".join([opening, memoryview(data)[end:], b"" if data.endswith(b"\n") else b"\n"])
+    title, head, body = _parts(data, header)
     del data
 
     shape = _shape(body, header.separator, quoting=True)
-    if header.separator == "\t" and not has_quoted_names and b'"' in body:
+    if header.separator == "\t" and b'"' not in head and b'"' in body:
         shape = _shape_of_tabs(shape, _shape(body, "\t", quoting=False))
     quoting = shape is None or shape.quoting
     regular = shape and _by_polars(body, shape, header, positions)
@@ -74,6 +66,25 @@ def read_delimited(path: Path, columns: Columns) -> Table:
     if width < len(names):
         table = table.noting(f"every row omits the last {counted(len(names) - width, 'column')}.", Kind.ASSUMED)
     return _without_repeated_headers(table, positions) if has_header else table
+
+
+def _header(path: Path, data: bytes, columns: Columns) -> tuple[_Record, bool]:
+    """The columns' names, and whether the file has them. If not, they take up no line."""
+    lines = [line.decode(errors="ignore") for line in islice(io.BytesIO(data[:_BYTES_SEARCHED]), 2 * ROWS_SEARCHED)]
+    first = _first_record(path, lines, columns)
+    below = [line.split(first.separator) for line in lines[first.end : ROWS_SEARCHED]]
+    names, has_header = column_names(str(path), [first.cells, *below], columns)
+    return first._replace(cells=names, end=first.end if has_header else first.start), has_header
+
+
+def _parts(data: bytes, header: _Record) -> tuple[bytes, bytes, bytes]:
+    """The text above the header, the header, and the body, which ends in a line break."""
+    offsets = [0, *accumulate(map(len, islice(io.BytesIO(data), header.end)))]
+    start, end = offsets[header.start], offsets[header.end]
+    # Polars guesses width and compression from how a text begins, so the body begins with a line of our own.
+    opening = header.separator.join(map(str, range(len(header.cells)))).encode() + b"\n"
+    closing = b"" if data.endswith(b"\n") else b"\n"
+    return data[:start], data[start:end], b"".join([opening, memoryview(data)[end:], closing])
 
 
 def _first_record(path: Path, lines: list[str], columns: Columns) -> _Record:
@@ -107,16 +118,22 @@ def _reader(text: str, separator: str, quoting: bool) -> Any:
 def _shape(body: bytes, separator: str, quoting: bool) -> _Shape | None:
     """Count what Polars mends without a word: it pads a short row, and drops a stray quote, which gives None here."""
     marks = f"{separator}\n".encode() + (b'"' if quoting else b"")
-    if quoting and b'"' in body:
-        text = np.frombuffer(body, np.uint8)
-        quotes = np.flatnonzero(text[1:] == _QUOTE)
-        before_opening, after_closing = text[quotes[0::2]], text[2:][quotes[1::2]]
-        if len(quotes) % 2 or (before_opening.tobytes() + after_closing.tobytes()).translate(None, marks):
-            return None
-    found = np.frombuffer(body.translate(None, bytes(set(range(256)) - set(marks))).replace(b'""', b""), np.uint8)
-    is_enclosed = np.logical_xor.accumulate(found == _QUOTE) | (found == _QUOTE)
-    widths = np.diff(np.flatnonzero(found[~is_enclosed] == _LINE_END), prepend=-1)
-    return _Shape(widths, np.flatnonzero(~is_enclosed[found == _LINE_END]), quoting)
+    if quoting and b'"' in body and _has_stray_quote(body, marks):
+        return None
+    only_marks = body.translate(None, bytes(set(range(256)) - set(marks)))
+    found = np.frombuffer(only_marks.replace(b'""', b""), np.uint8)  # Such a pair encloses no other mark.
+    is_quote, is_line_end = found == _QUOTE, found == _LINE_END
+    is_outside = ~np.logical_xor.accumulate(is_quote) & ~is_quote
+    widths = np.diff(np.flatnonzero(is_line_end[is_outside]), prepend=-1)
+    return _Shape(widths, np.flatnonzero(is_outside[is_line_end]), quoting)
+
+
+def _has_stray_quote(body: bytes, marks: bytes) -> bool:
+    """Quotes open and close in turn. A mark must come before each that opens, and after each that closes."""
+    text = np.frombuffer(body, np.uint8)
+    before_quotes = np.flatnonzero(text[1:] == _QUOTE)
+    neighbours = text[before_quotes[0::2]].tobytes() + text[2:][before_quotes[1::2]].tobytes()
+    return len(before_quotes) % 2 == 1 or bool(neighbours.translate(None, marks))
 
 
 def _shape_of_tabs(quoted: _Shape | None, literal: _Shape | None) -> _Shape | None:

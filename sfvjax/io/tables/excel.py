@@ -53,18 +53,16 @@ def read_excel(path: Path, columns: Columns) -> Table:
         if cells.name in columns.numeric or not columns.of_claims:
             table.refuse(is_error, cells.name, "is a formula's error", "Mend the formula, or type the cell's content.")
         elif is_error.any():
-            table = table.with_columns(cells.set(is_error, None)).noting(
-                "took formulas' errors as empty.", Kind.ASSUMED
-            )
+            table = table.with_columns(cells.set(is_error, None))
+            table = table.noting("took formulas' errors as empty.", Kind.ASSUMED)
     return table
 
 
 def _visible_sheets(path: Path) -> dict[str, list[list[Any]]]:
     content = read_bytes(path)
     try:
-        book = CalamineWorkbook.from_filelike(
-            _repacked(content, path) if content.startswith(ZIP_MARK) else io.BytesIO(content)
-        )
+        file = _repacked(content, path) if content.startswith(ZIP_MARK) else io.BytesIO(content)
+        book = CalamineWorkbook.from_filelike(file)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
     except InputError:
@@ -94,7 +92,7 @@ def _repacked(workbook: bytes, path: Path) -> io.BytesIO:
 
 def _check_size(sheet: bytes, path: Path) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell in its far corner would exhaust the memory."""
-    if not re.search(rb""" r=["'](?:[A-Z]{2}|[A-Z]?[0-9]{7})""", sheet):
+    if not re.search(rb""" r=["'](?:[A-Z]{2}|[A-Z]?[0-9]{7})""", sheet):  # Under 27 columns and a million rows.
         return
     letters = max(re.findall(rb""" r=["']([A-Z]{2,})""", sheet), key=lambda found: (len(found), found), default=b"Z")
     width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))

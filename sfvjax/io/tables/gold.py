@@ -6,14 +6,12 @@ from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
 from sfvjax.data.claims import Gold, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
-from sfvjax.io.tables.claims import is_no_answer
+from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind
-
-_CROWD = (("entity", "task"), ("source", "worker"), ("value", "true_label"), ("value", "label"))
 
 
 def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
@@ -47,9 +45,8 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
 def _columns(given: dict[str, str], origin: Origin) -> Columns:
     """The claims' name for `value` is the last choice, since a gold table may hold some source's answers too."""
     layout = origin.layout
-    keys = {
-        ours: theirs for ours, theirs in {**layout.columns, **given}.items() if ours in ("source", "entity", "slot")
-    }
+    both = {**layout.columns, **given}
+    keys = {ours: theirs for ours, theirs in both.items() if ours in ("source", "entity", "slot")}
     values = {ours: theirs for ours, theirs in given.items() if ours.startswith("value")}
     inherited = {ours: theirs for ours, theirs in layout.columns.items() if ours.startswith("value")}
     by_slot = [name for name in values if name != "value"]
@@ -58,17 +55,15 @@ def _columns(given: dict[str, str], origin: Origin) -> Columns:
         optional=("slot", "source"),
         renamed=keys | values,
         fallback={} if values else inherited,
-        crowd=_CROWD,
+        crowd=(TASK, WORKER, ("value", "true_label"), LABEL),
         numbered=layout.wide and "entity" not in keys,
         hint=f"Add it, or give your name for it, as in {_naming()}.",
     )
 
 
 def _naming() -> str:
-    for_training = setting("data.gold_columns.value", "truth")
-    return (
-        for_training if ON_COMMAND_LINE.get() else f"{setting('columns.value', 'truth')}, or to train, {for_training}"
-    )
+    for_scoring, for_training = setting("columns.value", "truth"), setting("data.gold_columns.value", "truth")
+    return for_training if ON_COMMAND_LINE.get() else f"{for_scoring}, or to train, {for_training}"
 
 
 def _labelled_rows(table: Table, origin: Origin) -> Table:

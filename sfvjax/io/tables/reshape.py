@@ -21,17 +21,15 @@ _LISTS = (list, tuple, np.ndarray)
 
 def followed(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
     """What a path leads to in each cell of a column."""
-    cells = []
-    for row, cell in enumerate(table.rows[name].to_list()):
+    written, path, cells = table.rows[name].to_list(), ".".join(steps), []
+    for row, cell in enumerate(written):
         try:
             cells.append(follow(cell, steps))
         except (ValueError, RecursionError):
-            problem = f"the path {'.'.join(steps)!r} meets text that is not JSON in {quoted(cell)}."
+            problem = f"the path {path!r} meets text that is not JSON in {quoted(cell)}."
             raise table.error(row, name, f"{problem} Shorten the path, or mend the cell.") from None
     if cells and all(cell is None for cell in cells):
-        problem = (
-            f"no cell has anything at {'.'.join(steps)!r}, and this one is {quoted(table.rows[name].to_list()[0])}."
-        )
+        problem = f"no cell has anything at {path!r}, and this one is {quoted(written[0])}."
         raise table.error(0, name, f"{problem} Correct the path.")
     return from_python(name, cells)
 
@@ -65,10 +63,8 @@ def unnested(table: Table, fields: Mapping[str, Field]) -> Table:
             origins.append(origin)
             rows.append(row)
     if len(rows) > len(table.rows):
-        note = (
-            f"took each item of a list as a value. If a slot can have several, name it in {setting('data.list_slots')}."
-        )
-        table = table.noting(note, Kind.ASSUMED)
+        remedy = f"If a slot can have several, name it in {setting('data.list_slots')}."
+        table = table.noting(f"took each item of a list as a value. {remedy}", Kind.ASSUMED)
     table = table.taking(pl.Series(origins)).with_columns(*(from_python(n, [row[n] for row in rows]) for n in names))
     for name in (name for name in names if table.rows[name].dtype == pl.Object):
         for position, cell in enumerate(table.rows[name].to_list()):

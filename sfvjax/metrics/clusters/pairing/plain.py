@@ -6,7 +6,7 @@ import polars as pl
 
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.layout import ClusterLayout
-from sfvjax.data.spelling import as_numbers, look_alikes
+from sfvjax.data.spelling import is_among, look_alikes
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, name_of
 from sfvjax.metrics.clusters.pairing.conll import aliases
@@ -113,14 +113,12 @@ def _memberships(side: Clustering, layout: ClusterLayout) -> pl.DataFrame:
 
 
 def _with_noise_alone(rows: pl.DataFrame, noise: tuple[object, ...]) -> pl.DataFrame:
-    cluster = pl.col("cluster")
     if not noise:
         if (rows["cluster"] == _USUAL_NOISE).sum() > 1:
             warn(f"The label -1 is scored as a cluster. If it marks noise, set {setting('noise')} to -1.", Kind.ASSUMED)
         return rows
-    labels = pl.DataFrame({"cluster": [name_of(label) for label in noise]}).select(as_numbers(cluster)).to_series()
-    is_noise = as_numbers(cluster).is_in(labels.implode())
-    return rows.with_columns(cluster=pl.when(is_noise).then(pl.format("noise: {} {}", *_ITEM)).otherwise(cluster))
+    is_noise = is_among(rows["cluster"], pl.Series([name_of(label) for label in noise]))
+    return rows.with_columns(cluster=pl.when(is_noise).then(pl.format("noise: {} {}", *_ITEM)).otherwise("cluster"))
 
 
 def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
