@@ -1,7 +1,6 @@
 defaults:
   - common
   - _self_
-  - data: simulated
   # The parts of the paper's method. Other presets override them, in Python too.
   - grouping: exact
   - evidence: by_claim
@@ -12,6 +11,7 @@ defaults:
   - engine: local
   - metrics: [f1, brier, log_loss, calibration_error]
   - preset: paper
+  - data: simulated  # It comes after the preset, which data=records overrides.
   - sweep: null
   - override hydra/help: run
   - override hydra/job_logging: none
@@ -22,6 +22,7 @@ data:
   gold: null  # only for scoring
   slots: null  # the slots to score: a slot list or query XML
   list_slots: []  # the list-valued slots of a table
+  types: null  # the value types of slots, as in data.types.total=money
   scores: probability  # rank: use percentiles for a source whose scores are not in [0, 1]
   # The table's names for our columns, as in data.columns.source=model.
   columns: {source: null, entity: null, slot: null, value: null, confidence: null, sample: null, group: null, provenance: null}

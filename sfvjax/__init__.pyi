@@ -8,13 +8,16 @@ from sfvjax import method as method
 from sfvjax import metrics as metrics
 from sfvjax import notes as notes
 from sfvjax import testing as testing
+from sfvjax import types as types
 from sfvjax import weights as weights
 from sfvjax.metrics.clusters.api import compare_clusters as compare_clusters
 from sfvjax.metrics.clusters.api import score_clusters as score_clusters
 from sfvjax.metrics.slots.api import score_slots as score_slots
 from sfvjax.pipeline.aggregation import aggregate as aggregate
 from sfvjax.pipeline.cross_validation import cross_validate as cross_validate
+from sfvjax.pipeline.records import aggregate_records as aggregate_records
 from sfvjax.pipeline.result import Result as Result
+from sfvjax.records.translation import read_records as read_records
 from sfvjax.solver.api import Solution as Solution
 from sfvjax.solver.api import solve as solve
 

@@ -1,7 +1,7 @@
 """A method is one choice for each swappable part, and a model is a method with nothing left to fit."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from sfvjax._util import catalogue
@@ -11,6 +11,9 @@ from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
 from sfvjax.grouping import Grouping
 from sfvjax.losses import Loss
+from sfvjax.types import ValueType
+from sfvjax.types.naming import resolved_types
+from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed, Weighting
 
 __all__ = ["Method", "Model", "preset"]
@@ -24,6 +27,8 @@ class Method:
 
     Attributes:
         list_slots: The slots that are list-valued whether or not a run names them. None if that was not recorded.
+        types: The value type of each typed slot.
+        scales: For each numeric one that has been fitted, its `tolerance` and its sources' `precision`.
     """
 
     grouping: Grouping
@@ -33,6 +38,8 @@ class Method:
     constraints: tuple[Constraint, ...]
     decision: Decision
     list_slots: frozenset[str] | None = frozenset()
+    types: Mapping[str, ValueType] = field(default_factory=dict, hash=False)
+    scales: Mapping[str, Scale] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -58,17 +65,23 @@ def preset(name: str) -> Method:
 
 
 def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
-    """The method with some `resolved` parts in place of its own."""
+    """The method with some `resolved` parts in place of its own. Types add to its own, and a new one is fitted anew."""
+    if "types" in parts:
+        types = parts["types"]
+        scales = {slot: scale for slot, scale in method.scales.items() if types.get(slot) in (None, method.types[slot])}
+        parts = {**parts, "types": {**method.types, **types}, "scales": scales}
     return Method(**{**vars(method), **parts}) if parts else method
 
 
 def resolved(parts: Mapping[str, Any]) -> dict[str, Any]:
     """The parts that are not None, by group, with each name replaced by the part that it stands for."""
-    return {
-        group: tuple(_constraints(part)) if group == "constraints" else _part(group, part)
-        for group, part in parts.items()
-        if part is not None
-    }
+    return {group: _resolved(group, part) for group, part in parts.items() if part is not None}
+
+
+def _resolved(group: str, given: Any) -> Any:
+    if group == "types":
+        return resolved_types(given)
+    return tuple(_constraints(given)) if group == "constraints" else _part(group, given)
 
 
 def _constraints(given: Any) -> Iterator[Constraint]:

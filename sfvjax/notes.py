@@ -24,6 +24,7 @@ class Kind(StrEnum):
     Attributes:
         ASSUMED: The input left something open, and a reader chose a meaning.
         SET_ASIDE: Part of the input was not used.
+        UNPARSED: A value is not of its slot's type, and competes as plain text.
         FALLBACK: A part had no labels to fit on, and did something simpler.
         NO_MATCH: A constraint names something that no claim has, so it has no effect.
         UNCLAIMED: A value is known to be true, but no source claimed it.
@@ -36,6 +37,7 @@ class Kind(StrEnum):
 
     ASSUMED = "assumed"
     SET_ASIDE = "set_aside"
+    UNPARSED = "unparsed"
     FALLBACK = "fallback"
     NO_MATCH = "no_match"
     UNCLAIMED = "unclaimed"

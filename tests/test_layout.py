@@ -14,7 +14,19 @@ from sfvjax.method import PARTS
 # A stage may import only those before it.
 STAGES = [
     *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "evidence", "constraints"),
-    *("decide", "method", "fusion", "metrics", "report", "pipeline", "testing", "distributed", "cli"),
+    *(
+        "decide",
+        "types",
+        "records",
+        "method",
+        "fusion",
+        "metrics",
+        "report",
+        "pipeline",
+        "testing",
+        "distributed",
+        "cli",
+    ),
     *("run", "score", "explain"),
 ]
 PACKAGE = ROOT / "sfvjax"

@@ -20,6 +20,12 @@ def maxima(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
     return result
 
 
+def medians(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """The lower median of each group, which is one of its values. No group may be empty."""
+    sizes = np.bincount(group)
+    return values[np.lexsort((values, group))][np.cumsum(sizes) - sizes // 2 - 1]
+
+
 def starts(group: np.ndarray) -> np.ndarray:
     """Where each run of equal elements begins."""
     begins = np.ones(len(group), bool)

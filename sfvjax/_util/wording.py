@@ -1,6 +1,7 @@
 """The wording of messages: users' text, counts, and the names of settings."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ _LONGEST_QUOTE = 60
 
 # For most settings, the Python argument is the last part of the config key. These are the others.
 _ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "train_claims"}
+_ENTRY_OF_A_DICT = re.compile(r"(?:data\.)?(\w*columns|types|keys)\.(.*)", re.DOTALL)
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
@@ -35,11 +37,10 @@ def setting(key: str, value: str | bool | None = None) -> str:
     if ON_COMMAND_LINE.get():
         written = str(value).lower() if isinstance(value, bool) else value
         return key if value is None else f"{key}={written}"
-    group, _, last = key.rpartition(".")
-    if group.endswith("columns"):
-        mapping = group.removeprefix("data.")
+    if entry := _ENTRY_OF_A_DICT.fullmatch(key):
+        mapping, last = entry.groups()
         return f'{mapping}["{last}"]' if value is None else f"{mapping}={json.dumps({last: value}, ensure_ascii=False)}"
-    argument = _ARGUMENTS.get(key, last)
+    argument = _ARGUMENTS.get(key, key.rpartition(".")[2])
     if value is None:
         return f"`{argument}`"
     return f'{argument}="{value}"' if isinstance(value, str) else f"{argument}={value}"

@@ -8,20 +8,25 @@ from typing import Any
 import jax
 from omegaconf import DictConfig, OmegaConf
 
+from sfvjax._util.wording import counted
 from sfvjax.cli import display
 from sfvjax.cli.launch import build, out_folder, plain, was_given
+from sfvjax.data.claims import Claims
 from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
 from sfvjax.io.folder import check_out
-from sfvjax.io.paths import expand
+from sfvjax.io.paths import Paths, expand
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.method import PARTS
 from sfvjax.pipeline.aggregation import aggregate, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
+from sfvjax.pipeline.records import check_no_table_settings
 from sfvjax.pipeline.result import Result
+from sfvjax.records.translation import read_records
 
-SHOWN_VALUES = 12
+SHOWN_ANSWERS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
+_READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
 
 
 def fuse(config: DictConfig) -> dict[str, Any]:
@@ -31,7 +36,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     with recording_reads() as files_read, using_encoding(data["encoding"]):
         parts = _parts(config)
     # Writing checks this too, but a long run should fail before it starts.
-    paths = [data["path"], data["gold"], data["slots"], train["path"], train["gold"]]
+    paths = [data["path"], data["gold"], data["slots"], data.get("schema"), train["path"], train["gold"]]
     check_out(out, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
     reading = {key: data[key] for key in _READING}
     if config.get("engine"):
@@ -39,6 +44,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
         return {}
 
     claims, gold = _inputs(data)
+    train_claims = train["path"]
     if data["path"] is None and train["gold"] is None and train["folds"]:
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
@@ -46,7 +52,10 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     method = {**reading, "scores": data["scores"], "gold_columns": data["gold_columns"], **parts}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
-        result = aggregate(claims, train_gold=train["gold"], train_claims=train["path"], model=config.model, **method)
+        if _are_records(data):
+            claims, train_claims = (path and _read_records(path, data) for path in (claims, train_claims))
+            method["no_answer"] = ()  # The records' reader has applied it.
+        result = aggregate(claims, train_gold=train["gold"], train_claims=train_claims, model=config.model, **method)
         extra_scores = {}
         if train["folds"]:
             extra_scores["cross_validation"] = cross_validate(
@@ -58,7 +67,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores, out)
-    if config.model is None and not any(map(was_given, ("preset", "evidence"))):
+    if config.model is None and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
         display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
 
@@ -74,11 +83,15 @@ def _parts(config: DictConfig) -> dict[str, Any]:
     parts = {group: build(config, group) for group in groups}
     if "constraints" in parts:
         parts["constraints"] = list((parts["constraints"] or {}).values())
-    return parts
+    return {**parts, "types": build(config.data, "types")}
 
 
 def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mapping[str, Any], out: Path) -> None:
     data = config.data
+    if _are_records(data):
+        raise SettingError(
+            "Dask does not read records. Leave out engine=dask, or fuse the records in batches with model=."
+        )
     if data.path is None or data.gold is not None or any(config.train.values()) or data.scores != "probability":
         raise SettingError(
             "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
@@ -89,6 +102,15 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
     with display.progress():
         summary = build(config, "engine").run(plain(data.path), method, out, **reading)
     display.show(summary)
+
+
+def _are_records(data: Mapping[str, Any]) -> bool:
+    return "schema" in data
+
+
+def _read_records(path: Paths, data: Mapping[str, Any]) -> Claims:
+    check_no_table_settings(data)
+    return read_records(path, **{key: data[key] for key in _READING_RECORDS})
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -117,13 +139,14 @@ def _cache_compilations() -> None:
 
 
 def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
-    values = result.values
+    answers = result.answers
     display.show(result)
     for note in result.notes:
         display.show(f"Note: {note}")
-    if len(values) <= SHOWN_VALUES:
-        print()
-        display.show_table(values.select("entity", "slot", "value", "probability", "accepted").to_dicts())
+    print()
+    display.show_table(answers.head(SHOWN_ANSWERS).to_dicts())
+    if len(answers) > SHOWN_ANSWERS:
+        display.show(f"and {counted(len(answers) - SHOWN_ANSWERS, 'more row')} in answers.csv")
     if held_out := scores.get("cross_validation"):
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
@@ -131,6 +154,8 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
         display.show_table([_comparison_row(row) for row in scores["comparison"]])
         print()
         display.show_other_scores(scores)
+        for slot, errors in scores.get("estimates", {}).items():
+            display.show_pairs(f"Estimates of {slot}", errors.items())
         grouping = scores.get("grouping") or {}
         display.show_pairs("Grouping F1", ((name, rates["f1"]) for name, rates in grouping.items() if "f1" in rates))
     display.show(f"Results are in {out}")

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Callable
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
@@ -11,11 +12,12 @@ from hydra.errors import HydraException
 TEXT_KEYS = {
     *("data.path", "data.gold", "data.slots", "data.list_slots", "train.path", "train.gold", "weights.path"),
     *("data.hierarchy", "grouping.aliases", "constraints.facts.path", "constraints.rules.path"),
-    *("constraints.hierarchy.path", "data.sources", "data.no_answer"),
+    *("constraints.hierarchy.path", "data.sources", "data.no_answer", "data.id", "data.schema"),
     *("model", "out", "key", "response", "slots", "list_slots", "key_field", "response_field", "noise"),
 }
 _COLUMN_KEY = re.compile(r"(?:data\.(?:gold_)?)?columns\.(\w+)")
 _SLOT_KEY = re.compile(r"constraints\.\w+\.(?:slots?|other|before|after|value|other_value|options)")
+_BY_SLOT_KEY = re.compile(r"data\.(?:types|keys)\..+")  # Their names are the user's, so the config cannot list them.
 _MAPPING = re.compile(r"\{[^{}]*:[^{}]*\}")
 _NUMBER = re.compile(r" *-?[0-9]*\.?[0-9]+ *")
 _WITH_SEVERAL_COLUMNS = ("value", "item")
@@ -30,8 +32,11 @@ def quoted(arguments: list[str]) -> list[str]:
 def _argument(argument: str, sweep: bool) -> str:
     written, equals, value = argument.partition("=")
     key = written.lstrip("+")
+    if _BY_SLOT_KEY.fullmatch(key):
+        return f"++{key}={value if _parses(argument, sweep) else _value(value, sweep)}"
     if _MAPPING.fullmatch(value) and not os.path.exists(value):
-        return argument if _parses(argument, sweep) else f"{written}={_mapping(value)}"
+        split = str.partition if key == "data.types" else str.rpartition  # A type may have a colon, or else a name.
+        return argument if _parses(argument, sweep) else f"{written}={_mapping(value, split)}"
     column = _COLUMN_KEY.fullmatch(key)
     if not equals or not (key in TEXT_KEYS or column or (_SLOT_KEY.fullmatch(key) and not _parses(argument, sweep))):
         return argument
@@ -63,9 +68,9 @@ def _value(value: str, sweep: bool) -> str:
     return _text(value)
 
 
-def _mapping(value: str) -> str:
+def _mapping(value: str, split: Callable[[str, str], tuple[str, str, str]]) -> str:
     """A dict whose keys Hydra's grammar refuses, even in quotes, as a call of the resolver that reads YAML."""
-    entries = (entry.rpartition(":") for entry in _split(value[1:-1]))
+    entries = (split(entry, ":") for entry in _split(value[1:-1]))
     content = {name.strip(): float(cell) if _NUMBER.fullmatch(cell) else cell.strip() for name, _, cell in entries}
     argument = QuotedString(json.dumps(content, ensure_ascii=False), Quote.single).with_quotes()
     return QuotedString(f"${{oc.create:{argument}}}", Quote.double).with_quotes()

@@ -1,12 +1,25 @@
 """Claims and gold, as the readers return them whatever the format."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Protocol
 
 import polars as pl
 
 from sfvjax.data.layout import TableLayout
 from sfvjax.notes import Note
+
+
+class Translation(Protocol):
+    """How data of another shape became claims."""
+
+    @property
+    def slots(self) -> frozenset[str]:
+        """The names of its slots, including those that no source filled."""
+
+    def gold(self, source: Any) -> "Gold | None":
+        """Gold that has the same shape, or None if the source is a table."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,7 @@ class Origin:
         value_columns: The columns or paths that held the values, in lower case.
         numbered_rows: How many rows a matrix had, if their positions are the entities.
         sources: The names of the sources, once the claims are encoded.
+        translation: For claims that were no table.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)
@@ -25,6 +39,7 @@ class Origin:
     value_columns: frozenset[str] = frozenset()
     numbered_rows: int | None = None
     sources: frozenset[str] = frozenset()
+    translation: Translation | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +49,13 @@ class Claims:
     Attributes:
         rows: `source`, `entity`, `slot` and `value` as trimmed text, and `confidence` as a float, none of
             them null. Optional text columns: `sample`, `group`, `provenance`, and for KBP `document`,
-            `claim_id` and `line` (the run's own line).
+            `claim_id` and `line` (the run's own line). Records add the boolean `empty`, which marks a confidence
+            of 0 that stands for an empty field.
         list_slots: Names of the list-valued slots. All others are single-valued.
         layout: The KBP layout that the runs came in, or None for a table.
         notes: What the reader assumed or set aside, a sentence each, for the run's summary.
         origin: How a table was read.
+        types: The value types that the input itself declares.
     """
 
     rows: pl.DataFrame
@@ -46,6 +63,7 @@ class Claims:
     layout: str | None = None
     notes: tuple[Note, ...] = ()
     origin: Origin = field(default_factory=Origin)
+    types: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

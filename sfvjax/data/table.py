@@ -48,6 +48,18 @@ class ClaimTable:
         """bool[candidates]: whether its slot is list-valued."""
         return self.slots["is_list"].to_numpy()[self.slot]
 
+    @property
+    def is_of_records(self) -> bool:
+        """Whether each source that looked at a slot has a reply there, if only that it is empty."""
+        return "empty" in self.rows.columns
+
+    @cached_property
+    def is_empty(self) -> np.ndarray:
+        """bool[claims]: those that only say that their source left the slot empty. Their confidence is 0."""
+        if not self.is_of_records:
+            return np.zeros(len(self.source), bool)
+        return self.rows["empty"].to_numpy()[starts(self.claim)]
+
     @cached_property
     def types(self) -> list[str]:
         """The slot types, sorted."""

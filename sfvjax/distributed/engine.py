@@ -112,6 +112,8 @@ class Dask:
 
 
 def _check_method(method: Method) -> None:
+    if method.types:
+        raise SettingError(f"Dask does not read typed values. Leave out {setting('data.types')}, or fuse without Dask.")
     for constraint in method.constraints:
         if not promises(constraint, "within_entity"):
             raise SettingError(

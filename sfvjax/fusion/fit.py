@@ -36,6 +36,8 @@ def fit(method: Method, dataset: Dataset, training: Training | None = None) -> M
         loss=method.loss,
         decision=_ANSWER_EVERY_SLOT,
         list_slots=method.list_slots,
+        types=method.types,
+        scales=method.scales,
     )
     model = replace(model, weights=_fit_weights(method.weights, model, dataset, training))
     if training is not None and isinstance(method.evidence, Evidence):

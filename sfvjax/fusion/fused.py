@@ -1,4 +1,4 @@
-"""The fused tables: a row for each candidate, each input row and each source."""
+"""The fused tables: a row for each slot, each candidate, each input row and each source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,9 +13,11 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.decide.accept import Verdicts, accept
 from sfvjax.decide.reasons import binding_constraints, reasons
 from sfvjax.decide.thresholds import NO_THRESHOLD
+from sfvjax.fusion.answers import answers
 from sfvjax.fusion.inference import Inference
 from sfvjax.method import Model
-from sfvjax.weights.fixed import source_weights
+from sfvjax.types.estimates import estimates
+from sfvjax.weights.fixed import claim_weights, source_weights
 
 _SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
 
@@ -113,10 +115,17 @@ class Fused:
         )
         if inference.base_rate is not None:
             values = values.with_columns(base_rate=pl.Series(inference.base_rate, dtype=pl.Float64).fill_nan(None))
+        if self.model.scales:
+            values = values.hstack(estimates(table, self.model.scales, claim_weights(self.model.weights, table)))
         if "provenance" in table.rows.columns:
             cited = table.rows.select("value", "provenance")[self.best_row]  # The spelling goes with its source.
             values = values.with_columns(cited.cast(pl.String))
         return values
+
+    @cached_property
+    def answers(self) -> pl.DataFrame:
+        """A row for each slot, or for each accepted value of a list."""
+        return answers(self.table, self.values, self.inference.beliefs.is_outermost)
 
     def claims(self) -> pl.LazyFrame:
         """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
@@ -137,14 +146,14 @@ class Fused:
             {
                 "source": table.sources,
                 "weight": source_weights(self.model.weights, table.sources),
-                "claims": np.bincount(table.source),
+                "claims": np.bincount(table.source[~table.is_empty], minlength=len(table.sources)),
                 "confidence_sum": sums(table.confidence, table.source),
                 "responses": sums(table.is_response, table.source),
                 "agreed": sums(table.is_response & verdicts.holds[table.candidate], table.source),
             }
         )
         return Totals(
-            rows=len(table.rows),
+            rows=len(table.rows) - int(table.is_empty[table.claim].sum()),
             slots=len(table.slots),
             candidates=len(table.slot),
             accepted=int(verdicts.accepted.sum()),

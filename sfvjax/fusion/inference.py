@@ -16,6 +16,7 @@ from sfvjax.method import Model
 from sfvjax.solver import solve
 from sfvjax.solver.arrays import moments
 from sfvjax.solver.coupled.system import BOUND_NAME
+from sfvjax.types.order import with_order
 from sfvjax.weights.fixed import claim_weights
 
 
@@ -45,6 +46,8 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence) -> Inference:
         raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
     # A user's terms may be JAX arrays in float32, and decisions need float64.
     terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))
+    if "rank" in table.rows.columns:
+        terms = with_order(terms, table, weight)
     x = _solve(model, table, coherence, terms)
     unconstrained, _ = moments(terms.target, terms.weight, terms.candidate, len(x))
     return Inference(

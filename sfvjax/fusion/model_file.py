@@ -25,9 +25,10 @@ from sfvjax.evidence import PooledModel
 from sfvjax.io.paths import PathLike
 from sfvjax.io.text import read_text
 from sfvjax.method import PARTS, Method, Model, with_parts
+from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 2
+FORMAT, VERSION = "sfvjax model", 3
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -50,6 +51,8 @@ def dumps(model: Model) -> str:
     for group in PARTS:
         part = getattr(model, group)
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
+    content["types"] = {slot: _encode(model.types[slot], "types") for slot in sorted(model.types)}
+    content["scales"] = msgspec.to_builtins(model.scales, order="deterministic")
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
     text = json.dumps(content, indent=1, ensure_ascii=False)
@@ -61,9 +64,13 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     saved = model if isinstance(model, Method) else _read(model)
     if "constraints" in given:
         given = {**given, "constraints": tuple(_keeping_fit(part, saved) for part in given["constraints"])}
-    method = with_parts(saved, given)
-    for group in PARTS:
-        for part in method.constraints if group == "constraints" else [getattr(method, group)]:
+    own_types = {
+        slot: part for slot, part in given.get("types", {}).items() if _stands_for(saved.types.get(slot), part)
+    }
+    method = with_parts(replace(saved, types={**saved.types, **own_types}) if own_types else saved, given)
+    several = {"constraints": method.constraints, "types": method.types.values()}
+    for group in (*PARTS, "types"):
+        for part in several.get(group, [getattr(method, group)]):
             if isinstance(part, _External):
                 raise SettingError(
                     f"{model} was fitted with {part.name}, which a model file cannot hold. "
@@ -75,6 +82,10 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
 def stored_form(part: Any) -> Any:
     """The object whose class and fields stand for a part."""
     return _STORED_AS[type(part)](part) if type(part) in _STORED_AS else part
+
+
+def _stands_for(saved: Any, given: Any) -> bool:
+    return saved == _External(import_path(given))
 
 
 def _keeping_fit(constraint: Constraint, saved: Method) -> Constraint:
@@ -125,25 +136,29 @@ def _read(path: PathLike) -> Model:
         raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{path}: this is not an sfvjax model. {_REMEDY}")
-    if content.get("version") not in (1, VERSION):
+    if content.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{path}: the model has format version {content.get('version')}, and this sfvjax reads versions "
             f"up to {VERSION}. Upgrade sfvjax."
         )
     try:
-        if content["version"] == 1:
-            content = _from_version_1(content)
+        for migrate in (_from_version_1, _from_version_2)[content["version"] - 1 :]:
+            content = migrate(content)
         content |= {
             group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
         }
         parts = {group: _decode(content[group], group) for group in PARTS if group != "constraints"}
         constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
+        types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
+        scales = msgspec.convert(content["scales"], dict[str, Scale])
+        if not scales.keys() <= types.keys():
+            raise InputError("It has a scale for a slot with no type")
     except KeyError as error:
         raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
-    return Model(**parts, constraints=constraints, list_slots=list_slots)
+    return Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales)
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -151,6 +166,13 @@ def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
     if "fitted" not in content["evidence"]:
         return content
     return {**content, "evidence": {**content["evidence"], "priors": {}}}
+
+
+def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
+    """There were no typed values and no records."""
+    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
+        fitted["panel"]["records"] = None
+    return {**content, "types": {}, "scales": {}}
 
 
 def _with_normal_names(content: Any) -> Any:

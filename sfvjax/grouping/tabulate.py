@@ -25,7 +25,10 @@ def encoded(claims: Claims) -> Claims:
 
 
 def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
-    """Group the claims that give one slot the same value, or spellings of it."""
+    """Group the claims that give one slot the same value, or spellings of it.
+
+    Rows of typed slots come with a `meaning`, which groups them in place of the grouping.
+    """
     rows = encoded(claims).rows
     sources = categories(rows["source"])
     is_list = pl.col("slot").is_in(sorted(claims.list_slots))
@@ -33,6 +36,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     # A pair of indices is numbered as `first * count + second`, which keeps the order of the first.
     row_slot = ranks(_codes(rows["entity"]).astype(np.int64) * len(categories(rows["slot"])) + _codes(rows["slot"]))
     row_candidate, value = _candidates(rows, row_slot, is_list, grouping)
+    rows = rows.drop("meaning", "off_centre", strict=False)
     rows = rows.with_columns(_claim=row_candidate * len(sources) + _codes(rows["source"]), _slot=row_slot)
     del row_candidate, row_slot
     rows = _sorted_by_claim(rows)
@@ -64,7 +68,7 @@ def _codes(column: pl.Series) -> np.ndarray:
 def _candidates(
     rows: pl.DataFrame, row_slot: np.ndarray, is_list: pl.Expr, grouping: Grouping
 ) -> tuple[np.ndarray, pl.Series]:
-    """Each row's candidate, and each candidate's spelling: the commonest, and of those the longest."""
+    """Each row's candidate, and each candidate's spelling: the most central number, the commonest, the longest."""
     row_spelling = ranks(row_slot * len(categories(rows["value"])) + _codes(rows["value"]))
     supporters = np.bincount(row_spelling)
     example_row = np.empty(len(supporters), np.intp)
@@ -80,16 +84,21 @@ def _candidates(
         }
     )
 
-    label = pl.Series(grouping(spellings))
-    if len(label) != len(spellings) or label.has_nulls():
+    given = pl.Series(grouping(spellings))
+    if len(given) != len(spellings) or given.has_nulls():
         raise SettingError(f"The grouping {name_of(grouping)} must return a label for each row of the spellings.")
-    group_key = slot * len(label) + ranks(label)
+    label, preferences = ranks(given), []
+    if "meaning" in rows.columns:
+        typed = rows.select("meaning", "off_centre")[example_row]
+        label = ranks((typed["meaning"] + len(label)).fill_null(pl.Series(label)))
+        preferences.append(-typed["off_centre"].fill_null(0).to_numpy())
+    group_key = slot * len(label) + label
     if (np.diff(group_key) > 0).all():  # Nothing is merged.
         return row_spelling, spellings["value"]
     group = ranks(group_key)
     order = np.argsort(group, kind="stable")
-    length = spellings["value"].cat.len_chars().to_numpy()
-    chosen = order[winners(group[order], supporters[order], length[order])]
+    preferences += [supporters, spellings["value"].cat.len_chars().to_numpy()]
+    chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
     return ranks(chosen)[group][row_spelling], spellings["value"].gather(np.sort(chosen))
 
 

@@ -14,8 +14,8 @@ from sfvjax._util.scratch import locked, remove_abandoned, scratch_folder
 from sfvjax.errors import SettingError
 
 RUN_FILES = (
-    *("values.csv", "values.parquet", "claims.parquet", "sources.csv", "ensemble.tsv", "filter.tsv"),
-    *("metrics.json", "model.json", "config.yaml", "report.html"),
+    *("answers.csv", "records.jsonl", "values.csv", "values.parquet", "claims.parquet", "sources.csv"),
+    *("ensemble.tsv", "filter.tsv", "metrics.json", "model.json", "config.yaml", "report.html"),
 )
 _SIGNS_OF_A_RUN = {"model.json", "values.parquet"}
 _LOCK = ".sfvjax.lock"

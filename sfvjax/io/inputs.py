@@ -14,7 +14,7 @@ from sfvjax.errors import SettingError
 from sfvjax.io import kbp, tables
 from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables import TableLike
-from sfvjax.io.tables.claims import check_list_slots, read_laid_out, slot_names
+from sfvjax.io.tables.claims import check_slots_exist, read_laid_out, slot_names
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note
 
@@ -38,7 +38,7 @@ def read_together(
     read = [_read(source, scores, layout) for source in inputs]
     already_read = any(isinstance(source, Claims) for source in inputs)
     if not already_read and all(claims.layout is None for claims in read):
-        check_list_slots(lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
+        check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]
 
 
@@ -68,9 +68,11 @@ def _ranked(claims: Claims) -> Claims:
 
 
 def read_gold(source: TableLike | Gold, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
-    """A KBP key or a gold table."""
+    """A KBP key, a gold table, or gold in the shape that the claims were translated from."""
     if isinstance(source, Gold):
         return source
+    if origin and origin.translation and (gold := origin.translation.gold(source)):
+        return gold
     return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns, origin)
 
 

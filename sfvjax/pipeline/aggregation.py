@@ -5,12 +5,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from sfvjax import method as methods
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
 from sfvjax.data.claims import Claims, Gold, ListSlots
 from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.data.table import categories
 from sfvjax.decide import Decision
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
@@ -22,13 +25,17 @@ from sfvjax.grouping.tabulate import encoded, tabulate
 from sfvjax.io.inputs import read_gold, read_together
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
-from sfvjax.io.tables.claims import slot_names
+from sfvjax.io.tables.claims import check_slots_exist, slot_names
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.losses import Loss
 from sfvjax.method import Method
 from sfvjax.notes import collecting_notes
 from sfvjax.pipeline.result import Result
 from sfvjax.report.hints import hints
+from sfvjax.types import ValueType
+from sfvjax.types.gold import with_true_spellings
+from sfvjax.types.readings import with_readings
+from sfvjax.types.scales import fit_scales, with_meanings
 from sfvjax.weights import Fixed, Weighting
 
 
@@ -43,6 +50,7 @@ def aggregate(
     constraints: Sequence[Constraint | str | Sequence[Constraint]] | None = None,
     decision: Decision | str | None = None,
     list_slots: Sequence[str] = (),
+    types: Mapping[str, ValueType | str] | None = None,
     scores: str = "probability",
     columns: ColumnNames | None = None,
     wide: bool = False,
@@ -70,6 +78,7 @@ def aggregate(
         constraints: See `sfvjax.constraints`. An empty list gives plain averaging.
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table. A model remembers its own.
+        types: A value type for each typed slot: see `sfvjax.types`. A model remembers its own.
         scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
         columns: The table's names for our columns, as in `{"source": "model"}`. A name may be a dotted path into
             nested fields, and `value` may be a list with a column for each slot.
@@ -100,6 +109,7 @@ def aggregate(
         "loss": loss,
         "constraints": constraints,
         "decision": decision,
+        "types": types,
     }
     method, model_files = choose_method(preset, model, parts)
     layout = TableLayout.of(columns, wide, sources, header, no_answer, encoding)
@@ -112,18 +122,41 @@ def aggregate(
         gold = None if train_gold is None else read_gold(train_gold, gold_columns, read[-1].origin)
         notes += [note for each in (*read, gold) if each is not None for note in each.notes]
         method, origin = replace(method, list_slots=read[0].list_slots), read[0].origin
+        files_read |= {file for each in read for file, _ in each.origin.tables if file}
+        if model is None:
+            _check_typed_slots(method, read)
+        method, read = _typed(method, read)
 
         STAGES.info("Grouping %s claims", f"{len(read[0].rows):,}")
         datasets = [InMemory(tabulate(each, method.grouping)) for each in read]
         del read  # The tables have their own copies of the rows.
         target = datasets[0]
+        if gold is not None and method.types:
+            gold = with_true_spellings(gold, datasets[-1].table, method.types, method.scales)
         training = None if gold is None else Training(claims=datasets[-1], gold=gold, target=target)
 
         STAGES.info("Weighing the evidence and solving")
         fitted = fit(method, target, training)
         fused = target.apply(fitted)
-        notes += hints(fused.table, fused.x)
+        notes += hints(fused.table, fused.x, typed=fitted.types)
     return Result(fitted, tuple(notes), fused.table, fused.inference, frozenset(files_read | model_files), origin)
+
+
+def _check_typed_slots(method: Method, inputs: Sequence[Claims]) -> None:
+    slots = [categories(claims.rows["slot"]) for claims in inputs]
+    slots += [pl.Series(list(each.origin.translation.slots)) for each in inputs if each.origin.translation]
+    check_slots_exist("data.types", frozenset(method.types), pl.concat(slots))
+
+
+def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
+    """The method with its scales fitted on the first of the claims, and all the claims ready to group."""
+    types = {**inputs[-1].types, **inputs[0].types, **method.types}
+    if not types:
+        return method, inputs
+    inputs = [with_readings(claims, types) for claims in inputs]
+    scales = fit_scales(inputs[0], types, method.scales)
+    inputs = [replace(claims, rows=with_meanings(claims.rows, scales)) for claims in inputs]
+    return replace(method, types=types, scales=scales), inputs
 
 
 def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> tuple[Method, set[Path]]:

@@ -1,7 +1,7 @@
 """What `aggregate` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from sfvjax._util.progress import STAGES
 from sfvjax.data.claims import Origin
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import ClaimTable
+from sfvjax.errors import SettingError
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import Inference
 from sfvjax.io.folder import check_out, staged, write_json
@@ -24,9 +25,12 @@ from sfvjax.metrics.evaluation import Metrics, by_name, measure
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import load_key, slot_frame
 from sfvjax.notes import Note
+from sfvjax.records.assembly import Assembly
+from sfvjax.records.translation import RecordTranslation
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
+from sfvjax.types.gold import estimate_errors, true_spellings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +71,14 @@ class Result:
         return render_for_notebook(self._fused, self.notes)
 
     @cached_property
+    def answers(self) -> pl.DataFrame:
+        """A row for each slot, with its `value`, `probability` and `status`. A list has a row for each of its answers.
+
+        The status is "accepted", "no answer" or "tie". Numeric slots also have an `estimate`, `low` and `high`.
+        """
+        return self._fused.answers
+
+    @cached_property
     def values(self) -> pl.DataFrame:
         """A row for each candidate."""
         return self._fused.values
@@ -80,6 +92,15 @@ class Result:
     def sources(self) -> pl.DataFrame:
         """A row for each source."""
         return self._fused.totals.sources
+
+    def records(self, probabilities: bool = False) -> list[dict[str, Any]]:
+        """For a result of `aggregate_records`, the accepted values in the shape of the input, in the order of the ids.
+
+        With `probabilities`, each plain value becomes a dict of its `value` and its `probability`.
+        """
+        if (translation := self._record_translation) is None:
+            raise SettingError("These claims are a table, so there are no records. Use `answers`.")
+        return translation.records(Assembly(self._table, self.values, self.answers, probabilities))
 
     def explain(self, entity: str, slot: str | None = None) -> str:
         """Who claimed what with what weight, what was merged, which constraints bound, and what was decided."""
@@ -96,7 +117,7 @@ class Result:
         """The values beside the gold, which is what a metric takes.
 
         Args:
-            gold: A gold table or a KBP key; or a Series, a dict or an array of values.
+            gold: A gold table or a KBP key; or a Series, a dict or an array of values; or for records, records.
             slots: The slots to score, as for `score_slots`.
             columns: The gold table's names for our columns, as in `{"value": "answer"}`, where they differ from
                 the claims'.
@@ -105,7 +126,11 @@ class Result:
         asked = self._table.slots
         list_slots = asked.filter("is_list")["slot"].unique()
         key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, origin=self._origin, **matching)
-        return checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
+        evaluation = checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
+        if not self.model.types or key.layout:
+            return evaluation
+        equivalents = true_spellings(key.truths, self._table, self.model.types, self.model.scales)
+        return replace(evaluation, key=evaluation.key.with_equivalents(equivalents))
 
     def score(
         self,
@@ -157,7 +182,9 @@ class Result:
         STAGES.info("Writing the results")
         with staged(out) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
-            files.write_values_csv(folder, fused)
+            files.write_csv_tables(folder, fused)
+            if self._record_translation:
+                files.write_records(folder, self.records())
             files.write_sources_and_model(folder, sources, self.model)
             if layout:
                 files.write_kbp(folder, fused, answered)
@@ -171,5 +198,14 @@ class Result:
     def _fused(self) -> Fused:
         return Fused(self.model, self._inference)
 
+    @property
+    def _record_translation(self) -> RecordTranslation | None:
+        translation = self._origin and self._origin.translation
+        return translation if isinstance(translation, RecordTranslation) else None
+
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
-        return {**measure(evaluation, by_name(metrics)), "comparison": compare(self._table, evaluation)}
+        scores = {**measure(evaluation, by_name(metrics)), "comparison": compare(self._table, evaluation)}
+        if self.model.scales:
+            scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
+            scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)
+        return scores

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax._util.wording import quoted
+from sfvjax._util.wording import listed, quoted
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 
@@ -51,6 +51,10 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
     if tied := sum(row["reason"] == "tied" for row in rows):
         lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
+    if "empty" in slot_claims.columns:
+        if silent := slot_claims.filter("empty")["source"].unique().sort().to_list():
+            lines.append(f"Left empty by {listed(silent, MAX_CLAIMS)}.")
+        slot_claims = slot_claims.filter(~pl.col("empty"))
     for row in rows[:MAX_VALUES]:
         lines += ["", *_candidate(row, slot_claims.filter(candidate=row["value"]))]
     return "\n".join([*lines, *_more(len(rows) - MAX_VALUES, "\n", "less probable values")])
@@ -60,6 +64,8 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
+    if row.get("estimate") is not None and row["low"] < row["high"]:
+        lines.append(f"  Its numbers give the estimate {row['estimate']:g}, from {row['low']:g} to {row['high']:g}.")
     if row.get("base_rate") is not None:
         lines.append(f"  Before any claim it had {row['base_rate']:.3f}, by how often it is true in such slots.")
     if len(spellings := claims["value"].unique().sort()) > 1:

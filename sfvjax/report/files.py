@@ -1,6 +1,8 @@
 """The files of a run. A local run writes them all, and a Dask run those that can be made a partition at a time."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,6 +14,7 @@ from sfvjax.io.tables import guard_formulas
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def write_tables(fused: Fused, values: Path, claims: Path) -> None:
@@ -24,13 +27,21 @@ def write_sources_and_model(folder: Path, sources: pl.DataFrame, model: Model) -
     (folder / "model.json").write_text(dumps(model), encoding="utf-8")
 
 
-def write_values_csv(folder: Path, fused: Fused) -> None:
+def write_csv_tables(folder: Path, fused: Fused) -> None:
     """Guarding a column against formulas copies it, so only the columns that may need it are guarded."""
-    values = fused.values
     names = {key: categories(fused.table.rows[key]).to_frame() for key in ("entity", "slot", "value")}
-    risky = [key for key, distinct in names.items() if not guard_formulas(distinct).equals(distinct)]
-    risky += [column for column in ("provenance", "constraints") if column in values and values[column].count()]
-    values.with_columns(guard_formulas(values.select(risky)).get_columns()).write_csv(folder / "values.csv")
+    risky_keys = [key for key, distinct in names.items() if not guard_formulas(distinct).equals(distinct)]
+    for name, table in (("answers.csv", fused.answers), ("values.csv", fused.values)):
+        others = [
+            column for column in ("provenance", "constraints", "unit") if column in table and table[column].count()
+        ]
+        table.with_columns(guard_formulas(table.select(*risky_keys, *others)).get_columns()).write_csv(folder / name)
+
+
+def write_records(folder: Path, records: list[dict[str, Any]]) -> None:
+    """Characters that some readers take for the end of a line are escaped."""
+    text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    (folder / "records.jsonl").write_text(text.translate(_LINE_ENDS), encoding="utf-8")
 
 
 def write_kbp(folder: Path, fused: Fused, slots: pl.DataFrame) -> None:

@@ -1,15 +1,16 @@
 """Notes on claims that were read without fault, but may not say what the user meant."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import winners
-from sfvjax._util.wording import counted, quoted, setting
+from sfvjax._util.segments import evenly_spaced, winners
+from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.spelling import as_numbers, likeness, look_alikes
 from sfvjax.data.table import ClaimTable, categories
 from sfvjax.notes import Kind, Note
+from sfvjax.types import Number
 
 # What labelling tools, evaluation harnesses and people write in place of an answer.
 _NO_ANSWERS = [
@@ -18,11 +19,15 @@ _NO_ANSWERS = [
 ]
 _LONGEST_NO_ANSWER = max(map(len, _NO_ANSWERS))
 _OFTEN = 0.02  # A token that wins this share of the slots moves a score visibly.
+_MOST_LOOKED_AT = 10_000  # Candidates, in the search for numbers.
+_NEARLY_ALL = 0.8
+_SMALL_WHOLE_NUMBER, _MOST_LABELS = r"^-?[0-9]{1,2}(?:\.0)?$", 12
+_SLOTS_NAMED = 5
 _JSON = r"""^(?s:\{\s*["'].*\}|\[\s*(?:["'\[{].*|[-0-9.]+\s*,.*)?\])$"""  # Or Python's way to write the same.
 
 
-def hints(table: ClaimTable, x: np.ndarray) -> Iterator[Note]:
-    """`x` is float[candidates], their probabilities."""
+def hints(table: ClaimTable, x: np.ndarray, typed: Collection[str]) -> Iterator[Note]:
+    """`x` is float[candidates], their probabilities, and `typed` names the slots that have a type."""
     for column in ("source", "entity", "slot"):
         if example := look_alikes(categories(table.rows[column])):
             text = f"The {column} names {example} are kept apart. If such names mean the same, spell them alike."
@@ -35,8 +40,33 @@ def hints(table: ClaimTable, x: np.ndarray) -> Iterator[Note]:
             Kind.ASSUMED,
         )
     if table.layout is None:
+        yield from _untyped_numbers(table, typed)
         yield from _rival_numbers(table, values)
         yield from _winning_tokens(table, x, values)
+
+
+def _untyped_numbers(table: ClaimTable, typed: Collection[str]) -> Iterator[Note]:
+    """Slot types whose values are nearly all numbers and compete, unless they are a few small ones, as labels are."""
+    sample = evenly_spaced(len(table.slot), _MOST_LOOKED_AT)
+    is_contested = np.bincount(table.slot)[table.slot[sample]] > 1
+    candidates = table.slots[table.slot[sample]].with_columns(
+        value=table.value.gather(sample), is_contested=is_contested
+    )
+    candidates = candidates.filter(~pl.col("is_list"), ~pl.col("slot").is_in(list(typed)))
+    has_digits = pl.col("value").str.contains("[0-9]").mean().over("slot") >= _NEARLY_ALL
+    if (candidates := candidates.filter(has_digits, pl.col("is_contested").any().over("slot"))).is_empty():
+        return
+    by_slot = candidates.hstack(Number()(candidates["value"])).group_by("slot")
+    are_labels = pl.col("value").str.contains(_SMALL_WHOLE_NUMBER).all() & (pl.col("value").n_unique() <= _MOST_LABELS)
+    looks_numeric = (pl.col("reading").is_not_null().mean() >= _NEARLY_ALL) & ~are_labels
+    numeric = by_slot.agg(is_money=pl.col("unit").count() > 0, numeric=looks_numeric).filter("numeric").sort("slot")
+    for first, is_money, _ in numeric.head(1).iter_rows():
+        option = setting("data.types." + first, "money" if is_money else "number")
+        yield Note(
+            f"The values of {listed(numeric['slot'].to_list(), _SLOTS_NAMED)} look like numbers, but were compared as "
+            f"text. To compare them as numbers, give each such slot a type, as in {option}.",
+            Kind.ASSUMED,
+        )
 
 
 def _rival_numbers(table: ClaimTable, values: pl.Series) -> Iterator[Note]:

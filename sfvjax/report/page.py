@@ -31,10 +31,13 @@ def render(
         scores: What `Result.score` returns.
         evaluation: What the scores were measured on. Without it, the page has nothing about gold.
     """
+    parts = {group: _describe(getattr(fused.model, group)) for group in PARTS}
+    if types := fused.model.types:
+        parts["types"] = ", ".join(f"{slot}: {name_of(types[slot])}" for slot in sorted(types))
     return fill(
         "report.html",
         summary=fused.totals.headline(),
-        parts={group: _describe(getattr(fused.model, group)) for group in PARTS},
+        parts=parts,
         notes=notes[:MOST_NOTES],
         note_count=len(notes),
         sources=_ranked(sources),
@@ -49,8 +52,8 @@ def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
         "notebook.html",
         summary=fused.totals.headline(),
         notes=notes[:MOST_NOTES],
-        values=fused.values.head(NOTEBOOK_ROWS).to_dicts(),
-        count=fused.totals.candidates,
+        answers=fused.answers.head(NOTEBOOK_ROWS).to_dicts(),
+        count=len(fused.answers),
     )
 
 

@@ -74,11 +74,11 @@ class Confidences:
         return amount
 
     def denials(self, table: ClaimTable) -> np.ndarray:
-        """bool[claims]: a confidence of 0 that is not merely part of a distribution."""
-        is_zero = table.confidence == 0
+        """bool[claims]: a confidence of 0 that is not merely part of a distribution, or an empty field."""
+        is_zero = (table.confidence == 0) & ~table.is_empty
         if not is_zero.any():
             return is_zero
-        return (reply_confidences(table) == 0) & ~self.is_rated(table)[table.claim_slot]
+        return is_zero & (reply_confidences(table) == 0) & ~self.is_rated(table)[table.claim_slot]
 
     def ranks(self, table: ClaimTable, known: np.ndarray) -> np.ndarray:
         """float[claims], from -1 to 1. `known` is each of the table's sources' place among the curves, or -1."""

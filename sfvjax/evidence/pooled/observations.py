@@ -92,8 +92,10 @@ class Observations:
 
     @cached_property
     def reply_weight(self) -> np.ndarray:
-        """float[replies]: its source's weight, and its effective weight among the family's members that attend."""
+        """float[replies]: its source's weight, and its effective weight among its family and among omissions."""
         weight = maxima(self.source_weight, self.table.reply)
+        if self.panel.records:
+            weight = weight * self.panel.records.reply_weight(self.table)
         return weight if self._is_independent else weight * self._weight_in_slot
 
     @cached_property

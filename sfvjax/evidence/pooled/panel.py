@@ -13,6 +13,7 @@ from sfvjax.evidence.pooled.classes import Classes
 from sfvjax.evidence.pooled.confidence import Confidences
 from sfvjax.evidence.pooled.dependence import Families
 from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.evidence.pooled.records import RecordEffects
 from sfvjax.evidence.pooled.stored import check_array, check_names
 
 
@@ -27,6 +28,7 @@ class Panel:
         sources: Their names.
         counts_silence: Whether it counts against a value that a source did not give it.
         confused_cells: The cells that have confusions, ascending. A source with few answers uses the typical one's.
+        records: None unless the claims come from records.
     """
 
     sources: list[str]
@@ -36,6 +38,7 @@ class Panel:
     families: Families
     counts_silence: bool
     confused_cells: list[int]
+    records: RecordEffects | None
 
     @classmethod
     def fit(
@@ -52,6 +55,7 @@ class Panel:
             families=Families.fit(table, classes, redundancy),
             counts_silence=silence,
             confused_cells=_confused_cells(table, classes, amount, priors.answers) if label_bias else [],
+            records=RecordEffects.fit(table, priors),
         )
 
     def check(self) -> None:

@@ -4,10 +4,11 @@ The posterior takes the errors of unrelated sources to be independent, and is fa
 share leave no trace in their agreement, so their size must come from elsewhere: from other data sets, or from labels.
 
 A *question* is a single-valued slot or one value of a list. Its options are its candidates and "none of them".
-In the vote each source counts by its knowledge, so that a mere guesser has almost no say.
+In the vote each source counts by its knowledge, so that a mere guesser has almost no say. The lead is 0 except in
+records.
 
     surprise = saturation * log(1 - log posterior / saturation)
-    p = softmax over the options of (vote * share of the vote - sharpness * surprise)
+    p = softmax over the options of (vote * share of the vote + lead - sharpness * surprise)
     p = (1 - stated) * p + stated * share of the vote
     p = (1 - hard) * p + hard * class frequency
 """
@@ -35,6 +36,7 @@ class Candidates(NamedTuple):
     log_probability: Array
     vote_share: Array
     frequency: Array
+    lead: Array
 
 
 class Questions(NamedTuple):
@@ -42,6 +44,7 @@ class Questions(NamedTuple):
 
     log_none: Array
     none_share: Array
+    none_lead: Array
     density: Array
     log_options: Array
     shared_errors: Array
@@ -75,8 +78,8 @@ def recalibrate(coefficients: Mapping[str, Array], ballot: Ballot) -> Array:
         surprise = saturation * xp.log1p(-log_probability / saturation)
         return coefficients["vote"] * vote_share - sharpness * surprise
 
-    score = score_of(candidates.log_probability, sharpness[question], candidates.vote_share)
-    none_score = score_of(questions.log_none, sharpness, questions.none_share)
+    score = score_of(candidates.log_probability, sharpness[question], candidates.vote_share) + candidates.lead
+    none_score = score_of(questions.log_none, sharpness, questions.none_share) + questions.none_lead
     top = xp.maximum(segment_max(score, question, count), none_score)
     weight = xp.exp(score - top[question])
     probability = weight / (segment_sum(weight, question, count) + xp.exp(none_score - top))[question]
@@ -101,11 +104,13 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
     question, slot = np.cumsum(is_first) - 1, table.slot[is_first]
     frequency = (parameters.class_frequency * classes.exists)[seen.label_set[table.slot], seen.column]
     vote_share = seen.weighted_vote_share(parameters.knowledge)
+    lead, none_lead = _leads(seen, parameters.knowledge)
     return Ballot(
-        Candidates(question, truth.log_probability, vote_share, frequency),
+        Candidates(question, truth.log_probability, vote_share, frequency, lead),
         Questions(
             log_none=truth.log_none[is_first],
             none_share=(1 - sums(vote_share, question)).clip(0),
+            none_lead=none_lead[slot],
             density=np.full(len(slot), traits.density),
             log_options=np.log(np.bincount(question) + 1),
             shared_errors=_openness(seen)[slot] * np.log(traits.shared_errors / _USUAL_SHARED_ERRORS),
@@ -113,6 +118,16 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
             consensus=traits.consensus * seen.panel.confidences.is_rated(table)[slot],
         ),
     )
+
+
+def _leads(seen: Observations, knowledge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`RecordEffects.lead` in the single-valued slots of records, and otherwise 0."""
+    table, records = seen.table, seen.panel.records
+    if records is None:
+        return np.zeros(len(table.slot)), np.zeros(len(table.slots))
+    skill = (knowledge / knowledge.max())[seen.known][table.source]
+    lead, none_lead = records.lead(table, skill, seen.source_weight, seen.amount)
+    return lead * ~seen.in_list, none_lead * ~seen.is_list
 
 
 def _openness(seen: Observations) -> np.ndarray:

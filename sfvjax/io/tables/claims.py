@@ -61,7 +61,7 @@ def read_claims(
     [('llm', 'Ada', 'value', 'London', 1.0)]
     """
     claims = read_laid_out(source, TableLayout.of(columns, wide, **layout), unit_scores)
-    check_list_slots(slot_names(list_slots), claims.rows["slot"])
+    check_slots_exist("data.list_slots", slot_names(list_slots), claims.rows["slot"])
     return replace(claims, list_slots=slot_names(list_slots))
 
 
@@ -156,11 +156,11 @@ def slot_names(names: Iterable[str]) -> frozenset[str]:
     return frozenset(map(normal_name, as_tuple(names)))
 
 
-def check_list_slots(names: frozenset[str], slots: pl.Series) -> None:
-    """Refuse a name that is not among the claims' slots, since it is probably mistyped."""
+def check_slots_exist(key: str, names: frozenset[str], slots: pl.Series) -> None:
+    """Refuse a setting's name that is not among the claims' slots, since it is probably mistyped."""
     present = slots.unique().sort().to_list() if names else []
     if unknown := sorted(names.difference(present)):
         folded = {slot.casefold(): slot for slot in present}
         close = difflib.get_close_matches(unknown[0].casefold(), folded, n=1)
         remedy = f"Did you mean {folded[close[0]]!r}?" if close else f"Choose among {listed(present)}."
-        raise SettingError(f"{setting('data.list_slots')} names {unknown[0]!r}, but no claim has that slot. {remedy}")
+        raise SettingError(f"{setting(key)} names {unknown[0]!r}, but no claim has that slot. {remedy}")

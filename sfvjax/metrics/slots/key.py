@@ -11,8 +11,7 @@ from sfvjax.data.claims import Gold, Origin
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.spelling import as_numbers, normal_texts
 from sfvjax.errors import InputError
-from sfvjax.io import tables
-from sfvjax.io.inputs import holds_kbp
+from sfvjax.io.inputs import holds_kbp, read_gold
 from sfvjax.io.kbp import provenance, read_slot_list
 from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.keys import read_assessments
@@ -99,6 +98,13 @@ class Key:
         merged = spellings.join(true, on="id").join(self.truths, on=[*SLOT, "value"], how="anti")
         return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
 
+    def with_equivalents(self, rows: pl.DataFrame) -> "Key":
+        """The key, with further spellings of its truths. The rows have `entity`, `slot`, `value` and `class`."""
+        spellings = self.matching.lookup(rows, None).with_columns(rows["class"])
+        spellings = spellings.join(self.truths, on=[*SLOT, "value"], how="anti")
+        merged = spellings if self.merged is None else pl.concat([self.merged, spellings])
+        return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
+
     def kind(self) -> pl.Expr:
         """The kind of a `slot` column: single or list."""
         slot = pl.col("slot")
@@ -128,7 +134,7 @@ def load_key(
     matching = Matching(anydoc, ignoreoffsets, nocase, answerable)
     if holds_kbp(key):
         return _from_assessments(key, slots, matching)
-    gold = tables.read_gold(key, columns, origin)
+    gold = read_gold(key, columns, origin)
     return _from_gold(gold, describe(key, "the gold table"), slots, matching, slot_names(list_slots))
 
 

@@ -1,0 +1,2 @@
+_target_: sfvjax.types.Date
+order: null  # mdy, dmy or ymd

@@ -1,0 +1,4 @@
+_target_: sfvjax.types.Money
+currency: null  # of the amounts that name none
+tolerance: null
+decimal: .

@@ -1,0 +1,2 @@
+_target_: sfvjax.types.Ordinal
+levels: []  # from the lowest to the highest; default: the values are numbers

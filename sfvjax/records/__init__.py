@@ -1,0 +1,1 @@
+"""Translate nested records to claims, and the accepted values back to records."""

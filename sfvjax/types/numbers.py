@@ -1,0 +1,82 @@
+"""Numbers and amounts of money."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from sfvjax._util.checks import check_choice, check_number
+from sfvjax.errors import SettingError
+from sfvjax.types.currencies import split_currency
+from sfvjax.types.notation import SCALE_WORDS, read_numbers, without_latex
+
+_MONEY_WORDS = SCALE_WORDS | {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}  # After other numbers these may be units.
+_TOLERANCE = re.compile(r"([0-9]*\.?[0-9]+(?:e-?[0-9]+)?) ?(%?)")
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number, with any separators, as a percentage or a fraction, in words or in LaTeX.
+
+    Attributes:
+        tolerance: Numbers of a slot that lie this close are one value. It is an amount, or a share such as "1%".
+            Default: estimate it from the claims. It is then 0 where the sources copy exact figures.
+        decimal: "." or ",": the decimal mark in `1,234` and `1.234`, which do not show it.
+
+    >>> Number()(pl.Series(["1,234.5", "1.234,5", "50%", r"\\frac{1}{2}", "many"]))["number"].to_list()
+    [1234.5, 1234.5, 0.5, 0.5, None]
+    """
+
+    tolerance: float | str | None = None
+    decimal: str = "."
+
+    def __post_init__(self) -> None:
+        _check(self.tolerance, self.decimal)
+
+    def __call__(self, texts: pl.Series) -> pl.DataFrame:
+        amounts, currency = split_currency(without_latex(texts), local=None)
+        return read_numbers(amounts, self.decimal).with_columns(unit=currency)
+
+
+@dataclass(frozen=True)
+class Money:
+    """An amount of money. It is read as a `Number`, and may also end in `k`, `m` or `bn`.
+
+    Attributes:
+        currency: The ISO code for amounts that name none, and for `$` or `¥` if it uses that sign. Default: such an
+            amount takes the currency of its slot, `$` is USD and `¥` is JPY.
+        tolerance, decimal: As for `Number`.
+
+    >>> Money()(pl.Series(["$1.2m", "1 200 000 USD", "(5,50 €)"])).select("number", "unit").rows()
+    [(1200000.0, 'USD'), (1200000.0, 'USD'), (-5.5, 'EUR')]
+    """
+
+    currency: str | None = None
+    tolerance: float | str | None = None
+    decimal: str = "."
+
+    def __post_init__(self) -> None:
+        _check(self.tolerance, self.decimal)
+        if self.currency is not None and not re.fullmatch("[A-Z]{3}", str(self.currency)):
+            raise SettingError(f"A currency is an ISO code such as USD, not {self.currency!r}.")
+
+    def __call__(self, texts: pl.Series) -> pl.DataFrame:
+        amounts, currency = split_currency(without_latex(texts), self.currency)
+        unit = currency if self.currency is None else currency.fill_null(self.currency)
+        return read_numbers(amounts, self.decimal, _MONEY_WORDS).with_columns(unit=unit)
+
+
+def read_tolerance(tolerance: float | str) -> tuple[float, bool]:
+    """Its size, and whether that is a share of the number."""
+    if not isinstance(tolerance, str):
+        check_number("tolerance", tolerance)
+        return float(tolerance), False
+    if not (found := _TOLERANCE.fullmatch(tolerance)):
+        raise SettingError(f"A tolerance is an amount such as 0.5, or a share such as '1%', not {tolerance!r}.")
+    return (float(found[1]) / 100, True) if found[2] else (float(found[1]), False)
+
+
+def _check(tolerance: float | str | None, decimal: str) -> None:
+    check_choice("decimal", decimal, (".", ","))
+    if tolerance is not None:
+        read_tolerance(tolerance)

@@ -1,0 +1,135 @@
+"""The scale of each numeric slot type: which of its numbers are one value, and how precise its sources are."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.checks import check_number, check_numbers
+from sfvjax._util.segments import ranks
+from sfvjax._util.wording import quoted, setting
+from sfvjax.data.claims import Claims
+from sfvjax.notes import Kind, add_note
+from sfvjax.types.location import Measurements
+from sfvjax.types.numbers import read_tolerance
+from sfvjax.types.protocol import ValueType
+from sfvjax.types.readings import SLOT
+from sfvjax.types.tolerance import TOLERANCE_IN_NOISES, estimate_tolerance
+
+_SLACK = 1 + 1e-9  # So that 0.4 is within 0.1 of 0.3, in spite of binary fractions.
+_DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What is fitted for one slot type.
+
+    Attributes:
+        tolerance: Numbers that lie this close are one value.
+        relative: Whether that is a share of the smaller number.
+        precision: Each source's, where the tolerance is not 0. A typical source, and any that is not named, has 1.
+    """
+
+    tolerance: float
+    relative: bool
+    precision: dict[str, float]
+
+    def __post_init__(self) -> None:
+        check_number("tolerance", self.tolerance)
+        check_numbers("The precision", self.precision, least=10**-_DECIMALS)
+
+
+def fit_scales(claims: Claims, types: Mapping[str, ValueType], fitted: Mapping[str, Scale]) -> dict[str, Scale]:
+    """The `fitted` scales, and one for each other numeric slot type. The claims have their readings."""
+    numbers = claims.rows.filter(pl.col("number").is_not_null(), pl.col("confidence") > 0)
+    numbers = numbers.sort(*SLOT, "unit", "number", "source", "confidence")
+    by_slot, scales = numbers.partition_by("slot", as_dict=True), dict(fitted)
+    for slot in sorted(types.keys() - fitted.keys()):
+        rows = by_slot.get((slot,), numbers.clear())
+        if len(rows) or hasattr(types[slot], "tolerance"):
+            scale = _tolerance(slot, rows, types[slot], is_list=slot in claims.list_slots)
+            scales[slot] = _with_precision(scale, slot, rows) if scale.tolerance else scale
+    return scales
+
+
+def with_meanings(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
+    """The rows with the two columns by which `tabulate` groups typed values.
+
+    `meaning` is the same for equal readings, and for a run of numbers that are each near the next. `off_centre` is a
+    number's distance from the median of its run.
+    """
+    keys, number = [*SLOT, "unit"], pl.col("number")
+    read = rows.with_row_index().filter(pl.col("reading").is_not_null()).sort(*keys, "number", "reading")
+    read = with_tolerances(read, scales)
+    in_same_slot = pl.all_horizontal(pl.col(key).eq_missing(pl.col(key).shift()) for key in keys)
+    is_same = (pl.col("reading") == pl.col("reading").shift()) | are_near(number, number.shift())
+    read = read.with_columns(meaning=(~(in_same_slot & is_same).fill_null(False)).cum_sum().cast(pl.Int64))
+    centre = number.filter(pl.col("confidence") > 0).quantile(1 / 2, "lower").over("meaning")
+    read = read.select("index", "meaning", off_centre=(number - centre).abs())
+    return rows.with_row_index().join(read, on="index", how="left", maintain_order="left").drop("index")
+
+
+def with_tolerances(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
+    """The rows with the `tolerance` of their slot, and whether it is `relative`."""
+    slot = pl.col("slot").cast(pl.String)
+    tolerance = {name: scale.tolerance for name, scale in scales.items()}
+    return rows.with_columns(
+        tolerance=slot.replace_strict(tolerance, default=0.0, return_dtype=pl.Float64),
+        relative=slot.is_in([name for name, scale in scales.items() if scale.relative]),
+    )
+
+
+def are_near(a: pl.Expr, b: pl.Expr) -> pl.Expr:
+    """Whether two numbers lie within the tolerance of their row. With no tolerance, only their readings can tell."""
+    size = pl.when("relative").then(pl.min_horizontal(a.abs(), b.abs()) * (a.sign() == b.sign())).otherwise(1)
+    return (pl.col("tolerance") > 0) & ((a - b).abs() <= _SLACK * pl.col("tolerance") * size)
+
+
+def measured(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
+    """The rows whose numbers are measurements, each with its `position` and the `noise` of that.
+
+    The position is the number, or where the tolerance is relative, the logarithm of its size. A 0 is then exact.
+    """
+    number, tolerance = pl.col("number"), pl.col("tolerance")
+    rows = with_tolerances(rows, scales).with_columns(
+        position=pl.when("relative").then(number.abs().log()).otherwise(number),
+        noise=pl.when("relative").then(tolerance.log1p()).otherwise(tolerance) / TOLERANCE_IN_NOISES,
+    )
+    return rows.filter(pl.col("position").is_finite(), tolerance > 0)
+
+
+def measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
+    """From `measured` rows, and the names of two of their columns."""
+    return Measurements(
+        rows["position"].to_numpy(), rows[weight].to_numpy(), ranks(rows[group]), rows["noise"].to_numpy()
+    )
+
+
+def _tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bool) -> Scale:
+    """The numbers of a list are different things, so their scatter is no noise."""
+    if (declared := getattr(value_type, "tolerance", None)) is not None:
+        return Scale(*read_tolerance(declared), precision={})
+    if is_list:
+        return Scale(0.0, False, precision={})
+    rows = rows.unique(["entity", "unit", "source", "number"], maintain_order=True)
+    quantity = rows.select(pl.struct("entity", "unit").rle_id()).to_series().to_numpy().astype(np.intp)
+    scale = Scale(*estimate_tolerance(rows["number"].to_numpy(), quantity), precision={})
+    if scale.tolerance:
+        size = f"{100 * scale.tolerance:.3g}%" if scale.relative else f"{scale.tolerance:.3g}"
+        add_note(
+            f"Took the numbers of {quoted(slot)} for noisy measurements, so those within {size} of each other are one "
+            f"value. If they are exact figures, give their type in {setting('data.types')} a tolerance of 0.",
+            Kind.ASSUMED,
+        )
+    return scale
+
+
+def _with_precision(scale: Scale, slot: str, rows: pl.DataFrame) -> Scale:
+    rows = measured(with_meanings(rows, {slot: scale}), {slot: scale})
+    if rows.is_empty():
+        return scale
+    numbers = measurements(rows, group="meaning", weight="confidence")
+    sources = rows["source"].cast(pl.String)
+    precision = numbers.fit_precision(ranks(sources)).round(_DECIMALS)
+    return replace(scale, precision=dict(zip(sources.unique().sort(), precision.tolist(), strict=True)))
