@@ -37,9 +37,11 @@ def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
     """Counts, precision, recall and F1 for sfvjax and for each baseline.
 
     The vote and averaging answer every single-valued slot. In a list-valued slot the vote accepts what more
-    than half of the slot's sources claim, and averaging what has a mean confidence above 0.5.
+    than half of the slot's sources claim, and averaging what has a mean confidence above 0.5. In records, the
+    sources that leave a field empty vote for that.
     """
-    votes = sums(table.is_response, table.candidate) / table.candidates["slot_sources"].to_numpy().clip(1)
+    supporters, omissions = sums(table.is_response, table.candidate), sums(table.is_empty, table.candidate)
+    votes = supporters / (table.candidates["slot_sources"].to_numpy() + omissions).clip(1)
     mean = sums(table.confidence, table.candidate) / np.bincount(table.candidate)
     most_confident = table.rows[winners(table.row_candidate, table.rows["confidence"].to_numpy())]
     candidates = most_confident.select(pl.col("^(entity|slot|value|provenance)$").cast(pl.String))
@@ -48,18 +50,18 @@ def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
         counts = score(evaluation.key, responses, slots=evaluation.asked)
         return {"system": name, **{column: counts[column] for column in COLUMNS}}
 
-    def accepted(strength: np.ndarray) -> pl.DataFrame:
+    def accepted(strength: np.ndarray) -> np.ndarray:
         is_top = np.zeros(len(strength), bool)
         is_top[winners(table.slot, strength)] = True
-        return candidates.filter(np.where(table.is_list, strength > _MAJORITY, is_top))
+        return np.where(table.is_list, strength > _MAJORITY, is_top)
 
     by_source = score_by(evaluation.key, source_responses(table), slots=evaluation.asked)
     ranked = by_source.sort("f1", "source", descending=[True, False], nulls_last=True).to_dicts()
     places = {"best source": 0, "median source": len(ranked) // 2, "worst source": -1} if ranked else {}
     return [
         scores("sfvjax", evaluation.values.filter("accepted")),
-        scores("vote", accepted(votes)),
-        scores("averaging", accepted(mean)),
+        scores("vote", candidates.filter(accepted(votes) & (supporters >= omissions))),
+        scores("averaging", candidates.filter(accepted(mean))),
         *({"system": name, **ranked[place]} for name, place in places.items()),
     ]
 

@@ -31,6 +31,7 @@ from sfvjax.report import files
 from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.types.gold import estimate_errors, true_spellings
+from sfvjax.types.scales import declared_tolerance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,10 +128,12 @@ class Result:
         list_slots = asked.filter("is_list")["slot"].unique()
         key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, origin=self._origin, **matching)
         evaluation = checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
-        if not self.model.types or key.layout:
+        if not (types := self.model.types) or key.layout:
             return evaluation
-        equivalents = true_spellings(key.truths, self._table, self.model.types, self.model.scales)
-        return replace(evaluation, key=evaluation.key.with_equivalents(equivalents))
+        # A tolerance that was estimated from the claims must not widen what counts as correct.
+        declared = {slot: scale for slot, scale in self.model.scales.items() if declared_tolerance(types[slot])}
+        equivalents = true_spellings(key.truths, self._table, types, declared)
+        return replace(evaluation, key=evaluation.key.with_equivalents(equivalents, types))
 
     def score(
         self,

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.grouping.text import folded
 from sfvjax.records.content import leaves
+from sfvjax.records.order import relative_position
 from sfvjax.records.similarity import Item, vectors
 
 UNALIGNED = -1
@@ -51,10 +52,6 @@ def align(items: Sequence[Item], key_fields: Sequence[str], settled: Sequence[in
         unmatched = new[cluster[new] == UNALIGNED]
         cluster[unmatched] = len(sizes) + np.arange(len(unmatched))
     return cluster
-
-
-def relative_position(position: int, length: int) -> float:
-    return (position + 1 / 2) / length
 
 
 def _turns(items: Sequence[Item]) -> np.ndarray:

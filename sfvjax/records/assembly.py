@@ -2,9 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, cmp_to_key
+from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -12,8 +12,8 @@ import polars as pl
 
 from sfvjax._util.segments import starts
 from sfvjax.data.table import ClaimTable
-from sfvjax.records.alignment import relative_position
 from sfvjax.records.content import Row, json_type, text_of
+from sfvjax.records.order import majority_order, relative_position
 from sfvjax.records.places import Path, Place, elements, plain_values
 
 
@@ -101,7 +101,9 @@ class Assembly:
             if path.item and (built := self._field(path.item, item)).is_filled:
                 own = {member.source: relative_position(member.position, member.length) for member in item.members}
                 entries.append(_Entry(built.content, own))
-        return _Built([entry.content for entry in _in_majority_order(entries)], bool(entries))
+        return _Built(
+            [entries[k].content for k in majority_order([entry.positions for entry in entries])], bool(entries)
+        )
 
     def _plain(self, path: Path, answer: _Answer, by_text: Mapping[str, list[Any]]) -> Any:
         """The answer in the JSON type that the schema asks for, or else as the sources gave it."""
@@ -137,17 +139,6 @@ class Assembly:
     def _chance_of_none(self) -> dict[tuple[str, str], float]:
         unanswered = self.answers.filter(pl.col("value").is_null()).select("entity", "slot", "probability")
         return {(entity, slot): probability for entity, slot, probability in unanswered.iter_rows()}
-
-
-def _in_majority_order(entries: list[_Entry]) -> Sequence[_Entry]:
-    """Of two items, the first is the one that most sources put first. Their mean positions settle the rest."""
-
-    def compare(a: _Entry, b: _Entry) -> int:
-        shared = a.positions.keys() & b.positions.keys()
-        return sum(1 if a.positions[source] > b.positions[source] else -1 for source in shared)
-
-    by_mean = sorted(entries, key=lambda entry: fmean(entry.positions.values()))
-    return sorted(by_mean, key=cmp_to_key(compare))
 
 
 def _first_positions(place: Place) -> dict[str, dict[str, float]]:

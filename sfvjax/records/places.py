@@ -9,8 +9,9 @@ from typing import Any
 
 from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
-from sfvjax.records.alignment import UNALIGNED, align, relative_position
+from sfvjax.records.alignment import UNALIGNED, align
 from sfvjax.records.content import joined, json_type, leaves, text_of
+from sfvjax.records.order import relative_position
 from sfvjax.records.schema import Schema
 from sfvjax.records.similarity import Item
 

@@ -10,7 +10,7 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.evidence import Terms
 from sfvjax.solver.arrays import moments
 
-_SHARPNESS = 0.3  # The weights are log-odds that take errors to be independent, so they are tempered as in `Pooled`.
+_SHARPNESS = 0.5  # The weights are log-odds that take errors to be independent, so they are tempered as in `Pooled`.
 
 
 def with_order(terms: Terms, table: ClaimTable, weight: np.ndarray) -> Terms:

@@ -53,6 +53,12 @@ def fit_scales(claims: Claims, types: Mapping[str, ValueType], fitted: Mapping[s
     return scales
 
 
+def declared_tolerance(value_type: ValueType) -> tuple[float, bool] | None:
+    """As `read_tolerance`, if the type has one."""
+    tolerance = getattr(value_type, "tolerance", None)
+    return None if tolerance is None else read_tolerance(tolerance)
+
+
 def with_meanings(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
     """The rows with the two columns by which `tabulate` groups typed values.
 
@@ -108,8 +114,8 @@ def measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
 
 def _tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bool) -> Scale:
     """The numbers of a list are different things, so their scatter is no noise."""
-    if (declared := getattr(value_type, "tolerance", None)) is not None:
-        return Scale(*read_tolerance(declared), precision={})
+    if declared := declared_tolerance(value_type):
+        return Scale(*declared, precision={})
     if is_list:
         return Scale(0.0, False, precision={})
     rows = rows.unique(["entity", "unit", "source", "number"], maintain_order=True)

@@ -65,9 +65,10 @@ class Priors:
         rule_share: The share of sources that are labelling rules, which give one label or none.
         label_weight: A labelled slot counts as this many unlabelled ones, whose truth is only inferred.
         recalibration: How far the posterior is to be believed.
-        shared_omissions: In records, the correlation of two sources' leaving a field empty.
-        leader: In records, the log-odds that the best source's word adds to a value, or to an empty field.
-        leader_power: Another source adds a share of that: its knowledge over the best one's, to this power.
+        most_omissions: In records, however many sources leave a field empty, they count as no more than this.
+        leader: In records, the log-odds that the best source's word adds to an option, times the share of the vote
+            that goes against the majority.
+        leader_power: Another source adds a share of that: its accuracy over the best one's, to this power.
 
     >>> from sfvjax.evidence import Pooled
     >>> Pooled(priors=Priors(coincidence=0.001)).priors.answers
@@ -83,8 +84,8 @@ class Priors:
     rule_share: float = 0.1
     label_weight: float = 5.0
     recalibration: Recalibration = Recalibration()
-    shared_omissions: float = 0.2
-    leader: float = 2.5
+    most_omissions: float = 3.0
+    leader: float = 3.0
     leader_power: float = 8.0
 
     @classmethod
@@ -103,7 +104,7 @@ class Priors:
         check_number("evidence.priors.evident_bias", self.evident_bias, least=_TINY)
         check_number("evidence.priors.rule_share", self.rule_share, least=_TINY, most=1 - _TINY)
         check_number("evidence.priors.label_weight", self.label_weight, least=_TINY)
-        check_number("evidence.priors.shared_omissions", self.shared_omissions, most=1)
+        check_number("evidence.priors.most_omissions", self.most_omissions)
         check_number("evidence.priors.leader", self.leader, most=_HUGE)
         check_number("evidence.priors.leader_power", self.leader_power, most=_HUGE)
 

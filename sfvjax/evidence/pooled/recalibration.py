@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sfvjax._util.segments import maxima, starts, sums
-from sfvjax.evidence.pooled.density import Parameters, Posterior
+from sfvjax.evidence.pooled.density import SINGLE, Parameters, Posterior
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.traits import Traits
 from sfvjax.solver.arrays import Array, namespace, segment_max, segment_sum
@@ -104,7 +104,7 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
     question, slot = np.cumsum(is_first) - 1, table.slot[is_first]
     frequency = (parameters.class_frequency * classes.exists)[seen.label_set[table.slot], seen.column]
     vote_share = seen.weighted_vote_share(parameters.knowledge)
-    lead, none_lead = _leads(seen, parameters.knowledge)
+    lead, none_lead = _leads(seen, parameters, vote_share)
     return Ballot(
         Candidates(question, truth.log_probability, vote_share, frequency, lead),
         Questions(
@@ -120,14 +120,18 @@ def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, trai
     )
 
 
-def _leads(seen: Observations, knowledge: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`RecordEffects.lead` in the single-valued slots of records, and otherwise 0."""
+def _leads(seen: Observations, parameters: Parameters, vote_share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`RecordEffects.lead` in the single-valued slots of records, as far as their vote is split. Elsewhere 0."""
     table, records = seen.table, seen.panel.records
     if records is None:
         return np.zeros(len(table.slot)), np.zeros(len(table.slots))
-    skill = (knowledge / knowledge.max())[seen.known][table.source]
+    is_filled, guess_rate = parameters.true_values[SINGLE], parameters.guess_rate[:, SINGLE]
+    accuracy = is_filled * parameters.knowledge + (1 - is_filled) * (1 - guess_rate)
+    skill = (accuracy / accuracy.max())[seen.known][table.source]
     lead, none_lead = records.lead(table, skill, seen.source_weight, seen.amount)
-    return lead * ~seen.in_list, none_lead * ~seen.is_list
+    majority = np.maximum(maxima(vote_share, table.slot), 1 - sums(vote_share, table.slot))
+    dissent = (1 - majority) * ~seen.is_list
+    return lead * dissent[table.slot], none_lead * dissent
 
 
 def _openness(seen: Observations) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 
 from sfvjax._util.segments import maxima, sums
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.pooled.dependence import effective_weight
 from sfvjax.evidence.pooled.priors import Priors
 from sfvjax.evidence.pooled.stored import check_array
 
@@ -19,23 +18,23 @@ from sfvjax.evidence.pooled.stored import check_array
 class RecordEffects:
     """The `Priors` of these names."""
 
-    shared_omissions: float
+    most_omissions: float
     leader: float
     leader_power: float
 
     @classmethod
     def fit(cls, table: ClaimTable, priors: Priors) -> "RecordEffects | None":
-        return cls(priors.shared_omissions, priors.leader, priors.leader_power) if table.is_of_records else None
+        return cls(priors.most_omissions, priors.leader, priors.leader_power) if table.is_of_records else None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             check_array(name, value, (), least=0)
 
     def reply_weight(self, table: ClaimTable) -> np.ndarray:
-        """float[replies]: 1, or for an empty one its effective weight among those of its slot."""
+        """float[replies]: 1, or less for each of more than `most_omissions` empty ones in a slot."""
         is_empty = sums(table.is_empty, table.reply) > 0
         omissions = sums(is_empty, table.reply_slot)[table.reply_slot]
-        return np.where(is_empty, effective_weight(omissions, np.array(self.shared_omissions)), 1)
+        return np.where(is_empty, np.minimum(self.most_omissions / omissions.clip(1), 1), 1)
 
     def lead(
         self, table: ClaimTable, skill: np.ndarray, weight: np.ndarray, amount: np.ndarray
@@ -45,7 +44,7 @@ class RecordEffects:
         That is `leader * skill ^ leader_power`, scaled by the supporter's share of the slot's greatest weight.
 
         Args:
-            skill: float[claims], its source's knowledge over the best source's.
+            skill: float[claims], its source's accuracy over the best source's.
             weight, amount: float[claims], as in `Observations`.
         """
         greatest = maxima(weight, table.claim_slot)[table.claim_slot]

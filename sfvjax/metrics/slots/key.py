@@ -98,11 +98,12 @@ class Key:
         merged = spellings.join(true, on="id").join(self.truths, on=[*SLOT, "value"], how="anti")
         return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
 
-    def with_equivalents(self, rows: pl.DataFrame) -> "Key":
-        """The key, with further spellings of its truths. The rows have `entity`, `slot`, `value` and `class`."""
+    def with_equivalents(self, rows: pl.DataFrame, slots: Iterable[str]) -> "Key":
+        """The key, with these rows of `entity`, `slot`, `value` and `class` as all that is `merged` in those slots."""
         spellings = self.matching.lookup(rows, None).with_columns(rows["class"])
         spellings = spellings.join(self.truths, on=[*SLOT, "value"], how="anti")
-        merged = spellings if self.merged is None else pl.concat([self.merged, spellings])
+        others = spellings.clear() if self.merged is None else self.merged.filter(~pl.col("slot").is_in(list(slots)))
+        merged = pl.concat([others, spellings])
         return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
 
     def kind(self) -> pl.Expr:

@@ -1,0 +1,156 @@
+"""Fuse real records and real numbers, and compare with votes, medians and the best source."""
+
+import json
+from collections import Counter
+
+import numpy as np
+import polars as pl
+from common import data, main, markdown, timed
+
+import sfvjax
+from sfvjax.evidence import Pooled
+from sfvjax.records.content import leaves
+
+RECORDS = ["library_cards", "company_lists", "rct_numbers"]
+NUMBERS = {"temperature_models": "kelvin", "emotion": "score", "population": "population"}
+SLOT = ["entity", "slot"]
+
+
+def _read(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+
+
+def _real(name):
+    sources = {path.stem: _read(path) for path in sorted(data("records", name, "sources").glob("*.jsonl"))}
+    return sources, _read(data("records", name, "gold.jsonl"))
+
+
+def _simulated(accuracies, count=500, fields=5, filled=0.6, omitted=0.05, invented=0.1, wrong_values=30):
+    """Sources whose errors and omissions are independent."""
+    rng = np.random.default_rng(0)
+    gold = [
+        {"id": n, **{f"f{k}": f"true {n} {k}" if rng.random() < filled else None for k in range(fields)}}
+        for n in range(count)
+    ]
+
+    def reply(true, accuracy):
+        wrong = f"wrong {rng.integers(wrong_values)}"
+        if true is None:
+            return wrong if rng.random() < invented else None
+        return None if rng.random() < omitted else true if rng.random() < accuracy else wrong
+
+    def version(record, accuracy):
+        return {name: value if name == "id" else reply(value, accuracy) for name, value in record.items()}
+
+    return {f"s{k}": [version(record, each) for record in gold] for k, each in enumerate(accuracies)}, gold
+
+
+def _bag(records):
+    """Each record's filled fields, as written. The place of an item in its list does not count."""
+    return Counter(
+        (str(record["id"]), path, " ".join(text.split()))
+        for record in records
+        for path, text in leaves({**record, "id": None})
+    )
+
+
+def _f1(ours, gold):
+    true = _bag(gold)
+    return 2 * (ours & true).total() / (ours.total() + true.total())
+
+
+def _vote(claims, *, empty_votes):
+    """Each aligned field's commonest spelling. Tied ones share the answer."""
+    votes = claims.rows.group_by(*SLOT, "value").agg(votes=(~pl.col("empty")).sum(), omissions=pl.col("empty").sum())
+    best = votes.filter(pl.col("votes") == pl.col("votes").max().over(SLOT))
+    omissions = pl.col("omissions") if empty_votes else 0
+    share = 1 / (pl.len().over(SLOT) + (pl.col("votes") == omissions))
+    bag = Counter()
+    for entity, slot, value, own in best.filter(pl.col("votes") >= omissions).select(*SLOT, "value", share).rows():
+        bag[entity.partition("/")[0], slot, " ".join(value.split())] += own
+    return bag
+
+
+def _fused(claims, **priors):
+    return _bag(sfvjax.aggregate(claims, preset="auto", evidence=Pooled(priors=priors)).records())
+
+
+def fields():
+    """Field F1. The best source is picked with the gold."""
+    sets = {name: _real(name) for name in RECORDS} | {"simulated": _simulated([0.9, 0.7, 0.7, 0.7, 0.7])}
+    rows = []
+    for name, (sources, gold) in sets.items():
+        claims = sfvjax.read_records(sources)
+        by_source = [_f1(_bag(records), gold) for records in sources.values()]
+        bags = [_vote(claims, empty_votes=True), _vote(claims, empty_votes=False), _fused(claims)]
+        bags += [_fused(claims, leader=0), _fused(claims, most_omissions=len(sources))]
+        rows.append((name, len(sources), float(np.median(by_source)), max(by_source), *(_f1(b, gold) for b in bags)))
+    header = ("Set", "Sources", "Median source", "Best source", "Vote", "Vote of filled fields", "`auto`")
+    markdown((*header, "No leader", "Every omission counts"), rows)
+
+
+def best_source():
+    """Where the fused answer and the best source's differ, how often each is right, and that source's estimated rank."""
+    rows = []
+    for name in RECORDS:
+        sources, gold = _real(name)
+        best = max(sources, key=lambda source: _f1(_bag(sources[source]), gold))
+        result = sfvjax.aggregate_records(sources)
+        ours, theirs, true = _bag(result.records()), _bag(sources[best]), _bag(gold)
+        ranked = result.sources.sort("precision", descending=True)["source"].to_list()
+        only = [side - other for side, other in ((theirs, ours), (ours, theirs))]
+        counts = [f"{(each & (true - (ours & theirs))).total()} of {each.total()}" for each in only]
+        rows.append((name, best, ranked.index(best) + 1, *counts))
+    markdown(("Set", "Best source", "Its estimated rank", "Right, of its own values", "Right, of ours"), rows)
+
+
+def numbers():
+    """Mean absolute errors, the share of estimates within 1% of the gold, and the coverage of the 90% intervals."""
+    rows = []
+    for name, slot in NUMBERS.items():
+        claims, gold = (pl.read_csv(data("tables", name, f), infer_schema=False) for f in ("claims.csv", "gold.csv"))
+        result = sfvjax.aggregate(claims, preset="auto", types={slot: "number"})
+        number = pl.col("value").cast(float)
+        plain = claims.group_by(SLOT).agg(mean=number.mean(), median=number.median())
+        both = gold.select(*SLOT, true=number).join(plain, on=SLOT).join(result.answers, on=SLOT)
+        errors = [(both[column] - both["true"]).abs() for column in ("mean", "median", "estimate")]
+        within = [(error <= 0.01 * both["true"].abs()).mean() for error in errors[1:]]
+        coverage = both["true"].is_between(both["low"], both["high"]).mean()
+        scale = result.model.scales[slot]
+        tolerance = f"{scale.tolerance:.2%}" if scale.relative else f"{scale.tolerance:.3g}"
+        rows.append((name, tolerance, *(f"{error.mean():,.5g}" for error in errors), *within, coverage))
+    header = ("Set", "Tolerance", "Mean", "Median", "Estimate", "Median within 1%", "Estimate within 1%", "Coverage")
+    markdown(header, rows)
+
+
+def ordinal():
+    """Five levels of relevance, from a crowd."""
+    claims, gold = (data("tables", "crowd_web", file) for file in ("claims.csv", "gold.csv"))
+    rows = []
+    for name, types in (("untyped", None), ("ordinal", {"label": "ordinal:c0<c1<c2<c3<c4"})):
+        scores = sfvjax.aggregate(claims, preset="auto", decision="top", types=types).score(gold)
+        rows.append((name, scores["precision"], scores["brier"]))
+    markdown(("Type", "Accuracy", "Brier score"), rows)
+
+
+def _invoices(count, lines):
+    """Three simulated sources, each of which shuffles the lines and drops one."""
+    rng, sources = np.random.default_rng(0), {name: [] for name in "abc"}
+    for n in range(count):
+        items = [{"name": rng.bytes(6).hex(), "price": int(rng.integers(1000))} for _ in range(lines)]
+        for records in sources.values():
+            records.append({"id": n, "items": [items[k] for k in rng.permutation(lines)[1:]]})
+    return sources
+
+
+def speed():
+    rows = []
+    for count, lines in ((500, 10), (5000, 10), (50, 1000), (1, 50_000)):
+        sources = _invoices(count, lines)
+        seconds, _ = timed(lambda sources=sources: sfvjax.aggregate_records(sources).records(), repeats=2)
+        rows.append((f"{count:,}", f"{lines:,}", f"{seconds:.1f}"))
+    markdown(("Records", "Items in each", "Seconds"), rows)
+
+
+if __name__ == "__main__":
+    main(fields, best_source, numbers, ordinal, speed)
