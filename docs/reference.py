@@ -13,6 +13,7 @@ PUBLIC = {
     "sfvjax": None,
     "sfvjax.method": None,
     "sfvjax.grouping": None,
+    "sfvjax.types": None,
     "sfvjax.evidence": None,
     "sfvjax.weights": None,
     "sfvjax.losses": None,

@@ -16,13 +16,25 @@ NUMBERS = {"temperature_models": "kelvin", "emotion": "score", "population": "po
 SLOT = ["entity", "slot"]
 
 
-def _read(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+def _read(path, null_as_text=True):
+    text = path.read_text(encoding="utf-8")
+    return [json.loads(line) for line in (text if null_as_text else text.replace('"null"', "null")).split("\n") if line]
 
 
-def _real(name):
-    sources = {path.stem: _read(path) for path in sorted(data("records", name, "sources").glob("*.jsonl"))}
-    return sources, _read(data("records", name, "gold.jsonl"))
+def _real(name, **reading):
+    sources = {path.stem: _read(path, **reading) for path in sorted(data("records", name, "sources").glob("*.jsonl"))}
+    return sources, _read(data("records", name, "gold.jsonl"), **reading)
+
+
+def _flights():
+    """A table of flights' times and gates from web sites, as a record for each flight."""
+    claims, gold = (pl.read_csv(data("tables", "flight", f), infer_schema=False) for f in ("claims.csv", "gold.csv"))
+
+    def records(table):
+        fields = table.sort("value").pivot("slot", index="entity", values="value", aggregate_function="first")
+        return fields.rename({"entity": "id"}).to_dicts()
+
+    return {source: records(table) for (source,), table in claims.group_by("source")}, records(gold)
 
 
 def _simulated(accuracies, count=500, fields=5, filled=0.6, omitted=0.05, invented=0.1, wrong_values=30):
@@ -77,7 +89,9 @@ def _fused(claims, **priors):
 
 def fields():
     """Field F1. The best source is picked with the gold."""
-    sets = {name: _real(name) for name in RECORDS} | {"simulated": _simulated([0.9, 0.7, 0.7, 0.7, 0.7])}
+    sets = {name: _real(name) for name in RECORDS}
+    sets['company_lists, with "null" as empty'] = _real("company_lists", null_as_text=False)
+    sets |= {"flight": _flights(), "simulated": _simulated([0.9, 0.7, 0.7, 0.7, 0.7])}
     rows = []
     for name, (sources, gold) in sets.items():
         claims = sfvjax.read_records(sources)
@@ -90,7 +104,7 @@ def fields():
 
 
 def best_source():
-    """Where the fused answer and the best source's differ, how often each is right, and that source's estimated rank."""
+    """The best source's estimated rank, and who is right where its values and the fused ones differ."""
     rows = []
     for name in RECORDS:
         sources, gold = _real(name)

@@ -42,6 +42,8 @@ from sfvjax.metrics import ClusterMetric, Metric
 from sfvjax.metrics.clusters.api import score_clusters
 from sfvjax.pipeline.aggregation import aggregate
 from sfvjax.solver import solve
+from sfvjax.types import ValueType
+from sfvjax.types.readings import read_values
 from sfvjax.weights import Weighting
 
 __all__ = [
@@ -52,6 +54,7 @@ __all__ = [
     "check_grouping",
     "check_loss",
     "check_metric",
+    "check_value_type",
     "check_weighting",
 ]
 
@@ -78,6 +81,20 @@ def check_grouping(
     _require(_groups(backwards) == _groups(table), "The groups depend on the order of the spellings.")
     for alone in _some_entities(read, seed):
         _require(_groups(tabulate(alone, method.grouping)) <= _groups(table), "A slot's groups depend on other slots.")
+
+
+def check_value_type(value_type: ValueType, texts: Sequence[str]) -> None:
+    """Readings that depend on their own text alone, and that each have one number or rank. Give some that parse.
+
+    >>> check_value_type(lambda texts: texts.str.to_lowercase().to_frame("reading"), ["Yes", "yes", "No"])
+    """
+    rows = pl.DataFrame({"slot": "value", "value": list(texts)})
+    read = read_values(rows, {"value": value_type})
+    _require(read["reading"].count() > 0, "None of the texts parses.")
+    alone = pl.concat(read_values(row, {"value": value_type}) for row in rows.iter_slices(1))
+    _require(alone.equals(read), "A text's reading depends on the other texts.")
+    meanings = read.select("reading", "number", "rank").unique()
+    _require(meanings["reading"].is_unique().all(), "Equal readings must have equal numbers and ranks.")
 
 
 def check_evidence(

@@ -5,7 +5,7 @@ from typing import assert_type
 import polars as pl
 
 import sfvjax
-from sfvjax import constraints, decide, evidence, grouping, losses, metrics, weights
+from sfvjax import constraints, decide, evidence, grouping, losses, metrics, types, weights
 from sfvjax.metrics.clusters.partition import Ceaf
 
 result = sfvjax.aggregate("claims.csv", decision="top", constraints=["exclusion", constraints.AtMost("parents", 2)])
@@ -19,6 +19,7 @@ misspelt = sfvjax.agregate  # type: ignore[attr-defined]
 wrong_kind = sfvjax.aggregate("claims.csv", decision=losses.Log())  # type: ignore[arg-type]
 
 groupings: list[grouping.Grouping] = [grouping.Exact(), grouping.Spellings()]
+value_types: list[types.ValueType] = [types.Number(), types.Money(), types.Ordinal(), types.Date()]
 unfitted: list[evidence.Evidence] = [evidence.Pooled(), evidence.Learned()]
 supervised: evidence.SupervisedEvidence = evidence.Learned()
 fitted: list[evidence.EvidenceModel] = [evidence.ByClaim(), evidence.Pooled().restore()]

@@ -1,6 +1,5 @@
 """Put the accepted values back into the shape of the records."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -101,9 +100,8 @@ class Assembly:
             if path.item and (built := self._field(path.item, item)).is_filled:
                 own = {member.source: relative_position(member.position, member.length) for member in item.members}
                 entries.append(_Entry(built.content, own))
-        return _Built(
-            [entries[k].content for k in majority_order([entry.positions for entry in entries])], bool(entries)
-        )
+        order = majority_order([entry.positions for entry in entries])
+        return _Built([entries[k].content for k in order], bool(entries))
 
     def _plain(self, path: Path, answer: _Answer, by_text: Mapping[str, list[Any]]) -> Any:
         """The answer in the JSON type that the schema asks for, or else as the sources gave it."""
@@ -169,4 +167,5 @@ def _in_standard_form(answer: _Answer) -> Any:
     """A number as JSON has it, and a whole date in ISO form."""
     if answer.number is None:
         return answer.value if "X" in str(answer.reading) else answer.reading
-    return json.loads(str(answer.reading).removesuffix(".0"))
+    digits = str(answer.reading).removesuffix(".0")  # They are exact, where a long number is not.
+    return int(digits) if digits.removeprefix("-").isdecimal() else answer.number

@@ -20,6 +20,10 @@ class Row(dict[str, Any]):
     """A list within a list, such as a row of a table. Its positions are its fields."""
 
 
+class Pairs(tuple[tuple[str, Any], ...]):
+    """A JSON object as it was written, which may repeat a key."""
+
+
 def cleaned(value: Any, depth: int = 0) -> Any:
     """A copy in that form. Raises `ValueError` with the cause if the value has no such form, or is beyond a limit."""
     if type(value) is str:
@@ -30,8 +34,8 @@ def cleaned(value: Any, depth: int = 0) -> Any:
         return float(value) if math.isfinite(value) else None
     if depth >= DEEPEST_NESTING:
         raise ValueError(f"it is nested beyond {DEEPEST_NESTING} levels")
-    if isinstance(value, Mapping):
-        return fields_of((cleaned(str(key)), cleaned(field, depth + 1)) for key, field in value.items())
+    if isinstance(value, Pairs | Mapping):
+        return _fields(value if isinstance(value, Pairs) else value.items(), depth + 1)
     if isinstance(value, list | tuple):
         if len(value) > LONGEST_LIST:
             raise ValueError(f"it has a list of more than {LONGEST_LIST:,} items")
@@ -40,16 +44,6 @@ def cleaned(value: Any, depth: int = 0) -> Any:
             Row(zip(map(str, range(len(item))), item, strict=True)) if type(item) is list else item for item in items
         ]
     return cleaned(_built_in(value), depth)
-
-
-def fields_of(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A dict, or `ValueError` if a key comes twice."""
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in fields:
-            raise ValueError(f"it has the key {quoted(key)} twice")
-        fields[key] = value
-    return fields
 
 
 def text_of(scalar: Any) -> str:
@@ -82,6 +76,15 @@ def leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
 
 def joined(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
+
+
+def _fields(pairs: Iterable[tuple[Any, Any]], depth: int) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if (name := cleaned(str(key))) in fields:
+            raise ValueError(f"it has the key {quoted(name)} twice")
+        fields[name] = cleaned(value, depth)
+    return fields
 
 
 def _built_in(value: Any) -> Any:

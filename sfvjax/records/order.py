@@ -33,15 +33,25 @@ def majority_order(items: Sequence[Positions]) -> list[int]:
 
 
 def _successors(items: Sequence[Positions]) -> dict[int, set[int]]:
-    """Of two items that are neighbours in some source, the second is the one that most sources put second."""
+    """Of two items that are neighbours in some source, the second is the one that most sources put second.
+
+    A tie goes to the sources whose order the majorities bear out more often.
+    """
     versions = defaultdict(list)
     for item, positions in enumerate(items):
         for source, position in positions.items():
             versions[source].append((position, item))
-    neighbours = {(a, b) for version in versions.values() for (_, a), (_, b) in pairwise(sorted(version))}
+    neighbours = {source: list(pairwise(item for _, item in sorted(version))) for source, version in versions.items()}
+
+    def margin(a: int, b: int, weight: Mapping[str, int]) -> int:
+        shared = items[a].keys() & items[b].keys()
+        return sum(weight[source] if items[a][source] < items[b][source] else -weight[source] for source in shared)
+
+    equal = dict.fromkeys(versions, 1)
+    votes = {pair: margin(*pair, equal) for pairs in neighbours.values() for pair in pairs}
+    borne_out = {source: sum(votes[pair] > 0 for pair in pairs) for source, pairs in neighbours.items()}
     successors: dict[int, set[int]] = defaultdict(set)
-    for a, b in neighbours:
-        a_is_first = [items[a][source] < items[b][source] for source in items[a].keys() & items[b].keys()]
-        if 2 * sum(a_is_first) > len(a_is_first):
+    for (a, b), lead in votes.items():
+        if (lead or margin(a, b, borne_out)) > 0:
             successors[a].add(b)
     return successors

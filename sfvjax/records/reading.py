@@ -15,11 +15,12 @@ from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.sources import source_names
 from sfvjax.io.text import read_text
 from sfvjax.notes import Kind, add_note
-from sfvjax.records.content import DEEPEST_NESTING, cleaned, fields_of, text_of
+from sfvjax.records.content import DEEPEST_NESTING, Pairs, cleaned, text_of
 
 Records = dict[str, dict[str, Any]]  # By the text of their ids.
 
-_DECODER = json.JSONDecoder(object_pairs_hook=fields_of)
+_DECODER = json.JSONDecoder(object_pairs_hook=Pairs)
+_ARRAY = re.compile(r"\s*\[\s*\{")
 # A reply begins at the start of a line, and goes on over lines that are indented or that close it.
 _REPLY = re.compile(r"\S.*(?:\n(?:[ \t}\]].*|$))*", re.MULTILINE)
 
@@ -113,21 +114,18 @@ def _by_source(sources: Any) -> dict[str, Any]:
 
 def _replies_in(file: Path, is_one_of_several: bool) -> list[Reply]:
     """A file is one array, one object, or a run of objects that each begin a line."""
-    text = read_text(file)
+    text = read_text(file).rstrip()
     try:
-        whole = _DECODER.decode(text)
+        first, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
     except (ValueError, RecursionError):
-        replies = [Reply(str(file), text)] if _is_an_array(text) else list(_line_by_line(file, text))
+        first, end = text, len(text) if _ARRAY.match(text) else None  # The pieces of a broken array are no replies.
+    if end != len(text):
+        replies = list(_line_by_line(file, text))
+    elif isinstance(first, list):
+        replies = [Reply(f"{file}, item {number}", item) for number, item in enumerate(first, 1)]
     else:
-        numbered = enumerate(whole, 1) if isinstance(whole, list) else []
-        replies = [Reply(f"{file}, item {number}", item) for number, item in numbered]
-        replies = replies if isinstance(whole, list) else [Reply(str(file), whole)]
+        replies = [Reply(str(file), first)]
     return [replies[0]._replace(file_name=_stem(file))] if is_one_of_several and len(replies) == 1 else replies
-
-
-def _is_an_array(text: str) -> bool:
-    """Whether the text begins as an array of objects does. The pieces of a broken one are not replies."""
-    return bool(re.match(r"\s*\[\s*\{", text))
 
 
 def _line_by_line(file: Path, text: str) -> Iterator[Reply]:
@@ -142,8 +140,11 @@ def _line_by_line(file: Path, text: str) -> Iterator[Reply]:
 
 def _record(reply: Reply, id_field: str | None) -> dict[str, Any]:
     """Raises `ValueError` with the reason why the reply is no record."""
+    content = reply.content
     try:
-        record = cleaned(_DECODER.decode(reply.content) if isinstance(reply.content, str) else reply.content)
+        while isinstance(content, str):  # A line of a file may be a JSON string, which holds the reply.
+            content = _DECODER.decode(content)
+        record = cleaned(content)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not valid JSON ({error.msg})") from None
     except RecursionError:

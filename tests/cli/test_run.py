@@ -6,18 +6,18 @@ import polars as pl
 import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
-from support import ROOT, claims, command, gold
+from support import ROOT, claims, command, gold, json_lines
 
 import sfvjax
 from sfvjax._util import catalogue
 from sfvjax.cli.launch import build
 from sfvjax.cli.overrides import quoted
-from sfvjax.method import PARTS, preset
+from sfvjax.method import PARTS, preset, resolved
 
 # Hydra 1.4 warns of what `launch` sets up for a command, and these tests compose configs without it.
 pytestmark = pytest.mark.filterwarnings(r"ignore:(?s).*(version_base|execution.whitelist)")
 
-FILES = {"values.csv", "values.parquet", "claims.parquet", "sources.csv", "metrics.json", "model.json"}
+FILES = {"answers.csv", "values.csv", "values.parquet", "claims.parquet", "sources.csv", "metrics.json", "model.json"}
 
 
 def composed(*overrides):
@@ -68,6 +68,38 @@ def test_a_path_is_never_interpolated(text):
 )
 def test_names_need_no_quotes(key, written, meant):
     assert OmegaConf.select(composed(*quoted(["constraints=[at_most]", f"{key}={written}"])), key) == meant
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["data.types.items.due=date:mdy", "+data.types.stars=ordinal:très bas<haut"],
+        ["data.types={items.due:date:mdy,stars:ordinal:très bas<haut}"],
+        ["data.types.items.due=date:mdy", "data.types.stars={_target_:sfvjax.types.Ordinal,levels:['très bas',haut]}"],
+    ],
+)
+def test_types_need_no_quotes(written):
+    given = resolved({"types": build(composed(*quoted(written)).data, "types")})["types"]
+    assert given == {"items.due": sfvjax.types.Date("mdy"), "stars": sfvjax.types.Ordinal(["très bas", "haut"])}
+
+
+def test_records_default_to_auto():
+    assert composed("data=records").evidence == composed("preset=auto").evidence
+    assert composed("data=records", "preset=paper").evidence == composed().evidence
+
+
+def test_records_give_the_same_files_as_in_python(tmp_path, save):
+    for source, total in zip("abc", ("$5.00", 5, "N/A"), strict=True):
+        items = [{"sku": "x", "n": source}, {"sku": "y", "n": 1}]
+        save(json_lines(*({"doc": k, "total": total, "items": items} for k in range(4))), f"replies/{source}.jsonl")
+    truth = save(json_lines(*({"doc": k, "total": 5.0, "items": []} for k in range(4))), "gold.jsonl")
+    reading = "data=records data.path=replies data.id=doc data.keys.items=sku data.no_answer=[N/A]"
+    done = command("run", *reading.split(), "data.types.total=money", "data.gold=gold.jsonl", "out=1", cwd=tmp_path)
+    assert "more rows in answers.csv" in done.stdout, done.stderr
+    options = {"id": "doc", "keys": {"items": "sku"}, "no_answer": ["N/A"], "types": {"total": "money"}}
+    sfvjax.aggregate_records(tmp_path / "replies", **options).write(tmp_path / "2", truth)
+    for name in ("records.jsonl", "answers.csv", "metrics.json", "model.json"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes(), name
 
 
 def test_the_terminal_gets_only_text_in_its_own_encoding(tmp_path):
@@ -143,6 +175,7 @@ def test_kbp_runs_give_a_merged_run_and_verdicts(tmp_path, real_data):
         (["data=table"], ["data.path"]),
         (["loss=huber", "loss.delta=-1"], ["loss.delta", "-1"]),
         (["preset=learned"], ["train.gold", "preset=auto"]),
+        (["data=records", "data.path=bad.csv", "engine=dask"], ["Dask does not read records"]),
         (["loss=hubert"], ["hubert", "quadratic"]),
         (["data.pth=x"], ["data.pth"]),
     ],

@@ -85,6 +85,14 @@ def test_a_model_of_format_2_still_gives_its_answers():
     assert_frame_equal(result.values.select(stored.columns), stored)
 
 
+def test_a_model_of_format_3_still_gives_its_answers():
+    """And these. They are records, with each built-in type, empty fields and a list of objects."""
+    stored = STORED.with_name("format_3")
+    sources = json.loads((stored / "sources.json").read_text())
+    answers = sfvjax.aggregate_records(sources, model=stored / "auto.json").answers
+    assert_frame_equal(answers, pl.read_csv(stored / "auto.csv", schema=answers.schema))
+
+
 PEOPLE = claims(
     *("a ann city Lyon .9", "b ann city France .6", "b ann home Lyon .3", "a ann born 1990 .8", "b ann died 1980 .7"),
     *("a ann kids bo .9", "b ann kids cy .8", "a bo mum ann .4", "a cy kids ann .3"),

@@ -1,0 +1,238 @@
+import json
+import random
+from itertools import combinations
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import claims, gold, json_lines
+
+import sfvjax
+from sfvjax.constraints import Order
+from sfvjax.errors import InputError, SettingError
+from sfvjax.records.order import majority_order, relative_position
+
+
+def fused(*versions, **options):
+    """One record from each source's version of it. They all agree on one field, as real ones do on most."""
+    sources = {f"s{k}": [{"id": 1, "same": "x", **version}] for k, version in enumerate(versions)}
+    (record,) = sfvjax.aggregate_records(sources, **options).records()
+    return {name: value for name, value in record.items() if name not in ("id", "same")}
+
+
+def orders(count=6, lines=7):
+    """Simulated true records, and four sources that each drop one line, misread one name and invent one line."""
+    rng = random.Random(0)
+
+    def line():
+        return {"name": "".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=12)), "unit": "kg", "n": rng.randrange(4)}
+
+    def version(record, k):
+        own = [each | {"name": "0" + each["name"][1:]} if j == k else each for j, each in enumerate(record["lines"])]
+        del own[k + 1]
+        own.insert(k, line())
+        return record | {"lines": own[::-1] if k == 3 else own}
+
+    truth = [{"id": f"o{n}", "buyer": {"name": f"b{n}"}, "lines": [line() for _ in range(lines)]} for n in range(count)]
+    return {f"s{k}": [version(record, k) for record in truth] for k in range(4)}, truth
+
+
+WORDS = st.sampled_from(["red", "green", "Köln", "=1+1", "a\u2028b"])
+PLAIN = WORDS | st.integers(-3, 3) | st.sampled_from([True, False, 2.5, 10**30])
+LINE = st.fixed_dictionaries({"name": PLAIN, "note": PLAIN | st.none(), "tags": st.lists(WORDS, max_size=3)})
+RECORD = st.fixed_dictionaries(
+    {
+        "a": st.fixed_dictionaries({"b": PLAIN, "c": st.none() | PLAIN}),
+        "tags": st.lists(PLAIN, max_size=5),
+        "lines": st.lists(st.fixed_dictionaries({"n": PLAIN, "parts": st.lists(LINE, max_size=2)}), max_size=3),
+        "rows": st.lists(st.lists(PLAIN, min_size=2, max_size=2), max_size=2),
+    }
+)
+
+
+@settings(max_examples=6)
+@given(st.lists(RECORD, min_size=4, max_size=12))
+def test_what_all_sources_agree_on_comes_back_as_it_was(contents):
+    records = [{"id": k, **content} for k, content in enumerate(contents)]
+    result = sfvjax.aggregate_records(dict.fromkeys("abc", records))
+    assert json.dumps(result.records()) == json.dumps(records)  # In Python, True == 1.
+    assert result.score(records)["f1"] == 1
+
+
+@pytest.mark.parametrize("empty", [{"x": None}, {"x": " "}, {"x": "N/A"}, {}])
+def test_two_empty_fields_outweigh_one_value_and_not_two(empty):
+    assert fused({"x": "v"}, empty, empty, no_answer=["N/A"]).get("x") is None
+    assert fused({"x": "v"}, {"x": "v"}, empty, no_answer=["N/A"]) == {"x": "v"}
+
+
+def test_a_missing_record_is_no_evidence():
+    shared = [{"id": k, "x": f"v{k}"} for k in range(5)]
+    result = sfvjax.aggregate_records({"a": [*shared, {"id": 5, "x": "own"}], "b": shared, "c": shared})
+    assert result.records()[5] == {"id": 5, "x": "own"}
+    assert not result.claims["empty"].any()
+
+
+def test_an_empty_field_lowers_the_papers_mean():
+    result = sfvjax.aggregate_records({"a": [{"id": 1, "x": "v"}], "b": [{"id": 1}]}, preset="paper")
+    assert result.values["probability"].to_list() == [0.5]
+    assert repr(result).startswith("1 claim from 2 sources")
+    assert "Left empty by 'b'." in result.explain("1", "x")
+    assert "denied" not in result.explain("1", "x")
+
+
+def test_lists_of_plain_values():
+    versions = ["b", "a", "c"], ["B", "a", "z", "c"], ["c", "b"]
+    assert fused(*({"tags": each} for each in versions)) == {"tags": ["b", "a", "c"]}
+
+
+def test_the_shape_and_the_json_types_are_those_of_most_sources():
+    usual = {"year": 1990, "tags": ["t"], "city": "Bonn", "buyer": {"name": "Ada"}}
+    odd = {"year": "1990", "tags": "t", "city": ["Bonn"], "buyer": "Ada", "extra": 1}
+    assert fused(odd, usual, usual) == usual
+
+
+def test_lines_are_aligned_whatever_was_dropped_misread_or_reordered():
+    sources, truth = orders()
+    assert sfvjax.aggregate_records(sources).records() == truth
+
+
+def test_a_long_list_of_lines_that_have_little_of_their_own():
+    lines = [{"row": k // 40, "column": k % 40} for k in range(1600)] + [{"row": 0, "column": 0}] * 50
+    assert fused({"cells": lines}, {"cells": lines[1:1599] + lines[1600:]}, {"cells": lines}) == {"cells": lines}
+
+
+def test_a_key_overrules_similarity():
+    first = [{"sku": "A", "text": "a long description"}, {"sku": "B", "text": "something else again"}]
+    swapped = [{"sku": "b", "text": first[0]["text"]}, {"sku": "a", "text": first[1]["text"]}]
+    sources = {"a": [{"id": 1, "lines": first}], "b": [{"id": 1, "lines": swapped}]}
+    for keys, agreeing in ((None, "lines.text"), ({"lines": "sku"}, "lines.sku")):
+        values = sfvjax.aggregate_records(sources, keys=keys).values
+        assert set(values.filter(supporters=2)["slot"]) == {agreeing}
+
+
+def test_the_order_of_sources_and_records_does_not_matter():
+    sources, _ = orders()
+    backwards = {name: sources[name][::-1] for name in reversed(sources)}
+    assert sfvjax.aggregate_records(backwards).values.equals(sfvjax.aggregate_records(sources).values)
+
+
+@given(st.lists(st.sets(st.integers(0, 12), min_size=1), min_size=1, max_size=4))
+def test_an_order_that_all_sources_keep_is_kept(versions):
+    items = sorted(set().union(*versions), key=lambda item: item * 5 % 13)
+    positions = [
+        {k: relative_position(sorted(own).index(item), len(own)) for k, own in enumerate(versions) if item in own}
+        for item in items
+    ]
+    order = [items[k] for k in majority_order(positions)]
+    assert sorted(order) == sorted(items)
+    assert all(order.index(a) < order.index(b) for own in versions for a, b in combinations(sorted(own), 2))
+
+
+def test_a_cycle_of_majorities_loses_no_item():
+    assert sorted(majority_order([{k: (item + k) % 3 for k in range(3)} for item in range(3)])) == [0, 1, 2]
+
+
+SCHEMA = {
+    "$defs": {"Line": {"type": "object", "properties": {"price": {"type": "number"}, "parts": {"$ref": "#/$defs/L"}}},
+              "L": {"type": "array", "items": {"$ref": "#/$defs/Line"}}},
+    "properties": {
+        "state": {"anyOf": [{"enum": ["Paid", "Due"]}, {"type": "null"}]},
+        "due": {"type": "string", "format": "date"},
+        "signed": {"type": ["boolean", "null"]},
+        "lines": {"$ref": "#/$defs/L"},
+        "note": {"type": "string"},
+    },
+}  # fmt: skip
+
+
+def test_a_schema_gives_types_closed_sets_and_lists(save):
+    versions = (
+        {"state": "paid", "due": "May 4, 2021", "signed": "True", "lines": {"price": "1,200.50"}},
+        {"state": "late", "due": "4 May 2021", "signed": "true", "lines": {"price": "$1200.5"}},
+        {"state": "late", "due": "2021-04-05", "signed": False, "lines": {"price": 1200}},
+    )
+    meant = {"state": "Paid", "due": "2021-05-04", "signed": True, "lines": [{"price": 1200.5, "parts": []}]}
+    assert fused(*versions, schema=save(json.dumps(SCHEMA), "schema.json")) == meant | {"note": None}
+    (note,) = sfvjax.read_records({"a": [{"id": 1, **versions[1]}]}, schema=SCHEMA).notes
+    assert "1 value of 'state' that the schema does not allow: 'late'" in note
+
+
+def test_probabilities_are_those_of_the_answers():
+    sources = {"a": [{"id": 1, "x": "v", "y": "w"}], "b": [{"id": 1, "x": "v", "y": None}], "c": [{"id": 1, "x": "v"}]}
+    result = sfvjax.aggregate_records(sources)
+    x, y = result.answers.select("value", "probability").to_dicts()
+    assert result.records(probabilities=True) == [{"id": 1, "x": x, "y": y}]
+    assert y["value"] is None
+
+
+def test_a_constraint_holds_within_each_item():
+    early, late = ({"jobs": [{"firm": "Acme Limited", "start": start, "end": 2000}]} for start in (1990, 2090))
+    rule = Order("jobs.start", "jobs.end")
+    assert fused(late, late, early) == late
+    assert fused(late, late, early, constraints=["exclusion", rule])["jobs"][0]["start"] != 2090
+
+
+def test_gold_is_aligned_with_the_items_and_scored_by_field():
+    sources, truth = orders(count=2, lines=6)
+    result = sfvjax.aggregate_records(sources)
+    first, _, *rest = truth[0]["lines"]
+    changed = truth[0] | {"lines": [*rest[::-1], {"name": "unseen"}, first | {"n": 99}]}
+    scores = result.score([changed, {"id": "unclaimed", "buyer": {"name": "x"}}])
+    # The one record has 19 accepted fields. A line of 3 is false, and so is one number.
+    assert (scores["correct"], scores["responses"], scores["answers"]) == (15, 19, 18)
+    assert result.score(gold("o1 buyer.name b1"))["f1"] == 1
+
+
+def test_the_vote_counts_empty_fields():
+    sources = {name: [{"id": 1, "x": "v", "y": "w" if name == "a" else None}] for name in "abc"}
+    comparison = sfvjax.aggregate_records(sources).score([{"id": 1, "x": "v"}])["comparison"]
+    assert {row["system"]: row["precision"] for row in comparison[1:3]} == {"vote": 1, "averaging": 0.5}
+
+
+def test_labels_as_records_teach_which_source_to_trust():
+    truth = [{"id": k, "lines": [{"name": f"line number {k}", "n": k}]} for k in range(6)]
+    wrong = [{"id": k, "lines": [{"name": f"line number {k}", "n": -1 - k}]} for k in range(6)]
+    sources, method = {"good": truth, "bad": wrong}, {"preset": "paper", "weights": "quadratic_penalty"}
+    assert sfvjax.aggregate_records(sources, train_gold=truth[:3], **method).records() == truth
+    assert sfvjax.cross_validate(sfvjax.read_records(sources), truth, folds=2, **method)["f1"] == 1
+
+
+def test_a_saved_model_gives_a_record_the_same_answer_alone(tmp_path):
+    sources, truth = orders()
+    result = sfvjax.aggregate_records(sources)
+    result.write(tmp_path, truth)
+    assert [json.loads(line) for line in (tmp_path / "records.jsonl").read_text().splitlines()] == truth
+    alone = sfvjax.aggregate_records({name: own[:1] for name, own in sources.items()}, model=tmp_path / "model.json")
+    assert alone.values["probability"].to_list() == pytest.approx(result.values["probability"][: len(alone.values)])
+
+
+def test_inputs_are_protected(tmp_path, save):
+    record = {"id": 1, "x": "a\u2028b"}
+    sfvjax.aggregate_records({"a": [record]}).write(tmp_path / "out")
+    assert len((tmp_path / "out/records.jsonl").read_text().splitlines()) == 1
+    result = sfvjax.aggregate_records({"a": tmp_path / "out/records.jsonl"})
+    with pytest.raises(SettingError, match="is an input"):
+        result.write(tmp_path / "out")
+    with pytest.raises(InputError, match="one of the sources"):
+        result.score(tmp_path / "out/records.jsonl")
+    with pytest.raises(InputError, match="line 2: it is not valid JSON"):
+        result.score(save(json_lines(record) + "{", "gold.jsonl"))
+
+
+def test_a_table_has_no_records():
+    with pytest.raises(SettingError, match="no records"):
+        sfvjax.aggregate(claims("a e s x")).records()
+
+
+def test_the_best_source_settles_only_a_split_vote():
+    rng = random.Random(0)
+
+    def version(accuracy, k):
+        return {"id": k, "x": f"true {k}" if rng.random() < accuracy else f"wrong {rng.random()}"}
+
+    sources = {name: [version(0.95 if name == "z" else 0.6, k) for k in range(200)] for name in "abcdz"}
+    model = sfvjax.aggregate_records(sources).model
+    split = {name: [{"id": 0, "x": name}] for name in "abcdz"}
+    outvoted = {name: [{"id": 0, "x": "z" if name == "z" else "most"}] for name in "abcdz"}
+    answers = [sfvjax.aggregate_records(each, model=model).records()[0]["x"] for each in (split, outvoted)]
+    assert answers == ["z", "most"]

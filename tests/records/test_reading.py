@@ -1,0 +1,122 @@
+import datetime
+import decimal
+import gzip
+import json
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from support import json_lines
+
+import sfvjax
+from sfvjax.errors import InputError, SettingError
+from sfvjax.notes import Kind
+from sfvjax.records.content import DEEPEST_NESTING, LONGEST_LIST
+
+RECORDS = [{"id": 1, "city": "Köln", "items": [{"n": 2}]}, {"id": 2, "city": "a\u2028b", "items": []}]
+
+
+def rows(sources, **options):
+    return sorted(sfvjax.read_records(sources, **options).rows.rows())
+
+
+def nested(depth):
+    return {"x": nested(depth - 1)} if depth else 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        json_lines(*RECORDS),
+        json_lines(*reversed(RECORDS), RECORDS[0]),
+        json.dumps(RECORDS, indent=1),
+        "\n".join(json.dumps(record, indent=2) for record in RECORDS),
+        "".join(f"  {json.dumps(record, ensure_ascii=False)}\r\n\r\n" for record in RECORDS).encode("utf-8-sig"),
+        json_lines(*map(json.dumps, RECORDS)).encode("utf-16"),
+        gzip.compress(json_lines(*RECORDS).encode()),
+    ],
+    ids=["lines", "repeated", "array", "pretty", "windows", "replies as text", "gzip"],
+)
+def test_each_form_of_a_file_gives_the_same_claims(content, save):
+    assert rows(save(content, "a.json")) == rows({"a": RECORDS})
+
+
+def test_a_folder_for_each_source_with_a_file_for_each_record(save, tmp_path):
+    for source in "ab":
+        for record in RECORDS:
+            save(json.dumps({name: record[name] for name in ("city", "items")}), f"{source}/{record['id']}.json")
+    assert rows(tmp_path) == rows({"a": RECORDS, "b": RECORDS})
+
+
+def test_python_objects_are_read_as_their_json():
+    @dataclass
+    class Line:
+        price: decimal.Decimal
+
+    class Invoice:
+        def model_dump(self):
+            return {"id": np.int64(1), "due": datetime.date(2021, 5, 4), "lines": (Line(decimal.Decimal("1.5")),)}
+
+    plain = {"id": 1, "due": "2021-05-04", "lines": [{"price": "1.5"}], "total": float("nan")}
+    assert rows({"a": [Invoice()]}) == rows({"a": [plain]})
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ('{"id": 3, "city": "Bo', "not valid JSON"),
+        ('{"id": 3, "items": [', "not valid JSON"),
+        ("I cannot read this.", "not valid JSON"),
+        ('[{"id": 3}]', "not a JSON object"),
+        ('{"city": "Bonn"}', "no text or number in 'id'"),
+        ('{"id": 3, "id": 4}', "key 'id' twice"),
+        (json.dumps({"id": 3, "x": nested(DEEPEST_NESTING)}), "nested beyond"),
+        ('{"id": 3, "x": ' + "[" * 100_000, "nested beyond"),
+        (json.dumps({"id": 3, "x": [0] * (LONGEST_LIST + 1)}), "more than 100,000 items"),
+    ],
+    ids=lambda given: given[:20],
+)
+def test_a_bad_reply_is_set_aside_and_counted(reply, cause, save):
+    claims = sfvjax.read_records(save(f"{reply}\n{json_lines(*RECORDS)}", "a.jsonl"))
+    assert sorted(claims.rows.rows()) == rows({"a": RECORDS})
+    (note,) = claims.notes
+    assert note.kind == Kind.SET_ASIDE
+    assert all(words in note for words in ("1 of the 3 replies", "line 1", cause))
+
+
+def test_the_pieces_of_a_broken_array_are_not_records(save):
+    broken = save('[\n{"id": 9, "items": [\n{"id": 1, "city": "Bonn"}\n', "b.json")
+    assert rows({"a": RECORDS, "b": broken}) == rows({"a": RECORDS})
+
+
+def test_the_deepest_record_comes_back():
+    record = {"id": 1, "x": nested(DEEPEST_NESTING - 1)}
+    assert sfvjax.aggregate_records({"a": [record]}).records() == [record]
+
+
+def test_records_with_no_id_keep_their_positions_past_a_bad_reply():
+    result = sfvjax.aggregate_records({"a": [None, {"x": 2}], "b": [{"x": 1}, {"x": 2}]}, id=None)
+    assert result.records() == [{"x": 1}, {"x": 2}]
+
+
+@pytest.mark.parametrize(
+    ("sources", "options", "words"),
+    [
+        ({"a": [{"x": 1}]}, {}, "identifies them in `id`"),
+        ({"a": [{"id": 1, "x": 1}, {"id": "1", "x": 2}]}, {}, "different records with the id '1'"),
+        ({"a": [{"x": 1}], "b": []}, {"id": None}, "numbers of them differ"),
+        ({"a": [{"id": 1, "x": None}]}, {}, "Every field"),
+        ({"a": [{"id": 1, "x.y": 1, "x": {"y": 2}}]}, {}, "path 'x.y'"),
+        ({"a": [*RECORDS, {"id": "1/items[0]"}]}, {}, "name of an item"),
+        (RECORDS, {}, "a dict from each source"),
+        ({"a": RECORDS}, {"keys": {"lines": "n"}}, "They have 'items'"),
+        ({"a": RECORDS}, {"keys": {"items": "sku"}}, "They have 'n'"),
+        ({"a": RECORDS}, {"schema": {"type": "string"}}, "no properties"),
+        ({"a": RECORDS}, {"schema": {"$ref": "other.json"}}, "which is not in it"),
+        ({"a": RECORDS}, {"schema": {"properties": {"city": {"enum": "Bonn"}}}}, "does not allow"),
+        ({"a": RECORDS}, {"wide": True}, "describes a table"),
+    ],
+)
+def test_mistakes(sources, options, words):
+    with pytest.raises((InputError, SettingError), match=words):
+        sfvjax.aggregate_records(sources, **options)

@@ -1,0 +1,94 @@
+from datetime import date
+from decimal import Decimal
+from fractions import Fraction
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sfvjax.errors import SettingError
+from sfvjax.testing import check_value_type
+from sfvjax.types import Date, Money, Number, Ordinal
+from sfvjax.types.naming import resolved_types
+
+
+def read(value_type, texts, column="number"):
+    return value_type(pl.Series(list(texts)))[column].to_list()
+
+
+NUMBERS = {
+    **dict.fromkeys(("4,321.5", "4.321,5", "4 321,50", "4'321.5", "+4321.5", "4.3215e3", r"4{,}321.5"), 4321.5),
+    **dict.fromkeys((".75", "0,75", "75 %", "75 percent", "3/4", "¾", r"$\frac{3}{4}$", r"\boxed{\tfrac34}"), 0.75),
+    **dict.fromkeys(("-2.5", "\u22122.5", "(2.50)", "-2 1/2", "-2½", r"-\dfrac{5}{2}", r"\frac{-5}{2}"), -2.5),
+    **dict.fromkeys(("3 million", "three million", "30,00,000", r"3 \times 10^{6}", "3\u00d710⁶"), 3e6),
+    **{"7,250": 7250, "7.250": 7.25, "0,250": 0.25, "forty-two": 42},
+    **dict.fromkeys(("1,2,3", "1.2.3", "4-5", "4 or 5", "4 5", "1/0", "1e999", "nan", "8 kg", "8k", "€8 USD", "-")),
+}
+
+
+def test_numbers():
+    assert dict(zip(NUMBERS, read(Number(), NUMBERS), strict=True)) == NUMBERS
+    assert read(Number(decimal=","), ["7,250", "7.250", "7.25"]) == [7.25, 7250, 7.25]
+
+
+@settings(max_examples=5)
+@given(st.lists(st.decimals(-(10**9), 10**9, places=2), min_size=30))
+def test_pythons_formats_read_back(amounts):
+    european = str.maketrans(",.", ".,")
+    for write in ("{:,}".format, "{:e}".format, lambda x: f"{x:,}".translate(european), lambda x: str(Fraction(x))):
+        assert read(Number(), map(write, amounts)) == list(map(float, amounts))
+    assert read(Number(), (f"{x * Decimal(100)}%" for x in amounts)) == list(map(float, amounts))
+
+
+def test_readings_are_equal_only_for_equal_numbers():
+    zero, minus_zero, long, longer = read(Number(), ["0.0", "-0", "9" * 20, "9" * 19 + "8"], "reading")
+    assert zero == minus_zero
+    assert long != longer
+
+
+def test_money():
+    texts = ["$1.5k", "USD 1,500", "1500 dollars", "$1,500 CAD", "C$1500", "1.500,00 €", "1500eur", "¥1500", "1500"]
+    assert set(read(Money(), texts)) == {1500}
+    assert read(Money(), texts, "unit") == ["USD", "USD", "USD", "CAD", "CAD", "EUR", "EUR", "JPY", None]
+    assert read(Money("CAD"), ["$5", "US$5", "5"], "unit") == ["CAD", "USD", "CAD"]
+    assert read(Money("EUR"), ["$5", "5"], "unit") == ["USD", "EUR"]
+    assert read(Money(), ["-$5", "$-5", "($5.00)", "$5 - $6"]) == [-5, -5, -5, None]
+
+
+@settings(max_examples=5)
+@given(st.lists(st.dates(date(1970, 1, 1), date(2069, 12, 31)), min_size=30))
+def test_pythons_dates_read_back(days):
+    unambiguous = ["%Y-%m-%d", "%Y%m%d", "%d %B %Y", "%a, %b %d, %Y", "%d-%b-%y", "%Y-%m-%dT23:59:00Z"]
+    for order, forms in {None: unambiguous, "mdy": ["%m/%d/%Y"], "dmy": ["%d. %m. %y"], "ymd": ["%y-%m-%d"]}.items():
+        texts = [day.strftime(form) for form in forms for day in days]
+        assert read(Date(order), texts, "reading") == [day.isoformat() for day in days] * len(forms)
+
+
+def test_a_date_is_never_guessed():
+    assert read(Date(), ["4/5/2021", "4/4/2021", "25/4/2021"], "reading") == [None, "2021-04-04", "2021-04-25"]
+    assert read(Date("mdy"), ["25/4/2021", "2/29/2021", "April 31, 2021", "soon"], "reading") == [None] * 4
+    assert read(Date(), ["May 2021", "2021"], "reading") == ["2021-05-XX", "2021-XX-XX"]
+
+
+@pytest.mark.parametrize("value_type", [Number(), Money("EUR"), Date("dmy"), Ordinal(), Ordinal([2021, "x"])], ids=repr)
+def test_the_built_in_types_conform(value_type):
+    check_value_type(value_type, ["2021", "2,021.0", "x", "4/5/2021"])
+
+
+def test_the_check_finds_a_reading_that_depends_on_other_texts():
+    with pytest.raises(AssertionError, match="other texts"):
+        check_value_type(lambda texts: texts.rank().to_frame("reading"), ["a", "b"])
+
+
+def test_names():
+    given = {"a": "number:1%", "b": {"c": "money:EUR", "d": "ordinal:lo<hi"}, "e": "date"}
+    assert resolved_types(given) == {"a": Number("1%"), "b.c": Money("EUR"), "b.d": Ordinal(["lo", "hi"]), "e": Date()}
+
+
+@pytest.mark.parametrize(
+    "given", ["int", Number, "number:-1", "number:a", "money:euro", "date:ydm", "ordinal:a", "ordinal:a<A", None]
+)
+def test_a_bad_type_is_refused(given):
+    with pytest.raises(SettingError):
+        resolved_types({"a": given})
