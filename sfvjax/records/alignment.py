@@ -12,7 +12,6 @@ import scipy.sparse as sp
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.grouping.text import folded
-from sfvjax.records.content import leaves
 from sfvjax.records.order import relative_position
 from sfvjax.records.similarity import Item, vectors
 
@@ -69,7 +68,7 @@ def _keys(items: Sequence[Item], key_fields: Sequence[str]) -> np.ndarray:
     """int[items]: the same for the same text in all the key fields, whatever its case, or -1 if one is empty."""
     if not key_fields:
         return np.full(len(items), -1)
-    fields = [dict(leaves(item.content)) for item in items]
+    fields = [dict(item.leaves) for item in items]
     texts = [folded(pl.Series([own.get(name) for own in fields], dtype=pl.String)) for name in key_fields]
     key = pl.select(pl.concat_str(texts, separator="\n")).to_series()
     return np.where(key.is_null(), -1, ranks(key.fill_null("")))

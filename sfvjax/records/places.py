@@ -98,7 +98,10 @@ def lay_out(records: list[Place], schema: Schema, layout: Layout) -> Path:
 
 def elements(values: list[Any]) -> list[Any]:
     """The values, with the items of any list in its place."""
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+    found = []
+    for value in values:
+        found += value if isinstance(value, list) else (value,)
+    return found
 
 
 def plain_values(values: list[Any]) -> list[Any]:
@@ -173,8 +176,8 @@ def _items_to_align(list_id: int, place: Place) -> Iterator[Item]:
         version, seen = elements(values), set()
         for position, content in enumerate(version):
             is_object = isinstance(content, dict)
-            if (is_object or text_of(content) in seen) and any(leaves(content)):
-                yield Item(list_id, source, position, len(version), content)
+            if (is_object or text_of(content) in seen) and (filled := sorted(leaves(content))):
+                yield Item(list_id, source, position, len(version), content, tuple(filled))
             if not is_object:
                 seen.add(text_of(content))
 

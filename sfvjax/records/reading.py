@@ -117,9 +117,10 @@ def _replies_in(file: Path, is_one_of_several: bool) -> list[Reply]:
     text = read_text(file).rstrip()
     try:
         first, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
+        is_one_value = end == len(text)
     except (ValueError, RecursionError):
-        first, end = text, len(text) if _ARRAY.match(text) else None  # The pieces of a broken array are no replies.
-    if end != len(text):
+        first, is_one_value = text, bool(_ARRAY.match(text))  # The pieces of a broken array are no replies.
+    if not is_one_value:
         replies = list(_line_by_line(file, text))
     elif isinstance(first, list):
         replies = [Reply(f"{file}, item {number}", item) for number, item in enumerate(first, 1)]

@@ -15,7 +15,6 @@ import scipy.sparse as sp
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.grouping.text import folded
-from sfvjax.records.content import leaves
 
 _MOST_SHARING = 32  # A feature of more items in one source's list is left out.
 _COMPARED_CHARACTERS = 200
@@ -29,6 +28,7 @@ class Item(NamedTuple):
         list_id: Which list it is in. The sources' versions of a list have the same.
         position: Its index in its source's version.
         length: That of its source's version.
+        leaves: The path and the text of each of the content's filled fields, sorted.
     """
 
     list_id: int
@@ -36,6 +36,7 @@ class Item(NamedTuple):
     position: int
     length: int
     content: Any
+    leaves: tuple[tuple[str, str], ...]
 
 
 def vectors(items: Sequence[Item], key: np.ndarray) -> sp.csr_array:
@@ -57,7 +58,7 @@ def vectors(items: Sequence[Item], key: np.ndarray) -> sp.csr_array:
 
 def _text_features(items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
     """The item and the number of each feature. Case, spacing and punctuation are left out."""
-    found = [(row, *leaf) for row, item in enumerate(items) for leaf in leaves(item.content)]
+    found = [(row, *leaf) for row, item in enumerate(items) for leaf in item.leaves]
     fields = pl.DataFrame(found, {"row": pl.Int64, "field": pl.String, "text": pl.String}, orient="row")
     texts = fields["text"].unique()
     letters = folded(texts).str.replace_all(r"[^\pL\pN]", "").str.head(_COMPARED_CHARACTERS)
@@ -78,7 +79,7 @@ def _whole_features(items: Sequence[Item]) -> np.ndarray:
     numbers: dict[Any, int] = {}
     features = []
     for item in items:
-        whole = frozenset(leaves(item.content))
-        copies[item.list_id, item.source, whole] += 1
-        features.append(numbers.setdefault((whole, copies[item.list_id, item.source, whole]), len(numbers)))
+        in_version = item.list_id, item.source, item.leaves
+        copies[in_version] += 1
+        features.append(numbers.setdefault((item.leaves, copies[in_version]), len(numbers)))
     return np.array(features)

@@ -21,7 +21,7 @@ from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.notes import collecting_notes
 from sfvjax.records.assembly import Assembly
 from sfvjax.records.claims import claim_rows
-from sfvjax.records.content import cleaned, leaves, text_of
+from sfvjax.records.content import cleaned, text_of
 from sfvjax.records.places import Layout, Path, Place, lay_out
 from sfvjax.records.reading import Records, by_id, read_sources, replies_of
 from sfvjax.records.schema import Schema
@@ -179,7 +179,7 @@ def _check_keys(root: Path, layout: Layout) -> None:
                 f"They have {listed(sorted(lists)) or 'none'}."
             )
         items = [member for place in lists[name].places for item in place.items for member in item.members]
-        present = {field for item in items for field, _ in leaves(item.content)}
+        present = {field for item in items for field, _ in item.leaves}
         if items and (unknown := sorted(set(fields) - present)):
             raise SettingError(
                 f"{setting('data.keys')} names {unknown[0]!r}, but no item of {name!r} has that field. "
