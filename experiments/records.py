@@ -118,6 +118,16 @@ def best_source():
     markdown(("Set", "Best source", "Its estimated rank", "Right, of its own values", "Right, of ours"), rows)
 
 
+def calibration():
+    """The probabilities of all the candidates, against the gold."""
+    rows = []
+    for name in RECORDS:
+        sources, gold = _real(name)
+        scores = sfvjax.aggregate_records(sources).score(gold)
+        rows.append((name, scores["brier"], scores["calibration_error"]))
+    markdown(("Set", "Brier score", "Calibration error"), rows)
+
+
 def numbers():
     """Mean absolute errors, the share of estimates within 1% of the gold, and the coverage of the 90% intervals."""
     rows = []
@@ -167,4 +177,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(fields, best_source, numbers, ordinal, speed)
+    main(fields, best_source, calibration, numbers, ordinal, speed)
