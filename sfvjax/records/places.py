@@ -98,7 +98,7 @@ def lay_out(records: list[Place], schema: Schema, layout: Layout) -> Path:
 
 def elements(values: list[Any]) -> list[Any]:
     """The values, with the items of any list in its place."""
-    found = []
+    found: list[Any] = []
     for value in values:
         found += value if isinstance(value, list) else (value,)
     return found
