@@ -57,6 +57,11 @@ def ranks(key: Any) -> np.ndarray:
     return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1
 
 
+def pair_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Number the distinct pairs from 0, in ascending order. Neither array may be empty or negative."""
+    return ranks(first * (second.max() + 1) + second)
+
+
 def evenly_spaced(count: int, most: int) -> np.ndarray:
     """At most `most` indices below `count`, among them the first and the last."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

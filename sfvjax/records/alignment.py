@@ -29,28 +29,43 @@ def align(items: Sequence[Item], key_fields: Sequence[str], settled: Sequence[in
     """
     cluster, key = np.array(settled), _keys(items, key_fields)
     features = vectors(items, key)
-    place = np.array([relative_position(item.position, item.length) for item in items])
+    position = np.array([relative_position(item.position, item.length) for item in items])
     turn = _turns(items)
     for current in np.unique(turn[cluster == UNALIGNED]):
         new = np.flatnonzero((turn == current) & (cluster == UNALIGNED))
-        old = np.flatnonzero(cluster != UNALIGNED)
-        sizes = np.bincount(cluster[old])
-        mean = sp.csr_array((1 / sizes[cluster[old]], (cluster[old], old)), (len(sizes), len(items)))
-        pairs = (features[new] @ (mean @ features).T).tocoo()
-        item, other = new[pairs.row], pairs.col
-
-        other_key = maxima(key[old], cluster[old])[other]
-        both_have_keys = (key[item] >= 0) & (other_key >= 0)
-        similarity = np.where(both_have_keys, np.where(key[item] == other_key, 1 + pairs.data, 0), pairs.data)
-        similarity = similarity.round(_DECIMALS)
-        distance = abs(place[item] - (sums(place[old], cluster[old]) / sizes)[other])
-        best_first = np.lexsort((other, item, distance, -similarity))[: (similarity >= LEAST_SIMILARITY).sum()]
-        matches = _greedy_matching(item[best_first], other[best_first])
-
+        matches = _greedy_matching(*_similar_pairs(new, cluster, features, key, position))
         cluster[list(matches)] = list(matches.values())
         unmatched = new[cluster[new] == UNALIGNED]
-        cluster[unmatched] = len(sizes) + np.arange(len(unmatched))
+        cluster[unmatched] = cluster.max() + 1 + np.arange(len(unmatched))
     return cluster
+
+
+def _similar_pairs(
+    new: np.ndarray, cluster: np.ndarray, features: sp.csr_array, key: np.ndarray, position: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The new items, and the clusters that they may join, with the most similar pair first.
+
+    The similarity is the item's mean cosine with the cluster's members. If both have a key, it is 1 more where the
+    keys agree, which puts the pair before those without keys, and 0 where they differ.
+    """
+    aligned = np.flatnonzero(cluster != UNALIGNED)
+    member_of = cluster[aligned]
+    sizes = np.bincount(member_of)
+    averaging = sp.csr_array((1 / sizes[member_of], (member_of, aligned)), (len(sizes), len(cluster)))
+    centroids = averaging @ features
+    cosines = (features[new] @ centroids.T).tocoo()
+    item, other, cosine = new[cosines.row], cosines.col, cosines.data
+
+    other_key = maxima(key[aligned], member_of)[other]
+    both_have_keys = (key[item] >= 0) & (other_key >= 0)
+    by_key = np.where(key[item] == other_key, 1 + cosine, 0)
+    similarity = np.where(both_have_keys, by_key, cosine).round(_DECIMALS)
+
+    mean_position = sums(position[aligned], member_of) / sizes
+    distance = abs(position[item] - mean_position[other])
+    best_first = np.lexsort((other, item, distance, -similarity))
+    kept = best_first[similarity[best_first] >= LEAST_SIMILARITY]
+    return item[kept], other[kept]
 
 
 def _turns(items: Sequence[Item]) -> np.ndarray:

@@ -13,12 +13,12 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import maxima, pair_ranks, ranks, sums
 from sfvjax.grouping.text import folded
 
 _MOST_SHARING = 32  # A feature of more items in one source's list is left out.
-_COMPARED_CHARACTERS = 200
-_GRAM = 3
+_COMPARED_CHARACTERS = 200  # Only the start of a text counts, which bounds the cost of a long one.
+_GRAM = 3  # Trigrams: a misread letter spoils at most three.
 
 
 class Item(NamedTuple):
@@ -43,17 +43,26 @@ def vectors(items: Sequence[Item], key: np.ndarray) -> sp.csr_array:
     """[items, features], of unit length before the common features go. `key` is int[items], with -1 for none."""
     list_id = np.array([item.list_id for item in items])
     source = ranks(pl.Series([item.source for item in items]))
-    has_key = np.flatnonzero(key >= 0)
-    kinds = [_text_features(items), (np.arange(len(items)), _whole_features(items)), (has_key, key[has_key])]
-    row = np.concatenate([own_row for own_row, _ in kinds])
-    feature = ranks(np.concatenate([own * len(kinds) + kind for kind, (_, own) in enumerate(kinds)]))
-    column = ranks(list_id[row] * (feature.max() + 1) + feature)
+    row, feature = _features(items, key)
+    column = pair_ranks(list_id[row], feature)
 
-    in_version = ranks(column * (source.max() + 1) + source[row])
-    sharing = maxima(np.bincount(in_version)[in_version], column)[column]
-    entry = np.sqrt(1 / sharing / sums(1 / sharing, row)[row])
+    in_version = pair_ranks(column, source[row])
+    frequency = np.bincount(in_version)[in_version]
+    sharing = maxima(frequency, column)[column]
+    weight = 1 / sharing
+    entry = np.sqrt(weight / sums(weight, row)[row])
     kept = sharing <= _MOST_SHARING
     return sp.csr_array((entry[kept], (row[kept], column[kept])), (len(items), column.max() + 1))
+
+
+def _features(items: Sequence[Item], key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The item and the number of each feature, of three kinds: its texts, the whole of it, and its key."""
+    text_row, text = _text_features(items)
+    key_row = np.flatnonzero(key >= 0)
+    rows = [text_row, np.arange(len(items)), key_row]
+    number_in_kind = np.concatenate([text, _whole_features(items), key[key_row]])
+    kind = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
+    return np.concatenate(rows), pair_ranks(number_in_kind, kind)
 
 
 def _text_features(items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:

@@ -13,7 +13,7 @@ import polars as pl
 import scipy.sparse as sp
 from scipy.special import expit, softmax
 
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import maxima, pair_ranks, sums
 from sfvjax.data.table import ClaimTable, positions
 from sfvjax.evidence.pooled import confidence, provenance
 from sfvjax.evidence.pooled.correction import Correction
@@ -99,7 +99,7 @@ class Format1Estimates:
         # If k of a family's n members make a claim, they count as sqrt(k / n) of a source together.
         share = _share_of_family(self.family)[known]
         family = np.where(known < 0, len(self.family) + np.arange(len(known)), np.array(self.family)[known])
-        agreeing = ranks(table.candidate * (family.max() + 1) + family[source])
+        agreeing = pair_ranks(table.candidate, family[source])
         effective = np.sqrt(share[source] / sums(strength, agreeing).clip(1)[agreeing])
 
         for_value = strength * (support[source] + slope[source] * rank).clip(_LEAST_SUPPORT)
