@@ -39,4 +39,12 @@ train:
   path: null  # the claims that they belong to; default: data.path
   folds: 0  # cross-validate on train.gold, by entity
 
+corrections: null  # answers to keep: a table like gold, a filled-in review.csv, or a list of those
+
+review:
+  slots: 100  # how many review.csv lists
+  audit: 0  # draw so many entities at random into audit.csv, to label for train.gold
+  seed: 0  # of that draw
+
 model: null  # a saved model.json to apply, instead of fitting
+prior: null  # a saved model.json to fit again, starting from what it knows

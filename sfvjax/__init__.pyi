@@ -15,6 +15,8 @@ from sfvjax.metrics.clusters.api import score_clusters as score_clusters
 from sfvjax.metrics.slots.api import score_slots as score_slots
 from sfvjax.pipeline.aggregation import aggregate as aggregate
 from sfvjax.pipeline.cross_validation import cross_validate as cross_validate
+from sfvjax.pipeline.model import FittedModel as FittedModel
+from sfvjax.pipeline.model import load_model as load_model
 from sfvjax.pipeline.records import aggregate_records as aggregate_records
 from sfvjax.pipeline.result import Result as Result
 from sfvjax.records.translation import read_records as read_records

@@ -32,6 +32,8 @@ class Kind(StrEnum):
         COVERAGE: A key and a response do not cover the same ground, which affects the score.
         UNCERTAIN: The claims say little about which sources are better.
         OVERRULED: The result differs from a vote in many slots.
+        PROMISE: What is or is not promised of the precision.
+        NEW_SOURCE: A model is applied to a source that it has not seen.
         OTHER: No kind was given.
     """
 
@@ -45,6 +47,8 @@ class Kind(StrEnum):
     COVERAGE = "coverage"
     UNCERTAIN = "uncertain"
     OVERRULED = "overruled"
+    PROMISE = "promise"
+    NEW_SOURCE = "new_source"
     OTHER = "other"
 
 

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 _LONGEST_QUOTE = 60
 
 # For most settings, the Python argument is the last part of the config key. These are the others.
-_ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "train_claims"}
+_ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "train_claims", "review.slots": "review"}
 _ENTRY_OF_A_DICT = re.compile(r"(?:data\.)?(\w*columns|types|keys)\.(.*)", re.DOTALL)
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)

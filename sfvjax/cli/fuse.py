@@ -36,7 +36,8 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     with recording_reads() as files_read, using_encoding(data["encoding"]):
         parts = _parts(config)
     # Writing checks this too, but a long run should fail before it starts.
-    paths = [data["path"], data["gold"], data["slots"], data.get("schema"), train["path"], train["gold"]]
+    corrections = plain(config.corrections)
+    paths = [data["path"], data["gold"], data["slots"], data.get("schema"), train["path"], train["gold"], corrections]
     check_out(out, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
     reading = {key: data[key] for key in _READING}
     if config.get("engine"):
@@ -50,6 +51,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
     method = {**reading, "scores": data["scores"], "gold_columns": data["gold_columns"], **parts}
+    method |= {"corrections": corrections, "prior": config.prior}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
         if _are_records(data):
@@ -62,19 +64,22 @@ def fuse(config: DictConfig) -> dict[str, Any]:
                 claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **method
             )
         extras: dict[str, Any] = {
+            "review": config.review.slots,
+            "audit": config.review.audit,
+            "seed": config.review.seed,
             "extra_scores": extra_scores,
             "extra_files": {"config.yaml": OmegaConf.to_yaml(config)},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores, out)
-    if config.model is None and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
+    if not _has_model(config) and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
         display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
 
 
 def _parts(config: DictConfig) -> dict[str, Any]:
     """The parts that the config selects. Beside a model, only those that the command line sets."""
-    groups = [group for group in PARTS if config.model is None or was_given(group)]
+    groups = [group for group in PARTS if not _has_model(config) or was_given(group)]
     hierarchy = config.get("constraints", {}).get("hierarchy") if "constraints" in groups else None
     if hierarchy is None and config.data.hierarchy is not None:
         raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
@@ -97,11 +102,17 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
             "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
             "Fit and score on a sample with the local engine, then apply its model.json here with model=."
         )
+    if config.corrections is not None or config.prior is not None or config.review.audit:
+        raise SettingError("engine=dask takes no corrections, prior or review.audit. Use the local engine for those.")
     method, model_files = choose_method("paper", config.model, parts)
     check_out(out, model_files)
     with display.progress():
         summary = build(config, "engine").run(plain(data.path), method, out, **reading)
     display.show(summary)
+
+
+def _has_model(config: DictConfig) -> bool:
+    return config.model is not None or config.prior is not None
 
 
 def _are_records(data: Mapping[str, Any]) -> bool:

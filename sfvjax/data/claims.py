@@ -10,6 +10,8 @@ import polars as pl
 from sfvjax.data.layout import TableLayout
 from sfvjax.notes import Note
 
+CORRECTOR = ""  # The source of a correction's row. No real one has this name.
+
 
 class Translation(Protocol):
     """How data of another shape became claims."""
@@ -20,6 +22,12 @@ class Translation(Protocol):
 
     def gold(self, source: Any) -> "Gold | None":
         """Gold that has the same shape, or None if the source is a table."""
+
+    def fitting(self, corrections: "Gold") -> "Gold":
+        """The corrections as that shape spells them. One that has no place in it is an error."""
+
+    def wholes(self, entities: pl.Series) -> pl.Series:
+        """For each entity, the name of what it is a part of, such as an item's record."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,10 @@ class Origin:
     numbered_rows: int | None = None
     sources: frozenset[str] = frozenset()
     translation: Translation | None = None
+
+    def units(self, entities: pl.Series) -> pl.Series:
+        """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""
+        return entities if self.translation is None else self.translation.wholes(entities)
 
 
 @dataclass(frozen=True, eq=False)

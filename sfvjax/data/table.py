@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import maxima, ranks, starts, sums
-from sfvjax.data.claims import Gold
+from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers
 
 
@@ -112,14 +112,15 @@ class ClaimTable:
     @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row for each candidate, with the columns that a `Constraint` gets apart from `spellings`."""
-        is_answer = maxima(self.confidence, self.reply) > 0
+        supports = (self.confidence > 0) & (self.sources != CORRECTOR).to_numpy()[self.source]
+        is_answer = sums(supports, self.reply) > 0
         slot_sources = np.bincount(self.reply_slot[is_answer], minlength=len(self.slots))
         return self.slots[self.slot].with_columns(
             id=np.arange(len(self.slot)),
             slot_id=self.slot,
             value=self.value,
             exclusive=~self.is_list,
-            supporters=sums(self.confidence > 0, self.candidate).astype(np.int32),
+            supporters=sums(supports, self.candidate).astype(np.int32),
             slot_sources=slot_sources.astype(np.int32)[self.slot],
         )
 
@@ -161,7 +162,18 @@ class ClaimTable:
     def select(self, slots: np.ndarray) -> "ClaimTable":
         """The slots in a boolean mask. The sources stay as they are."""
         candidates = slots[self.slot]
-        claims = candidates[self.candidate]
+        return self._part(slots, candidates, claims=candidates[self.candidate])
+
+    def only(self, claims: np.ndarray) -> "ClaimTable":
+        """The claims in a boolean mask, and only the candidates, slots and sources that they have."""
+        candidates = sums(claims, self.candidate) > 0
+        part = self._part(sums(candidates, self.slot) > 0, candidates, claims)
+        used, source = np.unique(part.source, return_inverse=True)
+        sources = self.sources.gather(used)
+        rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
+        return replace(part, rows=rows, sources=sources, source=source)
+
+    def _part(self, slots: np.ndarray, candidates: np.ndarray, claims: np.ndarray) -> "ClaimTable":
         rows = claims[self.claim]
         return replace(
             self,
@@ -183,13 +195,7 @@ class ClaimTable:
 
     def restrict(self, slots: np.ndarray) -> "ClaimTable":
         """The slots in a boolean mask, and only the sources that they have."""
-        if slots.all():
-            return self
-        part = self.select(slots)
-        used, source = np.unique(part.source, return_inverse=True)
-        sources = self.sources.gather(used)
-        rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
-        return replace(part, rows=rows, sources=sources, source=source)
+        return self if slots.all() else self.only(slots[self.claim_slot])
 
 
 def sample_stride(claims: int, wanted: int) -> int:
@@ -202,6 +208,13 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
     names = entities.unique()
     hashes = [zlib.crc32(name.encode()) for name in names]
     return entities.replace_strict(names, hashes, return_dtype=pl.Int64).to_numpy()
+
+
+def deal(entities: pl.Series, folds: int) -> list[pl.Series]:
+    """The distinct names in so many folds, or in fewer if they run out, in the order of their hashes."""
+    names = entities.unique().sort()
+    names = names.gather(np.argsort(entity_hashes(names), kind="stable"))
+    return [names[fold::folds] for fold in range(min(folds, len(names)))]
 
 
 def categories(column: pl.Series) -> pl.Series:

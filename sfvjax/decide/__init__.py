@@ -1,5 +1,6 @@
 """Decisions: which candidates to accept."""
 
-from sfvjax.decide.thresholds import Decision, ExpectedF, Precision, Threshold, Top
+from sfvjax.decide.precision import Precision
+from sfvjax.decide.thresholds import Decision, ExpectedF, Threshold, Top
 
 __all__ = ["Decision", "ExpectedF", "Precision", "Threshold", "Top"]

@@ -15,7 +15,7 @@ import scipy  # It loads `optimize`, which is slow to import, only when that is 
 import scipy.sparse as sp
 
 from sfvjax._util.graphs import components
-from sfvjax._util.segments import maxima, winners
+from sfvjax._util.segments import maxima, sums, winners
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
@@ -40,12 +40,14 @@ class Beliefs:
     Attributes:
         x: float[candidates], the coherent probabilities.
         support: float[candidates], the sum of weight times confidence, which breaks ties.
+        is_settled: bool[candidates], those of corrected slots. Their `x` is 0 or 1, and decides them.
     """
 
     table: ClaimTable
     coherence: Coherence
     x: np.ndarray
     support: np.ndarray
+    is_settled: np.ndarray
 
     @cached_property
     def is_outermost(self) -> np.ndarray:
@@ -58,6 +60,15 @@ class Beliefs:
         eligible = self.table.is_list.copy()
         eligible[winners(self.table.slot, np.where(self.is_outermost, self.x, -1), self.support)] = True
         return eligible
+
+    @cached_property
+    def none(self) -> np.ndarray:
+        """float[slots]: the probability that none of its candidates is true."""
+        table = self.table
+        none_of_list = np.ones(len(table.slots))
+        np.multiply.at(none_of_list, table.slot, 1 - self.x)
+        none_of_single = 1 - sums(self.x * self.is_outermost, table.slot)
+        return np.where(table.slots["is_list"], none_of_list, none_of_single).clip(0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,17 +100,21 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
     respelling = _respellings(beliefs, table.is_list & (gain > 0) & bool(decision.distinct))
     gain[respelling] = -MARGIN
 
-    holds = holds_alone = _decide_each_slot(beliefs, passes=gain > 0)
+    holds = holds_alone = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
     if beliefs.coherence.rows:
         # With no threshold, a candidate is worth its probability, and not that plus 1.
         gain = np.where(threshold == NO_THRESHOLD, np.minimum(gain, x + MARGIN), gain)
-        holds = _repair(beliefs, holds_alone, gain)
+        holds = _as_corrected(beliefs, _repair(beliefs, holds_alone, gain))
     return Verdicts(
         accepted=_most_specific(beliefs, holds),
         holds=holds,
-        respelling=respelling & ~holds,
+        respelling=respelling & ~holds & ~beliefs.is_settled,
         overruled=holds != holds_alone,
     )
+
+
+def _as_corrected(beliefs: Beliefs, holds: np.ndarray) -> np.ndarray:
+    return np.where(beliefs.is_settled, beliefs.x.round() == 1, holds)
 
 
 def _respellings(beliefs: Beliefs, passes: np.ndarray) -> np.ndarray:

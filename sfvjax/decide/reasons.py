@@ -13,6 +13,8 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
     """For each candidate, the first word that applies. `report.explanation` has a sentence for each."""
     x = beliefs.x
     applies = {
+        "corrected": verdicts.accepted & beliefs.is_settled,
+        "refuted": ~verdicts.holds & beliefs.is_settled,
         "required": verdicts.accepted & verdicts.overruled,
         "chosen": verdicts.accepted,
         "ancestor": verdicts.holds,

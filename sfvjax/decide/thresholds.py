@@ -25,13 +25,15 @@ class Decision(Protocol):
 
     Attributes:
         is_fixed: An optional promise that `fit` ignores its arguments, which saves a pass over the claims on Dask.
+        needs_held_out: If it is there and true, `labelled` is `Result.held_out`, which takes five more fits.
     """
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame, /) -> "Threshold":
         """Choose the thresholds, from Polars frames of candidates with their `probability` and `is_list`.
 
         `candidates` also says which are `eligible`: all but the losers of single-valued slots. `labelled` holds
-        those that training labels cover, with their slot's `type` and their `label` of 1 or 0.
+        those that training labels cover, with their slot's `type` and their `label` of 1 or 0. Neither has
+        the slots that corrections have settled.
         """
 
 
@@ -126,7 +128,7 @@ class ExpectedF:
         check_number("decision.beta", self.beta, least=_LEAST_BETA)
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
-        cuts = _cuts(candidates)
+        cuts = Cuts.of(candidates)
         answers = candidates["probability"].to_numpy().sum()
         scaled_f = cuts.correct / (cuts.accepted + self.beta**2 * answers)
         best = float(scaled_f.max()) if len(scaled_f) else _EVEN_ODDS
@@ -134,46 +136,22 @@ class ExpectedF:
         return Threshold(single=cut, list=cut, distinct=self.distinct, verdict=round(best / 2, TIE_DECIMALS))
 
 
-@dataclass(frozen=True)
-class Precision:
-    """Accept as much as keeps the mean probability of what is accepted at `target`.
-
-    That is the expected precision, so it is only as good as the calibration.
-
-    >>> candidates = pl.DataFrame({"probability": [0.9, 0.8, 0.3], "eligible": True})
-    >>> Precision(0.8).fit(candidates, candidates.clear()).single
-    0.3
-    """
-
-    target: float = 0.9
-    distinct: bool = True
-
-    def __post_init__(self) -> None:
-        check_number("decision.target", self.target, most=1)
-
-    def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
-        cuts = _cuts(candidates)
-        levels_accepted = (cuts.correct >= self.target * cuts.accepted).sum()
-        first_rejected = float(np.append(cuts.probability, 0)[levels_accepted])
-        return Threshold(single=first_rejected, list=first_rejected, distinct=self.distinct)
-
-
-class _Cuts(NamedTuple):
+class Cuts(NamedTuple):
     """The distinct eligible probabilities in falling order, and what accepting down to each would give."""
 
     probability: np.ndarray
     accepted: np.ndarray
     correct: np.ndarray
 
+    @classmethod
+    def of(cls, candidates: pl.DataFrame) -> "Cuts":
+        probabilities = candidates.filter("eligible")["probability"].to_numpy().round(TIE_DECIMALS)
+        levels, counts = np.unique(probabilities, return_counts=True)
+        levels, counts = levels[::-1], counts[::-1]
+        return cls(probability=levels, accepted=np.cumsum(counts), correct=np.cumsum(levels * counts))
 
-def _cuts(candidates: pl.DataFrame) -> _Cuts:
-    probabilities = candidates.filter("eligible")["probability"].to_numpy().round(TIE_DECIMALS)
-    levels, counts = np.unique(probabilities, return_counts=True)
-    levels, counts = levels[::-1], counts[::-1]
-    return _Cuts(probability=levels, accepted=np.cumsum(counts), correct=np.cumsum(levels * counts))
 
-
-def _clear_of_blocks(cut: float, cuts: _Cuts) -> float:
+def _clear_of_blocks(cut: float, cuts: Cuts) -> float:
     sizes = np.diff(cuts.accepted, prepend=0)
     is_block = sizes >= max(_LEAST_BLOCK, _BLOCK_SHARE * sizes.sum())
     for level in cuts.probability[is_block]:  # In falling order, so that each move is checked against the rest.

@@ -12,6 +12,7 @@ from sfvjax.data.table import ClaimTable, sample_stride
 from sfvjax.distributed import tasks
 from sfvjax.distributed.cluster import run_each
 from sfvjax.distributed.scratch import Partition
+from sfvjax.fusion.dataset import Training
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.method import Model
@@ -25,6 +26,9 @@ class Partitioned:
     client: Client
     partitions: list[Partition]
     grouping: Grouping
+
+    def teaching(self, training: Training | None) -> Training | None:
+        return training
 
     def sample(self, claims: int) -> ClaimTable:
         stride = sample_stride(sum(self._map(tasks.count_claims, self.grouping)), claims)

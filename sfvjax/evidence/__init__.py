@@ -5,7 +5,15 @@ from sfvjax.evidence.by_claim import ByClaim
 from sfvjax.evidence.learned import Learned
 from sfvjax.evidence.pooled.model import Pooled, PooledModel
 from sfvjax.evidence.pooled.priors import Priors, Recalibration
-from sfvjax.evidence.protocol import Evidence, EvidenceModel, LabelledClaims, SupervisedEvidence, Terms, WeightedClaims
+from sfvjax.evidence.protocol import (
+    Evidence,
+    EvidenceModel,
+    LabelledClaims,
+    RefittableEvidence,
+    SupervisedEvidence,
+    Terms,
+    WeightedClaims,
+)
 
 __all__ = [
     "ByClaim",
@@ -18,6 +26,7 @@ __all__ = [
     "PooledModel",
     "Priors",
     "Recalibration",
+    "RefittableEvidence",
     "SupervisedEvidence",
     "Terms",
     "WeightedClaims",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -9,6 +10,7 @@ import numpy as np
 
 MOST_STEPS = 500
 _MEMORY = 20
+_OBJECTIVES_KEPT = 2  # A fit has the recalibration's, which recurs, and at most one of its own.
 # The projection puts kinks in the objective, where the gradient need not vanish. So training has converged when a
 # few steps together gain less than this share of the objective.
 _TOLERANCE, _PATIENCE = 1e-6, 5
@@ -19,18 +21,11 @@ def minimise(objective: Callable[..., jax.Array], size: int, *data: Any) -> tupl
     """The `theta` of that size that minimises `objective(theta, *data)`, starting from 0; and whether it converged."""
     import optax  # Only training pays for this import.
 
-    optimiser = optax.lbfgs(memory_size=_MEMORY)
-
-    @jax.jit
-    def step(theta: jax.Array, state: Any, *data: Any) -> tuple[jax.Array, Any]:
-        known = {name: optax.tree.get(state, name) for name in ("value", "grad")}  # From the last line search.
-        update, state = optimiser.update(known["grad"], state, theta, **known, value_fn=lambda x: objective(x, *data))
-        return optax.apply_updates(theta, update), state
-
+    init, step = _optimiser(objective)
     with jax.enable_x64(), _nothing_cached():
         data, theta = jax.device_put((data, np.zeros(size)))
         # Weakly typed numbers in the first state would make a later step compile again.
-        state = jax.tree.map(np.asarray, jax.jit(optimiser.init)(theta))
+        state = jax.tree.map(np.asarray, init(theta))
         # A step with no gradient only evaluates the objective, which so need not be compiled a second time.
         _, evaluated = step(theta, state, *data)
         state = optax.tree.set(state, **{name: optax.tree.get(evaluated, name) for name in ("value", "grad")})
@@ -44,6 +39,21 @@ def minimise(objective: Callable[..., jax.Array], size: int, *data: Any) -> tupl
             if len(values) > _PATIENCE and values[-1 - _PATIENCE] - values[-1] <= _TOLERANCE * abs(values[-1]):
                 return np.asarray(theta), True
         return np.asarray(theta), False
+
+
+@lru_cache(maxsize=_OBJECTIVES_KEPT)
+def _optimiser(objective: Callable[..., jax.Array]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Its `init` and its `step`, which are compiled once for each shape of the data."""
+    import optax
+
+    optimiser = optax.lbfgs(memory_size=_MEMORY)
+
+    def step(theta: jax.Array, state: Any, *data: Any) -> tuple[jax.Array, Any]:
+        known = {name: optax.tree.get(state, name) for name in ("value", "grad")}  # From the last line search.
+        update, state = optimiser.update(known["grad"], state, theta, **known, value_fn=lambda x: objective(x, *data))
+        return optax.apply_updates(theta, update), state
+
+    return jax.jit(optimiser.init), jax.jit(step)
 
 
 @contextmanager

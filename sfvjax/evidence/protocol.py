@@ -92,6 +92,14 @@ class Evidence(Protocol):
 
 
 @runtime_checkable
+class RefittableEvidence(EvidenceModel, Protocol):
+    """An evidence model that a later fit can start from."""
+
+    def as_prior(self) -> Evidence:
+        """Evidence whose fit adds new claims, and any labels, to what this model knows."""
+
+
+@runtime_checkable
 class SupervisedEvidence(Evidence, Protocol):
     """Evidence that goes on to learn from training labels, if there are any."""
 

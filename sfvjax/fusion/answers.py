@@ -4,21 +4,15 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import sums
-from sfvjax.data.table import ClaimTable
+from sfvjax.decide.accept import Beliefs
 from sfvjax.types.estimates import COVERAGE
 
 _DECIMALS = 9  # Probabilities that agree this far are equal.
 
 
-def answers(table: ClaimTable, values: pl.DataFrame, is_outermost: np.ndarray) -> pl.DataFrame:
-    """A row for each accepted value, and one for each slot that has none. `values` has a row for each candidate.
-
-    The probability of no answer is that none of the slot's candidates is true.
-    """
-    x, slot = values["probability"].to_numpy(), table.slot
-    none_of_list = np.ones(len(table.slots))
-    np.multiply.at(none_of_list, slot, 1 - x)
-    none = np.where(table.slots["is_list"], none_of_list, 1 - sums(x * is_outermost, slot)).clip(0, 1)
+def answers(beliefs: Beliefs, values: pl.DataFrame) -> pl.DataFrame:
+    """A row for each accepted value, and one for each slot that has none. `values` has a row for each candidate."""
+    table, slot, none = beliefs.table, beliefs.table.slot, beliefs.none
     is_tied = sums((values["reason"] == "tied").to_numpy(), slot) > 0
 
     slots = table.slots.select("entity", "slot", slot_id=np.arange(len(none)), none=none, is_tied=is_tied)
@@ -29,6 +23,8 @@ def answers(table: ClaimTable, values: pl.DataFrame, is_outermost: np.ndarray) -
     rows = rows.with_columns(
         pl.col("probability").fill_null(pl.col("none")), status=status.otherwise(pl.lit("accepted"))
     )
+    if beliefs.is_settled.any():
+        rows = rows.with_columns(corrected=(sums(beliefs.is_settled, slot) > 0)[rows["slot_id"]])
     if "estimate" in values.columns:
         rows = rows.join(_estimates(values), on="slot_id", how="left", maintain_order="left")
     return rows.drop("slot_id", "none", "is_tied")

@@ -7,13 +7,12 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
 from sfvjax.constraints.coherence import Coherence, gather
 from sfvjax.data.claims import Gold
 from sfvjax.data.table import ClaimTable
-from sfvjax.errors import InputError
 from sfvjax.evidence import LabelledClaims
+from sfvjax.fusion.corrections import Corrections
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import infer
 from sfvjax.method import Model
@@ -25,6 +24,9 @@ from sfvjax.weights.fixed import claim_weights
 class Dataset(Protocol):
     """What fitting asks of the claims. `InMemory` answers from one table, and Dask from many of those."""
 
+    def teaching(self, training: "Training | None") -> "Training | None":
+        """The labels that teach a model about the sources: the training labels, and any corrections."""
+
     def sample(self, claims: int) -> ClaimTable:
         """The slots that `ClaimTable.in_sample` chooses, and their sources."""
 
@@ -32,37 +34,56 @@ class Dataset(Protocol):
         """The sources' tallies, with the model's own decisions taken as the truth."""
 
     def candidates(self, model: Model) -> pl.DataFrame:
-        """The candidates with their `probability`, `eligible` and `is_list`."""
+        """The candidates of the uncorrected slots, with their `probability`, `eligible` and `is_list`."""
 
 
 class InMemory:
-    """One table. It keeps its last solution, so that trying another threshold does not solve again."""
+    """One table. It keeps its last solution, so that trying another threshold does not solve again.
 
-    def __init__(self, table: ClaimTable) -> None:
-        self.table = table
+    Attributes:
+        table: What the sources say, which is all that a method is fitted on.
+        corrections: Those in the table that was given, if any.
+    """
+
+    def __init__(self, table: ClaimTable, corrected_slots: pl.DataFrame | None = None) -> None:
+        self.corrections = None if corrected_slots is None else Corrections(table, corrected_slots)
+        self.table = table if self.corrections is None else self.corrections.claimed
+        self._whole = table
         self._gathered: tuple[tuple[Constraint, ...], Coherence] | None = None
         self._last: Fused | None = None
 
     def coherence(self, constraints: tuple[Constraint, ...]) -> Coherence:
         if self._gathered is None or self._gathered[0] is not constraints:
-            self._gathered = constraints, gather(constraints, self.table)
+            self._gathered = constraints, gather(constraints, self._whole)
         return self._gathered[1]
+
+    def flat_bound(self, constraints: tuple[Constraint, ...]) -> np.ndarray:
+        """`Coherence.flat_bound` for the slots of `table`."""
+        bound, corrections = self.coherence(constraints).flat_bound, self.corrections
+        return bound if corrections is None else bound[np.unique(self._whole.slot[corrections.is_claimed])]
 
     def apply(self, model: Model) -> Fused:
         if self._last is None or not _same_objective(self._last.model, model):
             self._last = None  # Frees its memory for the new solution.
-            self._last = Fused(model, infer(model, self.table, self.coherence(model.constraints)))
+            self._last = Fused(model, infer(model, self._whole, self.coherence(model.constraints), self.corrections))
         return Fused(model, self._last.inference)
+
+    def teaching(self, training: "Training | None") -> "Training | None":
+        if self.corrections is None or (training is not None and training.claims is not self):
+            return training
+        labels = self.corrections.as_labels(None if training is None else training.gold)
+        return None if labels is None else Training(claims=self, gold=labels, target=self)
 
     def sample(self, claims: int) -> ClaimTable:
         return self.table.restrict(self.table.in_sample(claims))
 
     def feedback(self, model: Model) -> pl.DataFrame:
-        return tally(self.table, self.apply(model).verdicts.holds.astype(float))
+        return tally(self.table, self.apply(model).holds_among_claimed.astype(float))
 
     def candidates(self, model: Model) -> pl.DataFrame:
         beliefs = self.apply(model).inference.beliefs
-        return self.table.candidates.with_columns(probability=beliefs.x, eligible=beliefs.eligible)
+        candidates = self._whole.candidates.with_columns(probability=beliefs.x, eligible=beliefs.eligible)
+        return candidates.filter(~beliefs.is_settled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,25 +103,33 @@ class Training:
     @cached_property
     def label(self) -> np.ndarray:
         """float[candidates]: 1, 0, or NaN where there is no label."""
-        label = self.claims.table.labels(self.gold)
-        if np.isnan(label).all():
-            raise InputError(
-                f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
-                f"spelt as in the claims, or name the claims that it belongs to with {setting('train.path')}."
-            )
-        return label
+        return self.claims.table.labels(self.gold)
+
+    @property
+    def open_label(self) -> np.ndarray:
+        """`label`, for the candidates of the slots that are not corrected."""
+        corrections = self.claims.corrections
+        return self.label if corrections is None else self.label[~corrections.is_settled[corrections.is_claimed]]
+
+    @property
+    def is_empty(self) -> bool:
+        return bool(np.isnan(self.label).all())
 
     def has_any_source(self, sources: pl.Series) -> bool:
         """Whether any of these sources is among those to be fused."""
         return sources.is_in(self.target.table.sources.implode()).any()
 
+    def apply(self, model: Model) -> Fused:
+        return self.claims.apply(replace(model, weights=self._covering(model.weights)))
+
     def labelled_candidates(self, model: Model | None = None) -> pl.DataFrame:
-        """The candidates that have a `label`. With a model, they have its `probability` too."""
-        candidates = self.claims.table.candidates.with_columns(label=self.label)
-        if model is not None:
-            fused = self.claims.apply(replace(model, weights=self._covering(model.weights)))
-            candidates = candidates.with_columns(probability=fused.x)
-        return candidates.filter(~np.isnan(self.label))
+        """The candidates that have a `label`. With a model, the uncorrected ones, with its `probability` too."""
+        if model is None:
+            candidates = self.claims.table.candidates.with_columns(label=self.label)
+        else:
+            covering = replace(model, weights=self._covering(model.weights))
+            candidates = self.claims.candidates(covering).with_columns(label=self.open_label)
+        return candidates.filter(pl.col("label").is_not_nan())
 
     def labelled_claims(self, model: Model, claims: int) -> LabelledClaims:
         """The slots that have labels, or a sample of them with about so many claims."""
@@ -113,7 +142,7 @@ class Training:
             table=table,
             weight=claim_weights(self._covering(model.weights), table),
             label=table.labels(self.gold),
-            bound=self.claims.coherence(model.constraints).flat_bound[is_used],
+            bound=self.claims.flat_bound(model.constraints)[is_used],
             gold=self.gold,
             loss=model.loss,
             context=whole.restrict(is_used | whole.in_sample(claims)),

@@ -23,7 +23,17 @@ _ANSWER_EVERY_SLOT = Threshold(single=None)
 
 def fit(method: Method, dataset: Dataset, training: Training | None = None) -> Model:
     """Fit each part that needs it, given those before it. A model comes back as it was."""
-    if training is None and needs_labels(method):
+    return with_decision(fit_undecided(method, dataset, training), method.decision, dataset, training)
+
+
+def fit_undecided(method: Method, dataset: Dataset, training: Training | None) -> Model:
+    """Fit all that the probabilities depend on.
+
+    Corrections teach the model about the sources. They are no random sample, so they set no bound and no threshold.
+    """
+    training = None if training is None or training.is_empty else training
+    teaching = dataset.teaching(training)
+    if teaching is None and needs_labels(method):
         raise SettingError(
             f"{name_of(method.evidence)} evidence needs labels. Give them in {setting('train.gold')}, "
             f"or use {setting('preset', 'auto')}."
@@ -39,10 +49,32 @@ def fit(method: Method, dataset: Dataset, training: Training | None = None) -> M
         types=method.types,
         scales=method.scales,
     )
-    model = replace(model, weights=_fit_weights(method.weights, model, dataset, training))
+    # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
+    model = replace(model, weights=_fit_weights(method.weights, model, dataset, training and teaching))
+    if teaching is not None and isinstance(method.evidence, SupervisedEvidence):
+        trained = method.evidence.train(model.evidence, teaching.labelled_claims(model, MAX_CLAIMS))
+        return replace(model, evidence=_checked_model(trained, method.evidence))
     if training is not None and isinstance(method.evidence, Evidence):
-        model = replace(model, evidence=_train_evidence(method.evidence, model, training))
-    return replace(model, decision=_fit_decision(method.decision, model, dataset, training))
+        add_note(
+            f"{name_of(method.evidence)} evidence does not use {setting('train.gold')}. "
+            f"To fit the evidence on the labels, use {setting('preset', 'learned')}.",
+            Kind.SET_ASIDE,
+        )
+    return model
+
+
+def with_decision(
+    model: Model, decision: Decision, dataset: Dataset, training: Training | None, held_out: pl.DataFrame | None = None
+) -> Model:
+    """The model with its thresholds. `held_out` takes the place of its own predictions for the labels."""
+    if promises(decision, "is_fixed", about="fit"):
+        return replace(model, decision=decision.fit(pl.DataFrame(), pl.DataFrame()))
+    candidates = dataset.candidates(model)
+    if training is None:
+        labelled = candidates.clear().with_columns(label=pl.lit(None, pl.Float64))
+    else:
+        labelled = training.labelled_candidates(model) if held_out is None else held_out
+    return replace(model, decision=decision.fit(candidates, labelled))
 
 
 def needs_labels(method: Method) -> bool:
@@ -63,17 +95,6 @@ def _fit_evidence(evidence: Evidence | EvidenceModel, dataset: Dataset, training
     if training is not None and training.has_any_source(training.claims.table.sources):
         dataset = training.claims
     return _checked_model(evidence.fit(dataset.sample(MAX_CLAIMS)), evidence)
-
-
-def _train_evidence(evidence: Evidence, model: Model, training: Training) -> EvidenceModel:
-    if isinstance(evidence, SupervisedEvidence):
-        return _checked_model(evidence.train(model.evidence, training.labelled_claims(model, MAX_CLAIMS)), evidence)
-    add_note(
-        f"{name_of(evidence)} evidence does not use {setting('train.gold')}. "
-        f"To fit the evidence on the labels, use {setting('preset', 'learned')}.",
-        Kind.SET_ASIDE,
-    )
-    return model.evidence
 
 
 def _checked_model(fitted: EvidenceModel, evidence: Evidence) -> EvidenceModel:
@@ -98,12 +119,3 @@ def _fit_weights(weights: Weighting | Fixed, unweighted: Model, dataset: Dataset
         "The sources have no feedback, so their weights are bootstrapped from the unweighted result.", Kind.FALLBACK
     )
     return fit_weights(weights, dataset.feedback(unweighted))
-
-
-def _fit_decision(decision: Decision, model: Model, dataset: Dataset, training: Training | None) -> Threshold:
-    if promises(decision, "is_fixed", about="fit"):
-        return decision.fit(pl.DataFrame(), pl.DataFrame())
-    candidates = dataset.candidates(model)
-    if training is None:
-        return decision.fit(candidates, candidates.clear().with_columns(label=pl.lit(None, pl.Float64)))
-    return decision.fit(candidates, training.labelled_candidates(model))

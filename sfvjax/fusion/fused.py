@@ -16,8 +16,9 @@ from sfvjax.decide.thresholds import NO_THRESHOLD
 from sfvjax.fusion.answers import answers
 from sfvjax.fusion.inference import Inference
 from sfvjax.method import Model
+from sfvjax.solver.arrays import moments
 from sfvjax.types.estimates import estimates
-from sfvjax.weights.fixed import claim_weights, source_weights
+from sfvjax.weights.fixed import source_weights
 
 _SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
 
@@ -89,16 +90,23 @@ class Fused:
     def verdicts(self) -> Verdicts:
         return accept(self.inference.beliefs, self.model.decision)
 
+    @property
+    def holds_among_claimed(self) -> np.ndarray:
+        """`Verdicts.holds`, for the candidates of the table without the corrections."""
+        corrections = self.inference.corrections
+        return self.verdicts.holds if corrections is None else self.verdicts.holds[corrections.is_claimed]
+
     @cached_property
     def best_row(self) -> np.ndarray:
         """int[candidates]: the most trusted input row of each."""
-        return winners(self.table.row_candidate, self.inference.trust)
+        return winners(self.table.row_candidate, self.inference.weighing.trust)
 
     @cached_property
     def values(self) -> pl.DataFrame:
         """A row for each candidate."""
-        table, inference = self.table, self.inference
+        table, beliefs, weighing = self.table, self.inference.beliefs, self.inference.weighing
         threshold = self.model.decision(table.slots)[table.slot]
+        unconstrained, _ = moments(weighing.target, weighing.weight, weighing.candidate, len(self.x))
         values = table.candidates.select(
             "entity",
             "slot",
@@ -107,41 +115,46 @@ class Fused:
             accepted=self.verdicts.accepted,
             kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
             supporters="supporters",
-            evidence=inference.unconstrained,
-            constraints=binding_constraints(inference.beliefs, inference.unconstrained),
+            evidence=unconstrained,
+            constraints=binding_constraints(beliefs, unconstrained),
             threshold=pl.Series(threshold).replace(NO_THRESHOLD, None),
-            reason=reasons(inference.beliefs, self.verdicts, threshold),
+            reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
         )
-        if inference.base_rate is not None:
-            values = values.with_columns(base_rate=pl.Series(inference.base_rate, dtype=pl.Float64).fill_nan(None))
+        if weighing.base_rate is not None:
+            values = values.with_columns(base_rate=pl.Series(weighing.base_rate, dtype=pl.Float64).fill_nan(None))
         if self.model.scales:
-            values = values.hstack(estimates(table, self.model.scales, claim_weights(self.model.weights, table)))
+            values = values.hstack(estimates(table, self.model.scales, weighing.source_weight, self._is_given))
         if "provenance" in table.rows.columns:
-            cited = table.rows.select("value", "provenance")[self.best_row]  # The spelling goes with its source.
-            values = values.with_columns(cited.cast(pl.String))
+            cited = table.rows.select("value", "provenance")[self.best_row].cast(pl.String)
+            # The spelling goes with its source, unless a person gave it.
+            spelling = table.value.zip_with(pl.Series(self._is_given), cited["value"])
+            values = values.with_columns(value=spelling, provenance=cited["provenance"])
         return values
 
     @cached_property
     def answers(self) -> pl.DataFrame:
         """A row for each slot, or for each accepted value of a list."""
-        return answers(self.table, self.values, self.inference.beliefs.is_outermost)
+        return answers(self.inference.beliefs, self.values)
 
     def claims(self) -> pl.LazyFrame:
         """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
-        table, candidate = self.table, self.table.row_candidate
+        table, candidate, corrections = self.table, self.table.row_candidate, self.inference.corrections
         claims = table.rows.drop("line", strict=False).with_columns(
             candidate=self.values["value"].gather(candidate),
-            weight=self.inference.contribution[table.claim],
+            weight=self.inference.weighing.contribution[table.claim],
             probability=self.x[candidate],
             accepted=self.verdicts.accepted[candidate],
             verdict=self._is_valid()[candidate],
         )
+        if corrections is not None:
+            claims = claims.filter(~corrections.is_own[table.claim])
         return claims.lazy().cast({pl.Enum: pl.String})
 
     @cached_property
     def totals(self) -> Totals:
-        table, verdicts = self.table, self.verdicts
+        table, holds = self.inference.claimed, self.holds_among_claimed
+        from_evidence = self.inference.weighing.sources
         by_source = pl.DataFrame(
             {
                 "source": table.sources,
@@ -149,16 +162,21 @@ class Fused:
                 "claims": np.bincount(table.source[~table.is_empty], minlength=len(table.sources)),
                 "confidence_sum": sums(table.confidence, table.source),
                 "responses": sums(table.is_response, table.source),
-                "agreed": sums(table.is_response & verdicts.holds[table.candidate], table.source),
+                "agreed": sums(table.is_response & holds[table.candidate], table.source),
             }
         )
         return Totals(
             rows=len(table.rows) - int(table.is_empty[table.claim].sum()),
-            slots=len(table.slots),
-            candidates=len(table.slot),
-            accepted=int(verdicts.accepted.sum()),
-            by_source=by_source.hstack(self.inference.source_columns.get_columns()),
+            slots=len(self.table.slots),
+            candidates=len(self.table.slot),
+            accepted=int(self.verdicts.accepted.sum()),
+            by_source=by_source if from_evidence is None else by_source.hstack(from_evidence.get_columns()),
         )
+
+    @property
+    def _is_given(self) -> np.ndarray:
+        """bool[candidates]: whether a correction gives it."""
+        return self.verdicts.accepted & self.inference.beliefs.is_settled
 
     def _is_valid(self) -> np.ndarray:
         """bool[candidates]: whether the claims for each pass validation."""

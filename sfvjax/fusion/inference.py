@@ -1,23 +1,20 @@
 """Apply a model to a table: weigh the evidence, and solve."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from sfvjax._util.parts import name_of
 from sfvjax._util.segments import sums
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.accept import Beliefs
-from sfvjax.errors import ConvergenceError, InfeasibleError, SettingError
-from sfvjax.evidence import Terms, WeightedClaims
+from sfvjax.errors import ConvergenceError, InfeasibleError
+from sfvjax.fusion.corrections import CORRECTIONS_NAME, Corrections
+from sfvjax.fusion.weighing import Weighing, weigh
 from sfvjax.method import Model
 from sfvjax.solver import solve
-from sfvjax.solver.arrays import moments
 from sfvjax.solver.coupled.system import BOUND_NAME
-from sfvjax.types.order import with_order
-from sfvjax.weights.fixed import claim_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,56 +23,58 @@ class Inference:
 
     Attributes:
         beliefs: The table, with its coherent probabilities.
-        unconstrained: float[candidates], the probability before the constraints.
-        contribution, trust, source_columns, base_rate: From the evidence, as `Terms` describes them.
+        weighing: The evidence for that table.
+        corrections: Those in the table, if any.
     """
 
     beliefs: Beliefs
-    unconstrained: np.ndarray
-    contribution: np.ndarray
-    trust: np.ndarray
-    source_columns: pl.DataFrame
-    base_rate: np.ndarray | None
+    weighing: Weighing
+    corrections: Corrections | None
+
+    @property
+    def claimed(self) -> ClaimTable:
+        """The table without the corrections."""
+        return self.beliefs.table if self.corrections is None else self.corrections.claimed
 
 
-def infer(model: Model, table: ClaimTable, coherence: Coherence) -> Inference:
+def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Corrections | None) -> Inference:
     """Minimise the loss of the evidence's terms, under the constraints."""
-    weight = claim_weights(model.weights, table)
-    terms = model.evidence(WeightedClaims(table, weight, coherence.nesting))
-    if not isinstance(terms, Terms):
-        raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
-    # A user's terms may be JAX arrays in float32, and decisions need float64.
-    terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))
-    if "rank" in table.rows.columns:
-        terms = with_order(terms, table, weight)
-    x = _solve(model, table, coherence, terms)
-    unconstrained, _ = moments(terms.target, terms.weight, terms.candidate, len(x))
-    return Inference(
-        beliefs=Beliefs(table, coherence, x, support=sums(weight * table.confidence, table.candidate)),
-        unconstrained=unconstrained,
-        contribution=weight if terms.contribution is None else np.asarray(terms.contribution, float),
-        trust=weight[table.claim] * table.rows["confidence"].to_numpy() if terms.trust is None else terms.trust,
-        source_columns=pl.DataFrame() if terms.sources is None else terms.sources,
-        base_rate=terms.base_rate,
-    )
-
-
-def _solve(model: Model, table: ClaimTable, coherence: Coherence, terms: Terms) -> np.ndarray:
-    """`solve`, with errors that speak of entities and slots."""
+    if corrections is None:
+        weighing, is_settled = weigh(model, table, coherence.nesting), np.zeros(len(table.slot), bool)
+    else:
+        claimed = weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
+        weighing, is_settled = claimed.among(corrections), corrections.is_settled
+        coherence = corrections.pinned(coherence)
     try:
-        solution = solve(
-            terms.target,
-            terms.candidate,
-            table.slot,
-            weight=terms.weight,
-            bound=coherence.bound,
-            loss=model.loss,
-            constraints=coherence.rows,
-        )
+        x = _solve(model, table, coherence, weighing)
     except InfeasibleError as error:
-        names = {BOUND_NAME: "the slot's bound (exclusion or list_bound)"}
-        rows = [(names.get(name, name), row) for name, row in error.rows]
-        raise InfeasibleError(rows, table.slots.select("entity", "slot")[list(error.slots)].rows()) from None
+        raise _in_users_terms(error, table, corrections) from None
+    support = sums(weighing.source_weight * table.confidence, table.candidate)
+    return Inference(Beliefs(table, coherence, x, support, is_settled), weighing, corrections)
+
+
+def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weighing) -> np.ndarray:
+    solution = solve(
+        weighing.target,
+        weighing.candidate,
+        table.slot,
+        weight=weighing.weight,
+        bound=coherence.bound,
+        loss=model.loss,
+        constraints=coherence.rows,
+    )
     if not solution.converged:
         raise ConvergenceError(f"The solver did not converge. Check that the loss {name_of(model.loss)} is convex.")
     return solution.x
+
+
+def _in_users_terms(error: InfeasibleError, table: ClaimTable, corrections: Corrections | None) -> InfeasibleError:
+    """The solver's error, with the names of the slots and of any corrections."""
+
+    def described(name: str, row: int) -> str:
+        if corrections is not None and name == CORRECTIONS_NAME:
+            return corrections.describe(row)
+        return "the slot's bound (exclusion or list_bound)" if name == BOUND_NAME else name
+
+    rows = [(described(name, row), row) for name, row in error.rows]
+    return InfeasibleError(rows, table.slots.select("entity", "slot")[list(error.slots)].rows())

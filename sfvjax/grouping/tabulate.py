@@ -7,7 +7,7 @@ import polars as pl
 
 from sfvjax._util.parts import name_of
 from sfvjax._util.segments import ranks, starts, sums, winners
-from sfvjax.data.claims import Claims
+from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.table import ClaimTable, categories
 from sfvjax.errors import SettingError
 from sfvjax.grouping.protocol import Grouping
@@ -68,7 +68,10 @@ def _codes(column: pl.Series) -> np.ndarray:
 def _candidates(
     rows: pl.DataFrame, row_slot: np.ndarray, is_list: pl.Expr, grouping: Grouping
 ) -> tuple[np.ndarray, pl.Series]:
-    """Each row's candidate, and each candidate's spelling: the most central number, the commonest, the longest."""
+    """Each row's candidate, and each candidate's spelling.
+
+    That is a correction's, or else the most central number, the commonest, the longest.
+    """
     row_spelling = ranks(row_slot * len(categories(rows["value"])) + _codes(rows["value"]))
     supporters = np.bincount(row_spelling)
     example_row = np.empty(len(supporters), np.intp)
@@ -92,6 +95,10 @@ def _candidates(
         typed = rows.select("meaning", "off_centre")[example_row]
         label = ranks((typed["meaning"] + len(label)).fill_null(pl.Series(label)))
         preferences.append(-typed["off_centre"].fill_null(0).to_numpy())
+    if categories(rows["source"])[0] == CORRECTOR:
+        is_correction = sums(_codes(rows["source"]) == 0, row_spelling) > 0
+        label = _with_corrections_apart(label, slot, is_correction)
+        preferences.insert(0, is_correction)
     group_key = slot * len(label) + label
     if (np.diff(group_key) > 0).all():  # Nothing is merged.
         return row_spelling, spellings["value"]
@@ -100,6 +107,16 @@ def _candidates(
     preferences += [supporters, spellings["value"].cat.len_chars().to_numpy()]
     chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
     return ranks(chosen)[group][row_spelling], spellings["value"].gather(np.sort(chosen))
+
+
+def _with_corrections_apart(label: np.ndarray, slot: np.ndarray, is_correction: np.ndarray) -> np.ndarray:
+    """Two values that a person gave for one list are two values, however alike they look."""
+    corrections = np.flatnonzero(is_correction)
+    _, first = np.unique((slot * len(label) + label)[corrections], return_index=True)
+    later = np.delete(corrections, first)
+    label = label.copy()
+    label[later] = len(label) + later
+    return ranks(label)
 
 
 def _sorted_by_claim(rows: pl.DataFrame) -> pl.DataFrame:

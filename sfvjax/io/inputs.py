@@ -76,6 +76,12 @@ def read_gold(source: TableLike | Gold, columns: ColumnNames | None = None, orig
     return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns, origin)
 
 
+def read_corrections(source: TableLike, columns: ColumnNames | None, origin: Origin) -> Gold:
+    """Tables of corrections, whatever the shape of the claims."""
+    corrections = tables.read_corrections(source, columns, origin)
+    return corrections if origin.translation is None else origin.translation.fitting(corrections)
+
+
 def holds_kbp(source: Any) -> TypeGuard[Paths]:
     """Whether an argument names any KBP run or key."""
     return is_paths(source) and any(map(kbp.is_kbp, expand(source)))

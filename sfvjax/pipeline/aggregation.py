@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from sfvjax import method as methods
+from sfvjax._util.parts import name_of
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
@@ -15,23 +16,25 @@ from sfvjax.data.claims import Claims, Gold, ListSlots
 from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.data.table import categories
 from sfvjax.decide import Decision
-from sfvjax.errors import SettingError
-from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.errors import InputError, SettingError
+from sfvjax.evidence import Evidence, EvidenceModel, RefittableEvidence
 from sfvjax.fusion import model_file
+from sfvjax.fusion.corrections import with_correction_rows
 from sfvjax.fusion.dataset import InMemory, Training
-from sfvjax.fusion.fit import fit
+from sfvjax.fusion.fit import fit_undecided, with_decision
+from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import encoded, tabulate
-from sfvjax.io.inputs import read_gold, read_together
+from sfvjax.io.inputs import read_corrections, read_gold, read_together
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.claims import check_slots_exist, slot_names
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.losses import Loss
 from sfvjax.method import Method
-from sfvjax.notes import collecting_notes
+from sfvjax.notes import Kind, add_note, collecting_notes
+from sfvjax.pipeline.model import FittedModel
 from sfvjax.pipeline.result import Result
-from sfvjax.report.hints import hints
 from sfvjax.types import ValueType
 from sfvjax.types.gold import with_true_spellings
 from sfvjax.types.readings import with_readings
@@ -61,7 +64,9 @@ def aggregate(
     gold_columns: ColumnNames | None = None,
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
+    corrections: TableLike | None = None,
     model: PathLike | Method | None = None,
+    prior: PathLike | Method | None = None,
 ) -> Result:
     """Fuse the claims into coherent probabilities, and decide which values to accept.
 
@@ -87,21 +92,19 @@ def aggregate(
         header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
         no_answer: Values that are no claim, such as -1.
         encoding: That of the files that are not Unicode. Default: Windows-1252.
-        gold_columns: The names in `train_gold`, where they differ from those in the claims.
-        train_gold: Labels to fit on: a gold table or a KBP key.
+        gold_columns: The names in `train_gold` and `corrections`, where they differ from those in the claims.
+        train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
+        corrections: Answers to keep whatever the sources say: a table like gold, or a filled-in `Result.review`.
         model: A saved `model.json`, or an earlier result's `model`. It takes the preset's place.
+        prior: Likewise, but its evidence is fitted again, starting from what it knows of the sources.
 
     >>> import polars as pl
     >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "LONDON", "Paris"]})
     >>> aggregate(claims, preset="auto", decision="top").values.select("value", "supporters", "accepted").rows()
     [('LONDON', 2, True), ('Paris', 1, False)]
     """
-    labels = setting("train.gold")
-    if train_claims is not None and train_gold is None:
-        raise SettingError(f"{setting('train.path')} names claims to fit on, but they have no labels. Add {labels}.")
-    if model is not None and train_gold is not None:
-        raise SettingError(f"A model is applied instead of fitting. Give either model or {labels}.")
+    _check_training(train_gold, train_claims, model, prior, decision)
     parts = {
         "grouping": grouping,
         "evidence": evidence,
@@ -111,35 +114,92 @@ def aggregate(
         "decision": decision,
         "types": types,
     }
-    method, model_files = choose_method(preset, model, parts)
+    method, model_files = choose_method(preset, model if prior is None else prior, parts)
     layout = TableLayout.of(columns, wide, sources, header, no_answer, encoding)
 
     with recording_reads() as files_read, collecting_notes() as notes, using_encoding(encoding):
+        if prior is not None:
+            method = _starting_from(method, keeps_thresholds=decision is None)
         STAGES.info("Reading the claims")
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
         inputs = [claims] if train_claims is None else [claims, train_claims]
         read = [encoded(each) for each in read_together(inputs, lists, scores, layout)]
-        gold = None if train_gold is None else read_gold(train_gold, gold_columns, read[-1].origin)
-        notes += [note for each in (*read, gold) if each is not None for note in each.notes]
-        method, origin = replace(method, list_slots=read[0].list_slots), read[0].origin
-        files_read |= {file for each in read for file, _ in each.origin.tables if file}
-        if model is None:
+        origins = [each.origin for each in read]
+        gold = None if train_gold is None else read_gold(train_gold, gold_columns, origins[-1])
+        corrected = None if corrections is None else read_corrections(corrections, gold_columns, origins[0])
+        notes += [note for each in (*read, gold, corrected) if each is not None for note in each.notes]
+        method = replace(method, list_slots=read[0].list_slots)
+        files_read |= {file for origin in origins for file, _ in origin.tables if file}
+        if model is None and prior is None:
             _check_typed_slots(method, read)
-        method, read = _typed(method, read)
 
         STAGES.info("Grouping %s claims", f"{len(read[0].rows):,}")
-        datasets = [InMemory(tabulate(each, method.grouping)) for each in read]
+        method, datasets = _grouped(method, read, corrected)
         del read  # The tables have their own copies of the rows.
         target = datasets[0]
-        if gold is not None and method.types:
-            gold = with_true_spellings(gold, datasets[-1].table, method.types, method.scales)
-        training = None if gold is None else Training(claims=datasets[-1], gold=gold, target=target)
+        training = None if gold is None else _training(gold, datasets[-1], target, method)
 
         STAGES.info("Weighing the evidence and solving")
-        fitted = fit(method, target, training)
-        fused = target.apply(fitted)
-        notes += hints(fused.table, fused.x, typed=fitted.types)
-    return Result(fitted, tuple(notes), fused.table, fused.inference, frozenset(files_read | model_files), origin)
+        fitted = fit_undecided(method, target, training)
+        held_out = None if training is None else HeldOut(method, fitted, training, origins[-1])
+        tested = held_out.candidates if held_out and needs_held_out(method.decision) else None
+        fitted = FittedModel(**vars(with_decision(fitted, method.decision, target, training, tested)))
+        inference = target.apply(fitted).inference
+    return Result(fitted, tuple(notes), inference, frozenset(files_read | model_files), origins[0], held_out)
+
+
+def _check_training(gold: Any, claims: Any, model: Any, prior: Any, decision: Any) -> None:
+    labels = setting("train.gold")
+    if claims is not None and gold is None:
+        raise SettingError(f"{setting('train.path')} names claims to fit on, but they have no labels. Add {labels}.")
+    if model is not None and prior is not None:
+        raise SettingError("A model is applied as it is, and a prior is fitted again. Give either model or prior.")
+    if model is not None and gold is not None and decision is None:
+        raise SettingError(
+            f"A model is applied instead of fitting. Give either model or {labels}. To fit it again on the labels, "
+            f"give it as {setting('prior')}; to fit only its thresholds, add a {setting('decision')}."
+        )
+
+
+def _starting_from(model: Method, keeps_thresholds: bool) -> Method:
+    """The method that fits the model's evidence again."""
+    if not isinstance(model.evidence, RefittableEvidence):
+        raise SettingError(
+            f"{name_of(model.evidence)} evidence has no estimates to start from, so it cannot be a {setting('prior')}. "
+            f"Give a model that was fitted with {setting('preset', 'auto')}, or fit on all the claims."
+        )
+    if keeps_thresholds:
+        add_note(
+            f"The thresholds are still the prior's, and no precision is promised for them. To choose them again, give "
+            f"a {setting('decision')}.",
+            Kind.ASSUMED,
+        )
+    return replace(model, evidence=model.evidence.as_prior())
+
+
+def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> tuple[Method, list[InMemory]]:
+    """The method with its types and scales, and a table of each of the claims. The first has the corrections."""
+    if corrections is None or corrections.covered.is_empty():
+        method, inputs = _typed(method, inputs)
+        return method, [InMemory(tabulate(each, method.grouping)) for each in inputs]
+    method, inputs = _typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
+    target, *others = (tabulate(each, method.grouping) for each in inputs)
+    return method, [InMemory(target, corrections.covered), *map(InMemory, others)]
+
+
+def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:
+    if method.types:
+        gold = with_true_spellings(gold, claims.table, method.types, method.scales)
+    training = Training(claims, gold, target)
+    if training.is_empty:
+        raise InputError(
+            f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
+            f"spelt as in the claims, or name the claims that it belongs to with {setting('train.path')}."
+        )
+    if target.corrections is not None and claims is not target:
+        text = f"The corrections are kept, but only the claims in {setting('train.path')} teach the model."
+        add_note(text, Kind.SET_ASIDE)
+    return training
 
 
 def _check_typed_slots(method: Method, inputs: Sequence[Claims]) -> None:

@@ -10,7 +10,7 @@ from sfvjax._util.checks import check_count
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames, TableLayout
-from sfvjax.data.table import categories, entity_hashes
+from sfvjax.data.table import categories, deal
 from sfvjax.errors import SettingError
 from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.inputs import read_claims, read_gold
@@ -60,15 +60,14 @@ def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, A
     claims = encoded(claims)  # Once for all the folds.
     labels = read_gold(gold, scoring.get("columns"), claims.origin)
     labelled = pl.col("entity").is_in(labels.covered["entity"].implode())
-    claimed = categories(claims.rows["entity"]).to_frame().filter(labelled)
-    entities = claimed.with_columns(hash=entity_hashes(claimed["entity"])).sort("hash", "entity")["entity"]
+    entities = categories(claims.rows["entity"]).to_frame().filter(labelled)["entity"]
     check_count("train.folds", folds, least=2)
     if folds > len(entities):
         raise SettingError(f"{setting('train.folds')} is {folds}, but only {len(entities)} entities have labels.")
 
     values = []
-    for fold in range(folds):
-        held = pl.col("entity").is_in(entities[fold::folds].implode())
+    for fold in deal(entities, folds):
+        held = pl.col("entity").is_in(fold.implode())
         other_labels = Gold(labels.rows.filter(~held), labels.covered.filter(~held))
         result = aggregate(claims, train_gold=other_labels, **method)
         values.append(result.values.filter(held))

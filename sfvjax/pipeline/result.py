@@ -9,27 +9,31 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.progress import STAGES
+from sfvjax._util.wording import setting
 from sfvjax.data.claims import Origin
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.fusion.fused import Fused
+from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.fusion.inference import Inference
 from sfvjax.io.folder import check_out, staged, write_json
 from sfvjax.io.paths import PathLike
-from sfvjax.io.tables import TableLike
+from sfvjax.io.tables import TableLike, guard_formulas
 from sfvjax.io.text import recording_reads
-from sfvjax.method import Model
 from sfvjax.metrics.baselines import compare, with_measured_precision
 from sfvjax.metrics.evaluation import Metrics, by_name, measure
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import load_key, slot_frame
 from sfvjax.notes import Note
+from sfvjax.pipeline.model import FittedModel
 from sfvjax.records.assembly import Assembly
 from sfvjax.records.translation import RecordTranslation
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
+from sfvjax.report.hints import hints
 from sfvjax.report.page import render, render_for_notebook
+from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
 from sfvjax.types.gold import estimate_errors, true_spellings
 from sfvjax.types.scales import declared_tolerance
 
@@ -39,8 +43,7 @@ class Result:
     """Probabilities and decisions. The frames are Polars frames, with the columns of the output files.
 
     Attributes:
-        model: The fitted method, which `aggregate(..., model=result.model)` applies to other claims.
-        notes: What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`.
+        model: The fitted method, which can be saved and applied to other claims.
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "London", "Paris"]})
@@ -58,18 +61,25 @@ class Result:
     1.0
     """
 
-    model: Model
-    notes: tuple[Note, ...]
-    _table: ClaimTable
+    model: FittedModel
+    _notes: tuple[Note, ...]
     _inference: Inference
-    _files_read: frozenset[Path] = frozenset()
-    _origin: Origin | None = None
+    _files_read: frozenset[Path]
+    _origin: Origin
+    _held_out: HeldOut | None
 
     def __repr__(self) -> str:
         return self._fused.totals.headline()
 
     def _repr_html_(self) -> str:
         return render_for_notebook(self._fused, self.notes)
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`."""
+        corrections = self._inference.corrections
+        hinted = hints(self._table, self._fused.x, typed=self.model.types)
+        return (*self._notes, *(corrections.notes() if corrections else ()), *hinted)
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -93,6 +103,33 @@ class Result:
     def sources(self) -> pl.DataFrame:
         """A row for each source."""
         return self._fused.totals.sources
+
+    @cached_property
+    def held_out(self) -> pl.DataFrame:
+        """The candidates that `train_gold` labels, each with its `probability` from a fit without its fold's labels.
+
+        `label` is 1 or 0, and `eligible` says whether a low enough threshold accepts it. `matched_probability` has the
+        same rank among this model's probabilities, so it can be compared with a threshold. Those of one `unit`, an
+        entity or a record, are in the same of five folds. Corrected slots are left out.
+        """
+        if self._held_out is None:
+            raise SettingError(f"Held-out predictions need labels. Give them in {setting('train.gold')}.")
+        return self._held_out.candidates
+
+    def review(self, slots: int = REVIEWED_SLOTS) -> pl.DataFrame:
+        """The slots most worth a person's time, each with its `answer`, its `doubt` and its `choices`.
+
+        Fill in the empty `correction` column, and give the table to `aggregate` as `corrections`. Write a value, or
+        several with | between them, or (none) for no answer, or (ok) for the one shown. An empty cell means nothing.
+        """
+        return queue(self._fused, slots)
+
+    def audit(self, entities: int, seed: int = 0) -> pl.DataFrame:
+        """The slots of a random sample of the entities, as `review` shows them but with an empty `verified` column.
+
+        Fill that in from the top in the same way, and give the table to `aggregate` as `train_gold`.
+        """
+        return audit_sample(self._fused, self._origin, entities, seed)
 
     def records(self, probabilities: bool = False) -> list[dict[str, Any]]:
         """For a result of `aggregate_records`, the accepted values in the shape of the input, in the order of the ids.
@@ -161,6 +198,9 @@ class Result:
         slots: PathLike | None = None,
         metrics: Metrics | None = None,
         columns: ColumnNames | None = None,
+        review: int = REVIEWED_SLOTS,
+        audit: int = 0,
+        seed: int = 0,
         extra_scores: Mapping[str, Any] | None = None,
         extra_files: Mapping[str, str] | None = None,
         **matching: bool,
@@ -170,22 +210,30 @@ class Result:
         Args:
             out: The folder. An earlier run's files there are replaced, but never an input of this one.
             gold, slots, metrics, columns, matching: As for `score`. A merged KBP run answers all the `slots`.
+            review: How many slots `review.csv` lists. A sheet that has been filled in is never replaced.
+            audit, seed: With a number of entities, the folder also gets `audit.csv`.
             extra_scores: Further entries for `metrics.json`.
             extra_files: The text of further files, by name.
         """
         out, fused, layout = Path(out).expanduser(), self._fused, self._table.layout
+        claimed = self._inference.claimed
         with recording_reads() as files_read:
             evaluation = None if gold is None else self.evaluate(gold, slots=slots, columns=columns, **matching)
             answered = slot_frame(slots, layout) if layout and slots is not None else self._table.slots
         check_out(out, self._files_read | files_read)
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
-        sources = self.sources if evaluation is None else with_measured_precision(self.sources, self._table, evaluation)
+        sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
+        sheets = {"review": self.review(review)} | ({"audit": self.audit(audit, seed)} if audit else {})
+        tested = self.held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
 
         STAGES.info("Writing the results")
         with staged(out) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
+            files.write_sheets(folder, sheets, out)
+            if tested is not None:
+                guard_formulas(tested).write_csv(folder / "held_out.csv")
             if self._record_translation:
                 files.write_records(folder, self.records())
             files.write_sources_and_model(folder, sources, self.model)
@@ -202,12 +250,16 @@ class Result:
         return Fused(self.model, self._inference)
 
     @property
+    def _table(self) -> ClaimTable:
+        return self._inference.beliefs.table
+
+    @property
     def _record_translation(self) -> RecordTranslation | None:
-        translation = self._origin and self._origin.translation
+        translation = self._origin.translation
         return translation if isinstance(translation, RecordTranslation) else None
 
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
-        scores = {**measure(evaluation, by_name(metrics)), "comparison": compare(self._table, evaluation)}
+        scores = {**measure(evaluation, by_name(metrics)), "comparison": compare(self._inference.claimed, evaluation)}
         if self.model.scales:
             scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
             scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)

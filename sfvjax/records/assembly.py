@@ -1,5 +1,6 @@
 """Put the accepted values back into the shape of the records."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import msgspec
 import polars as pl
 
 from sfvjax._util.segments import starts
@@ -24,6 +26,7 @@ class _Answer(NamedTuple):
     spellings: list[str]
     reading: str | None
     number: float | None
+    is_correction: bool
 
 
 class _Built(NamedTuple):
@@ -61,7 +64,7 @@ class Assembly:
         """Where the sources disagree on the shape, accepted fields come before an accepted plain value."""
         if path.is_list:
             return self._list(path, place)
-        inner = self._object(path, place) if place.fields else _Built({}, False)
+        inner = self._object(path, place) if self._inner_places(path, place) else _Built({}, False)
         if inner.is_filled:
             return inner
         if accepted := self._accepted.get((place.entity, path.name)):
@@ -81,13 +84,20 @@ class Assembly:
 
         fields = {name: self._absent(path.schema.field(name).is_list) for name in path.schema.names}
         is_filled = False
-        for name in sorted(place.fields, key=lambda name: fmean(positions[name])):
-            built = self._field(path.fields[name], place.fields[name])
+        places = self._inner_places(path, place)
+        for name in sorted(places, key=lambda name: fmean(positions[name] or [math.inf])):
+            built = self._field(path.fields[name], places[name])
             is_filled |= built.is_filled
-            if built.is_filled or name in fields or 2 * len(positions[name]) >= len(objects):
+            if built.is_filled or name in fields or 2 * len(positions[name]) >= max(len(objects), 1):
                 fields[name] = built.content
         is_row = bool(objects) and all(isinstance(each, Row) for each in objects)
         return _Built(list(fields.values()) if is_row else fields, is_filled)
+
+    def _inner_places(self, path: Path, place: Place) -> dict[str, Place]:
+        """Its fields. A correction may fill one that no source has there."""
+        if place.entity not in self._corrected_entities:
+            return place.fields
+        return {name: place.fields.get(name) or Place(place.entity, {}) for name in path.fields}
 
     def _list(self, path: Path, place: Place) -> _Built:
         entries = []
@@ -109,7 +119,8 @@ class Assembly:
             return self._shown(path.schema.members[answer.value], answer.probability)
         if path.schema.value_type is not None and answer.reading is not None:
             return self._shown(_in_standard_form(answer), answer.probability)
-        given = [each for text in answer.spellings for each in by_text[text]]
+        spellings = [answer.value] if answer.is_correction else answer.spellings
+        given = [each for text in spellings for each in by_text[text]] or _json_readings(answer.value)
         best = max(given, key=lambda each: (path.json_types[json_type(each)], text_of(each) == answer.value))
         return self._shown(best, answer.probability)
 
@@ -128,10 +139,15 @@ class Assembly:
             own_rows = table.rows.with_columns(id=table.row_candidate)
             own_rows = own_rows.filter(pl.col("value").cast(pl.String) == table.value.gather(table.row_candidate))
             typed = own_rows.select(*typed)[starts(own_rows["id"].to_numpy())].to_dict()
+        values = values.with_columns(**typed, is_correction=self.values["reason"] == "corrected")
         accepted = defaultdict(list)
-        for entity, slot, *answer in values.with_columns(**typed).filter(self.values["accepted"]).iter_rows():
+        for entity, slot, *answer in values.filter(self.values["accepted"]).iter_rows():
             accepted[entity, slot].append(_Answer(*answer))
         return accepted
+
+    @cached_property
+    def _corrected_entities(self) -> set[str]:
+        return set(self.values.filter(reason="corrected")["entity"])
 
     @cached_property
     def _chance_of_none(self) -> dict[tuple[str, str], float]:
@@ -156,6 +172,14 @@ def _by_text(place: Place) -> dict[str, list[Any]]:
         for each in plain_values(values):
             by_text[text_of(each)].append(each)
     return by_text
+
+
+def _json_readings(text: str) -> list[Any]:
+    """A text, and the number or the boolean that it may stand for."""
+    try:
+        return [text, msgspec.json.decode(text.lower(), type=bool | int | float)]
+    except msgspec.DecodeError:
+        return [text]
 
 
 def _is_mostly_objects(place: Place) -> bool:

@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path as File
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -88,6 +88,26 @@ class RecordTranslation:
         covered = pl.concat([rows.select(_SLOT), self.claimed.filter(pl.col("entity").is_in(entities))])
         return Gold(rows.select(*_SLOT, "value"), covered.unique().sort(_SLOT))
 
+    def fitting(self, corrections: Gold) -> Gold:
+        fields = dict(_fields(self.root, owner=self.root))
+        for entity, slot in corrections.covered.sort(_SLOT).iter_rows():
+            if slot not in fields:
+                raise InputError(
+                    f"A correction names the field {quoted(slot)}. The records have {listed(sorted(fields))}."
+                )
+            if entity not in fields[slot].entities:
+                raise InputError(
+                    f"A correction names {quoted(entity)}, but no record or item of that name can have the field "
+                    f"{quoted(slot)}. Name one as `answers` does, such as {quoted(min(fields[slot].entities))}."
+                )
+        values = [_member(fields[slot].schema, entity, slot, value) for entity, slot, value in corrections.rows.rows()]
+        return replace(
+            corrections, rows=corrections.rows.with_columns(value=pl.Series(values, dtype=pl.String)).unique()
+        )
+
+    def wholes(self, entities: pl.Series) -> pl.Series:
+        return entities.replace({entity: place.entity for place in self.root.places for entity in place.entities()})
+
     def _holds_records(self, source: Any) -> bool:
         if not is_paths(source) or source == []:
             return isinstance(source, list | tuple | Mapping) or hasattr(source, "model_dump")
@@ -95,6 +115,35 @@ class RecordTranslation:
         if both := sorted({file.resolve() for file in files} & {file.resolve() for file in self.files}):
             raise InputError(f"{both[0]} is one of the sources, so it cannot be their gold. Move it away from them.")
         return all(format_of(file) == "json" for file in files)
+
+
+class _Field(NamedTuple):
+    """The schema of a field's values, and the records or items that can have it."""
+
+    schema: Schema
+    entities: set[str]
+
+
+def _fields(path: Path, owner: Path) -> Iterator[tuple[str, _Field]]:
+    """Each field within a path, by its name. The `owner` is the path of the nearest items, or of the records."""
+    entities = {place.entity for place in owner.places}
+    for inner in path.fields.values():
+        yield inner.name, _Field(inner.schema, entities)
+        yield from _fields(inner, owner)
+        if inner.item:
+            yield from _fields(inner.item, inner.item)
+
+
+def _member(schema: Schema, entity: str, slot: str, value: str) -> str:
+    """A corrected value, as the schema's closed set spells it if there is one."""
+    if (members := schema.members) is None:
+        return value
+    if value.lower() not in members:
+        raise InputError(
+            f"The correction of {quoted(entity)}, {quoted(slot)} to {quoted(value)} contradicts the schema, which allows "
+            f"{listed(sorted(set(map(text_of, members.values()))))}. Change one of the two."
+        )
+    return text_of(members.get(value, members[value.lower()]))
 
 
 def read_records(

@@ -41,6 +41,7 @@ def contested(fused: Fused) -> list[dict[str, Any]]:
     threshold = fused.model.decision(table.slots)
     competes = fused.inference.beliefs.is_outermost
     margin = margins(fused.x[competes], table.slot[competes], table.slots["is_list"].to_numpy(), threshold)
+    margin[table.slot[fused.inference.beliefs.is_settled]] = np.inf
     margin = margin.round(SORT_DECIMALS)
     closest = [int(slot) for slot in _least(margin, MOST_SLOTS) if np.isfinite(margin[slot])]
     return [_slot(fused, slot, threshold[slot]) | {"margin": margin[slot]} for slot in closest]
@@ -80,7 +81,7 @@ def _candidate(fused: Fused, candidate: int) -> dict[str, Any]:
     claims = _span(table.candidate, candidate)
     supports = table.confidence[claims] > 0
     sources = table.source[claims][supports]
-    contribution = fused.inference.contribution[claims][supports].round(SORT_DECIMALS)
+    contribution = fused.inference.weighing.contribution[claims][supports].round(SORT_DECIMALS)
     return {
         "value": table.value[candidate],
         "probability": fused.x[candidate],

@@ -14,6 +14,8 @@ _NAMES_SEARCHED = 100_000  # For the names that are close to a mistyped one.
 
 # The `reason` column's words, each with what an explanation says.
 REASONS = {
+    "corrected": "accepted, because a correction gives it",
+    "refuted": "not accepted, because a correction of the slot does not give it",
     "required": "accepted, because a constraint requires it, though its slot alone would not have chosen it",
     "chosen": "accepted",
     "ancestor": "true, but a more specific value was accepted",
@@ -62,6 +64,8 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
 
 def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
+    if claims.is_empty():
+        return [*lines, "  No source claimed it."]
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
     if row.get("estimate") is not None and row["low"] < row["high"]:

@@ -1,6 +1,8 @@
 """The files of a run. A local run writes them all, and a Dask run those that can be made a partition at a time."""
 
 import json
+from collections.abc import Mapping
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp
 from sfvjax.io.tables import guard_formulas
+from sfvjax.io.tables.sheets import SHOWN
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
@@ -38,6 +41,23 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
         table.with_columns(guard_formulas(table.select(*risky_keys, *others)).get_columns()).write_csv(folder / name)
 
 
+def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame], out: Path) -> None:
+    """Each sheet as `NAME.csv`, or as `NAME-2.csv` and so on where that would replace someone's work in `out`."""
+    for name, sheet in sheets.items():
+        names = chain([f"{name}.csv"], (f"{name}-{number}.csv" for number in count(2)))
+        free = next(each for each in names if not (out / each).exists() or _is_unfilled(out / each, sheet.columns))
+        guard_formulas(sheet).write_csv(folder / free, include_bom=True)  # Excel needs the mark to read UTF-8.
+
+
+def _is_unfilled(path: Path, columns: list[str]) -> bool:
+    """Whether a file is still a sheet as a run writes it."""
+    try:
+        sheet = pl.read_csv(path.read_bytes(), infer_schema=False)
+    except (OSError, pl.exceptions.PolarsError):
+        return False
+    return sheet.columns == columns and not sheet.drop("entity", "slot", *SHOWN).to_series().count()
+
+
 def write_records(folder: Path, records: list[dict[str, Any]]) -> None:
     """Characters that some readers take for the end of a line are escaped."""
     text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
@@ -48,5 +68,6 @@ def write_kbp(folder: Path, fused: Fused, slots: pl.DataFrame) -> None:
     """The merged run, which answers the `slots` if need be with NIL, and the verdict on each input claim."""
     table, values = fused.table, fused.values
     chosen = table.rows[fused.best_row].with_columns(values["probability"]).filter(values["accepted"])
+    chosen = chosen.drop_nulls("line")  # A value that only a correction gives has no provenance, which a run needs.
     kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, slots)
     kbp.write_filter(folder / "filter.tsv", fused.claims().with_columns(accepted="verdict").collect())

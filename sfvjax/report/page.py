@@ -43,7 +43,7 @@ def render(
         sources=_ranked(sources),
         contested=contested(fused),
         slot_count=fused.totals.slots,
-        quality=None if evaluation is None else quality(fused.table, scores, evaluation),
+        quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation),
     )
 
 

@@ -13,12 +13,16 @@ _STANDARD_ERRORS = 1.645  # A Gaussian interval of that coverage reaches so far 
 _DIGITS = 12  # Further ones are rounding error.
 
 
-def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray) -> pl.DataFrame:
-    """`estimate`, `low`, `high` and, if any has one, `unit`, with a row for each candidate. `weight` is float[claims].
+def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray, is_given: np.ndarray) -> pl.DataFrame:
+    """`estimate`, `low`, `high` and, if any has one, `unit`, with a row for each candidate.
 
-    With no tolerance a candidate has one number, which is all three.
+    With no tolerance a candidate has one number, which is all three. So has one that a correction gives.
+
+    Args:
+        weight: float[claims].
+        is_given: bool[candidates], whether a correction gives it. Its row then comes first.
     """
-    row_weight = (weight * table.confidence / np.bincount(table.claim))[table.claim]
+    row_weight = (weight * ~is_given[table.candidate] * table.confidence / np.bincount(table.claim))[table.claim]
     rows = table.rows.with_columns(id=table.row_candidate, weight=row_weight)
     exact = rows.unique("id", keep="first", maintain_order=True)
     result = exact.select(estimate="number", low="number", high="number", unit="unit")

@@ -9,7 +9,7 @@ import polars as pl
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import quoted, setting
-from sfvjax.data.claims import Claims
+from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.notes import Kind, add_note
 from sfvjax.types.location import Measurements
 from sfvjax.types.numbers import read_tolerance
@@ -43,6 +43,7 @@ class Scale:
 def fit_scales(claims: Claims, types: Mapping[str, ValueType], fitted: Mapping[str, Scale]) -> dict[str, Scale]:
     """The `fitted` scales, and one for each other numeric slot type. The claims have their readings."""
     numbers = claims.rows.filter(pl.col("number").is_not_null(), pl.col("confidence") > 0)
+    numbers = numbers.filter(pl.col("source").cast(pl.String) != CORRECTOR)
     numbers = numbers.sort(*SLOT, "unit", "number", "source", "confidence")
     by_slot, scales = numbers.partition_by("slot", as_dict=True), dict(fitted)
     for slot in sorted(types.keys() - fitted.keys()):

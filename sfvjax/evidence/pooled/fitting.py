@@ -1,6 +1,6 @@
 """Fit the pooled model's estimates, without labels or with them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -14,9 +14,9 @@ from sfvjax.evidence.pooled.density import Parameters, Posterior, claim_log_odds
 from sfvjax.evidence.pooled.diagnostics import Diagnosis
 from sfvjax.evidence.pooled.estimates import Estimates, StoredParameters
 from sfvjax.evidence.pooled.observations import Observations
-from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.evidence.pooled.priors import Priors, Recalibration
 from sfvjax.evidence.pooled.provenance import TRUST_WEIGHTS
-from sfvjax.evidence.pooled.recalibration import Ballot, ballot_of, recalibrate
+from sfvjax.evidence.pooled.recalibration import Ballot, ballot_of, padded, recalibrate
 from sfvjax.evidence.pooled.traits import Traits
 from sfvjax.evidence.pooled.weighed import Weighed
 from sfvjax.evidence.protocol import LabelledClaims
@@ -26,6 +26,7 @@ from sfvjax.notes import Note
 _FOLDS = 3
 _RECALIBRATION_SPREAD = 0.7  # The standard deviation of each coefficient's prior, around its default.
 _SCORE_MARGIN = 1e-9
+_COEFFICIENTS = [field.name for field in fields(Recalibration)]
 
 
 class Fit(NamedTuple):
@@ -128,13 +129,13 @@ def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.nda
 
 def _fit_recalibration(default: dict[str, float], ballot: Ballot, label: np.ndarray) -> tuple[dict[str, float], bool]:
     """Minimise the log score of the labelled candidates, under a Gaussian prior around the default."""
+    centre, (ballot, is_real) = np.array([default[name] for name in _COEFFICIENTS]), padded(ballot)
+    label = np.pad(label, (0, len(is_real) - len(label)))
+    theta, converged = minimise(_recalibration_loss, len(centre), centre, ballot, label, is_real)
+    return dict(zip(_COEFFICIENTS, (centre + _RECALIBRATION_SPREAD * theta).tolist(), strict=True)), converged
 
-    def coefficients(theta: Any) -> dict[str, Any]:
-        return {name: value + _RECALIBRATION_SPREAD * theta[k] for k, (name, value) in enumerate(default.items())}
 
-    def objective(theta: Any, ballot: Ballot, label: Any) -> Any:
-        probability = jnp.clip(recalibrate(coefficients(theta), ballot), _SCORE_MARGIN, 1 - _SCORE_MARGIN)
-        return Log()(probability, label).sum() + theta @ theta / 2
-
-    theta, converged = minimise(objective, len(default), ballot, label)
-    return coefficients(theta.tolist()), converged
+def _recalibration_loss(theta: Any, centre: Any, ballot: Ballot, label: Any, is_real: Any) -> Any:
+    coefficients = dict(zip(_COEFFICIENTS, centre + _RECALIBRATION_SPREAD * theta, strict=True))
+    probability = jnp.clip(recalibrate(coefficients, ballot), _SCORE_MARGIN, 1 - _SCORE_MARGIN)
+    return Log()(probability, label) @ is_real + theta @ theta / 2

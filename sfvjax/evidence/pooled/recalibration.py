@@ -16,6 +16,7 @@ records.
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from sfvjax._util.segments import maxima, starts, sums
@@ -26,6 +27,7 @@ from sfvjax.solver.arrays import Array, namespace, segment_max, segment_sum
 
 # The mean of stated probabilities is weighted by their consensus to this power, so only near-unanimity brings it in.
 _CONSENSUS_POWER = 4
+_LEAST_PADDED = 2048
 _USUAL_SHARED_ERRORS = 0.1  # About that of real sources. Classes do not show their own, so they are taken to have this.
 
 
@@ -94,6 +96,18 @@ def recalibrate(coefficients: Mapping[str, Array], ballot: Ballot) -> Array:
         + coefficients["hard_by_majority"] * questions.majority
     )[question]
     return (1 - hard) * probability + hard * candidates.frequency
+
+
+def padded(ballot: Ballot) -> tuple[Ballot, np.ndarray]:
+    """The ballot at one of a few sizes, which share their compiled code; and float[candidates], 1 for the real ones.
+
+    The further candidates belong to a further question.
+    """
+    real = len(ballot.candidates.question)
+    size = max(_LEAST_PADDED, 2 ** real.bit_length())
+    candidates, questions = jax.tree.map(lambda array: np.pad(array, (0, size - len(array))), ballot)
+    candidates.question[real:] = size - 1
+    return Ballot(candidates, questions), (np.arange(size) < real).astype(float)
 
 
 def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, traits: Traits) -> Ballot:

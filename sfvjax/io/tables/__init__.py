@@ -8,7 +8,7 @@ from sfvjax.io.tables.aliases import read_aliases
 from sfvjax.io.tables.claims import read_claims
 from sfvjax.io.tables.facts import read_facts
 from sfvjax.io.tables.formulas import guard_formulas
-from sfvjax.io.tables.gold import read_gold
+from sfvjax.io.tables.gold import read_corrections, read_gold
 from sfvjax.io.tables.hierarchy import read_hierarchy
 from sfvjax.io.tables.reader import TableLike
 from sfvjax.io.tables.values import read_values
@@ -19,6 +19,7 @@ __all__ = [
     "guard_formulas",
     "read_aliases",
     "read_claims",
+    "read_corrections",
     "read_facts",
     "read_gold",
     "read_hierarchy",

@@ -31,6 +31,8 @@ class Columns:
         of_claims: Whether the table is one of claims, where an empty text cell says nothing.
         renamed: The user's name or path for some of ours, used where a table has it.
         fallback: Likewise, where a table has neither that nor our own name.
+        instead: Columns that can each take the place of `value`.
+        beside_those: Optional columns of a table that has one of those.
         crowd: crowd-kit's names, each with ours, for a table that has `task` in place of `entity`.
         wide: Whether every other named column is read too, as a source.
         numbered: Whether a table without `entity` is a matrix, whose rows are the entities.
@@ -46,6 +48,8 @@ class Columns:
     of_claims: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)
     fallback: Mapping[str, str] = field(default_factory=dict)
+    instead: tuple[str, ...] = ()
+    beside_those: tuple[str, ...] = ()
     crowd: Sequence[tuple[str, str]] = ()
     wide: bool = False
     numbered: bool = False
@@ -59,8 +63,11 @@ class Columns:
         choices = [*self.renamed.items(), *((name, name) for name in (*self.required, *self.optional))]
         if "task" in keys and not any(_field(theirs, keys) for ours, theirs in choices if ours == "entity"):
             choices += self.crowd
+        choices += self.fallback.items()
+        if any(name in keys for name in self.instead):
+            choices += [(name, name) for name in (*self.instead, *self.beside_those)]
         found: dict[str, Field] = {}
-        for ours, theirs in (*choices, *self.fallback.items()):
+        for ours, theirs in choices:
             if ours not in found and (place := _field(theirs, keys)) and place not in found.values():
                 found[ours] = place
         return found
@@ -85,7 +92,7 @@ class Columns:
         return found | {BY_SOURCE + name: Field(position) for position, name in sources.items()}
 
     def _missing(self, found: Mapping[str, Field]) -> list[str]:
-        supplied = {"value"} if any(name.startswith(BY_SLOT) for name in found) else set()
+        supplied = {"value"} if any(name.startswith(BY_SLOT) or name in self.instead for name in found) else set()
         supplied |= {"entity"} if self.numbered else set()
         return [name for name in self.required if name not in found and name not in supplied]
 

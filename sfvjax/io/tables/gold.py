@@ -1,4 +1,6 @@
-"""Gold tables."""
+"""Tables of true values: gold, and corrections."""
+
+from dataclasses import replace
 
 import polars as pl
 
@@ -9,16 +11,19 @@ from sfvjax.errors import InputError
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
+from sfvjax.io.tables.sheets import CORRECTION, SHOWN, VERIFIED, filled_rows
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind
+
+_SLOT = ["entity", "slot"]
 
 
 def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
     """Read true values from `entity, slot, value`, each once.
 
     A row with an empty value says that its slot is covered and has no answer. Without `slot`, each entity
-    has one slot, named "value".
+    has one slot, named "value". A filled-in audit sheet serves too.
 
     Args:
         source: Tables; or the values alone, as a pandas Series, a dict by entity, or for a matrix an array.
@@ -28,17 +33,51 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
     >>> read_gold(pl.DataFrame({"entity": ["Ada"], "value": ["London"]})).rows.rows()
     [('Ada', 'value', 'London')]
     """
-    origin = origin or Origin()
+    tables = _read_labels(source, columns, origin or Origin(), VERIFIED)
+    if not any(len(table.rows) for table in tables):
+        raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
+    return _gold(tables)
+
+
+def read_corrections(source: TableLike, columns: ColumnNames | None, origin: Origin) -> Gold:
+    """Read corrections, which may be none, from tables like those of gold and from filled-in review sheets."""
+    tables = _read_labels(source, columns, origin, CORRECTION)
+    corrections = _gold(tables)
+    answered = corrections.rows.select(pl.struct(_SLOT)).to_series().implode()
+    for table in tables:
+        contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(_SLOT).is_in(answered)).to_series()
+        table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
+    return corrections
+
+
+def _read_labels(source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str) -> list[Table]:
+    """`filled_in` is the column that holds the values if a table is a sheet."""
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
     with using_encoding(origin.layout.encoding):
-        tables = [_labelled_rows(table, origin) for table in with_slots(read_tables(source, wanted))]
-    rows = pl.concat([table.rows.select("entity", "slot", "value") for table in tables])
-    if rows.is_empty():
-        raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
+        tables = with_slots(read_tables(source, replace(wanted, may_be_empty=filled_in == CORRECTION)))
+    return [_labelled_rows(_with_values(table, filled_in), origin) for table in tables]
+
+
+def _gold(tables: list[Table]) -> Gold:
+    rows = pl.concat([table.rows.select(*_SLOT, "value") for table in tables])
     return Gold(
         rows=rows.drop_nulls("value").unique(maintain_order=True),
-        covered=rows.select("entity", "slot").unique(maintain_order=True),
+        covered=rows.select(_SLOT).unique(maintain_order=True),
         notes=notes_on(tables),
+    )
+
+
+def _with_values(table: Table, filled_in: str) -> Table:
+    """A column of corrections comes before the values beside it, which are those that it corrects."""
+    if table.has("value") and not (filled_in == CORRECTION and table.has(CORRECTION)):
+        return table
+    if table.has(filled_in):
+        return replace(filled_rows(table, filled_in), value_names=frozenset([filled_in]))
+    if filled_in == CORRECTION:
+        raise InputError(f"{table.name} is an audit sample, which has labels. Give it as {setting('train.gold')}.")
+    raise InputError(
+        f"{table.name} is a review queue, whose slots are not a random sample and so cannot serve as gold. "
+        f"Give it as {setting('corrections')}."
     )
 
 
@@ -53,6 +92,8 @@ def _columns(given: dict[str, str], origin: Origin) -> Columns:
     return Columns(
         required=("entity", *(by_slot or ["value"])),
         optional=("slot", "source"),
+        instead=(CORRECTION, VERIFIED),
+        beside_those=SHOWN,
         renamed=keys | values,
         fallback={} if values else inherited,
         crowd=(TASK, WORKER, ("value", "true_label"), LABEL),

@@ -1,0 +1,151 @@
+"""Accept as much as a precision allows: an expected one, or one that labels promise."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.checks import check_number
+from sfvjax._util.wording import setting
+from sfvjax.decide.bounds import Trials
+from sfvjax.decide.thresholds import TIE_DECIMALS, Cuts, Threshold
+from sfvjax.notes import Kind, add_note
+
+_TESTED_CUTS = 100  # Each answers another hundredth of the slots.
+# A sequence of tests ends at its first failure, which one unlucky label can cause where there are few. So sequences
+# start at 3, 9, 27... times the fewest labels that could pass.
+_START_RATIO = 3
+_JUST_BELOW = 1e-8  # What is accepted must exceed its threshold.
+_NOTHING = 1.0  # No probability exceeds it.
+_MOST_LABELS_ASKED = 100_000
+
+
+@dataclass(frozen=True)
+class Precision:
+    """Accept as much as keeps the precision at `target`.
+
+    Without `confidence`, that is the mean probability of what is accepted, which is only as good as the calibration.
+
+    With `confidence` it is a promise. The cut is chosen by Learn then Test (Angelopoulos et al., 2021) from held-out
+    predictions for the training labels, which must be a random sample of the entities. The precision above the cut then
+    reaches the target with that probability. If the labels cannot show this for any cut, nothing is accepted, and a note
+    says how many would be needed.
+
+    >>> candidates = pl.DataFrame({"probability": [0.9, 0.8, 0.3], "eligible": True})
+    >>> Precision(0.8).fit(candidates, candidates.clear()).single
+    0.3
+    """
+
+    target: float = 0.9
+    distinct: bool = True
+    confidence: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        check_number("decision.target", self.target, most=1, strict=self.confidence is not None)
+        if self.confidence is not None:
+            check_number("decision.confidence", self.confidence, most=1, strict=True)
+
+    @property
+    def needs_held_out(self) -> bool:
+        return self.confidence is not None
+
+    def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
+        cuts = Cuts.of(candidates)
+        cut = (
+            self._expected(cuts)
+            if self.confidence is None
+            else _Promise(self.target, self.confidence).cut(cuts, labelled)
+        )
+        return Threshold(single=cut, list=cut, distinct=self.distinct)
+
+    def _expected(self, cuts: Cuts) -> float:
+        add_note(
+            f"The precision of {self.target:g} is expected from the probabilities, and is not promised: the true one is "
+            f"often lower. For a promise, set {setting('decision.confidence')} and give {setting('train.gold')}.",
+            Kind.PROMISE,
+        )
+        levels_accepted = (cuts.correct >= self.target * cuts.accepted).sum()
+        return float(np.append(cuts.probability, 0)[levels_accepted])
+
+
+@dataclass(frozen=True)
+class _Promise:
+    target: float
+    confidence: float
+
+    def cut(self, cuts: Cuts, labelled: pl.DataFrame) -> float:
+        """The lowest threshold that passes the tests."""
+        if labelled.is_empty() or not len(cuts.probability):
+            return self._refuse(f"there are no labels in {setting('train.gold')}", self._fewest_trials)
+        shares = np.arange(1, _TESTED_CUTS + 1) / _TESTED_CUTS
+        tested = np.unique(np.searchsorted(cuts.accepted / cuts.accepted[-1], shares))
+        levels, answers = cuts.probability[tested], labelled.filter("eligible")
+        probability = answers["matched_probability"].to_numpy().round(TIE_DECIMALS)
+        trials = Trials.above(levels, probability, answers["label"].to_numpy(), answers["unit"])
+
+        entities = labelled["unit"].n_unique()
+        passed = self._passing(trials)
+        if not passed:
+            return self._refuse(
+                f"{entities:,} labelled entities do not show it", self._entities_needed(trials, entities)
+            )
+        last = passed[-1]
+        add_note(
+            f"With {100 * self.confidence:g}% confidence, the precision of the answers is at least {self.target:g}, if the "
+            f"{entities:,} labelled entities are a random sample. Held out, {trials.precision[last]:.3f} of their "
+            f"answers above the cut were right. It accepts {cuts.accepted[tested[last]] / cuts.accepted[-1]:.0%} of "
+            "the possible answers.",
+            Kind.PROMISE,
+        )
+        return max(float(levels[last]) - _JUST_BELOW, 0.0)
+
+    @property
+    def _fewest_trials(self) -> int:
+        """So many pass if all are right."""
+        return math.ceil(math.log(1 - self.confidence) / math.log(self.target))
+
+    def _passing(self, trials: Trials) -> list[int]:
+        """The cuts that pass the fallback procedure (Wiens, 2003), which errs with a chance of `1 - confidence`.
+
+        The starts share that risk evenly. A cut that passes hands its risk on to the next one, and one that fails loses it.
+        """
+        starts = self._starts(trials.count)
+        own_risk = np.bincount(starts, minlength=len(trials.count)) * (1 - self.confidence) / len(starts)
+        passed, risk = [], 0.0
+        for cut, p_value in enumerate(trials.p_value(self.target)):
+            risk += own_risk[cut]
+            if p_value < risk:
+                passed.append(cut)
+            else:
+                risk = 0.0
+        return passed
+
+    def _starts(self, count: np.ndarray) -> list[int]:
+        """They depend on the numbers of trials, and not on which were right. With few, the one start has them all."""
+        sizes = [_START_RATIO * self._fewest_trials]
+        while _START_RATIO * sizes[-1] <= count.max() / 2:
+            sizes.append(_START_RATIO * sizes[-1])
+        return [int(np.argmax(count >= min(size, count.max()))) for size in sizes]
+
+    def _entities_needed(self, trials: Trials, entities: int) -> int | None:
+        """How many would pass if they were right as often as these. None if no number would."""
+        for needed in np.geomspace(entities, max(entities, _MOST_LABELS_ASKED), _TESTED_CUTS).round():
+            if self._passing(Trials(*(counts * needed / entities for counts in trials))):
+                return int(needed)
+        return None
+
+    def _refuse(self, cause: str, needed: int | None) -> float:
+        if needed is None:
+            remedy = "Even the likeliest answers were right less often. Lower the target, or add better sources."
+        else:
+            remedy = (
+                f"It needs about {needed:,} labelled entities, or more if further ones are wrong more often. "
+                f"{setting('review.audit')} draws a sample to label."
+            )
+        add_note(
+            f"Nothing is accepted, because a precision of {self.target:g} cannot be promised with "
+            f"{100 * self.confidence:g}% confidence: {cause}. {remedy}",
+            Kind.PROMISE,
+        )
+        return _NOTHING

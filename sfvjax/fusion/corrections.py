@@ -1,0 +1,135 @@
+"""Corrections: what people have settled, whatever the sources say.
+
+A correction is grouped with the claims, as if one more source had made it. So it finds the candidate that it spells, or
+makes a new one. The evidence sees the table without that source, and constraints then pin each corrected slot.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from sfvjax._util.segments import sums
+from sfvjax._util.wording import counted, first_few, quoted, setting
+from sfvjax.constraints.coherence import Coherence
+from sfvjax.data.claims import CORRECTOR, Claims, Gold
+from sfvjax.data.nesting import Nesting
+from sfvjax.data.table import ClaimTable
+from sfvjax.errors import InputError
+from sfvjax.notes import Kind, Note
+from sfvjax.solver.linear import Linear
+
+CORRECTIONS_NAME = "corrections"  # Among the constraints.
+_SLOT = ["entity", "slot"]
+
+
+def with_correction_rows(claims: Claims, given: Gold) -> Claims:
+    """The claims, with a row from `CORRECTOR` for each corrected value."""
+    singles = given.rows.filter(~pl.col("slot").is_in(sorted(claims.list_slots))).sort(*_SLOT, "value")
+    for (entity, slot), rivals in singles.filter(pl.struct(_SLOT).is_duplicated()).group_by(_SLOT, maintain_order=True):
+        raise InputError(
+            f"The corrections give {' and '.join(map(quoted, rivals['value']))} for {quoted(entity)}, {quoted(slot)}, "
+            f"which is single-valued. Keep one, or name the slot in {setting('data.list_slots')}. "
+            r"In a review sheet, a | that is part of a value is written \|."
+        )
+    added = given.rows.with_columns(source=pl.lit(CORRECTOR), confidence=1.0)
+    if "empty" in claims.rows.columns:
+        added = added.with_columns(empty=False)
+    return replace(claims, rows=pl.concat([claims.rows.cast({pl.Enum: pl.String}), added], how="diagonal"))
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """Corrections in their table.
+
+    Attributes:
+        table: The claims together with the corrections' rows.
+        slots: `entity` and `slot` of the corrected slots, also those with no answer.
+    """
+
+    table: ClaimTable
+    slots: pl.DataFrame
+
+    @cached_property
+    def is_own(self) -> np.ndarray:
+        """bool[claims]: whether it is a correction."""
+        return (self.table.sources == CORRECTOR).to_numpy()[self.table.source]
+
+    @cached_property
+    def is_given(self) -> np.ndarray:
+        """bool[candidates]: whether a correction gives it."""
+        return sums(self.is_own, self.table.candidate) > 0
+
+    @cached_property
+    def is_claimed(self) -> np.ndarray:
+        """bool[candidates]: whether a source has a row for it."""
+        return sums(~self.is_own, self.table.candidate) > 0
+
+    @cached_property
+    def is_settled(self) -> np.ndarray:
+        """bool[candidates]: whether its slot is corrected."""
+        is_corrected = np.zeros(len(self.table.slots), bool)
+        is_corrected[self.table.slots.with_row_index().join(self.slots, on=_SLOT, how="semi")["index"]] = True
+        return is_corrected[self.table.slot]
+
+    @cached_property
+    def claimed(self) -> ClaimTable:
+        """The table of what the sources say."""
+        return self.table.only(~self.is_own)
+
+    def among_claimed(self, nesting: Nesting) -> Nesting:
+        place = np.cumsum(self.is_claimed) - 1
+        kept = self.is_claimed[nesting.child] & self.is_claimed[nesting.parent]
+        return Nesting(place[nesting.child[kept]], place[nesting.parent[kept]])
+
+    def pinned(self, coherence: Coherence) -> Coherence:
+        """Also require `x = 1` of the given values and of those that they lie within, and `x = 0` of their rivals.
+
+        A bound on a corrected slot's sum is only an expectation, so it is lifted.
+        """
+        is_true, nesting = self.is_given.copy(), coherence.nesting
+        while not is_true[ancestors := nesting.parent[is_true[nesting.child]]].all():
+            is_true[ancestors] = True
+        settled = np.flatnonzero(self.is_settled)
+        truth = is_true[settled].astype(float)
+        # A true candidate gets the row -x <= -1, and a false one x <= 0.
+        matrix = sp.csr_array((1 - 2 * truth, (np.arange(len(settled)), settled)), (len(settled), len(is_true)))
+        bound = coherence.bound.copy()
+        bound[self.table.slot[settled]] = np.inf
+        return replace(coherence, bound=bound, rows=(*coherence.rows, Linear(matrix, -truth, CORRECTIONS_NAME)))
+
+    def describe(self, row: int) -> str:
+        """The correction behind a row that `pinned` added."""
+        table = self.table
+        slot = int(table.slot[self.is_settled][row])
+        entity, name = table.slots.select(_SLOT).row(slot)
+        values = " and ".join(map(quoted, table.value.filter(self.is_given & (table.slot == slot))))
+        return f"the correction of {quoted(entity)}, {quoted(name)} to {values or 'no answer'}"
+
+    def as_labels(self, others: Gold | None) -> Gold | None:
+        """The corrections as labels of the claimed slots, in place of any others there. None if that leaves none."""
+        claimed = self.claimed
+        is_true = self.is_given[self.is_claimed][claimed.row_candidate]
+        # A correction does not judge citations, so those of a true value count as right.
+        columns = [name for name in (others.rows.columns if others else ()) if name in claimed.rows.columns]
+        rows = claimed.rows.filter(is_true).select(columns or [*_SLOT, "value"]).cast({pl.Enum: pl.String})
+        covered = claimed.slots.select(_SLOT).join(self.slots, on=_SLOT, how="semi")
+        if others is None:
+            return Gold(rows, covered) if len(covered) else None
+        rows = pl.concat([others.rows.join(self.slots, on=_SLOT, how="anti"), rows], how="diagonal")
+        labelled = claimed.slots.select(_SLOT).join(others.covered, on=others.covered.columns, how="semi")
+        return Gold(rows, pl.concat([labelled, covered]).unique(maintain_order=True))
+
+    def notes(self) -> Iterator[Note]:
+        """A mistyped name, or one that a spreadsheet has changed, looks like a slot that no source answered."""
+        unclaimed = self.slots.join(self.claimed.slots, on=_SLOT, how="anti").sort(_SLOT)
+        if len(unclaimed):
+            names = first_few([f"({quoted(entity)}, {quoted(slot)})" for entity, slot in unclaimed.iter_rows()])
+            yield Note(
+                f"Kept the corrections of {counted(len(unclaimed), 'slot')} that no source answered: {names}. "
+                "If those were meant for other slots, spell their names as the claims do.",
+                Kind.UNCLAIMED,
+            )

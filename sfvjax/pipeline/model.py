@@ -1,0 +1,54 @@
+"""A model as users hold it: to apply, to save and to fit again."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import sfvjax
+from sfvjax.data.claims import Claims
+from sfvjax.fusion import model_file
+from sfvjax.io.folder import staged
+from sfvjax.io.paths import PathLike
+from sfvjax.io.tables import TableLike
+from sfvjax.method import Model, resolved
+
+if TYPE_CHECKING:
+    from sfvjax.pipeline.result import Result
+
+
+@dataclass(frozen=True)
+class FittedModel(Model):
+    """What `Result.model` and `load_model` give. It never changes, so threads can share it.
+
+    >>> import sfvjax
+    >>> from sfvjax.io.simulate import simulate
+    >>> sfvjax.aggregate(simulate(entities=20)[0], preset="auto").model.save("model.json")
+    >>> model = sfvjax.load_model("model.json")
+    >>> model.apply([{"source": "team01_1", "entity": "Ada", "value": "London"}]).values["value"].to_list()
+    ['London']
+    """
+
+    def apply(self, claims: TableLike | Claims, **options: Any) -> "Result":
+        """Answer claims as a batch would. With no claims, the result is empty. The options are those of `aggregate`."""
+        return sfvjax.aggregate(claims, model=self, **options)
+
+    def refit(self, claims: TableLike | Claims, **options: Any) -> "Result":
+        """Fit the evidence on new claims and labels, with this model as its prior. See `aggregate`."""
+        return sfvjax.aggregate(claims, prior=self, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, in one step, so that a server never reads half of it."""
+        path = Path(path).expanduser()
+        with staged(path.parent, replaces=()) as folder:
+            (folder / path.name).write_text(model_file.dumps(self), encoding="utf-8")
+
+
+def load_model(path: PathLike, **parts: Any) -> FittedModel:
+    """Read a `model.json`. Give again, by keyword, any part that the file could not hold.
+
+    >>> import sfvjax
+    >>> sfvjax.aggregate([{"source": "a", "entity": "Ada", "value": "London"}], loss="huber").model.save("model.json")
+    >>> load_model("model.json").loss
+    Huber(delta=0.25)
+    """
+    return FittedModel(**vars(model_file.load(path, resolved(parts))))

@@ -1,0 +1,85 @@
+"""Sheets for people to fill in: the slots most worth their time, and a random sample to label."""
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.checks import check_count
+from sfvjax._util.segments import maxima, sums
+from sfvjax.data.claims import Origin
+from sfvjax.fusion.fused import Fused
+from sfvjax.io.tables.sheets import CORRECTION, VERIFIED, joined
+
+REVIEWED_SLOTS = 100
+MOST_CHOICES, MOST_BACKERS = 8, 5  # In one cell. Accepted values are all in `answer`.
+_SORT_DECIMALS, _SHOWN_DECIMALS = 9, 3
+
+
+def queue(fused: Fused, slots: int) -> pl.DataFrame:
+    """So many of the slots that are not corrected yet, from the most doubtful."""
+    check_count("review.slots", slots)
+    doubt, open_slots = doubts(fused).round(_SORT_DECIMALS), _open_slots(fused)
+    return _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
+
+
+def audit_sample(fused: Fused, origin: Origin, entities: int, seed: int) -> pl.DataFrame:
+    """The uncorrected slots of so many entities, drawn evenly at random and listed in the order of the draw."""
+    check_count("review.audit", entities)
+    check_count("review.seed", seed)
+    open_slots = _open_slots(fused)
+    unit = origin.units(fused.table.slots["entity"].gather(open_slots)).rank("dense").to_numpy().astype(int) - 1
+    turn = np.random.default_rng(seed).permutation(unit.max(initial=-1) + 1)[unit]
+    order = np.argsort(turn, kind="stable")
+    return _sheet(fused, open_slots[order[turn[order] < entities]], VERIFIED, doubts(fused))
+
+
+def doubts(fused: Fused) -> np.ndarray:
+    """float[slots]: the chance that its answer is wrong, or for a list that any value is.
+
+    Where a threshold has held a likely value back, it is the chance that the likeliest answer is wrong, which may be
+    that there is none.
+    """
+    table, x, accepted = fused.table, fused.x, fused.verdicts.accepted
+    unanswered = np.maximum(maxima(x, table.slot), fused.inference.beliefs.none)
+    single = np.where(sums(accepted, table.slot) > 0, sums(x * accepted, table.slot), unanswered)
+    whole_list = np.ones(len(table.slots))
+    np.multiply.at(whole_list, table.slot, np.where(accepted, x, np.maximum(x, 1 - x)))
+    return 1 - np.where(table.slots["is_list"], whole_list, single)
+
+
+def _open_slots(fused: Fused) -> np.ndarray:
+    return np.flatnonzero(sums(fused.inference.beliefs.is_settled, fused.table.slot) == 0)
+
+
+def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> pl.DataFrame:
+    """A row for each of these slots, in their order."""
+    table = fused.table
+    ids = np.flatnonzero(np.isin(table.slot, slots))
+    values = fused.values[ids].with_columns(id=ids, slot_id=table.slot[ids])
+    values = values.join(_backers(fused, ids), on="id", how="left")
+    values = values.sort("accepted", pl.col("probability").round(_SORT_DECIMALS), -pl.col("id"), descending=True)
+    backers = _first_few(pl.col("backers"), MOST_BACKERS, ", ").fill_null("nobody")
+    choice = pl.format("{} ({}: {})", "value", pl.col("probability").round(2).abs(), backers)
+    cells = values.group_by("slot_id").agg(answer=pl.col("value").filter("accepted"), choices=choice)
+    rows = table.slots[slots].with_columns(slot_id=slots).join(cells, on="slot_id", maintain_order="left")
+    return rows.select(
+        "entity",
+        "slot",
+        joined(pl.col("answer")).replace("", None),
+        pl.lit(None, pl.String).alias(to_fill),
+        doubt=doubt[slots].round(_SHOWN_DECIMALS) + 0.0,  # Adding 0 drops the sign of -0.
+        choices=_first_few(pl.col("choices"), MOST_CHOICES, " | "),
+    )
+
+
+def _backers(fused: Fused, candidates: np.ndarray) -> pl.DataFrame:
+    """For the `id` of each of these candidates, the list of its sources, from the one that counted most."""
+    table = fused.table
+    claims = np.flatnonzero(np.isin(table.candidate, candidates) & (table.confidence > 0))
+    claims = claims[np.argsort(-fused.inference.weighing.contribution[claims].round(_SORT_DECIMALS), kind="stable")]
+    backers = pl.DataFrame({"id": table.candidate[claims], "backers": table.sources.gather(table.source[claims])})
+    return backers.group_by("id").agg("backers")
+
+
+def _first_few(texts: pl.Expr, most: int, separator: str) -> pl.Expr:
+    more = pl.when(texts.list.len() > most).then(pl.format(" and {} more", texts.list.len().cast(int) - most))
+    return texts.list.head(most).list.join(separator) + more.fill_null("")
