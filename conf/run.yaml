@@ -46,5 +46,8 @@ review:
   audit: 0  # draw so many entities at random into audit.csv, to label for train.gold
   seed: 0  # of that draw
 
+source_value: false  # measure what each source is worth, by a fit without it
+costs: null  # a table of source,cost or a dict: also find the best subset for each budget
+
 model: null  # a saved model.json to apply, instead of fitting
 prior: null  # a saved model.json to fit again, starting from what it knows

@@ -19,6 +19,8 @@ from sfvjax.pipeline.model import FittedModel as FittedModel
 from sfvjax.pipeline.model import load_model as load_model
 from sfvjax.pipeline.records import aggregate_records as aggregate_records
 from sfvjax.pipeline.result import Result as Result
+from sfvjax.pipeline.source_value import best_subsets as best_subsets
+from sfvjax.pipeline.source_value import source_value as source_value
 from sfvjax.records.translation import read_records as read_records
 from sfvjax.solver.api import Solution as Solution
 from sfvjax.solver.api import solve as solve

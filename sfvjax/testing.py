@@ -112,11 +112,9 @@ def check_evidence(
     """
     read = _claims(claims, list_slots, seed)
     fused = _fuse_in_any_order(read, _method(preset, evidence=evidence), seed)
-    table, inference = fused.table, fused.inference
-    _require(
-        inference.weighing.contribution.shape == table.source.shape, "`contribution` must have a number for each claim."
-    )
-    _require(inference.weighing.trust.shape == table.claim.shape, "`trust` must have a number for each input row.")
+    table, weighing = fused.table, fused.inference.weighing
+    _require(weighing.contribution.shape == table.source.shape, "`contribution` must have a number for each claim.")
+    _require(weighing.trust.shape == table.claim.shape, "`trust` must have a number for each input row.")
     for alone in _some_entities(read, seed):
         in_batch = fused.values.filter(entity=alone.rows["entity"][0])["evidence"]
         by_itself = _fuse(alone, fused.model).values["evidence"]

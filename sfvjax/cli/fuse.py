@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import polars as pl
 from omegaconf import DictConfig, OmegaConf
 
 from sfvjax._util.wording import counted
@@ -16,16 +17,20 @@ from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
 from sfvjax.io.folder import check_out
 from sfvjax.io.paths import Paths, expand
+from sfvjax.io.tables import guard_formulas
+from sfvjax.io.tables.sheets import joined
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.method import PARTS
 from sfvjax.pipeline.aggregation import aggregate, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
 from sfvjax.pipeline.records import check_no_table_settings
 from sfvjax.pipeline.result import Result
+from sfvjax.pipeline.source_value import SourceStudy
 from sfvjax.records.translation import read_records
 
-SHOWN_ANSWERS = 12
+SHOWN_ROWS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
+_LOCAL_KEYS = ("corrections", "prior", "review.audit", "source_value", "costs")
 _READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
 
 
@@ -63,15 +68,22 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             extra_scores["cross_validation"] = cross_validate(
                 claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **method
             )
+        worth = {}
+        if config.source_value or config.costs is not None:
+            training = {"train_gold": train["gold"], "train_claims": train_claims, "model": config.model}
+            worth = _worth(SourceStudy(claims, gold, plain(config.costs), method | training), config.costs is not None)
+        extra_files = {name: guard_formulas(table).write_csv() for name, table in worth.items()}
         extras: dict[str, Any] = {
             "review": config.review.slots,
             "audit": config.review.audit,
             "seed": config.review.seed,
             "extra_scores": extra_scores,
-            "extra_files": {"config.yaml": OmegaConf.to_yaml(config)},
+            "extra_files": {"config.yaml": OmegaConf.to_yaml(config), **extra_files},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
-    _show(result, scores, out)
+    _show(result, scores)
+    _show_worth(worth, has_gold=gold is not None)
+    display.show(f"Results are in {out}")
     if not _has_model(config) and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
         display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
@@ -102,8 +114,9 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
             "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
             "Fit and score on a sample with the local engine, then apply its model.json here with model=."
         )
-    if config.corrections is not None or config.prior is not None or config.review.audit:
-        raise SettingError("engine=dask takes no corrections, prior or review.audit. Use the local engine for those.")
+    for key in _LOCAL_KEYS:
+        if OmegaConf.select(config, key):
+            raise SettingError(f"engine=dask does not take {key}. Leave out one of the two.")
     method, model_files = choose_method("paper", config.model, parts)
     check_out(out, model_files)
     with display.progress():
@@ -149,15 +162,12 @@ def _cache_compilations() -> None:
         jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
-def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
-    answers = result.answers
+def _show(result: Result, scores: Mapping[str, Any]) -> None:
     display.show(result)
     for note in result.notes:
         display.show(f"Note: {note}")
     print()
-    display.show_table(answers.head(SHOWN_ANSWERS).to_dicts())
-    if len(answers) > SHOWN_ANSWERS:
-        display.show(f"and {counted(len(answers) - SHOWN_ANSWERS, 'more row')} in answers.csv")
+    _show_first_rows(result.answers, "answers.csv")
     if held_out := scores.get("cross_validation"):
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
@@ -169,7 +179,31 @@ def _show(result: Result, scores: Mapping[str, Any], out: Path) -> None:
             display.show_pairs(f"Estimates of {slot}", errors.items())
         grouping = scores.get("grouping") or {}
         display.show_pairs("Grouping F1", ((name, rates["f1"]) for name, rates in grouping.items() if "f1" in rates))
-    display.show(f"Results are in {out}")
+
+
+def _worth(study: SourceStudy, has_costs: bool) -> dict[str, pl.DataFrame]:
+    """The study's tables, by the names of their files."""
+    tables = {"source_value.csv": study.sources.drop("budgets", strict=False)}
+    if has_costs:
+        tables["best_subsets.csv"] = study.subsets.with_columns(joined(pl.col("sources")))
+    return tables
+
+
+def _show_worth(tables: Mapping[str, pl.DataFrame], has_gold: bool) -> None:
+    for name, table in tables.items():
+        print()
+        _show_first_rows(table.drop("basis"), name)
+    if tables and not has_gold:
+        display.show(
+            "With no data.gold, these scores are expected ones: they take the fused probabilities for the truth."
+        )
+
+
+def _show_first_rows(table: pl.DataFrame, file: str) -> None:
+    if len(table):
+        display.show_table(table.head(SHOWN_ROWS).to_dicts())
+    if len(table) > SHOWN_ROWS:
+        display.show(f"and {counted(len(table) - SHOWN_ROWS, 'more row')} in {file}")
 
 
 def _comparison_row(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,7 @@ class Coherence:
 
 def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
     """Call each constraint once: first those that nest values, since the others depend on that."""
+    constraints = constraints if len(table.slot) else ()
     candidates = table.candidates.with_columns(spellings=table.spellings())
     early = {k: _requirements(part, candidates) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)

@@ -96,7 +96,7 @@ class ClaimTable:
         return self._by_reply(self.source)
 
     def _by_reply(self, values: np.ndarray) -> np.ndarray:
-        result = np.empty(self.reply.max() + 1, values.dtype)
+        result = np.empty(self.reply.max(initial=-1) + 1, values.dtype)
         result[self.reply] = values
         return result
 
@@ -168,10 +168,13 @@ class ClaimTable:
         """The claims in a boolean mask, and only the candidates, slots and sources that they have."""
         candidates = sums(claims, self.candidate) > 0
         part = self._part(sums(candidates, self.slot) > 0, candidates, claims)
-        used, source = np.unique(part.source, return_inverse=True)
-        sources = self.sources.gather(used)
-        rows = part.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(sources)))
-        return replace(part, rows=rows, sources=sources, source=source)
+        return part.among_sources(self.sources.gather(np.unique(part.source)).to_list())
+
+    def among_sources(self, names: list[str]) -> "ClaimTable":
+        """The same claims, with these sorted names as the `sources`. They must include those that have claims."""
+        rows = self.rows.with_columns(pl.col("source").cast(pl.String).cast(pl.Enum(names)))
+        sources = pl.Series("source", names, pl.String)
+        return replace(self, rows=rows, sources=sources, source=positions(names, self.sources)[self.source])
 
     def _part(self, slots: np.ndarray, candidates: np.ndarray, claims: np.ndarray) -> "ClaimTable":
         rows = claims[self.claim]

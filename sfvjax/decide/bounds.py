@@ -35,13 +35,13 @@ class Trials(NamedTuple):
         return cls(right=worth * right[answers], wrong=worth * (answers - right[answers]))
 
     @property
-    def count(self) -> np.ndarray:
+    def total(self) -> np.ndarray:
         return self.right + self.wrong
 
     @property
     def precision(self) -> np.ndarray:
         """0 where there are no trials."""
-        return self.right / (self.count + (self.count == 0))
+        return self.right / (self.total + (self.total == 0))
 
     def p_value(self, precision: float) -> np.ndarray:
         """The chance of so few wrong answers if the true precision were only this."""

@@ -9,7 +9,7 @@ import polars as pl
 from sfvjax._util.checks import check_number
 from sfvjax._util.wording import setting
 from sfvjax.decide.bounds import Trials
-from sfvjax.decide.thresholds import TIE_DECIMALS, Cuts, Threshold
+from sfvjax.decide.thresholds import TIE_DECIMALS, Cuts, Threshold, lots
 from sfvjax.notes import Kind, add_note
 
 _TESTED_CUTS = 100  # Each answers another hundredth of the slots.
@@ -17,6 +17,8 @@ _TESTED_CUTS = 100  # Each answers another hundredth of the slots.
 # start at 3, 9, 27... times the fewest labels that could pass.
 _START_RATIO = 3
 _JUST_BELOW = 1e-8  # What is accepted must exceed its threshold.
+# Votes give many answers one probability. If the target allows only some of them, this lets a cut take that part.
+_SPREAD = 1e-5
 _NOTHING = 1.0  # No probability exceeds it.
 _MOST_LABELS_ASKED = 100_000
 
@@ -29,8 +31,8 @@ class Precision:
 
     With `confidence` it is a promise. The cut is chosen by Learn then Test (Angelopoulos et al., 2021) from held-out
     predictions for the training labels, which must be a random sample of the entities. The precision above the cut then
-    reaches the target with that probability. If the labels cannot show this for any cut, nothing is accepted, and a note
-    says how many would be needed.
+    reaches the target with that probability. If the labels cannot show this for any cut, nothing is accepted, and a
+    note says how many would be needed.
 
     >>> candidates = pl.DataFrame({"probability": [0.9, 0.8, 0.3], "eligible": True})
     >>> Precision(0.8).fit(candidates, candidates.clear()).single
@@ -51,22 +53,18 @@ class Precision:
         return self.confidence is not None
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
-        cuts = Cuts.of(candidates)
-        cut = (
-            self._expected(cuts)
-            if self.confidence is None
-            else _Promise(self.target, self.confidence).cut(cuts, labelled)
-        )
-        return Threshold(single=cut, list=cut, distinct=self.distinct)
-
-    def _expected(self, cuts: Cuts) -> float:
+        if self.confidence is not None:
+            cut = _Promise(self.target, self.confidence).cut(candidates.filter("eligible"), labelled)
+            return Threshold(single=cut, list=cut, distinct=self.distinct, spread=_SPREAD * (cut < _NOTHING))
         add_note(
-            f"The precision of {self.target:g} is expected from the probabilities, and is not promised: the true one is "
+            f"The precision of {self.target:g} is expected from the probabilities, not promised, and the true one is "
             f"often lower. For a promise, set {setting('decision.confidence')} and give {setting('train.gold')}.",
             Kind.PROMISE,
         )
+        cuts = Cuts.of(candidates)
         levels_accepted = (cuts.correct >= self.target * cuts.accepted).sum()
-        return float(np.append(cuts.probability, 0)[levels_accepted])
+        first_rejected = float(np.append(cuts.probability, 0)[levels_accepted])
+        return Threshold(single=first_rejected, list=first_rejected, distinct=self.distinct)
 
 
 @dataclass(frozen=True)
@@ -74,31 +72,30 @@ class _Promise:
     target: float
     confidence: float
 
-    def cut(self, cuts: Cuts, labelled: pl.DataFrame) -> float:
-        """The lowest threshold that passes the tests."""
-        if labelled.is_empty() or not len(cuts.probability):
+    def cut(self, eligible: pl.DataFrame, labelled: pl.DataFrame) -> float:
+        """The lowest threshold that passes the tests. They are tried from the highest, where the labels have no say."""
+        if labelled.is_empty():
             return self._refuse(f"there are no labels in {setting('train.gold')}", self._fewest_trials)
+        if eligible.is_empty():
+            return _NOTHING
         shares = np.arange(1, _TESTED_CUTS + 1) / _TESTED_CUTS
-        tested = np.unique(np.searchsorted(cuts.accepted / cuts.accepted[-1], shares))
-        levels, answers = cuts.probability[tested], labelled.filter("eligible")
-        probability = answers["matched_probability"].to_numpy().round(TIE_DECIMALS)
-        trials = Trials.above(levels, probability, answers["label"].to_numpy(), answers["unit"])
+        cuts = np.quantile(_standing(eligible, "probability"), 1 - shares, method="lower")
+        answers, entities = labelled.filter("eligible"), labelled["unit"].n_unique()
+        standing = _standing(answers, "matched_probability")
+        trials = Trials.above(cuts, standing, answers["label"].to_numpy(), answers["unit"])
 
-        entities = labelled["unit"].n_unique()
         passed = self._passing(trials)
         if not passed:
-            return self._refuse(
-                f"{entities:,} labelled entities do not show it", self._entities_needed(trials, entities)
-            )
+            needed = self._entities_needed(trials, entities)
+            return self._refuse(f"the labels of {entities:,} entities do not show it", needed)
         last = passed[-1]
         add_note(
-            f"With {100 * self.confidence:g}% confidence, the precision of the answers is at least {self.target:g}, if the "
-            f"{entities:,} labelled entities are a random sample. Held out, {trials.precision[last]:.3f} of their "
-            f"answers above the cut were right. It accepts {cuts.accepted[tested[last]] / cuts.accepted[-1]:.0%} of "
-            "the possible answers.",
+            f"With {100 * self.confidence:g}% confidence, the precision is at least {self.target:g}, if the "
+            f"{entities:,} labelled entities are a random sample. The cut accepts about {shares[last]:.0%} of the "
+            f"possible answers. Held out, {trials.precision[last]:.1%} of the labelled ones above it were right.",
             Kind.PROMISE,
         )
-        return max(float(levels[last]) - _JUST_BELOW, 0.0)
+        return max(round(float(cuts[last]) - _JUST_BELOW, TIE_DECIMALS), 0.0)
 
     @property
     def _fewest_trials(self) -> int:
@@ -108,10 +105,10 @@ class _Promise:
     def _passing(self, trials: Trials) -> list[int]:
         """The cuts that pass the fallback procedure (Wiens, 2003), which errs with a chance of `1 - confidence`.
 
-        The starts share that risk evenly. A cut that passes hands its risk on to the next one, and one that fails loses it.
+        The starts share that risk evenly. A cut that passes hands its risk on, and one that fails loses it.
         """
-        starts = self._starts(trials.count)
-        own_risk = np.bincount(starts, minlength=len(trials.count)) * (1 - self.confidence) / len(starts)
+        starts = self._starts(trials.total)
+        own_risk = np.bincount(starts, minlength=len(trials.total)) * (1 - self.confidence) / len(starts)
         passed, risk = [], 0.0
         for cut, p_value in enumerate(trials.p_value(self.target)):
             risk += own_risk[cut]
@@ -149,3 +146,8 @@ class _Promise:
             Kind.PROMISE,
         )
         return _NOTHING
+
+
+def _standing(candidates: pl.DataFrame, probability: str) -> np.ndarray:
+    """What must exceed the cut of a `Threshold` with our spread."""
+    return candidates[probability].to_numpy().round(TIE_DECIMALS) - _SPREAD * lots(candidates["entity"])

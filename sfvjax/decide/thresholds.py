@@ -9,11 +9,13 @@ import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax.data.spelling import with_normal_keys
+from sfvjax.data.table import entity_hashes
 from sfvjax.notes import Kind, add_note
 
 NO_THRESHOLD = -1.0  # Every probability exceeds it.
 TIE_DECIMALS = 10  # Probabilities that agree to this many decimals are equal.
 _EVEN_ODDS = 0.5
+_HASHES = 2**32
 _LEAST_BETA = 1e-3
 _BLOCK_SHARE, _LEAST_BLOCK = 0.01, 10  # So many eligible candidates with one probability are a block.
 _CLEARANCE = 0.05  # A cut stays this share of a block's probability away from it.
@@ -50,6 +52,8 @@ class Threshold:
         by_slot: Thresholds for slot types, which take the place of those two.
         distinct: Of two list values that look like spellings of one, accept only the more probable.
         verdict: A claim whose candidate exceeds this passes validation even if that is not accepted.
+        spread: Each entity's thresholds are higher by up to this much, by a hash of its name. So a cut can accept a
+            fixed part of the many answers that have one and the same probability.
 
     >>> Threshold(single=0.6, list=0.4)(pl.DataFrame({"type": ["born_in", "children"], "is_list": [False, True]}))
     array([0.6, 0.4])
@@ -60,6 +64,7 @@ class Threshold:
     by_slot: Mapping[str, float] = field(default_factory=dict)
     distinct: bool = False
     verdict: float | None = None
+    spread: float = field(default=0.0, repr=False)
     is_fixed: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -68,6 +73,7 @@ class Threshold:
         if self.verdict is not None:
             check_number("decision.verdict", self.verdict, most=1)
         check_number("decision.list", self.list, most=1)
+        check_number("decision.spread", self.spread, most=1)
         check_numbers("The threshold", self.by_slot, most=1)
 
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> "Threshold":
@@ -75,11 +81,20 @@ class Threshold:
 
     def __call__(self, slots: pl.DataFrame) -> np.ndarray:
         """Each slot's threshold, with -1 for none."""
-        by_kind = pl.when("is_list").then(self.list).otherwise(NO_THRESHOLD if self.single is None else self.single)
-        threshold = pl.col("type").replace_strict(
-            with_normal_keys(self.by_slot), default=by_kind, return_dtype=pl.Float64
+        thresholds = np.where(
+            slots["is_list"].to_numpy(), self.list, NO_THRESHOLD if self.single is None else self.single
         )
-        return slots.select(threshold).to_series().to_numpy()
+        if self.by_slot:
+            own = slots["type"].replace_strict(with_normal_keys(self.by_slot), default=np.nan, return_dtype=pl.Float64)
+            thresholds = np.where(own.is_nan(), thresholds, own)
+        if self.spread:
+            thresholds = thresholds + self.spread * lots(slots["entity"]) * (thresholds != NO_THRESHOLD)
+        return thresholds.astype(float)
+
+
+def lots(entities: pl.Series) -> np.ndarray:
+    """A number for each name that is as good as drawn evenly from 0 to 1, and is the same in every run."""
+    return entity_hashes(entities) / _HASHES
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,7 @@ from sfvjax.io.tables.claims import slot_names
 from sfvjax.method import Method
 from sfvjax.notes import collecting_notes
 from sfvjax.report import files
+from sfvjax.report.hints import unseen_sources
 
 PARTITION_ROWS = 2_000_000
 
@@ -100,6 +101,7 @@ class Dask:
             STAGES.info("Solving and writing the results")
             totals = Totals.of_partitions(run_each(client, tasks.write, partitions, model, folder, scratch, warn=True))
             files.write_sources_and_model(folder, totals.sources, model)
+            notes += unseen_sources(method, totals.sources["source"])
             shutil.rmtree(scratch)
         return "\n".join([totals.headline(len(partitions)), *notes])
 

@@ -13,7 +13,14 @@ from sfvjax.errors import SettingError
 from sfvjax.io.formats import format_of
 from sfvjax.io.inputs import holds_kbp
 from sfvjax.io.paths import Paths, expand, is_paths
-from sfvjax.io.tables.claims import RowCounts, check_slots_exist, checked_claims, claim_columns, notes_on_claims
+from sfvjax.io.tables.claims import (
+    RowCounts,
+    check_slots_exist,
+    checked_claims,
+    claim_columns,
+    notes_on_claims,
+    require_claims,
+)
 from sfvjax.io.tables.frames import scan_parquet
 from sfvjax.io.tables.reader import have_column, read_table, with_slots
 from sfvjax.io.tables.sources import source_names, with_sources
@@ -72,7 +79,9 @@ def combine(stored: Sequence[Stored], lists: ListSlots, layout: TableLayout) -> 
     """All the claims as one partition, and the notes on them."""
     outlines = list({piece.outline.name: piece.outline for piece in stored}.values())
     notes = [note for piece in stored for note in piece.notes]
-    notes += notes_on_claims(outlines, [piece.counts for piece in stored], layout)
+    counts = [piece.counts for piece in stored]
+    require_claims(outlines, counts)
+    notes += notes_on_claims(outlines, counts, layout)
     have_column(outlines, "slot")
     check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([piece.slots for piece in stored]))
     return Partition(tuple(piece.file for piece in stored if piece.counts.claims), lists.all), notes

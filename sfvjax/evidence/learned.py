@@ -64,23 +64,29 @@ class Learned(Pooled):
     def _corrected(self, estimates: Estimates, held_out: Weighed, labelled: LabelledClaims) -> Estimates:
         """Minimise the loss of the labelled candidates, plus a Gaussian prior on the correction's parameters.
 
-        The parameters are `theta * prior_scale`, so that `theta` has a standard normal prior. Constraints that join
-        slots are left out.
+        The parameters are `centre + prior_scale * theta`, so that `theta` has a standard normal prior. The centre is
+        0, or an earlier fit. Constraints that join slots are left out.
         """
         table, sources, loss = labelled.table, len(estimates.sources), _proper_loss(labelled.loss)
         provenance, label = correction.fit_provenance(held_out, labelled.gold, labelled.label, sources)
+        earlier = estimates.learned
+        types = sorted({*table.types, *(earlier.types if earlier else ())})
+        if earlier is not None:
+            earlier = earlier.laid_over(np.arange(sources), types)
+            provenance = provenance if any(provenance) else earlier.provenance
         weighed = correction.with_provenance(held_out, provenance)
-        blocks = correction.design(weighed, sources, table.types, with_pairs=sources * len(table.types) <= _MAX_PAIRS)
+        blocks = correction.design(weighed, sources, types, with_pairs=sources * len(types) <= _MAX_PAIRS)
         widths = [block.shape[1] for block in blocks.values()]
         prior_scale = np.repeat([_SPREADS[name] for name in blocks], widths) / np.sqrt(self.shrinkage)
-        design = _by_candidate_then_slot(blocks, weighed) * prior_scale
+        centre = np.concatenate([_centre(earlier, name, width) for name, width in zip(blocks, widths, strict=True)])
+        design = _by_candidate_then_slot(blocks, weighed)
         count, loss_scale = len(label), _curvature(Log()) / _curvature(loss)
 
         def objective(
             theta: jax.Array, entries: tuple, start: jax.Array, weight: jax.Array, label: jax.Array
         ) -> jax.Array:
             value, row, column = entries
-            change = jax.ops.segment_sum(value * theta[column], row, design.shape[0])
+            change = jax.ops.segment_sum(value * (centre + prior_scale * theta)[column], row, design.shape[0])
             log_odds = start + change[:count] + change[count + table.slot]
             x = jax.nn.sigmoid(log_odds).clip(correction.MARGIN, 1 - correction.MARGIN)
             if self.through_projection:
@@ -89,10 +95,16 @@ class Learned(Pooled):
 
         data = (design.data, design.row, design.col), correction.start(weighed), weighed.term_weight, label
         theta, converged = minimise(objective, len(prior_scale), *data)
-        parameters = np.split(theta * prior_scale, np.cumsum(widths)[:-1])
+        parameters = np.split(centre + prior_scale * theta, np.cumsum(widths)[:-1])
         by_block = {name: values.tolist() for name, values in zip(blocks, parameters, strict=True)}
-        learned = Correction(types=table.types, provenance=provenance, **by_block)
+        learned = Correction(types=types, provenance=provenance, **by_block)
         return replace(estimates, learned=learned, converged=estimates.converged and converged)
+
+
+def _centre(earlier: Correction | None, block: str, width: int) -> np.ndarray:
+    """Either fit may have had too many pairs of source and slot type to give them parameters."""
+    values = [] if earlier is None else getattr(earlier, block)
+    return np.array(values, float) if len(values) == width else np.zeros(width)
 
 
 def _proper_loss(loss: Loss) -> Loss:

@@ -78,6 +78,9 @@ class EvidenceModel(Protocol):
 
     What it makes of a slot must depend only on that slot's claims, so that a slot gets the same answer alone, in a
     batch and on a cluster.
+
+    Attributes:
+        sources: Optional: the names of those that it has seen. A run that applies it to another says so in a note.
     """
 
     def __call__(self, claims: WeightedClaims, /) -> Terms: ...

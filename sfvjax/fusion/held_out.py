@@ -16,6 +16,7 @@ from sfvjax.method import Method, Model
 from sfvjax.notes import collecting_notes
 
 FOLDS = 5
+MATCHED = "matched_probability"
 _COLUMNS = ("entity", "slot", "value", "type", "is_list", "unit", "label", "eligible", "probability")
 
 
@@ -43,11 +44,9 @@ class HeldOut:
         for units in deal(whole.filter(pl.col("label").is_not_nan())["unit"], FOLDS):
             is_held = whole["unit"].is_in(units.implode())
             predicted = self._predictions(self._fitted_without(whole["entity"].filter(is_held)))
-            part = whole.with_columns(
-                *predicted["probability", "eligible"], matched_probability=_matched(predicted, scale)
-            )
+            part = whole.with_columns(*predicted["probability", "eligible"], _matched(predicted, scale))
             parts.append(part.filter(is_held, pl.col("label").is_not_nan()))
-        return pl.concat(parts).sort("index").select(*_COLUMNS, "matched_probability")
+        return pl.concat(parts).sort("index").select(*_COLUMNS, MATCHED)
 
     def _fitted_without(self, entities: pl.Series) -> Model:
         gold, is_kept = self.training.gold, ~pl.col("entity").is_in(entities.implode())
@@ -77,6 +76,6 @@ def _matched(predicted: pl.DataFrame, scale: np.ndarray) -> pl.Series:
     probability = predicted["probability"].to_numpy().round(TIE_DECIMALS)
     own = np.sort(probability[predicted["eligible"].to_numpy()])
     if not len(own) or not len(scale):
-        return pl.Series(probability)
+        return pl.Series(MATCHED, probability)
     share_below = (own.searchsorted(probability, "left") + own.searchsorted(probability, "right")) / (2 * len(own))
-    return pl.Series(scale[(share_below * len(scale)).astype(int).clip(max=len(scale) - 1)])
+    return pl.Series(MATCHED, scale[(share_below * len(scale)).astype(int).clip(max=len(scale) - 1)])

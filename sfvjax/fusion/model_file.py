@@ -28,7 +28,7 @@ from sfvjax.method import PARTS, Method, Model, with_parts
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 3
+FORMAT, VERSION = "sfvjax model", 4
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -142,7 +142,7 @@ def _read(path: PathLike) -> Model:
             f"up to {VERSION}. Upgrade sfvjax."
         )
     try:
-        for migrate in (_from_version_1, _from_version_2)[content["version"] - 1 :]:
+        for migrate in (_from_version_1, _from_version_2, _from_version_3)[content["version"] - 1 :]:
             content = migrate(content)
         content |= {
             group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
@@ -173,6 +173,15 @@ def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
     if "panel" in (fitted := content["evidence"].get("fitted") or {}):
         fitted["panel"]["records"] = None
     return {**content, "types": {}, "scales": {}}
+
+
+def _from_version_3(content: dict[str, Any]) -> dict[str, Any]:
+    """Thresholds had no spread, and pooled evidence did not count its answers or serve as a prior."""
+    if "fitted" in content["evidence"]:
+        content["evidence"]["refit"] = False
+    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
+        fitted["answers"] = None
+    return {**content, "decision": {**content["decision"], "spread": 0.0}}
 
 
 def _with_normal_names(content: Any) -> Any:

@@ -48,7 +48,8 @@ class Weighing:
 
 def weigh(model: Model, table: ClaimTable, nesting: Nesting) -> Weighing:
     weight = claim_weights(model.weights, table)
-    terms = model.evidence(WeightedClaims(table, weight, nesting))
+    # No evidence model need cope with a request that has no claims.
+    terms = model.evidence(WeightedClaims(table, weight, nesting)) if len(weight) else Terms(weight, weight, table.slot)
     if not isinstance(terms, Terms):
         raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
     terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))

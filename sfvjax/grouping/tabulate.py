@@ -87,7 +87,7 @@ def _candidates(
         }
     )
 
-    given = pl.Series(grouping(spellings))
+    given = pl.Series(grouping(spellings) if len(spellings) else [])
     if len(given) != len(spellings) or given.has_nulls():
         raise SettingError(f"The grouping {name_of(grouping)} must return a label for each row of the spellings.")
     label, preferences = ranks(given), []
@@ -95,7 +95,7 @@ def _candidates(
         typed = rows.select("meaning", "off_centre")[example_row]
         label = ranks((typed["meaning"] + len(label)).fill_null(pl.Series(label)))
         preferences.append(-typed["off_centre"].fill_null(0).to_numpy())
-    if categories(rows["source"])[0] == CORRECTOR:
+    if categories(rows["source"]).first() == CORRECTOR:
         is_correction = sums(_codes(rows["source"]) == 0, row_spelling) > 0
         label = _with_corrections_apart(label, slot, is_correction)
         preferences.insert(0, is_correction)

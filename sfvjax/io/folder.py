@@ -16,6 +16,7 @@ from sfvjax.errors import SettingError
 RUN_FILES = (
     *("answers.csv", "records.jsonl", "values.csv", "values.parquet", "claims.parquet", "sources.csv"),
     *("ensemble.tsv", "filter.tsv", "metrics.json", "model.json", "config.yaml", "report.html", "held_out.csv"),
+    *("source_value.csv", "best_subsets.csv"),
 )
 _SIGNS_OF_A_RUN = {"model.json", "values.parquet"}
 _LOCK = ".sfvjax.lock"

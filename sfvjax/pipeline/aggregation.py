@@ -35,6 +35,7 @@ from sfvjax.method import Method
 from sfvjax.notes import Kind, add_note, collecting_notes
 from sfvjax.pipeline.model import FittedModel
 from sfvjax.pipeline.result import Result
+from sfvjax.report.hints import unseen_sources
 from sfvjax.types import ValueType
 from sfvjax.types.gold import with_true_spellings
 from sfvjax.types.readings import with_readings
@@ -123,7 +124,7 @@ def aggregate(
         STAGES.info("Reading the claims")
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
         inputs = [claims] if train_claims is None else [claims, train_claims]
-        read = [encoded(each) for each in read_together(inputs, lists, scores, layout)]
+        read = [encoded(each) for each in read_together(inputs, lists, scores, layout, may_be_empty=model is not None)]
         origins = [each.origin for each in read]
         gold = None if train_gold is None else read_gold(train_gold, gold_columns, origins[-1])
         corrected = None if corrections is None else read_corrections(corrections, gold_columns, origins[0])
@@ -145,6 +146,7 @@ def aggregate(
         tested = held_out.candidates if held_out and needs_held_out(method.decision) else None
         fitted = FittedModel(**vars(with_decision(fitted, method.decision, target, training, tested)))
         inference = target.apply(fitted).inference
+        notes += () if model is None else unseen_sources(fitted, target.table.sources)
     return Result(fitted, tuple(notes), inference, frozenset(files_read | model_files), origins[0], held_out)
 
 

@@ -1,7 +1,7 @@
 """Cross-validation by entity: an honest estimate from the labels that a method is fitted on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -9,11 +9,11 @@ import polars as pl
 from sfvjax._util.checks import check_count
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
-from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import categories, deal
 from sfvjax.errors import SettingError
 from sfvjax.grouping.tabulate import encoded
-from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.io.inputs import read_gold, read_with_options
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
 from sfvjax.metrics import Evaluation
@@ -49,8 +49,8 @@ def cross_validate(
     ['brier', 'folds']
     """
     chosen = by_name(metrics)
-    layout = {field.name: method.pop(field.name) for field in fields(TableLayout) if field.name in method}
-    read = read_claims(claims, list_slots, scores, columns=columns, wide=wide, **layout)
+    reading = {"list_slots": list_slots, "scores": scores, "columns": columns, "wide": wide}
+    read, method = read_with_options(claims, reading | method)
     evaluation = held_out(read, gold, folds, method, slots=slots, columns=gold_columns, **(matching or {}))
     return {**measure(evaluation, chosen), "folds": folds}
 

@@ -49,6 +49,6 @@ def load_model(path: PathLike, **parts: Any) -> FittedModel:
     >>> import sfvjax
     >>> sfvjax.aggregate([{"source": "a", "entity": "Ada", "value": "London"}], loss="huber").model.save("model.json")
     >>> load_model("model.json").loss
-    Huber(delta=0.25)
+    Huber(delta=0.1)
     """
     return FittedModel(**vars(model_file.load(path, resolved(parts))))

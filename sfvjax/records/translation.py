@@ -92,18 +92,15 @@ class RecordTranslation:
         fields = dict(_fields(self.root, owner=self.root))
         for entity, slot in corrections.covered.sort(_SLOT).iter_rows():
             if slot not in fields:
-                raise InputError(
-                    f"A correction names the field {quoted(slot)}. The records have {listed(sorted(fields))}."
-                )
+                raise InputError(f"A correction names the field {quoted(slot)}. Choose among {listed(sorted(fields))}.")
             if entity not in fields[slot].entities:
                 raise InputError(
                     f"A correction names {quoted(entity)}, but no record or item of that name can have the field "
                     f"{quoted(slot)}. Name one as `answers` does, such as {quoted(min(fields[slot].entities))}."
                 )
         values = [_member(fields[slot].schema, entity, slot, value) for entity, slot, value in corrections.rows.rows()]
-        return replace(
-            corrections, rows=corrections.rows.with_columns(value=pl.Series(values, dtype=pl.String)).unique()
-        )
+        rows = corrections.rows.with_columns(value=pl.Series(values, dtype=pl.String))
+        return replace(corrections, rows=rows.unique())
 
     def wholes(self, entities: pl.Series) -> pl.Series:
         return entities.replace({entity: place.entity for place in self.root.places for entity in place.entities()})
@@ -140,8 +137,8 @@ def _member(schema: Schema, entity: str, slot: str, value: str) -> str:
         return value
     if value.lower() not in members:
         raise InputError(
-            f"The correction of {quoted(entity)}, {quoted(slot)} to {quoted(value)} contradicts the schema, which allows "
-            f"{listed(sorted(set(map(text_of, members.values()))))}. Change one of the two."
+            f"The correction of {quoted(entity)}, {quoted(slot)} to {quoted(value)} contradicts the schema, which "
+            f"allows {listed(sorted(set(map(text_of, members.values()))))}. Change one of the two."
         )
     return text_of(members.get(value, members[value.lower()]))
 
@@ -167,8 +164,6 @@ def read_records(
         places, ids = _record_places(read_sources(sources, id_field), id_field)
         root = lay_out(places, described, layout)
         rows = claim_rows(root, tokens)
-    if rows.is_empty():
-        raise InputError("Every field of every record is empty, so there are no claims. Add some.")
     _check_keys(root, layout)
     _check_entities(root)
 

@@ -9,6 +9,7 @@ from sfvjax._util.segments import evenly_spaced, winners
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.spelling import as_numbers, likeness, look_alikes
 from sfvjax.data.table import ClaimTable, categories
+from sfvjax.method import Method
 from sfvjax.notes import Kind, Note
 from sfvjax.types import Number
 
@@ -22,7 +23,7 @@ _OFTEN = 0.02  # A token that wins this share of the slots moves a score visibly
 _MOST_LOOKED_AT = 10_000  # Candidates, in the search for numbers.
 _NEARLY_ALL = 0.8
 _SMALL_WHOLE_NUMBER, _MOST_LABELS = r"^-?[0-9]{1,2}(?:\.0)?$", 12
-_SLOTS_NAMED = 5
+_NAMES_SHOWN = 5
 _JSON = r"""^(?s:\{\s*["'].*\}|\[\s*(?:["'\[{].*|[-0-9.]+\s*,.*)?\])$"""  # Or Python's way to write the same.
 
 
@@ -45,6 +46,14 @@ def hints(table: ClaimTable, x: np.ndarray, typed: Collection[str]) -> Iterator[
         yield from _winning_tokens(table, x, values)
 
 
+def unseen_sources(model: Method, sources: pl.Series) -> Iterator[Note]:
+    """A model that knows no source by name treats them all alike, so none is new to it."""
+    known = getattr(model.evidence, "sources", None) or getattr(model.weights, "sources", None)
+    if known and (unseen := sorted(set(sources).difference(known))):
+        text = f"The model has not seen {listed(unseen, _NAMES_SHOWN)}, and takes each for a typical source."
+        yield Note(f"{text} To learn about them, give the model as a {setting('prior')}.", Kind.NEW_SOURCE)
+
+
 def _untyped_numbers(table: ClaimTable, typed: Collection[str]) -> Iterator[Note]:
     """Slot types whose values are nearly all numbers and compete, unless they are a few small ones, as labels are."""
     sample = evenly_spaced(len(table.slot), _MOST_LOOKED_AT)
@@ -63,7 +72,7 @@ def _untyped_numbers(table: ClaimTable, typed: Collection[str]) -> Iterator[Note
     for first, is_money, _ in numeric.head(1).iter_rows():
         option = setting("data.types." + first, "money" if is_money else "number")
         yield Note(
-            f"The values of {listed(numeric['slot'].to_list(), _SLOTS_NAMED)} look like numbers, but were compared as "
+            f"The values of {listed(numeric['slot'].to_list(), _NAMES_SHOWN)} look like numbers, but were compared as "
             f"text. To compare them as numbers, give each such slot a type, as in {option}.",
             Kind.ASSUMED,
         )

@@ -11,6 +11,7 @@ template: |-
     python -m sfvjax.run data.path=claims.csv preset=auto out=fused
     python -m sfvjax.run data.path=claims.csv preset=learned train.gold=gold.csv train.folds=5
     python -m sfvjax.run data=records data.path=replies data.types.total=money
+    python -m sfvjax.run data.path=claims.csv preset=auto corrections=fused/review.csv
     python -m sfvjax.run data.path=new.csv model=fused/model.json
     python -m sfvjax.run -m loss=quadratic,huber,log          # a ranked sweep
 
@@ -22,6 +23,10 @@ template: |-
     data.gold    labels to score against
     train.gold   labels to fit on
     train.folds  how many folds to cross-validate with
+    corrections  answers to keep, such as a filled-in review.csv
+    review.audit how many entities to draw at random into audit.csv
+    source_value true to measure what each source is worth; costs=FILE adds the best subsets
+    prior        a saved model.json to fit again on these claims
     model        a saved model.json to apply
     out          the folder for the results; default: a new one in outputs/
 

@@ -4,8 +4,9 @@ Each slot type that has classes is a *label set*. Two more label sets, which hav
 single-valued slots and all the lists. Arrays over classes have a last column for every other value.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -49,6 +50,13 @@ class Classes:
             .filter(pl.col("novelty") < _MOST_NOVELTY)
         )
         return cls(types["type"].to_list(), types["label"].to_list(), types["novelty"].to_list())
+
+    def followed_by(self, others: "Classes") -> "Classes":
+        """These, and then the types that only the others have."""
+        is_new = [name not in self.types for name in others.types]
+        return Classes(
+            *([*getattr(self, own.name), *compress(getattr(others, own.name), is_new)] for own in fields(self))
+        )
 
     def check(self) -> None:
         check_names("types", self.types)

@@ -14,7 +14,7 @@ Curve = list[list[float]]  # Confidences from 0 to 1, and their ranks from -1 to
 _KNOTS = 16
 _DECIMALS = 12
 _FACE_VALUE_CLAIMS = 10  # A source's confidences are taken at face value, as firmly as this many claims could show.
-_UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
+UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
 _RATED_SHARE = 0.9  # Some replies lose a row, so a type is rated if this share of all possible ratings is there.
 _LEAST_SLOTS = 10  # In fewer, sources may simply have agreed on the one value.
 
@@ -84,7 +84,7 @@ class Confidences:
         """float[claims], from -1 to 1. `known` is each of the table's sources' place among the curves, or -1."""
         if self.curves is None:
             return np.zeros(len(table.source))
-        curves = [*self.curves, _UNSEEN_CURVE]
+        curves = [*self.curves, UNSEEN_CURVE]
         return interpolate([curves[place] for place in known], table.source, reply_confidences(table))
 
 
@@ -136,4 +136,4 @@ def _fit_curves(table: ClaimTable) -> list[Curve]:
         distinct, first = np.unique(np.append(levels, [0, 1]), return_index=True)
         return [distinct.tolist(), np.append(heights, [-1, 1])[first].round(_DECIMALS).tolist()]
 
-    return [curve(levels[k], heights[k]) if count[k] else _UNSEEN_CURVE for k in range(len(count))]
+    return [curve(levels[k], heights[k]) if count[k] else UNSEEN_CURVE for k in range(len(count))]

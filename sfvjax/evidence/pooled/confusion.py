@@ -105,7 +105,7 @@ class Confusions:
         """float[confused cells]: the mutual information of an answer's source and its label, in the label set."""
         answers, label_set = self._cell_answers, self._cells[1]
         expected = sums(answers, self._matrix)[self._matrix] * self._class_share
-        return (sums(rel_entr(answers, expected), label_set) / sums(answers, label_set))[label_set]
+        return (sums(rel_entr(answers, expected), label_set) / self._set_answers)[label_set]
 
     @cached_property
     def _cell_answers(self) -> np.ndarray:
@@ -113,11 +113,17 @@ class Confusions:
         return self._claims.sum(axis=1)
 
     @cached_property
+    def _set_answers(self) -> np.ndarray:
+        """float[label sets], or 1 for one that only an earlier fit has answers in."""
+        answers = sums(self._cell_answers, self._cells[1])
+        return answers + (answers == 0)
+
+    @cached_property
     def _class_share(self) -> np.ndarray:
         """float[confused cells]: the share of all its label set's answers that give its column."""
         answers, (_, label_set, given) = self._cell_answers, self._cells
         answer = label_set * (self.seen.panel.classes.other + 1) + given
-        return sums(answers, answer)[answer] / sums(answers, label_set)[label_set]
+        return sums(answers, answer)[answer] / self._set_answers[label_set]
 
     @cached_property
     def _rule_chance(self) -> np.ndarray:

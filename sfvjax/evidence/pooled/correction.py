@@ -59,6 +59,16 @@ class Correction:
         for name in ("provenance", "claim", "confidence", "presence"):
             check_array(name, getattr(self, name), (sources,))
 
+    def laid_over(self, known: np.ndarray, types: list[str]) -> "Correction":
+        """The same correction for these slot types, and for sources whose places among ours are `known`, or -1."""
+        own_type, by_source = positions(self.types, pl.Series(types)), ("provenance", "claim", "confidence", "presence")
+        blocks = {name: np.append(getattr(self, name), 0)[known] for name in by_source}
+        blocks["type"] = np.append(self.type, 0)[own_type]
+        if self.claim_in_type:
+            pairs = np.pad(np.reshape(self.claim_in_type, (-1, len(self.types))), (0, 1))
+            blocks["claim_in_type"] = pairs[np.ix_(known, own_type)].ravel()
+        return replace(self, types=types, **{name: block.tolist() for name, block in blocks.items()})
+
     def __call__(self, weighed: Weighed) -> Weighed:
         """The evidence with its probabilities, its rows' trust and its claims' contributions corrected."""
         table, weighed = weighed.table, with_provenance(weighed, self.provenance)

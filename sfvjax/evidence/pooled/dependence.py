@@ -3,6 +3,8 @@
 If sources err independently, the chance-corrected agreement of any two is a product, `a[j] * a[k]`, where `a` is how
 well each follows the truth. So the matrix of agreements has rank one, whatever the truth is. We fit that form robustly,
 and cluster the pairs that lie well above it. Good independent sources fit it, and so do any three sources.
+
+So do copies of one poor source, which look like perfect ones. Only labels tell those apart: they show the errors.
 """
 
 import math
@@ -30,6 +32,7 @@ _MISFIT = 0.05  # How far real, unrelated sources lie from rank one, beyond samp
 _STANDARD_ERRORS = 2  # Excess agreement counts only beyond this many.
 _HEADROOM = 0.1  # Keeps the correlation small where the accuracies already explain nearly full agreement.
 _LEAST_CORRELATION = 0.25
+_LEAST_SHOWN_CORRELATION = 0.6  # Hard slots alone make the errors of unrelated sources correlate, but less than this.
 _LOOK_ALIKE_POWER = 4  # Agreement to this power is about 1 for near-copies, and about 0 for other sources.
 _EXACT_COPY_POWER = 50  # And to this power it is .6 at an agreement of .99, but .2 at .97.
 
@@ -47,14 +50,36 @@ class Families:
     correlation: list[float]
 
     @classmethod
-    def fit(cls, table: ClaimTable, classes: Classes, detect: bool) -> "Families":
+    def fit(cls, table: ClaimTable, classes: Classes, detect: bool, label: np.ndarray | None = None) -> "Families":
+        """`label` is float[candidates]: 1, 0, or NaN where there is none."""
         family, correlation = np.arange(len(table.sources)), np.zeros(len(table.sources))
         if detect:
             members, cluster, member_correlation = _detect(table, classes)
             family[members] = len(family) + cluster
             correlation[members] = member_correlation
-        if "group" in table.rows.columns:
-            family, correlation = _with_groups(table, family, correlation)
+        if detect and label is not None:
+            members, cluster, member_correlation = _detect_by_labels(table, label, np.flatnonzero(correlation == 0))
+            family[members] = 2 * len(family) + cluster
+            correlation[members] = member_correlation
+        found = cls._of(family, correlation)
+        return _with_groups(table, found) if "group" in table.rows.columns else found
+
+    def joined(self, others: "Families") -> "Families":
+        """Sources that are of one family in either are of one in the result."""
+        correlation = np.maximum(self.correlation, others.correlation)
+        return self.linked(np.arange(len(self.first)), np.array(others.first), correlation)
+
+    def linked(self, member: np.ndarray, group: np.ndarray, correlation: np.ndarray) -> "Families":
+        """Also join the members of each numbered group. A family gets the highest `correlation` of its sources."""
+        count = len(self.first)
+        # A graph that links each source to a node for its family, and to one for each of its groups.
+        source, node = np.append(np.arange(count), member), count + np.append(self.first, count + group)
+        links = sp.csr_array((np.ones(len(source)), (source, node)), (node.max() + 1, node.max() + 1))
+        family = connected_components(links)[1][:count]
+        return self._of(family, maxima(correlation, family)[family])
+
+    @classmethod
+    def _of(cls, family: np.ndarray, correlation: np.ndarray) -> "Families":
         _, first, place = np.unique(family, return_index=True, return_inverse=True)
         return cls(first[place].tolist(), correlation.round(9).tolist())
 
@@ -84,8 +109,7 @@ def _detect(table: ClaimTable, classes: Classes) -> tuple[np.ndarray, np.ndarray
     explained = np.outer(skill, skill)
     excess = _shrunk(agreement, overlap) - explained - _STANDARD_ERRORS / np.sqrt(overlap + 1)
     pair_correlation = (excess / (1 - explained + _HEADROOM)).clip(0, 1)
-    distance = squareform(1 - pair_correlation, checks=False)
-    cluster = fcluster(linkage(distance, "average"), 1 - _LEAST_CORRELATION, "distance") - 1
+    cluster = _clusters(pair_correlation, _LEAST_CORRELATION)
 
     # With few labels, experts among weak sources that share errors look just like copies. There, a cluster is a family
     # only as far as its members are exact copies, or are confirmed by the other sources less than those are.
@@ -95,6 +119,40 @@ def _detect(table: ClaimTable, classes: Classes) -> tuple[np.ndarray, np.ndarray
     correlation = (suspicion * _mean_within(pair_correlation, cluster))[cluster]
     related = correlation >= _LEAST_CORRELATION
     return active[related], cluster[related], correlation[related]
+
+
+def _detect_by_labels(table: ClaimTable, label: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, ...]:
+    """As `_detect`, among these sources, from the wrong answers that they share in labelled single-valued slots.
+
+    The correlation is Cohen's kappa for making the same error, as if any two independent errors were the same.
+    """
+    used = table.is_response & ~np.isnan(label)[table.candidate] & ~table.is_list[table.candidate]
+    source, candidate = table.source[used], table.candidate[used]
+    answers = np.bincount(source, minlength=len(table.sources))[sources]
+    sources = np.sort(
+        sources[np.argsort(-answers, kind="stable")[: min(_MOST_SOURCES, (answers >= _LEAST_OVERLAP).sum())]]
+    )
+    if len(sources) < 2:
+        return sources[:0], sources[:0], np.zeros(0)
+
+    def by_source(column: np.ndarray, entries: np.ndarray) -> sp.csr_array:
+        return sp.csr_array((entries, (source, column)), (len(table.sources), column.max() + 1))[sources].sign()
+
+    is_wrong, slot = 1 - label[candidate], table.slot[candidate]
+    replied, errors = by_source(slot, np.ones(len(slot))), by_source(candidate, is_wrong)
+    shared, own = _products(replied, replied), _products(by_source(slot, is_wrong), replied)
+    by_chance = own * own.T / shared.clip(1)
+    kappa = ((_products(errors, errors) - by_chance) / ((own + own.T) / 2 - by_chance).clip(1)).clip(0, 1)
+    # Few errors say little, and so do few right answers.
+    informative = np.minimum(own, own.T).clip(max=shared - np.maximum(own, own.T))
+    cluster = _clusters(kappa - 1 / np.sqrt(informative + 1), _LEAST_SHOWN_CORRELATION)
+    related = np.bincount(cluster)[cluster] > 1
+    return sources[related], cluster[related], _mean_within(kappa, cluster)[cluster[related]]
+
+
+def _clusters(correlation: np.ndarray, least: float) -> np.ndarray:
+    """int[sources], by average linkage of the pairs' correlations down to `least`."""
+    return fcluster(linkage(squareform(1 - correlation, checks=False), "average"), 1 - least, "distance") - 1
 
 
 def _agreements(table: ClaimTable, classes: Classes, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -180,15 +238,9 @@ def _relative_skill(skill: np.ndarray, distinctness: np.ndarray, cluster: np.nda
     return (inside * outside_count + 1e-9) / (outside_total.clip(0) + 1e-9)
 
 
-def _with_groups(table: ClaimTable, family: np.ndarray, correlation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _with_groups(table: ClaimTable, families: Families) -> Families:
     """Join the families with the declared groups."""
-    count = len(family)
     groups = table.rows.select(pl.col("source").to_physical(), pl.col("group").rank("dense")).drop_nulls().unique()
     member, group = groups["source"].to_numpy().astype(np.intp), groups["group"].to_numpy().astype(np.intp)
-    # A graph that links each source to a node for its family, and to one for each of its groups.
-    source = np.append(np.arange(count), member)
-    node = count + np.append(family, family.max() + 1 + group)
-    links = sp.csr_array((np.ones(len(source)), (source, node)), (node.max() + 1, node.max() + 1))
-    joined = connected_components(links)[1][:count]
-    declared = sums(np.bincount(group)[group] > 1, member, count) > 0
-    return joined, maxima(np.maximum(correlation, declared), joined)[joined]
+    declared = sums(np.bincount(group)[group] > 1, member, len(table.sources)) > 0
+    return families.linked(member, group, np.maximum(families.correlation, declared))

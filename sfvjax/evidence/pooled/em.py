@@ -18,6 +18,7 @@ from sfvjax.evidence.pooled.density import (
     posterior,
     prior_class_counts,
 )
+from sfvjax.evidence.pooled.memory import Memory
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.priors import Priors
 
@@ -34,20 +35,29 @@ class _Beliefs(NamedTuple):
 
 
 def fit(
-    seen: Observations, priors: Priors, label: np.ndarray | None = None, *, alike: bool = False
+    seen: Observations,
+    priors: Priors,
+    label: np.ndarray | None = None,
+    *,
+    alike: bool = False,
+    memory: Memory | None = None,
 ) -> tuple[Parameters, Posterior]:
     """The parameters at which the updates settle, and the posterior that they give.
 
     Args:
         label: float[candidates]: 1, 0, or NaN where there is none.
         alike: Give every source the typical one's rates.
+        memory: An earlier fit, as the prior.
     """
     step = _Maximisation(seen, priors, _slot_weights(seen, label, priors.label_weight), alike)
     vote = seen.vote_share if label is None else np.where(np.isnan(label), seen.vote_share, label)
     beliefs = _beliefs(seen, vote, unclaimed=np.zeros(seen.is_unclaimed.shape))
     parameters, previous = step.initial(), -np.inf
+    answers = answer_counts(seen, priors, label)
     for _ in range(MOST_ROUNDS):
         parameters = step(beliefs, parameters)
+        if memory is not None:
+            parameters = memory.parameters(parameters, seen.panel, answers)
         truth = posterior(parameters, seen, label)
         beliefs = _beliefs(seen, np.exp(truth.log_probability), truth.unclaimed)
         objective = log_density_given(truth, parameters, seen, priors.answers)
@@ -55,6 +65,14 @@ def fit(
             break
         previous = objective
     return parameters, truth
+
+
+def answer_counts(seen: Observations, priors: Priors, label: np.ndarray | None) -> np.ndarray:
+    """`Estimates.answers`."""
+    table, label_sets = seen.table, len(seen.panel.classes.exists)
+    answers = seen.amount * _slot_weights(seen, label, priors.label_weight)[table.claim_slot]
+    place = table.source * label_sets + seen.label_set[table.claim_slot]
+    return sums(answers, place, len(table.sources) * label_sets).reshape(-1, label_sets)
 
 
 def _slot_weights(seen: Observations, label: np.ndarray | None, label_weight: float) -> np.ndarray:

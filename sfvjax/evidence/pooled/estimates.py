@@ -59,6 +59,8 @@ class Estimates:
     """All that the pooled model knows, and every number that acts when it is applied.
 
     Attributes:
+        answers: [sources, label sets], how many answers the estimates rest on. A labelled one counts as several.
+            None in a file from before they were stored.
         learned: `Learned`'s correction, or None.
         converged: Whether training on labels converged, or None without labels.
     """
@@ -69,6 +71,7 @@ class Estimates:
     traits: Traits
     recalibration: dict[str, float]
     scores: SourceScores
+    answers: list[list[float]] | None
     trust_weights: provenance.TrustWeights
     learned: Correction | None
     converged: bool | None
@@ -79,6 +82,8 @@ class Estimates:
         coefficients = [self.recalibration.get(field.name, np.nan) for field in fields(Recalibration)]
         check_array("recalibration", coefficients, (len(self.recalibration),))
         self.scores.check(len(self.sources))
+        if self.answers is not None:
+            check_array("answers", self.answers, (len(self.sources), len(self.panel.classes.exists)), least=0)
         if self.learned is not None:
             self.learned.check(len(self.sources))
 

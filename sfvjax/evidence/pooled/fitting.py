@@ -13,6 +13,7 @@ from sfvjax.evidence.pooled import em
 from sfvjax.evidence.pooled.density import Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.pooled.diagnostics import Diagnosis
 from sfvjax.evidence.pooled.estimates import Estimates, StoredParameters
+from sfvjax.evidence.pooled.memory import Memory
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.priors import Priors, Recalibration
 from sfvjax.evidence.pooled.provenance import TRUST_WEIGHTS
@@ -24,6 +25,7 @@ from sfvjax.losses import Log
 from sfvjax.notes import Note
 
 _FOLDS = 3
+_COUNT_DECIMALS = 2
 _RECALIBRATION_SPREAD = 0.7  # The standard deviation of each coefficient's prior, around its default.
 _SCORE_MARGIN = 1e-9
 _COEFFICIENTS = [field.name for field in fields(Recalibration)]
@@ -42,35 +44,43 @@ class Fitter:
 
     Attributes:
         alike: Give every source the typical one's rates.
+        memory: An earlier fit, as the prior.
     """
 
     seen: Observations
     priors: Priors
     alike: bool
+    memory: Memory | None = None
 
     def fit(self) -> Fit:
         parameters, truth, traits = self._infer(label=None)
-        recalibration = asdict(self.priors.recalibration)
-        return self._summarise(parameters, truth, traits, recalibration, label=None, converged=None)
+        return self._summarise(parameters, truth, traits, self._recalibration, label=None, converged=None)
 
-    def train(self, labelled: LabelledClaims) -> tuple[Fit, Weighed]:
-        """Fit with the labels as observations, and recalibrate on them.
+    def train(self, labelled: LabelledClaims, label: np.ndarray) -> tuple[Fit, Weighed]:
+        """Fit with the labels as observations, and recalibrate on them. `label` is for the whole table.
 
         Returns:
             The fit, and its evidence for the labelled claims as if it had not seen their own labels.
         """
-        label = self.seen.table.labels(labelled.gold)
         parameters, truth, traits = self._infer(label)
         held = Observations(self.seen.panel, labelled.table, labelled.weight)
         held_out = self._held_out(held, label)
         ballot = ballot_of(held, parameters, held_out, traits)
-        recalibration, converged = _fit_recalibration(asdict(self.priors.recalibration), ballot, labelled.label)
+        recalibration, converged = _fit_recalibration(self._recalibration, ballot, labelled.label)
         fit = self._summarise(parameters, truth, traits, recalibration, label, converged)
         return fit, fit.estimates.weigh_given(held, held_out)
 
+    @property
+    def _recalibration(self) -> dict[str, float]:
+        """Before any labels of this table."""
+        return asdict(self.priors.recalibration) if self.memory is None else self.memory.earlier.recalibration
+
     def _infer(self, label: np.ndarray | None) -> tuple[Parameters, Posterior, Traits]:
-        parameters, truth = em.fit(self.seen, self.priors, label, alike=self.alike)
-        return parameters, truth, Traits.measure(self.seen, np.exp(truth.log_probability), self.priors)
+        parameters, truth = em.fit(self.seen, self.priors, label, alike=self.alike, memory=self.memory)
+        traits = Traits.measure(self.seen, np.exp(truth.log_probability), self.priors)
+        if self.memory is not None:
+            traits = self.memory.traits(traits, em.answer_counts(self.seen, self.priors, label))
+        return parameters, truth, traits
 
     def _held_out(self, held: Observations, label: np.ndarray) -> Posterior:
         """Each labelled slot's posterior from a fit without the labels of its fold of the entities.
@@ -83,7 +93,7 @@ class Fitter:
         for fold in range(slot_fold.max() + 1):
             is_hidden = table.slots["entity"].is_in(entities.filter(slot_fold == fold).implode()).to_numpy()
             other_labels = np.where(is_hidden[table.slot], np.nan, label)
-            parameters, _ = em.fit(self.seen, self.priors, other_labels, alike=self.alike)
+            parameters, _ = em.fit(self.seen, self.priors, other_labels, alike=self.alike, memory=self.memory)
             by_fold.append(posterior(parameters, held))
         return _from_own_fold(by_fold, slot_fold, held.table.slot)
 
@@ -101,18 +111,23 @@ class Fitter:
         if label is not None:
             probability = np.where(np.isnan(label), probability, label)
         diagnosis = Diagnosis(seen.table, np.exp(truth.log_probability), probability)
+        scores = diagnosis.scores(claim_log_odds(parameters, seen)[seen.cell])
+        answers, learned = em.answer_counts(seen, self.priors, label), None
+        if (memory := self.memory) is not None:
+            scores, answers, learned = memory.scores(scores, answers), answers + memory.answers, memory.learned
         estimates = Estimates(
             format=2,
             panel=seen.panel,
             parameters=StoredParameters.of(parameters),
             traits=traits,
             recalibration=recalibration,
-            scores=diagnosis.scores(claim_log_odds(parameters, seen)[seen.cell]),
+            scores=scores,
+            answers=answers.round(_COUNT_DECIMALS).tolist(),
             trust_weights=TRUST_WEIGHTS,
-            learned=None,
+            learned=learned,
             converged=converged,
         )
-        look_alike = [] if self.alike else diagnosis.look_alike_notes(has_labels=label is not None)
+        look_alike = [] if self.alike or self.memory else diagnosis.look_alike_notes(has_labels=label is not None)
         return Fit(estimates, look_alike + diagnosis.overruled_notes())
 
 

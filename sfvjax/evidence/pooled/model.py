@@ -13,6 +13,7 @@ from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
 from sfvjax.evidence.pooled.estimates import Estimates
 from sfvjax.evidence.pooled.fitting import Fitter
 from sfvjax.evidence.pooled.format_1 import Format1Estimates
+from sfvjax.evidence.pooled.memory import Memory
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.panel import Panel
 from sfvjax.evidence.pooled.priors import Priors
@@ -35,6 +36,7 @@ class Pooled:
         redundancy: Find near-copies, and let them count for less. A `group` column holds either way.
         label_bias: Where a slot type's values recur, estimate each source's confusions.
         fitted: The `PooledModel.fitted` of an earlier fit, to use instead of fitting again.
+        refit: Fit again all the same, with `fitted` as the prior.
         priors: `Priors`, or a dict of some of its fields.
 
     >>> import sfvjax
@@ -50,6 +52,7 @@ class Pooled:
     redundancy: bool = True
     label_bias: bool = True
     fitted: Mapping[str, Any] | None = field(default=None, repr=False)
+    refit: bool = field(default=False, kw_only=True, repr=False)
     priors: Priors = field(default=Priors(), kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
@@ -60,19 +63,20 @@ class Pooled:
         return False
 
     def fit(self, table: ClaimTable) -> "PooledModel":
-        if self.fitted is not None:
+        if self.fitted is not None and not self.refit:
             return self.restore()
         estimates, notes = self._fitter(table).fit()
         for note in notes:
             add_note(note, note.kind)
-        return PooledModel(self, estimates)
+        return self._with(estimates)
 
     def train(self, model: EvidenceModel, labelled: LabelledClaims) -> EvidenceModel:
-        if self.fitted is not None:
+        if self.fitted is not None and not self.refit:
             return model
         assert isinstance(model, PooledModel)
         assert isinstance(model.estimates, Estimates)
-        (trained, notes), held_out = self._fitter(labelled.context).train(labelled)
+        label = labelled.context.labels(labelled.gold)
+        (trained, notes), held_out = self._fitter(labelled.context, label).train(labelled, label)
         known = positions(model.estimates.sources, labelled.table.sources)
         if (known < 0).all():  # The labels are about other sources, so only what holds for any source carries over.
             trained = replace(model.estimates, recalibration=trained.recalibration, converged=trained.converged)
@@ -84,7 +88,7 @@ class Pooled:
         estimates = self._corrected(trained, held_out, labelled)
         if not estimates.converged:
             add_note("Training on the labels did not converge, so its last estimates are used.", Kind.INEXACT)
-        return PooledModel(self, estimates)
+        return self._with(estimates)
 
     def restore(self) -> "PooledModel":
         """The model whose estimates are in `fitted`."""
@@ -92,23 +96,44 @@ class Pooled:
             raise InputError("The evidence has no fitted estimates.")
         is_format_1 = isinstance(self.fitted, Mapping) and "format" not in self.fitted
         estimates = restored(self.fitted, Format1Estimates) if is_format_1 else restored(self.fitted, Estimates)
-        return PooledModel(replace(self, fitted=None), estimates)
+        return self._with(estimates)
+
+    def _with(self, estimates: Estimates | Format1Estimates) -> "PooledModel":
+        return PooledModel(replace(self, fitted=None, refit=False), estimates)
 
     def _corrected(self, estimates: Estimates, held_out: Weighed, labelled: LabelledClaims) -> Estimates:
         """A subclass may learn more from the labelled claims, given their held-out evidence."""
         return estimates
 
-    def _fitter(self, table: ClaimTable) -> Fitter:
+    def _fitter(self, table: ClaimTable, label: np.ndarray | None = None) -> Fitter:
+        earlier = self._earlier()
+        if earlier is not None:
+            table = table.among_sources(sorted({*table.sources, *earlier.sources}))
         panel = Panel.fit(
             table,
             self.priors,
+            label,
+            None if earlier is None else earlier.panel.classes,
             ranked=self.calibration,
             silence=self.silence,
             redundancy=self.redundancy,
             label_bias=self.label_bias and self.reliability,
         )
+        memory = None if earlier is None else Memory(earlier, panel.sources, panel.classes)
+        panel = panel if memory is None else memory.panel(panel, table)
         seen = Observations(panel, table, source_weight=np.ones(len(table.source)))
-        return Fitter(seen, self.priors, alike=not self.reliability)
+        return Fitter(seen, self.priors, alike=not self.reliability, memory=memory)
+
+    def _earlier(self) -> Estimates | None:
+        if self.fitted is None:
+            return None
+        estimates = self.restore().estimates
+        if not isinstance(estimates, Estimates) or estimates.answers is None:
+            raise InputError(
+                "This model's file is of an earlier version, which does not say how many answers it rests on, so it "
+                "cannot be a prior. Fit it again from its claims."
+            )
+        return estimates
 
 
 @dataclass(frozen=True)
@@ -127,6 +152,14 @@ class PooledModel:
     def fitted(self) -> dict[str, Any]:
         """The estimates as plain lists and dicts. With labels, its "converged" says whether training did."""
         return self.estimates.to_dict()
+
+    @property
+    def sources(self) -> list[str]:
+        """Those that it has seen."""
+        return self.estimates.sources
+
+    def as_prior(self) -> Pooled:
+        return replace(self.settings, fitted=self.fitted, refit=True)
 
     def __call__(self, claims: WeightedClaims) -> Terms:
         weighed = self.estimates.weigh(claims.table, claims.weight)

@@ -42,17 +42,27 @@ class Panel:
 
     @classmethod
     def fit(
-        cls, table: ClaimTable, priors: Priors, *, ranked: bool, silence: bool, redundancy: bool, label_bias: bool
+        cls,
+        table: ClaimTable,
+        priors: Priors,
+        label: np.ndarray | None = None,
+        earlier_classes: Classes | None = None,
+        *,
+        ranked: bool,
+        silence: bool,
+        redundancy: bool,
+        label_bias: bool,
     ) -> "Panel":
         confidences = Confidences.fit(table, priors.confidence_weight, ranked)
         amount = confidences.amounts(table)
         classes = Classes.fit(table, amount * ~confidences.is_yes_or_no(table)[table.claim_slot])
+        classes = classes if earlier_classes is None else earlier_classes.followed_by(classes)
         return cls(
             sources=table.sources.to_list(),
             confidences=confidences,
             classes=classes,
             attendance=Attendance.fit(table) if silence else Attendance.unknown(len(table.sources)),
-            families=Families.fit(table, classes, redundancy),
+            families=Families.fit(table, classes, redundancy, label),
             counts_silence=silence,
             confused_cells=_confused_cells(table, classes, amount, priors.answers) if label_bias else [],
             records=RecordEffects.fit(table, priors),

@@ -28,7 +28,7 @@ class Traits:
     @classmethod
     def measure(cls, seen: Observations, belief: np.ndarray, priors: Priors) -> "Traits":
         """`belief` is float[candidates], the posterior."""
-        density = len(seen.table.reply_slot) / (len(seen.table.sources) * len(seen.is_list))
+        density = len(seen.table.reply_slot) / (len(np.unique(seen.table.reply_source)) * len(seen.is_list))
         return cls(density, _consensus(seen), _shared_errors(seen, belief, priors))
 
     def __post_init__(self) -> None:

@@ -65,13 +65,16 @@ def read_claims(
     return replace(claims, list_slots=slot_names(list_slots))
 
 
-def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool) -> Claims:
+def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool, may_be_empty: bool = False) -> Claims:
     with using_encoding(layout.encoding), collecting_notes() as notes:
-        tables = read_tables(source, claim_columns(layout))
+        tables = read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
     tables = with_slots(with_sources(tables, source_names(source)))
     checked = [checked_claims(table, layout, unit_scores) for table in tables]
-    notes += notes_on_claims([table for table, _ in checked], [counts for _, counts in checked], layout)
-    rows = pl.concat([table.rows for table, _ in checked], how="diagonal")
+    tables, counts = [table for table, _ in checked], [counts for _, counts in checked]
+    if not may_be_empty:
+        require_claims(tables, counts)
+    notes += notes_on_claims(tables, counts, layout)
+    rows = pl.concat([table.rows for table in tables], how="diagonal")
     rows = rows.select(name for name in CLAIM_COLUMNS if name in rows.columns)
     values = frozenset(name for table in tables for name in table.value_names)
     files = frozenset(table.identity for table in tables if table.path)
@@ -122,10 +125,13 @@ def is_no_answer(table: Table, layout: TableLayout) -> pl.Series:
     return is_among(table.rows["value"], cleaned(tokens))
 
 
-def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout: TableLayout) -> tuple[Note, ...]:
-    """The notes on a whole input, which must have a claim."""
+def require_claims(tables: Sequence[Table], counts: Sequence[RowCounts]) -> None:
     if not any(count.claims for count in counts):
         raise InputError(f"{tables[0].name}: every value is empty or no answer, so there are no claims. Add some.")
+
+
+def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout: TableLayout) -> tuple[Note, ...]:
+    """The notes on a whole input."""
     notes = list(notes_on(tables))
     if (valueless := sum(count.valueless for count in counts)) and layout.wide:
         notes.append(Note(f"Took {counted(valueless, 'empty cell')} as no claim.", Kind.ASSUMED))

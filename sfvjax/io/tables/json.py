@@ -31,9 +31,9 @@ def read_json(path: Path, columns: Columns) -> Table:
 
 
 def read_dicts(records: Sequence[Mapping], columns: Columns, name: str) -> Table:
-    if not records and not columns.may_be_empty:
+    if not records:
         raise no_rows(name)
-    keys = list(dict.fromkeys(chain.from_iterable(records))) if records else columns.required
+    keys = list(dict.fromkeys(chain.from_iterable(records)))
     header = [str(key) for key in keys]
     chosen = {ours: keys[field.position] for ours, field in columns.fields(name, header).items()}
     rows = [from_python(ours, [record.get(key) for record in records]) for ours, key in chosen.items()]

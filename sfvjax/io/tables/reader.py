@@ -34,6 +34,9 @@ def read_tables(source: TableLike, columns: Columns) -> list[Table]:
     Each has the required columns and at least one row, and no row that is wholly empty. Cells are clean text, or
     null where empty; a numeric column that came as numbers keeps them.
     """
+    if columns.may_be_empty and _is_nothing(source):
+        names = dict.fromkeys([*columns.required, "source", "slot", "value"], pl.String)
+        return [Table("The table", list(names), pl.DataFrame(schema=names))]
     if not is_paths(source):
         return [_tidy(read_in_memory(source, columns), columns)]
     files = expand(source)
@@ -97,6 +100,11 @@ def notes_on(tables: Sequence[Table]) -> tuple[Note, ...]:
         subject = f"{first} and {counted(len(others), 'other file')}" if others else first
         notes.append(Note(f"{subject}: {note}", note.kind))
     return tuple(notes)
+
+
+def _is_nothing(source: TableLike) -> bool:
+    """An empty list or frame has no columns to look for."""
+    return (isinstance(source, list | tuple) and not source) or getattr(source, "shape", None) == (0, 0)
 
 
 def _tidy(table: Table, columns: Columns) -> Table:

@@ -18,7 +18,7 @@ from sfvjax.notes import Kind
 
 def source_names(source: TableLike) -> dict[Path, str]:
     """Among several files, each one's own name; or its folder's, if names repeat or a folder of folders was given."""
-    files = expand(source) if is_paths(source) else []
+    files = expand(source) if is_paths(source) and source else []
     stems = {file: normal_name(plain_name(file).stem) for file in files}
     folders = {file: [part for part in file.absolute().parent.parts if not part.startswith("slot=")] for file in files}
     levels = range(max(map(len, folders.values()), default=0))

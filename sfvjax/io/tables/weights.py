@@ -1,4 +1,4 @@
-"""Tables of source weights: a user's, or our own `sources.csv`."""
+"""Tables of a number for each source: weights, such as those of our own `sources.csv`, and costs."""
 
 from dataclasses import replace
 
@@ -10,7 +10,6 @@ from sfvjax.io.tables.formulas import unguard_formulas
 from sfvjax.io.tables.reader import TableLike, have_column, read_tables, refuse_conflicts
 from sfvjax.io.tables.table import Table
 
-_COLUMNS = Columns(required=("source", "weight"), optional=("slot",), numeric=("weight",))
 _REMEDY = "Write a number that is 0 or more."
 
 
@@ -22,15 +21,21 @@ def read_weights(source: TableLike) -> pl.DataFrame:
     >>> read_weights(pl.DataFrame({"source": ["parser"], "weight": ["80%"]})).rows()
     [('parser', 0.8)]
     """
-    tables = [_weights(table) for table in read_tables(source, _COLUMNS)]
-    slot = ["slot"] if have_column(tables, "slot") else []
-    refuse_conflicts(tables, ["source", *slot], "weight")
-    return pl.concat([t.rows.select("source", "weight", *slot) for t in tables]).unique(maintain_order=True)
+    return read_by_source(source, "weight", optional=("slot",))
 
 
-def _weights(table: Table) -> Table:
-    table.require_filled("source", "weight")
-    weight = numbers(table, "weight", _REMEDY)
-    table.refuse(weight < 0, "weight", "is negative", _REMEDY)
-    rows = table.rows.with_columns(weight)
+def read_by_source(source: TableLike, column: str, optional: tuple[str, ...] = ()) -> pl.DataFrame:
+    """Read `source`, a column of numbers that are not negative, and those `optional` keys that the input has."""
+    columns = Columns(required=("source", column), optional=optional, numeric=(column,))
+    tables = [_with_numbers(table, column) for table in read_tables(source, columns)]
+    keys = [key for key in optional if have_column(tables, key)]
+    refuse_conflicts(tables, ["source", *keys], column)
+    return pl.concat([table.rows.select("source", column, *keys) for table in tables]).unique(maintain_order=True)
+
+
+def _with_numbers(table: Table, column: str) -> Table:
+    table.require_filled("source", column)
+    parsed = numbers(table, column, _REMEDY)
+    table.refuse(parsed < 0, column, "is negative", _REMEDY)
+    rows = table.rows.with_columns(parsed)
     return replace(table, rows=unguard_formulas(rows) if table.delimited else rows)
