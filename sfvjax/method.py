@@ -1,7 +1,7 @@
 """A method is one choice for each swappable part, and a model is a method with nothing left to fit."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sfvjax._util import catalogue
@@ -70,7 +70,11 @@ def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
         types = parts["types"]
         scales = {slot: scale for slot, scale in method.scales.items() if types.get(slot) in (None, method.types[slot])}
         parts = {**parts, "types": {**method.types, **types}, "scales": scales}
-    return Method(**{**vars(method), **parts}) if parts else method
+    return Method(**{**parts_of(method), **parts}) if parts else method
+
+
+def parts_of(method: Method) -> dict[str, Any]:
+    return {part.name: getattr(method, part.name) for part in fields(Method)}
 
 
 def resolved(parts: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import numpy as np
 
 _RELATIVE_TIE = 1e-11  # Scores this close differ only by the rounding of a sum.
 _DENSE_KEYS = 6  # With keys below this many times their number, a lookup table is faster than a sort.
+_FEW_KEYS = 256  # Python numbers so many before Polars has started.
 
 
 def sums(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
@@ -30,7 +31,7 @@ def starts(group: np.ndarray) -> np.ndarray:
     """Where each run of equal elements begins."""
     begins = np.ones(len(group), bool)
     begins[1:] = group[1:] != group[:-1]
-    return np.flatnonzero(begins)
+    return begins.nonzero()[0]
 
 
 def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
@@ -48,6 +49,11 @@ def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
 
 def ranks(key: Any) -> np.ndarray:
     """Number the distinct keys from 0, in ascending order. `key` is an integer array or a Polars series."""
+    if len(key) <= _FEW_KEYS:
+        elements = key.tolist() if isinstance(key, np.ndarray) else key.to_list()
+        if set(map(type, elements)) in ({int}, {str}):  # Those sort as they do in Polars.
+            place = {element: rank for rank, element in enumerate(sorted(set(elements)))}
+            return np.array([place[element] for element in elements], np.int64)
     if isinstance(key, np.ndarray) and len(key) and key.min() >= 0 and key.max() < _DENSE_KEYS * len(key):
         used = np.zeros(key.max() + 1, bool)
         used[key] = True

@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import with_columns
 from sfvjax._util.parts import name_of, unwrapped
-from sfvjax.constraints.protocol import Constraint, NestingConstraint, Requirement, SlotBounds
+from sfvjax.constraints.protocol import Constraint, Requirement, SlotBounds
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError, SfvjaxWarning
@@ -36,12 +37,13 @@ class Coherence:
 def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
     """Call each constraint once: first those that nest values, since the others depend on that."""
     constraints = constraints if len(table.slot) else ()
-    candidates = table.candidates.with_columns(spellings=table.spellings())
+    candidates = with_columns(table.candidates, spellings=table.spellings())
     early = {k: _requirements(part, candidates) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)
     is_nested[table.slot[nesting.child]] = True
-    candidates = candidates.with_columns(exclusive=~table.is_list & ~is_nested[table.slot])
+    if len(nesting.child):
+        candidates = with_columns(candidates, exclusive=~table.is_list & ~is_nested[table.slot])
 
     bound, rows = np.full(len(table.slots), np.inf), []
     for k, constraint in enumerate(constraints):
@@ -61,7 +63,7 @@ def describe(constraint: Constraint) -> str:
 
 
 def _nests_values(constraint: Constraint) -> bool:
-    return isinstance(constraint, NestingConstraint) and constraint.nests_values
+    return getattr(constraint, "nests_values", False)
 
 
 def _requirements(constraint: Constraint, candidates: pl.DataFrame) -> Sequence[Requirement]:
@@ -78,7 +80,9 @@ def _requirements(constraint: Constraint, candidates: pl.DataFrame) -> Sequence[
 
 def _merged(nestings: Sequence[Nesting], table: ClaimTable) -> Nesting:
     """The pairs in single-valued slots, sorted and each once."""
+    if not nestings:
+        return Nesting(np.zeros(0, np.intp), np.zeros(0, np.intp))
     pairs = [np.column_stack([nesting.child, nesting.parent]).astype(np.intp) for nesting in nestings]
-    child, parent = np.unique(np.concatenate([np.empty((0, 2), np.intp), *pairs]), axis=0).T
+    child, parent = np.unique(np.concatenate(pairs), axis=0).T
     is_single = ~table.is_list[child]
     return Nesting(child[is_single], parent[is_single])

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
+from sfvjax._util.segments import starts
 from sfvjax.constraints.protocol import SlotBounds
 from sfvjax.constraints.rows import from_terms, sum_at_most
 from sfvjax.constraints.select import by_spelling, check_slots, in_slot
@@ -31,7 +32,7 @@ class Exclusion:
     within_entity: ClassVar[bool] = True
 
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
-        return _slot_bounds(candidates, pl.when(~pl.col("is_list")).then(1.0))
+        return _slot_bounds(candidates, np.where(candidates["is_list"].to_numpy(), np.inf, 1.0))
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,17 @@ class ListBound:
             check_number("constraints.list_bound.precision", self.precision, most=1)
 
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
-        if self.precision is None and not self.by_slot and candidates["is_list"].any():
+        if not candidates["is_list"].any():
+            return _slot_bounds(candidates, np.full(len(candidates), np.inf))
+        if self.precision is None and not self.by_slot:
             add_note("No list-valued slot has training labels: each is bounded by its mean list length.", Kind.FALLBACK)
         precision = pl.col("type").replace_strict(
             with_normal_keys(self.by_slot), default=self.precision, return_dtype=pl.Float64
         )
         mean_length = pl.col("supporters").sum().over("slot_id") / pl.col("slot_sources").clip(lower_bound=1)
         bound = (precision * pl.len().over("slot_id")).fill_null(mean_length)
-        return _slot_bounds(candidates, pl.when("is_list").then(bound))
+        bounds = candidates.select(pl.when("is_list").then(bound).otherwise(np.inf)).to_series()
+        return _slot_bounds(candidates, bounds.to_numpy())
 
     def fit(self, candidates: pl.DataFrame) -> "ListBound":
         """Average each labelled list-valued slot's share of true candidates, over the slots of each type."""
@@ -141,7 +145,6 @@ class ExactlyOne:
         ]
 
 
-def _slot_bounds(candidates: pl.DataFrame, bound: pl.Expr) -> SlotBounds:
-    """From an expression that is the same throughout a slot; null means no bound."""
-    first_of_slot = pl.col("slot_id").diff().fill_null(1) != 0
-    return SlotBounds(candidates.select(bound.fill_null(np.inf).filter(first_of_slot)).to_series().to_numpy())
+def _slot_bounds(candidates: pl.DataFrame, bound: np.ndarray) -> SlotBounds:
+    """From float[candidates] that are the same throughout a slot."""
+    return SlotBounds(bound[starts(candidates["slot_id"].to_numpy())])

@@ -7,6 +7,16 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import (
+    codes,
+    filled,
+    frame_of,
+    is_in,
+    positions,
+    sorted_distinct,
+    take,
+    with_columns,
+)
 from sfvjax._util.segments import maxima, ranks, starts, sums
 from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers
@@ -63,7 +73,7 @@ class ClaimTable:
     @cached_property
     def types(self) -> list[str]:
         """The slot types, sorted."""
-        return self.slots["type"].unique().sort().to_list()
+        return sorted_distinct(self.slots["type"]).to_list()
 
     @cached_property
     def type(self) -> np.ndarray:
@@ -112,10 +122,11 @@ class ClaimTable:
     @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row for each candidate, with the columns that a `Constraint` gets apart from `spellings`."""
-        supports = (self.confidence > 0) & (self.sources != CORRECTOR).to_numpy()[self.source]
+        supports = (self.confidence > 0) & ~is_in(self.sources, [CORRECTOR])[self.source]
         is_answer = sums(supports, self.reply) > 0
         slot_sources = np.bincount(self.reply_slot[is_answer], minlength=len(self.slots))
-        return self.slots[self.slot].with_columns(
+        return with_columns(
+            take(self.slots, self.slot),
             id=np.arange(len(self.slot)),
             slot_id=self.slot,
             value=self.value,
@@ -126,25 +137,36 @@ class ClaimTable:
 
     def spellings(self) -> pl.Series:
         """Each candidate's spellings, as a sorted list."""
-        texts = categories(self.rows["value"])
-        key = self.row_candidate * len(texts) + self.rows["value"].to_physical().to_numpy()
+        if len(self.slot) and not self._is_merged.any():
+            return self.value.reshape((len(self.slot), 1)).cast(pl.List(pl.String))
+        code, texts = codes(self.rows["value"])
+        key = self.row_candidate * len(texts) + code
         key = np.sort(key[starts(key)], kind="stable")  # The keys are nearly in order, so this is fast.
         candidate, text = np.divmod(key[starts(key)], len(texts))
-        pairs = pl.DataFrame({"id": candidate, "value": texts.gather(text)}).set_sorted("id")
-        return pairs.group_by("id", maintain_order=True).agg("value")["value"]
+        pairs = frame_of(id=candidate, value=take(texts, text)).lazy().set_sorted("id")
+        return pairs.group_by("id", maintain_order=True).agg("value").collect()["value"]
 
     def merged_spellings(self) -> pl.Series:
         """Each candidate's spellings as a JSON array, or null if it has only one."""
-        code, candidate = self.rows["value"].to_physical().to_numpy(), self.row_candidate
+        spellings = filled(None, len(self.slot), pl.String)
+        if not self._is_merged.any():
+            return spellings
+        # Few are merged, so this is much cheaper than listing every candidate's `spellings`.
+        own = np.flatnonzero(self._is_merged[self.row_candidate])
+        rows = frame_of(id=self.row_candidate[own], value=take(self.rows["value"], own).cast(pl.String))
+        lists = rows.lazy().group_by("id", maintain_order=True).agg(pl.col("value").unique().sort())
+        objects = pl.struct("value").struct.json_encode()  # Polars encodes no bare list.
+        arrays = lists.select(objects.str.strip_prefix('{"value":').str.strip_suffix("}")).collect().to_series()
+        return spellings.scatter(np.flatnonzero(self._is_merged), arrays)
+
+    @cached_property
+    def _is_merged(self) -> np.ndarray:
+        """bool[candidates]: whether it has several spellings."""
+        (code, _), candidate = codes(self.rows["value"]), self.row_candidate
         changes_spelling = (code[1:] != code[:-1]) & (candidate[1:] == candidate[:-1])
         is_merged = np.zeros(len(self.slot), bool)
         is_merged[candidate[1:][changes_spelling]] = True
-        # Few are merged, so this is much cheaper than listing every candidate's `spellings`.
-        rows = self.rows.select("value", id=candidate).filter(is_merged[candidate])
-        lists = rows.unique().cast({"value": pl.String}).group_by("id").agg(pl.col("value").sort()).sort("id")
-        objects = lists.select(pl.struct("value").struct.json_encode()).to_series()  # Polars encodes no bare list.
-        arrays = objects.str.strip_prefix('{"value":').str.strip_suffix("}")
-        return pl.repeat(None, len(self.slot), dtype=pl.String, eager=True).scatter(lists["id"], arrays)
+        return is_merged
 
     def spelled(self) -> pl.DataFrame:
         """`entity`, `slot`, `value` and candidate `id` of each distinct spelling."""
@@ -218,16 +240,3 @@ def deal(entities: pl.Series, folds: int) -> list[pl.Series]:
     names = entities.unique().sort()
     names = names.gather(np.argsort(entity_hashes(names), kind="stable"))
     return [names[fold::folds] for fold in range(min(folds, len(names)))]
-
-
-def categories(column: pl.Series) -> pl.Series:
-    """The distinct names in a key column of the rows."""
-    assert isinstance(column.dtype, pl.Enum)
-    return column.dtype.categories.alias(column.name)
-
-
-def positions(names: list[str], wanted: pl.Series) -> np.ndarray:
-    """The first position of each wanted name among `names`, or -1."""
-    first = {name: position for position, name in reversed(list(enumerate(names)))}
-    place = wanted.cast(pl.Enum(list(first)), strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    return np.array([*first.values(), -1])[place]

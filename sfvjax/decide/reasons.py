@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import filled, take
 from sfvjax._util.segments import maxima, sums
 from sfvjax.decide.accept import MARGIN, Beliefs, Verdicts
 
@@ -24,7 +25,7 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
         "tied": _equals_the_answer(beliefs, verdicts.accepted),
         "outranked": np.ones(len(x), bool),
     }
-    return pl.Series(list(applies)).gather(np.select(list(applies.values()), list(range(len(applies)))))
+    return take(pl.Series(list(applies), dtype=pl.String), np.argmax(list(applies.values()), axis=0))
 
 
 def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:
@@ -38,12 +39,14 @@ def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:
 def binding_constraints(beliefs: Beliefs, unconstrained: np.ndarray) -> pl.Series:
     """For each candidate that the constraints moved, the names of those that are tight at it; else null."""
     table, coherence, x = beliefs.table, beliefs.coherence, beliefs.x
+    moved, binding = np.flatnonzero(abs(x - unconstrained) > _TOLERANCE), filled(None, len(x), pl.String)
+    if not len(moved):
+        return binding
     at_bound = (sums(x, table.slot) >= coherence.bound - _TOLERANCE)[table.slot]
     tight = {"exclusion": at_bound & ~table.is_list, "list_bound": at_bound & table.is_list}
     for linear in coherence.rows:
         tight_rows = linear.A @ x >= linear.b - _TOLERANCE
         tight[linear.name] = tight.get(linear.name, False) | (abs(linear.A).T @ tight_rows > 0)
-    moved = np.flatnonzero(abs(x - unconstrained) > _TOLERANCE)
     names = [pl.when(pl.Series(mask[moved])).then(pl.lit(name)) for name, mask in tight.items()]
     joined = pl.select(pl.concat_str(names, separator="; ", ignore_nulls=True).replace("", None)).to_series()
-    return pl.repeat(None, len(x), dtype=pl.String, eager=True).scatter(moved, joined)
+    return binding.scatter(moved, joined)

@@ -78,7 +78,7 @@ def with_decision(
 
 
 def needs_labels(method: Method) -> bool:
-    return isinstance(method.evidence, SupervisedEvidence) and method.evidence.needs_labels
+    return getattr(method.evidence, "needs_labels", False) and isinstance(method.evidence, SupervisedEvidence)
 
 
 def _fit_constraints(constraints: tuple[Constraint, ...], training: Training | None) -> tuple[Constraint, ...]:

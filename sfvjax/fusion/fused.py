@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import frame_of, take, with_columns
 from sfvjax._util.segments import sums, winners
 from sfvjax._util.wording import counted
 from sfvjax.data.table import ClaimTable
@@ -20,6 +21,7 @@ from sfvjax.solver.arrays import moments
 from sfvjax.types.estimates import estimates
 from sfvjax.weights.fixed import source_weights
 
+_KINDS = pl.Series(["single", "list"])
 _SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
 
 
@@ -107,22 +109,22 @@ class Fused:
         table, beliefs, weighing = self.table, self.inference.beliefs, self.inference.weighing
         threshold = self.model.decision(table.slots)[table.slot]
         unconstrained, _ = moments(weighing.target, weighing.weight, weighing.candidate, len(self.x))
-        values = table.candidates.select(
-            "entity",
-            "slot",
-            "value",
+        values = frame_of(
+            entity=table.candidates["entity"],
+            slot=table.candidates["slot"],
+            value=table.value,
             probability=self.x,
             accepted=self.verdicts.accepted,
-            kind=pl.when("is_list").then(pl.lit("list")).otherwise(pl.lit("single")),
-            supporters="supporters",
+            kind=take(_KINDS, table.is_list),
+            supporters=table.candidates["supporters"],
             evidence=unconstrained,
             constraints=binding_constraints(beliefs, unconstrained),
-            threshold=pl.Series(threshold).replace(NO_THRESHOLD, None),
+            threshold=pl.Series(np.where(threshold == NO_THRESHOLD, np.nan, threshold), nan_to_null=True),
             reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
         )
         if weighing.base_rate is not None:
-            values = values.with_columns(base_rate=pl.Series(weighing.base_rate, dtype=pl.Float64).fill_nan(None))
+            values = with_columns(values, base_rate=pl.Series(np.asarray(weighing.base_rate, float), nan_to_null=True))
         if self.model.scales:
             values = values.hstack(estimates(table, self.model.scales, weighing.source_weight, self._is_given))
         if "provenance" in table.rows.columns:

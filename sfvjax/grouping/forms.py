@@ -2,11 +2,14 @@
 
 import polars as pl
 
+from sfvjax._util.columns import frame_of
 from sfvjax.grouping.dates import dates
 from sfvjax.grouping.names import abbreviated, shorter_names, without_article
 from sfvjax.grouping.numerals import numerals
-from sfvjax.grouping.text import change_matching, folded, rewritten, unpunctuated, unspaced
+from sfvjax.grouping.patterns import change_matching, matching, rewritten
+from sfvjax.grouping.text import folded, unpunctuated, unspaced
 
+NO_LINKS = pl.DataFrame(schema={"text": pl.UInt32, "full": pl.String, "short": pl.String})
 _MONTH = r"(?-u:\b)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _MAYBE_DATE = rf"^(?:[0-9]{{4}}|xxxx)[/-][0-9x]|^[0-9]+[./-][0-9]+[./-][0-9]{{4}}|{_MONTH}.*[0-9]|[0-9].*{_MONTH}"
 _DATE = r"^[0-9X]{4}-[0-9X]{2}-[0-9X]{2}$"
@@ -25,7 +28,8 @@ def normal_words(texts: pl.Series, names: bool = True) -> pl.Series:
     """Each text in its normal form, with the spaces between its words."""
     texts = change_matching(folded(texts), _MAYBE_DATE, _dated)
     words = numerals(unpunctuated(without_article(texts) if names else texts))
-    return texts.zip_with(texts.str.contains(_DATE), abbreviated(words) if names else words)
+    words = abbreviated(words) if names else words
+    return texts.zip_with(pl.Series(is_date), words) if (is_date := matching(texts, _DATE)).any() else words
 
 
 def _dated(texts: pl.Series) -> pl.Series:
@@ -41,10 +45,14 @@ def normal_forms(texts: pl.Series, names: bool = True) -> tuple[pl.Series, pl.Da
     key of its day: nothing joins such a text, but it can make a year or a month ambiguous.
     """
     words = normal_words(texts, names)
-    rows = pl.DataFrame({"full": words}).with_row_index("text")
-    full = pl.col("full")
-    dated = rows.filter(full.str.contains(f"{_DATE}|{_DAY_AND_TIME}")).with_columns(full.str.head(len("YYYY-MM-DD")))
-    found = [dated.with_columns(short=full.str.replace(*rule)) for rule in _SHORTER_DATES]
-    found += [rows.with_columns(short=short) for short in (shorter_names(words) if names else [])]
-    links = pl.concat(found).filter(full != pl.col("short")).unique()
-    return unspaced(words), links.with_columns(unspaced(links["full"]), unspaced(links["short"]))
+    pairs = [(words, short) for short in (shorter_names(words) if names else [])]
+    if (is_dated := matching(words, f"{_DATE}|{_DAY_AND_TIME}")).any():
+        days = words.str.head(len("YYYY-MM-DD")).set(pl.Series(~is_dated), None)
+        pairs += [(days, rewritten(days, (rule,))) for rule in _SHORTER_DATES]
+    links = [_links(full, short) for full, short in pairs if not full.equals(short)]
+    return unspaced(words), pl.concat([NO_LINKS, *links])
+
+
+def _links(full: pl.Series, short: pl.Series) -> pl.DataFrame:
+    text = (full != short).arg_true()
+    return frame_of(text=text, full=unspaced(full[text]), short=unspaced(short[text]))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from sfvjax.grouping.text import change_matching, rewritten
+from sfvjax.grouping.patterns import change_matching, matching, rewritten
 
 # "A" is a letter, or changes the meaning, in "a minor", "a and b", "a few" and "a hundred".
 _NO_ARTICLE = (
@@ -14,6 +14,8 @@ _LONG_SUFFIXES = {"company": "co", "corporation": "corp", "incorporated": "inc",
 _LONG_SUFFIXES |= {"junior": "jr", "senior": "sr", "l l c": "llc", "l l p": "llp", "p l c": "plc"}
 _LONG_TITLES = {"doctor": "dr", "professor": "prof", "reverend": "rev", "senator": "sen", "governor": "gov"}
 _LONG_TITLES |= {"mister": "mr", "saint": "st", "mount": "mt"}
+_SUFFIX_RULES = tuple((rf" {long}( inc| ltd| limited)?$", f" {short}$1") for long, short in _LONG_SUFFIXES.items())
+_TITLE_RULES = tuple((f"^{long} ", f"{short} ") for long, short in _LONG_TITLES.items())
 _SUFFIX = r"(\S{2})(?: and)?(?: (?:co|corp|inc|ltd|llc|llp|plc|gmbh))+$"
 # Not "Mrs", since Mrs John Smith is not John Smith. Two words must remain, since Dr Pepper is not pepper.
 _TITLE = r"^(?:mr|ms|dr|prof|rev|sir|dame|sen|rep|gov|gen|col|capt|lt|sgt|president) (\p{L}+ \p{L}{2}|\p{L}+ \p{L} )"
@@ -24,26 +26,24 @@ def without_article(texts: pl.Series) -> pl.Series:
     """Folded texts without a leading article, if a word follows it."""
 
     def dropped(some: pl.Series) -> pl.Series:
-        return some.zip_with(some.str.contains(_NO_ARTICLE), some.str.replace(_ARTICLE, "$1$2"))
+        return some.zip_with(pl.Series(matching(some, _NO_ARTICLE)), rewritten(some, ((_ARTICLE, "$1$2"),)))
 
     return change_matching(texts, "^(?:the|an?) ", dropped)
 
 
 def abbreviated(texts: pl.Series) -> pl.Series:
     """Unpunctuated texts with the short form of each title and suffix."""
-    suffixes = tuple((rf" {long}( inc| ltd| limited)?$", f" {short}$1") for long, short in _LONG_SUFFIXES.items())
-    titles = tuple((f"^{long} ", f"{short} ") for long, short in _LONG_TITLES.items())
-    texts = change_matching(texts, f" (?:{'|'.join(_LONG_SUFFIXES)})", lambda some: rewritten(some, suffixes))
-    return change_matching(texts, f"^(?:{'|'.join(_LONG_TITLES)}) ", lambda some: rewritten(some, titles))
+    texts = change_matching(texts, f" (?:{'|'.join(_LONG_SUFFIXES)})", lambda some: rewritten(some, _SUFFIX_RULES))
+    return change_matching(texts, f"^(?:{'|'.join(_LONG_TITLES)}) ", lambda some: rewritten(some, _TITLE_RULES))
 
 
 def shorter_names(texts: pl.Series) -> list[pl.Series]:
     """What abbreviated texts become without a suffix, a title, middle initials, or both of the last two."""
 
     def without(some: pl.Series, pattern: str, kept: str) -> pl.Series:
-        return change_matching(some, pattern, lambda found: found.str.replace(pattern, kept))
+        return change_matching(some, pattern, lambda found: rewritten(found, ((pattern, kept),)))
 
-    if not texts.str.contains(" ", literal=True).any():
+    if not matching(texts, " ").any():
         return []
     untitled = without(texts, _TITLE, "$1")
     return [without(texts, _SUFFIX, "$1"), untitled, *(without(t, _INITIALS, "$1$2") for t in (texts, untitled))]

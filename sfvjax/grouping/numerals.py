@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import polars as pl
 
-from sfvjax.grouping.text import change_matching, map_texts, rewritten
+from sfvjax.grouping.patterns import change_matching, map_texts, rewritten
 
 _ONES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _ONES += ["thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen"]
@@ -40,9 +40,10 @@ def numerals(texts: pl.Series) -> pl.Series:
 def _digits(texts: pl.Series) -> pl.Series:
     """One form for a leading decimal point, a percentage, thousands, a scale word, trailing zeros and an age."""
     texts = rewritten(texts, ((r"^(-?)\.([0-9]+%?)$", "${1}0.$2"), (r"([0-9]) ?(?:%|per ?cent)$", "$1%")))
-    texts = change_matching(texts, _GROUPED, lambda some: some.str.replace_all(",", "", literal=True))
+    texts = change_matching(texts, _GROUPED, lambda some: rewritten(some, ((",", ""),)))
     texts = change_matching(texts, _SCALED, lambda some: map_texts(some, lambda text: re.sub(_SCALED, _scaled, text)))
-    return change_matching(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS)).str.replace(_AGE, "$1$2")
+    texts = change_matching(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS))
+    return rewritten(texts, ((_AGE, "$1$2"),))
 
 
 def _scaled(found: re.Match[str]) -> str:

@@ -4,16 +4,17 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
+from sfvjax._util.columns import codes
+from sfvjax._util.segments import ranks
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
-from sfvjax.grouping.forms import normal_forms
-from sfvjax.grouping.text import map_texts
+from sfvjax.grouping.forms import NO_LINKS, normal_forms
+from sfvjax.grouping.patterns import map_texts
 from sfvjax.io.tables import TableLike, read_aliases
-
-_NO_LINKS = pl.DataFrame(schema={"text": pl.UInt32, "full": pl.String, "short": pl.String})
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Exact:
     """
 
     def __call__(self, spellings: pl.DataFrame) -> pl.Series:
-        return spellings["value"].to_physical()
+        return pl.Series(codes(spellings["value"])[0])
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,8 @@ class Spellings:
         value = spellings["value"]
         if not isinstance(value.dtype, pl.Enum):
             value = value.cast(pl.String).cast(pl.Enum(value.cast(pl.String).unique()))
-        assert isinstance(value.dtype, pl.Enum)
-        keys, links = self._forms(value.dtype.categories)
+        text, texts = codes(value)
+        keys, links = self._forms(texts)
         link_ends = pl.col("full", "short")
         if self.aliases is not None:
             aliases = self.aliases if isinstance(self.aliases, Mapping) else dict(read_aliases(self.aliases).rows())
@@ -75,19 +76,21 @@ class Spellings:
             keys = keys.replace(targets)
             links = links.with_columns(link_ends.replace(targets))
 
+        if links.is_empty() or not links["short"].is_in(keys.implode()).any():
+            return pl.Series(ranks(keys)[text])
+
         # From here on the keys are integers, which join much faster than text.
         numbering = pl.Enum(pl.concat([keys, links["full"]]).unique().sort())
         links = links.with_columns(link_ends.cast(numbering, strict=False).to_physical())
-        text = value.to_physical().cast(pl.UInt32)
         key = keys.cast(numbering).to_physical().gather(text)
-        rows = pl.DataFrame({"slot": spellings["slot_id"], "text": text, "key": key})
+        rows = pl.DataFrame({"slot": spellings["slot_id"], "text": text.astype(np.uint32), "key": key})
         return _complete_partial_values(rows, links.filter(pl.col("full") != pl.col("short")))
 
     def _forms(self, texts: pl.Series) -> tuple[pl.Series, pl.DataFrame]:
         """As `normal_forms`, or by the user's key."""
         if self.key is None:
             return normal_forms(texts, self.names)
-        return map_texts(texts, self._checked_key), _NO_LINKS
+        return map_texts(texts, self._checked_key), NO_LINKS
 
     def _checked_key(self, text: str) -> str:
         form = self.key(text) if self.key else text
@@ -126,8 +129,6 @@ def _complete_partial_values(rows: pl.DataFrame, links: pl.DataFrame) -> pl.Seri
         rows: `slot, text, key`.
         links: `text, full, short`, with a row for every shorter form of a text, however much shorter.
     """
-    if links.is_empty():
-        return rows["key"]
     full, short, key = ["slot", "full"], ["slot", "short"], ["slot", "key"]
     pairs = rows.join(links, on="text").select("slot", "full", "short")
     claimed = pairs.join(rows, left_on=short, right_on=key, how="semi").unique()

@@ -2,9 +2,10 @@
 
 import html
 import re
-from collections.abc import Callable
 
 import polars as pl
+
+from sfvjax.grouping.patterns import change_matching, lower_case, map_texts, rewritten, stripped
 
 _ENTITY = r"&(?:amp;)*(?:[A-Za-z]{2,8}|#[0-9]{1,7}|#[xX][0-9A-Fa-f]{1,6});"
 # Typographic quotes and dashes, invisible characters, and letters that Unicode does not decompose.
@@ -34,29 +35,11 @@ _PUNCTUATION = (
 )
 
 
-def change_matching(texts: pl.Series, pattern: str, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
-    """The texts, with a costly change made only to those that contain a pattern."""
-    found = texts.str.contains(pattern).arg_true()
-    return texts.clone().scatter(found, change(texts.gather(found))) if len(found) else texts
-
-
-def map_texts(texts: pl.Series, change: Callable[[str], str]) -> pl.Series:
-    """The texts, changed one at a time."""
-    return pl.Series(texts.name, [change(text) for text in texts], pl.String)
-
-
-def rewritten(texts: pl.Series, rules: tuple[tuple[str, str], ...]) -> pl.Series:
-    """The texts after each pattern in turn has given way to its replacement."""
-    for pattern, replacement in rules:
-        texts = texts.str.replace_all(pattern, replacement)
-    return texts
-
-
 def folded(texts: pl.Series) -> pl.Series:
     """The texts in lower case with single spaces, and without XML entities or accents on Latin letters."""
     texts = change_matching(texts, _ENTITY, lambda some: map_texts(some, _unescaped))
-    texts = change_matching(texts, r"[^\x00-\x7f]", _plain).str.to_lowercase()
-    return texts.str.replace_all(r"\s{2,}|[\s&&[^ ]]", " ").str.strip_chars()
+    texts = lower_case(change_matching(texts, r"[^\x00-\x7f]", _plain))
+    return stripped(rewritten(texts, ((r"\s{2,}|[^\S ]", " "),)))
 
 
 def _unescaped(text: str) -> str:
@@ -76,7 +59,7 @@ def unpunctuated(texts: pl.Series) -> pl.Series:
     """Folded texts without the punctuation of prose. One that has other symbols may be code, and keeps it all."""
 
     def prose(some: pl.Series) -> pl.Series:
-        return rewritten(some, _PUNCTUATION).str.strip_chars()
+        return stripped(rewritten(some, _PUNCTUATION))
 
     return change_matching(texts, r"""[.,;:!?'"`()&-]""", lambda some: change_matching(some, _PROSE, prose))
 

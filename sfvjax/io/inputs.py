@@ -44,7 +44,7 @@ def read_together(
     check_choice("data.scores", scores, ("probability", "rank"))
     read = [_read(source, scores, layout, may_be_empty) for source in inputs]
     already_read = any(isinstance(source, Claims) for source in inputs)
-    if not already_read and all(claims.layout is None for claims in read):
+    if lists.unconfirmed and not already_read and all(claims.layout is None for claims in read):
         check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]
 

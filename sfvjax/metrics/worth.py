@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
 from sfvjax.data.claims import Origin
-from sfvjax.data.table import positions
 from sfvjax.metrics.slots.counts import judge, score_by
 from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import SLOT

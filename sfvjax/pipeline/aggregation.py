@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 
 from sfvjax import method as methods
+from sfvjax._util.columns import categories
 from sfvjax._util.parts import name_of
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
-from sfvjax.data.claims import Claims, Gold, ListSlots
+from sfvjax.data.claims import Claims, Gold, ListSlots, Origin
 from sfvjax.data.layout import ColumnNames, TableLayout
-from sfvjax.data.table import categories
 from sfvjax.decide import Decision
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence, EvidenceModel, RefittableEvidence
@@ -141,10 +141,7 @@ def aggregate(
         training = None if gold is None else _training(gold, datasets[-1], target, method)
 
         STAGES.info("Weighing the evidence and solving")
-        fitted = fit_undecided(method, target, training)
-        held_out = None if training is None else HeldOut(method, fitted, training, origins[-1])
-        tested = held_out.candidates if held_out and needs_held_out(method.decision) else None
-        fitted = FittedModel(**vars(with_decision(fitted, method.decision, target, training, tested)))
+        fitted, held_out = _fitted(method, target, training, origins[-1])
         inference = target.apply(fitted).inference
         notes += () if model is None else unseen_sources(fitted, target.table.sources)
     return Result(fitted, tuple(notes), inference, frozenset(files_read | model_files), origins[0], held_out)
@@ -176,7 +173,7 @@ def _starting_from(model: Method, keeps_thresholds: bool) -> Method:
             f"a {setting('decision')}.",
             Kind.ASSUMED,
         )
-    return replace(model, evidence=model.evidence.as_prior())
+    return methods.with_parts(model, {"evidence": model.evidence.as_prior()})
 
 
 def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> tuple[Method, list[InMemory]]:
@@ -202,6 +199,15 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
         text = f"The corrections are kept, but only the claims in {setting('train.path')} teach the model."
         add_note(text, Kind.SET_ASIDE)
     return training
+
+
+def _fitted(
+    method: Method, target: InMemory, training: Training | None, origin: Origin
+) -> tuple[FittedModel, HeldOut | None]:
+    model = fit_undecided(method, target, training)
+    held_out = None if training is None else HeldOut(method, model, training, origin)
+    tested = held_out.candidates if held_out and needs_held_out(method.decision) else None
+    return FittedModel(**methods.parts_of(with_decision(model, method.decision, target, training, tested))), held_out
 
 
 def _check_typed_slots(method: Method, inputs: Sequence[Claims]) -> None:

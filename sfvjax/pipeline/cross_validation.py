@@ -7,10 +7,11 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.checks import check_count
+from sfvjax._util.columns import categories
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames
-from sfvjax.data.table import categories, deal
+from sfvjax.data.table import deal
 from sfvjax.errors import SettingError
 from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.inputs import read_gold, read_with_options

@@ -1,6 +1,7 @@
 """A model as users hold it: to apply, to save and to fit again."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,8 @@ from sfvjax.fusion import model_file
 from sfvjax.io.folder import staged
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
-from sfvjax.method import Model, resolved
+from sfvjax.method import Model, parts_of, resolved
+from sfvjax.solver import solve
 
 if TYPE_CHECKING:
     from sfvjax.pipeline.result import Result
@@ -30,7 +32,7 @@ class FittedModel(Model):
 
     def apply(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Answer claims as a batch would. With no claims, the result is empty. The options are those of `aggregate`."""
-        return sfvjax.aggregate(claims, model=self, **options)
+        return sfvjax.aggregate(claims, model=self._compiled, **options)
 
     def refit(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Fit the evidence on new claims and labels, with this model as its prior. See `aggregate`."""
@@ -42,6 +44,12 @@ class FittedModel(Model):
         with staged(path.parent, replaces=()) as folder:
             (folder / path.name).write_text(model_file.dumps(self), encoding="utf-8")
 
+    @cached_property
+    def _compiled(self) -> "FittedModel":
+        """The first request may need no solving, and a later one must not wait for the solver to be compiled."""
+        solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
+        return self
+
 
 def load_model(path: PathLike, **parts: Any) -> FittedModel:
     """Read a `model.json`. Give again, by keyword, any part that the file could not hold.
@@ -51,4 +59,4 @@ def load_model(path: PathLike, **parts: Any) -> FittedModel:
     >>> load_model("model.json").loss
     Huber(delta=0.1)
     """
-    return FittedModel(**vars(model_file.load(path, resolved(parts))))
+    return FittedModel(**parts_of(model_file.load(path, resolved(parts))))

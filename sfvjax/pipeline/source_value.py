@@ -157,7 +157,14 @@ class SourceStudy:
             low, errors_low = trials.lower_bound(_ONE_SIDE), Trials(trials.wrong, trials.right).lower_bound(_ONE_SIDE)
             rows.append((name, len(own), own["correct"].mean(), low.item(), 1 - errors_low.item()))
         schema = {"source": str, "answers": int, "accuracy": float, "accuracy_low": float, "accuracy_high": float}
-        return pl.DataFrame(rows, schema, orient="row")
+        counted = pl.DataFrame(rows, schema, orient="row")
+        if self._basis == "gold" or "precision_low" not in self._whole.sources:
+            return counted
+        # The evidence's own estimates allow for what it cannot know without labels.
+        estimates = self._whole.sources.select(
+            "source", accuracy="precision", accuracy_low="precision_low", accuracy_high="precision_high"
+        )
+        return counted.update(estimates, on="source")
 
 
 def _checked_costs(costs: Costs, sources: Subset) -> dict[str, float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax.data.table import categories
+from sfvjax._util.columns import categories
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp

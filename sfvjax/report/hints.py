@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import categories
 from sfvjax._util.segments import evenly_spaced, winners
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.spelling import as_numbers, likeness, look_alikes
-from sfvjax.data.table import ClaimTable, categories
+from sfvjax.data.table import ClaimTable
 from sfvjax.method import Method
 from sfvjax.notes import Kind, Note
 from sfvjax.types import Number
@@ -49,7 +50,7 @@ def hints(table: ClaimTable, x: np.ndarray, typed: Collection[str]) -> Iterator[
 def unseen_sources(model: Method, sources: pl.Series) -> Iterator[Note]:
     """A model that knows no source by name treats them all alike, so none is new to it."""
     known = getattr(model.evidence, "sources", None) or getattr(model.weights, "sources", None)
-    if known and (unseen := sorted(set(sources).difference(known))):
+    if known and (unseen := sorted(set(sources.to_list()).difference(known))):
         text = f"The model has not seen {listed(unseen, _NAMES_SHOWN)}, and takes each for a typical source."
         yield Note(f"{text} To learn about them, give the model as a {setting('prior')}.", Kind.NEW_SOURCE)
 

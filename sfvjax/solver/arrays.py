@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from sfvjax._util.segments import maxima
 
 Array = Any  # A NumPy array, a JAX array or a tracer.
+Matrix = Any  # A SciPy sparse array, or a NumPy array.
 
 
 def is_traced(*arrays: Array) -> bool:
@@ -43,11 +44,11 @@ def segment_max(values: Array, segment: Array, count: int) -> Array:
     return jax.ops.segment_max(values, segment, count)
 
 
-def sparse_dot(matrix: sp.csr_array, values: Array) -> Array:
+def sparse_dot(matrix: Matrix, values: Array) -> Array:
     """`matrix @ values`, for a vector or a matrix of values."""
     if on_host(values):
         return matrix @ values
-    entries = matrix.tocoo()
+    entries = sp.coo_array(matrix)
     products = entries.data * values[entries.col].T
     return jax.ops.segment_sum(products.T, entries.row, matrix.shape[0])
 

@@ -28,9 +28,13 @@ class Problem:
     def is_quadratic(self) -> bool:
         return promises(self.loss, "is_quadratic")
 
+    @property
+    def pools_claims(self) -> bool:
+        return self.is_quadratic or promises(self.loss, "pools_claims")
+
     def pooled(self) -> "Problem":
         """The same problem with one claim for each candidate, if the loss allows it."""
-        if not (self.is_quadratic or promises(self.loss, "pools_claims")):
+        if not self.pools_claims:
             return self
         mean, total = moments(self.confidence, self.weight, self.candidate, len(self.slot))
         return replace(self, confidence=mean, weight=total, candidate=np.arange(len(self.slot)))

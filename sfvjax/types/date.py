@@ -6,7 +6,8 @@ import polars as pl
 
 from sfvjax._util.checks import check_choice
 from sfvjax.grouping.dates import dates
-from sfvjax.grouping.text import folded, rewritten
+from sfvjax.grouping.patterns import rewritten
+from sfvjax.grouping.text import folded
 
 _IN_DIGITS = r"^[0-9]{1,2}[./-] ?[0-9]{1,2}[./-] ?(?:[0-9]{2}|[0-9]{4})$"
 _TIDYING = (

@@ -3,7 +3,8 @@
 import polars as pl
 
 from sfvjax.grouping.numerals import numerals
-from sfvjax.grouping.text import change_matching, folded, rewritten
+from sfvjax.grouping.patterns import change_matching, rewritten
+from sfvjax.grouping.text import folded
 
 SCALE_WORDS = {"%": -2, "percent": -2, "per cent": -2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _EXACT_DIGITS = 15  # A float holds no more, so a longer whole number is compared by its digits.

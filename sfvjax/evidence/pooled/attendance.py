@@ -60,6 +60,11 @@ class Attendance:
         shape = len(self.types) + 1, len(self.answered) + 1
         return sp.csr_array((np.ones(len(source)), (slot_type, source)), shape).sign()
 
+    @cached_property
+    def is_expected(self) -> np.ndarray:
+        """`expected`, as a dense array of booleans."""
+        return self.expected.astype(bool).toarray()
+
 
 def _pairs(source: np.ndarray, other: np.ndarray, sources: int) -> sp.csr_array:
     """[sources, others], 1 for each pair that occurs."""

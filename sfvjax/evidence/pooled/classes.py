@@ -11,9 +11,11 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
-from sfvjax.data.table import ClaimTable, positions
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.stored import check_array, check_length, check_names
+from sfvjax.grouping.patterns import lower_case
 
 MOST_CLASSES = 32  # Bounds the size of a model. A rarer value is hardly guessed more often than an open answer.
 _LEAST_SHARE = 1 / (2 * MOST_CLASSES)
@@ -100,23 +102,24 @@ class Classes:
     def label_sets(self, table: ClaimTable) -> np.ndarray:
         """int[slots]."""
         place = positions(self.types, table.slots["type"])
-        return np.select([table.slots["is_list"].to_numpy(), place < 0], [self.list_set, self.open_set], place)
+        return np.where(table.slots["is_list"].to_numpy(), self.list_set, np.where(place < 0, self.open_set, place))
 
     def columns(self, table: ClaimTable) -> np.ndarray:
         """int[candidates]."""
         if not self.types:
             return np.zeros(len(table.slot), np.intp)
-        found = _labelled(table).join(self._frame, on=["type", "label"], how="left", maintain_order="left")
-        return np.where(table.is_list, self.other, found["column"].fill_null(self.other).to_numpy())
+        labels, label_columns = self._lookup
+        label_set, label = self.label_sets(table)[table.slot], positions(labels, lower_case(table.value))
+        return label_columns[label_set, label].astype(np.intp)
 
     @cached_property
-    def _frame(self) -> pl.DataFrame:
-        rows = [
-            (name, label, column)
-            for name, labels in zip(self.types, self.labels, strict=True)
-            for column, label in enumerate(labels)
-        ]
-        return pl.DataFrame(rows, schema=["type", "label", "column"], orient="row")
+    def _lookup(self) -> tuple[list[str], np.ndarray]:
+        """All the labels, and int[label sets, those + 1]: the column of each, and last that of any other value."""
+        labels = sorted({label for own in self.labels for label in own})
+        columns = np.full((len(self.exists), len(labels) + 1), self.other, np.int8)
+        for label_set, own in enumerate(self.labels):
+            columns[label_set, positions(labels, pl.Series(own))] = np.arange(len(own))
+        return labels, columns
 
 
 def _labelled(table: ClaimTable) -> pl.DataFrame:

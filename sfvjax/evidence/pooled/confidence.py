@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import is_in
 from sfvjax._util.segments import maxima, sums
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.stored import check_array, check_length, check_names
@@ -52,11 +53,11 @@ class Confidences:
 
     def is_rated(self, table: ClaimTable) -> np.ndarray:
         """bool[slots]."""
-        return table.slots["type"].is_in(self.rated).to_numpy()
+        return is_in(table.slots["type"], self.rated)
 
     def is_yes_or_no(self, table: ClaimTable) -> np.ndarray:
         """bool[slots]."""
-        return table.slots["type"].is_in(self.yes_or_no).to_numpy()
+        return is_in(table.slots["type"], self.yes_or_no)
 
     def amounts(self, table: ClaimTable) -> np.ndarray:
         """float[claims]: how much of an answer each is.

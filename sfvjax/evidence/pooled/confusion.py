@@ -15,6 +15,7 @@ from sfvjax._util.segments import ranks, starts, sums
 from sfvjax.evidence.pooled.density import SINGLE, Parameters
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.solver.arrays import Matrix
 
 _EVIDENCE_POWER = 4  # Steep, because a strong bias that counts only in part can pass for knowledge.
 
@@ -79,7 +80,7 @@ class Confusions:
         return np.unravel_index(self.seen.panel.confused_cells, self.seen.panel.cell_shape)
 
     @cached_property
-    def _claims(self) -> sp.csc_array:
+    def _claims(self) -> Matrix:
         return self.seen.by_confusion(self.answers).T
 
     @cached_property

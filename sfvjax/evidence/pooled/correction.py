@@ -13,9 +13,9 @@ import polars as pl
 import scipy.sparse as sp
 from scipy.special import expit, logit
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, ranks, sums, winners
 from sfvjax.data.claims import Gold
-from sfvjax.data.table import positions
 from sfvjax.evidence.pooled.stored import check_array, check_names
 from sfvjax.evidence.pooled.weighed import Weighed
 

@@ -118,8 +118,7 @@ class Estimates:
 
     def weigh_given(self, seen: Observations, truth: Posterior) -> Weighed:
         ballot, panel = self.ballot(seen, truth), self.panel
-        precision = np.append(self.scores.precision, np.median(self.scores.precision))[seen.known]
-        independence = effective_weight(np.bincount(panel.family)[panel.family], panel.correlation)[seen.known]
+        precision, independence = self._standing[:, seen.known]
         frequency = ballot.candidates.frequency
         return Weighed(
             table=seen.table,
@@ -133,3 +132,10 @@ class Estimates:
             trust=provenance.trust(seen.table, seen.rank, precision, independence, self.trust_weights),
             base_rate=np.where(frequency > 0, frequency, np.nan) if panel.classes.types else None,
         )
+
+    @cached_property
+    def _standing(self) -> np.ndarray:
+        """[2, sources + 1]: each one's precision, and its effective weight in its whole family."""
+        panel, precision = self.panel, self.scores.precision
+        independence = effective_weight(np.bincount(panel.family)[panel.family], panel.correlation)
+        return np.stack([np.append(precision, np.median(precision)), independence])

@@ -13,8 +13,9 @@ import polars as pl
 import scipy.sparse as sp
 from scipy.special import expit, softmax
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, pair_ranks, sums
-from sfvjax.data.table import ClaimTable, positions
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled import confidence, provenance
 from sfvjax.evidence.pooled.correction import Correction
 from sfvjax.evidence.pooled.stored import check_array, check_names

@@ -12,8 +12,9 @@ from itertools import compress
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
-from sfvjax.data.table import ClaimTable, positions
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.attendance import Attendance
 from sfvjax.evidence.pooled.classes import Classes
 from sfvjax.evidence.pooled.confidence import UNSEEN_CURVE, Confidences
@@ -118,7 +119,7 @@ class Memory:
         answered = np.zeros((len(self.sources), len(types)), bool)
         for attendance, sources in ((old, self._place), (new, np.arange(len(self.sources)))):
             columns = np.searchsorted(types, attendance.types)
-            answered[np.ix_(sources, columns)] |= attendance.expected.toarray()[:-1, :-1] > 0
+            answered[np.ix_(sources, columns)] |= attendance.is_expected[:-1, :-1]
         attention = _mean(np.array(new.attention), np.array(old.attention)[self._known[:-1]], share)
         return Attendance(types, [list(compress(range(len(types)), row)) for row in answered], attention.tolist())
 

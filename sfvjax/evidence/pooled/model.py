@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from sfvjax.data.table import ClaimTable, positions
+from sfvjax._util.columns import positions, take
+from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError
 from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
 from sfvjax.evidence.pooled.estimates import Estimates
@@ -165,16 +167,17 @@ class PooledModel:
         weighed = self.estimates.weigh(claims.table, claims.weight)
         if self.estimates.learned is not None:
             weighed = self.estimates.learned(weighed)
-        columns = self.estimates.source_columns()
         return Terms(
             target=weighed.nested(claims.nesting),
             weight=weighed.term_weight,
             candidate=np.arange(len(weighed.probability)),
             contribution=weighed.contribution,
             trust=weighed.trust,
-            # A new source's place is -1, which finds the null at the end.
-            sources=pl.DataFrame(
-                {name: pl.Series([*own, None]).gather(weighed.known) for name, own in columns.items()}
-            ),
+            sources=take(self._by_source, weighed.known % len(self._by_source)),
             base_rate=weighed.base_rate,
         )
+
+    @cached_property
+    def _by_source(self) -> pl.DataFrame:
+        """A new source's place is -1, which finds the row of nulls at the end."""
+        return pl.DataFrame({name: [*own, None] for name, own in self.estimates.source_columns().items()})

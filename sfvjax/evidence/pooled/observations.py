@@ -6,11 +6,14 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, ranks, sums
-from sfvjax.data.table import ClaimTable, positions
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.dependence import effective_weight
 from sfvjax.evidence.pooled.panel import Panel
-from sfvjax.solver.arrays import Array, sparse_dot
+from sfvjax.solver.arrays import Array, Matrix, sparse_dot
+
+_MOST_DENSE = 1024  # A matrix of no more entries is made and used sooner than a sparse one is made.
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,21 +155,21 @@ class Observations:
     # Sums over the claims and the sources.
 
     @cached_property
-    def support(self) -> sp.csr_array:
+    def support(self) -> Matrix:
         """[candidates, cells], the claims' counts."""
         shape = len(self.table.slot), len(self._cells[1])
         return _matrix(self.count, self.table.candidate, self.cell, shape)
 
     @cached_property
-    def confused(self) -> sp.csr_array:
+    def confused(self) -> Matrix:
         """[slots, confused cells], the claims' counts."""
         return self.by_confusion(self.count)
 
-    def by_confusion(self, values: np.ndarray) -> sp.csr_array:
+    def by_confusion(self, values: np.ndarray) -> Matrix:
         """float[claims] as [slots, confused cells]."""
         shape = len(self.table.slots), len(self.panel.confused_cells)
         if not self.panel.confused_cells:
-            return sp.csr_array(shape)
+            return np.zeros(shape)
         confusion = self.confusion[self.cell]
         used = confusion >= 0
         return _matrix(values[used], self.table.claim_slot[used], confusion[used], shape)
@@ -227,27 +230,28 @@ class Observations:
         beyond_expected = sums(1 - panel.attention[source], family_in_slot)[family_in_slot]
         return effective_weight(expected + beyond_expected, panel.correlation[source])
 
-    def _by_reply(self, values: np.ndarray) -> sp.csr_array:
+    def _by_reply(self, values: np.ndarray) -> Matrix:
         shape = len(self.table.slots), len(self.panel.family)
         return _matrix(values, self.table.reply_slot, self._reply_source, shape)
 
     @cached_property
-    def _replies(self) -> sp.csr_array:
+    def _replies(self) -> Matrix:
         return self._by_reply(np.ones(len(self._reply_source)))
 
     @cached_property
-    def _weighted_replies(self) -> sp.csr_array:
+    def _weighted_replies(self) -> Matrix:
         return self._by_reply(self.reply_weight)
 
     @cached_property
-    def _expected_replies(self) -> sp.csr_array:
-        expected, sources = self.panel.attendance.expected.tocoo(), len(self.panel.family)
-        pair = self._type[self.table.reply_slot] * sources + self._reply_source
-        return self._by_reply(np.isin(pair, expected.row.astype(np.intp) * sources + expected.col).astype(float))
+    def _expected_replies(self) -> Matrix:
+        is_expected = self.panel.attendance.is_expected[self._type[self.table.reply_slot], self._reply_source]
+        return self._by_reply(is_expected.astype(float))
 
 
-def _matrix(values: np.ndarray, row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
-    """A sparse matrix whose rows are in order already, so that nothing need be sorted or copied."""
+def _matrix(values: np.ndarray, row: np.ndarray, column: np.ndarray, shape: tuple[int, int]) -> Matrix:
+    """The rows are in order already, so nothing need be sorted or copied."""
+    if (size := shape[0] * shape[1]) <= _MOST_DENSE:
+        return sums(values, row * shape[1] + column, size).reshape(shape)
     row_starts = np.append(0, np.cumsum(np.bincount(row, minlength=shape[0])))
     return sp.csr_array((values, column, row_starts), shape)
 

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
+from sfvjax._util.columns import categories
 from sfvjax._util.segments import ranks, sums
-from sfvjax.data.table import ClaimTable, categories
+from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.stored import check_array
 
 

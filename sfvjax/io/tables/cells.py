@@ -69,8 +69,9 @@ def numbers(table: Table, column: str, remedy: str, *, fractions: bool = False) 
         parsed = cells.str.replace(",", ".", literal=True).str.replace(r"\s*%$", "e-2").cast(pl.Float64, strict=False)
         if not fractions:
             _refuse_thousands(table, column, parsed)
-    finite = parsed.is_finite().fill_null(False)
-    table.refuse(cells.is_not_null() & ~finite, column, "is not a finite number", remedy)
+    if not np.isfinite(parsed.to_numpy()).all():
+        finite = parsed.is_finite().fill_null(False)
+        table.refuse(cells.is_not_null() & ~finite, column, "is not a finite number", remedy)
     return parsed
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax._util.columns import filled, stacked, with_columns
 from sfvjax._util.wording import counted, listed, setting
 from sfvjax.data.claims import Claims, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, TableLayout, as_tuple
@@ -75,7 +76,7 @@ def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool, may
         require_claims(tables, counts)
     notes += notes_on_claims(tables, counts, layout)
     rows = pl.concat([table.rows for table in tables], how="diagonal")
-    rows = rows.select(name for name in CLAIM_COLUMNS if name in rows.columns)
+    rows = stacked([rows[name] for name in CLAIM_COLUMNS if name in rows.columns])
     values = frozenset(name for table in tables for name in table.value_names)
     files = frozenset(table.identity for table in tables if table.path)
     origin = Origin(layout, files, values, tables[0].numbered_rows)
@@ -108,19 +109,20 @@ def checked_claims(table: Table, layout: TableLayout, unit_scores: bool) -> tupl
     for ours, theirs in layout.columns.items():  # Rather than go on without it.
         if ours in CLAIM_COLUMNS and not table.has(ours):
             raise missing_column(table.name, table.header, theirs, f"Correct {setting('data.columns.' + ours)}.")
-    valueless, declined = table.rows["value"].is_null(), is_no_answer(table, layout)
-    table = table.without(valueless | declined)
+    given, valueless = len(table.rows), table.rows["value"].null_count()
+    if valueless or layout.no_answer:
+        table = table.without(table.rows["value"].is_null() | is_no_answer(table, layout))
     table.require_filled("source", "entity", "slot")
     table = _with_confidences(table, unit_scores)
     unrated = table.rows["confidence"].null_count()
-    counts = RowCounts(len(table.rows), int(valueless.sum()), int(declined.sum()), unrated)
-    return table.with_columns(pl.col("confidence").fill_null(1.0)), counts
+    counts = RowCounts(len(table.rows), valueless, given - valueless - len(table.rows), unrated)
+    return table.with_columns(pl.col("confidence").fill_null(1.0)) if unrated else table, counts
 
 
 def is_no_answer(table: Table, layout: TableLayout) -> pl.Series:
     """Whether each value is one of those that mean no answer, however a number is spelled."""
     if not layout.no_answer:
-        return pl.repeat(False, len(table.rows), eager=True)
+        return filled(False, len(table.rows), pl.Boolean)
     tokens = as_text(from_python("value", layout.no_answer), setting("data.no_answer"))
     return is_among(table.rows["value"], cleaned(tokens))
 
@@ -148,13 +150,13 @@ def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout
 def _with_confidences(table: Table, unit_scores: bool) -> Table:
     if not table.has("confidence"):
         table = table.noting("no 'confidence' column, so each claim counts 1.", Kind.ASSUMED)
-        return table.with_columns(confidence=pl.lit(1.0, pl.Float64))
+        return replace(table, rows=with_columns(table.rows, confidence=filled(1.0, len(table.rows), pl.Float64)))
     confidence = numbers(table, "confidence", _NUMBER_REMEDY, fractions=unit_scores)
-    if unit_scores:
+    if unit_scores and ((scores := confidence.to_numpy()) != scores.clip(0, 1)).any():
         option = setting("data.scores", "rank")
         remedy = f"Rescale the scores to lie between 0 and 1, or set {option} to use their percentiles."
         table.refuse(~confidence.is_between(0, 1), "confidence", "is outside [0, 1]", remedy)
-    return table.with_columns(confidence)
+    return replace(table, rows=with_columns(table.rows, confidence=confidence))
 
 
 def slot_names(names: Iterable[str]) -> frozenset[str]:

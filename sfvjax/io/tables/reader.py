@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import FEW, filled
 from sfvjax._util.wording import counted, listed
 from sfvjax.data.layout import column_key
 from sfvjax.io.formats import format_of
@@ -66,7 +67,7 @@ def with_slots(tables: list[Table]) -> list[Table]:
     """The tables with one slot for each entity, if none of them has a slot column."""
     if have_column(tables, "slot"):
         return tables
-    return [table.with_columns(slot=pl.lit(ONLY_SLOT)) for table in tables]
+    return [table.with_columns(slot=filled(ONLY_SLOT, len(table.rows), pl.String)) for table in tables]
 
 
 def have_column(tables: Sequence[Table], column: str) -> bool:
@@ -111,7 +112,7 @@ def _tidy(table: Table, columns: Columns) -> Table:
     fields = columns.fields(table.name, table.header)
     table = table.with_columns(*(reshape.followed(table, n, field.steps) for n, field in fields.items() if field.steps))
     table = _with_clean_cells(table, columns)
-    empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    empty = _empty_rows(table.rows)
     if empty.all() and not columns.may_be_empty:
         raise no_rows(table.name)
     if columns.wide:
@@ -130,19 +131,36 @@ def _tidy(table: Table, columns: Columns) -> Table:
     return _with_clean_cells(reshape.unnested(table, fields), columns) if pl.Object in table.rows.dtypes else table
 
 
+def _empty_rows(rows: pl.DataFrame) -> pl.Series:
+    if not all(cells.has_nulls() for cells in rows):
+        return filled(False, len(rows), pl.Boolean)
+    return rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+
+
 def _with_clean_cells(table: Table, columns: Columns) -> Table:
     """Lists and objects are left for later, as Python values. Text that is surely clean is not copied."""
     table = replace(table, rows=pl.DataFrame([_as_text_or_number(cells, table, columns) for cells in table.rows]))
+    for name in _doubtful_columns(table.rows):
+        cells = cleaned(table.rows[name], verbatim=name in columns.verbatim)
+        cause = f"is longer than the limit of {LONGEST_FIELD:,} bytes"
+        table.refuse(cells.str.len_bytes() > LONGEST_FIELD, cells.name, cause, "Shorten it, or mend a quote.")
+        table = table.with_columns(cells)
+    return table
+
+
+def _doubtful_columns(rows: pl.DataFrame) -> list[str]:
+    """Those with any text that is empty, too long, padded or not ASCII."""
+    if len(rows) <= FEW:
+        texts = {cells.name: set(cells.to_list()) - {None} for cells in rows if cells.dtype == pl.String}
+        return [name for name, own in texts.items() if not all(map(_is_clean, own))]
     text = pl.col(pl.String)
     length = text.str.len_bytes()
     is_doubtful = ~length.is_between(1, LONGEST_FIELD) | (text.str.strip_chars().str.len_chars() < length)
-    for doubt in table.rows.lazy().select(is_doubtful.any()).collect(engine="streaming"):
-        if doubt.any():
-            cells = cleaned(table.rows[doubt.name], verbatim=doubt.name in columns.verbatim)
-            cause = f"is longer than the limit of {LONGEST_FIELD:,} bytes"
-            table.refuse(cells.str.len_bytes() > LONGEST_FIELD, cells.name, cause, "Shorten it, or mend a quote.")
-            table = table.with_columns(cells)
-    return table
+    return [doubt.name for doubt in rows.lazy().select(is_doubtful.any()).collect(engine="streaming") if doubt.any()]
+
+
+def _is_clean(text: str) -> bool:
+    return 0 < len(text) <= LONGEST_FIELD and text.isascii() and text == text.strip()
 
 
 def _as_text_or_number(cells: pl.Series, table: Table, columns: Columns) -> pl.Series:

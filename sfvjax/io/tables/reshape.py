@@ -38,7 +38,7 @@ def stacked(table: Table) -> Table:
     """A table that has a column for each source or for each slot, with a row for each of those cells, row by row."""
     names = [name for name in table.rows.columns if name.startswith((BY_SOURCE, BY_SLOT))]
     if not names or table.has("value"):
-        return replace(table, rows=table.rows.drop(names))
+        return replace(table, rows=table.rows.drop(names)) if names else table
     role = "source" if names[0].startswith(BY_SOURCE) else "slot"
     if table.has(role):
         raise InputError(f"{table.name}: it has a {role!r} column, and also a column for each {role}. Use only one.")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import positions
 from sfvjax._util.segments import winners
-from sfvjax.data.table import positions
 from sfvjax.metrics.clusters import totals
 from sfvjax.metrics.clusters.overlap import Overlap, Side, overlap_of
 from sfvjax.metrics.clusters.overlapping import overlapping_scores

@@ -22,6 +22,7 @@ from sfvjax.solver.separate.search import search
 
 BLOCK_SIZE = 2**11  # Claims in the smallest block.
 BATCH_SIZE = 2**16  # Claims in a batch.
+REQUEST_SIZE = 2**8  # A problem with no more claims is one block of this size, which is quick to solve.
 _GROWTH = 8  # Each size of block is this many times the one before, and holds at least this many slots.
 CLAIMS, CANDIDATES, SLOTS = range(3)  # The three axes that are padded, and the rows of the int[3] arrays below.
 
@@ -84,6 +85,9 @@ def _arrange(sizes: np.ndarray, fixed_shapes: bool) -> tuple[list[_Batch], np.nd
 
     With `fixed_shapes`, the batches take one of a few shapes, whatever the size of the problem.
     """
+    if fixed_shapes and sizes.sum(axis=1).max() <= REQUEST_SIZE:
+        start = np.cumsum(sizes, axis=1) - sizes
+        return [_Batch(np.zeros(3, np.intp), blocks=1, shape=np.full(3, REQUEST_SIZE))], start, start
     start, start_in_block = np.empty_like(sizes), np.empty_like(sizes)
     batches, used = [], np.zeros(3, np.intp)
     for members, block, capacity in _pack(sizes.max(axis=0)):

@@ -6,6 +6,8 @@ import numpy as np
 
 # The widths that slots are padded to. Few widths mean few compiled kernels, and most slots are narrow.
 WIDTHS = np.array([2, 4, 8, *(4**k for k in range(2, 16))])
+# A request is padded to one small shape, whatever its slots' widths, so that no later one needs compiling.
+_REQUEST_CANDIDATES, _REQUEST_WIDTH, _REQUEST_CELLS = 256, 64, 256
 
 
 def is_sorted(index: np.ndarray) -> bool:
@@ -55,11 +57,14 @@ class Buckets:
 def bucket(slot: np.ndarray, slots: int, tile_cells: int | None) -> Buckets:
     """Bucket the slots, and cut each bucket into tiles of `tile_cells` cells (None: leave it whole)."""
     sizes = np.bincount(slot, minlength=slots)
-    bucket_of_size = np.searchsorted(WIDTHS, np.arange(sizes.max() + 1)).astype(np.uint8)
+    widths = WIDTHS
+    if tile_cells and max(len(slot), slots) <= _REQUEST_CANDIDATES:
+        widths, tile_cells = WIDTHS[WIDTHS >= _REQUEST_WIDTH], _REQUEST_CELLS
+    bucket_of_size = np.searchsorted(widths, np.arange(sizes.max() + 1)).astype(np.uint8)
     slot_bucket = bucket_of_size[sizes]
     row, start = np.empty((2, slots), np.intp)
     tiles, cells, rows = [], 0, 0
-    for number, width in enumerate(WIDTHS[: slot_bucket.max() + 1].tolist()):
+    for number, width in enumerate(widths[: slot_bucket.max() + 1].tolist()):
         members = np.flatnonzero(slot_bucket == number)
         count = len(members)
         row[members] = np.arange(rows, rows + count)

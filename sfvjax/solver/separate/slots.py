@@ -7,7 +7,7 @@ from itertools import pairwise
 import jax
 import numpy as np
 
-from sfvjax.solver.arrays import Array, on_host
+from sfvjax.solver.arrays import Array, on_host, segment_sum
 from sfvjax.solver.problem import Problem
 from sfvjax.solver.separate import blocks
 from sfvjax.solver.separate.layout import is_sorted
@@ -63,6 +63,13 @@ def _minimise_whole(problem: Problem) -> tuple[Array, Array]:
     problem = problem.pooled()
     if not len(problem.slot):
         return problem.confidence, True
+    if problem.pools_claims and on_host(problem.confidence) and _is_within_bounds(problem):
+        return problem.confidence, True
     if problem.is_quadratic:
         return project(problem.confidence, problem.weight, problem.slot, problem.bound)
     return blocks.minimise(problem)
+
+
+def _is_within_bounds(pooled: Problem) -> bool:
+    """If so, each candidate's mean is the minimiser."""
+    return bool((segment_sum(pooled.confidence, pooled.slot, len(pooled.bound)) <= pooled.bound).all())
