@@ -83,7 +83,11 @@ class Dask:
         pieces = reading.pieces(claims_paths, tables)
         check_out(out, [piece.path for piece in pieces])
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
-        with staged(out) as folder, connected(self.scheduler, self.workers) as client, collecting_notes() as notes:
+        with (
+            staged(out, files.replaceable(out)) as folder,
+            connected(self.scheduler, self.workers) as client,
+            collecting_notes() as notes,
+        ):
             scratch = folder / "scratch"
             for path in (scratch, folder / files.VALUES, folder / files.CLAIMS):
                 path.mkdir()

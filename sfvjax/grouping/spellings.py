@@ -26,7 +26,7 @@ class Exact:
     """
 
     def __call__(self, spellings: pl.DataFrame) -> pl.Series:
-        return pl.Series(codes(spellings["value"])[0])
+        return spellings["value"].to_physical()
 
 
 @dataclass(frozen=True)

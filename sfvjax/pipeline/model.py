@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import sfvjax
 from sfvjax.data.claims import Claims
 from sfvjax.fusion import model_file
 from sfvjax.io.folder import staged
@@ -32,11 +31,11 @@ class FittedModel(Model):
 
     def apply(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Answer claims as a batch would. With no claims, the result is empty. The options are those of `aggregate`."""
-        return sfvjax.aggregate(claims, model=self._compiled, **options)
+        return _aggregate(claims, model=self._compiled, **options)
 
     def refit(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Fit the evidence on new claims and labels, with this model as its prior. See `aggregate`."""
-        return sfvjax.aggregate(claims, prior=self, **options)
+        return _aggregate(claims, prior=self, **options)
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, in one step, so that a server never reads half of it."""
@@ -49,6 +48,12 @@ class FittedModel(Model):
         """The first request may need no solving, and a later one must not wait for the solver to be compiled."""
         solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
         return self
+
+
+def _aggregate(claims: TableLike | Claims, **options: Any) -> "Result":
+    from sfvjax.pipeline.aggregation import aggregate  # It makes these models, so it imports this module.
+
+    return aggregate(claims, **options)
 
 
 def load_model(path: PathLike, **parts: Any) -> FittedModel:

@@ -225,24 +225,24 @@ class Result:
         scores |= extra_scores or {}
         sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
         sheets = {"review": self.review(review)} | ({"audit": self.audit(audit, seed)} if audit else {})
-        tested = self.held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
+        tested = self._held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
 
         STAGES.info("Writing the results")
-        with staged(out) as folder:
+        with staged(out, files.replaceable(out)) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
-            files.write_sheets(folder, sheets, out)
             if tested is not None:
-                guard_formulas(tested).write_csv(folder / "held_out.csv")
+                guard_formulas(tested.candidates).write_csv(folder / "held_out.csv")
             if self._record_translation:
                 files.write_records(folder, self.records())
             files.write_sources_and_model(folder, sources, self.model)
             if layout:
                 files.write_kbp(folder, fused, answered)
             write_json(folder / "metrics.json", scores)
-            texts = {"report.html": render(fused, sources, self.notes, scores, evaluation), **(extra_files or {})}
-            for name, text in texts.items():
+            report = render(fused, self._origin, sources, self.notes, scores, evaluation, tested)
+            for name, text in {"report.html": report, **(extra_files or {})}.items():
                 (folder / name).write_text(text, encoding="utf-8")
+            files.write_sheets(folder, sheets, out)  # Last, to see what has been filled in meanwhile.
         return scores
 
     @cached_property

@@ -1,8 +1,8 @@
 """The files of a run. A local run writes them all, and a Dask run those that can be made a partition at a time."""
 
 import json
-from collections.abc import Mapping
-from itertools import chain, count
+from collections.abc import Iterator, Mapping
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,9 @@ from sfvjax._util.columns import categories
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp
+from sfvjax.io.folder import RUN_FILES
 from sfvjax.io.tables import guard_formulas
-from sfvjax.io.tables.sheets import SHOWN
+from sfvjax.io.tables.sheets import SHEETS, SHOWN
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
@@ -44,18 +45,36 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
 def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame], out: Path) -> None:
     """Each sheet as `NAME.csv`, or as `NAME-2.csv` and so on where that would replace someone's work in `out`."""
     for name, sheet in sheets.items():
-        names = chain([f"{name}.csv"], (f"{name}-{number}.csv" for number in count(2)))
-        free = next(each for each in names if not (out / each).exists() or _is_unfilled(out / each, sheet.columns))
-        guard_formulas(sheet).write_csv(folder / free, include_bom=True)  # Excel needs the mark to read UTF-8.
+        free = next(file for file in _sheet_files(name) if not (out / file).exists() or _is_untouched(out / file, name))
+        (folder / free).write_bytes(_as_sheet(guard_formulas(sheet)))
 
 
-def _is_unfilled(path: Path, columns: list[str]) -> bool:
-    """Whether a file is still a sheet as a run writes it."""
+def replaceable(out: Path) -> Iterator[str]:
+    """The files of an earlier run that go when a new one is written. The sheets are looked at only then."""
+    yield from RUN_FILES
+    for name in SHEETS:
+        present = takewhile(lambda file: (out / file).exists(), _sheet_files(name))
+        yield from (file for file in present if _is_untouched(out / file, name))
+
+
+def _sheet_files(name: str) -> Iterator[str]:
+    yield f"{name}.csv"
+    yield from (f"{name}-{number}.csv" for number in count(2))
+
+
+def _as_sheet(sheet: pl.DataFrame) -> bytes:
+    return sheet.write_csv(include_bom=True).encode()  # Excel needs the mark to read UTF-8.
+
+
+def _is_untouched(path: Path, name: str) -> bool:
+    """Whether a file is a sheet with nothing filled in, in the very form that a run gives it."""
     try:
-        sheet = pl.read_csv(path.read_bytes(), infer_schema=False)
+        content = path.read_bytes()
+        sheet = pl.read_csv(content, infer_schema=False)
     except (OSError, pl.exceptions.PolarsError):
         return False
-    return sheet.columns == columns and not sheet.drop("entity", "slot", *SHOWN).to_series().count()
+    has_our_columns = set(sheet.columns) == {"entity", "slot", *SHOWN, SHEETS[name]}
+    return has_our_columns and not sheet[SHEETS[name]].count() and _as_sheet(sheet) == content
 
 
 def write_records(folder: Path, records: list[dict[str, Any]]) -> None:

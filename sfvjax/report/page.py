@@ -7,13 +7,16 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.parts import name_of
+from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
+from sfvjax.fusion.held_out import HeldOut
 from sfvjax.fusion.model_file import stored_form
 from sfvjax.method import PARTS
 from sfvjax.metrics import Evaluation
 from sfvjax.report.contested import SORT_DECIMALS, contested
 from sfvjax.report.quality import quality
 from sfvjax.report.rendering import fill
+from sfvjax.report.tradeoff import USUAL_CONFIDENCE, held_out_answers, tradeoff
 
 MOST_SOURCES = 100
 MOST_COPIES = 4
@@ -22,7 +25,13 @@ NOTEBOOK_ROWS = 10
 
 
 def render(
-    fused: Fused, sources: pl.DataFrame, notes: Sequence[str], scores: Mapping[str, Any], evaluation: Evaluation | None
+    fused: Fused,
+    origin: Origin,
+    sources: pl.DataFrame,
+    notes: Sequence[str],
+    scores: Mapping[str, Any],
+    evaluation: Evaluation | None,
+    held_out: HeldOut | None,
 ) -> str:
     """The page as HTML. The same arguments give the same text.
 
@@ -30,6 +39,7 @@ def render(
         sources: The content of `sources.csv`.
         scores: What `Result.score` returns.
         evaluation: What the scores were measured on. Without it, the page has nothing about gold.
+        held_out: The labels that the decision was tested on, if it was.
     """
     parts = {group: _describe(getattr(fused.model, group)) for group in PARTS}
     if types := fused.model.types:
@@ -41,9 +51,11 @@ def render(
         notes=notes[:MOST_NOTES],
         note_count=len(notes),
         sources=_ranked(sources),
-        contested=contested(fused),
+        contested=contested(fused, evaluation),
+        has_confidences=(fused.table.confidence != 1).any(),
+        tested=None if held_out is None else _tested(held_out, fused),
         slot_count=fused.totals.slots,
-        quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation),
+        quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation, origin),
     )
 
 
@@ -55,6 +67,11 @@ def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
         answers=fused.answers.head(NOTEBOOK_ROWS).to_dicts(),
         count=len(fused.answers),
     )
+
+
+def _tested(held_out: HeldOut, fused: Fused) -> dict[str, Any] | None:
+    confidence = getattr(held_out.method.decision, "confidence", USUAL_CONFIDENCE)
+    return tradeoff(held_out_answers(held_out.candidates, fused.model.decision), confidence)
 
 
 def _ranked(sources: pl.DataFrame) -> dict[str, Any]:

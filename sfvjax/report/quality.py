@@ -8,12 +8,14 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import evenly_spaced
+from sfvjax.data.claims import Origin
 from sfvjax.data.table import ClaimTable
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.metrics.calibration import reliability
 from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
 from sfvjax.report.contested import SORT_DECIMALS
+from sfvjax.report.tradeoff import tradeoff
 
 MOST_POINTS = 150
 MOST_BARS = 100
@@ -24,7 +26,7 @@ _AXIS_STEP, _LEAST_AXIS = 0.5, 1.5  # The bars' axis always reaches beyond the l
 CALIBRATION = {"brier": "Brier score", "log_loss": "Log loss", "calibration_error": "Calibration error"}
 
 
-def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
+def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation, origin: Origin) -> dict[str, Any]:
     """The comparison with the baselines, and the numbers behind each plot."""
     comparison, judged = scores["comparison"], evaluation.judged
     for_curves = _thinned(judged, excess=len(judged) / MOST_JUDGED)
@@ -32,10 +34,12 @@ def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation
     for_bars = _thinned(for_curves, excess=claims_per_candidate * len(for_curves) / MOST_CLAIMS)
     # A sample is taken to hold the same share of the answers as of the correct candidates.
     answers = comparison[0]["answers"] * for_curves["correct"].sum() / max(int(judged["correct"].sum()), 1)
+    offered = _offered(for_curves)
     return {
         "comparison": comparison,
         "calibration": {label: scores[name] for name, label in CALIBRATION.items() if name in scores},
         "curve": precision_recall(for_curves, answers),
+        "tradeoff": tradeoff(offered.with_columns(unit=origin.units(offered["entity"]))),
         "bins": reliability(for_curves["probability"], for_curves["correct"]) or [],
         "figures": _relative(table, evaluation.key, for_bars),
         "sampled": len(for_bars) < len(judged),
@@ -43,15 +47,20 @@ def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation
 
 
 def precision_recall(judged: pl.DataFrame, answers: float) -> list[tuple[float, float]]:
-    """Recall and precision as the threshold falls. A single-valued slot offers only its best candidate."""
-    ranked = judged.sort(pl.col("probability").round(SORT_DECIMALS), "accepted", descending=True, maintain_order=True)
-    offered = ranked.filter((pl.col("kind") == "list") | pl.struct(SLOT).is_first_distinct())
+    """Recall and precision as the threshold falls."""
+    offered = _offered(judged)
     if offered.is_empty() or not answers:
         return []
     ends = np.flatnonzero(np.diff(offered["probability"].to_numpy().round(SORT_DECIMALS), append=-1))
     ends = ends[evenly_spaced(len(ends), MOST_POINTS)]
     hits = offered["correct"].to_numpy().cumsum()[ends]
     return list(zip(np.minimum(hits / answers, 1).tolist(), (hits / (ends + 1)).tolist(), strict=True))
+
+
+def _offered(judged: pl.DataFrame) -> pl.DataFrame:
+    """The candidates from the most probable. A single-valued slot offers only its best one."""
+    ranked = judged.sort(pl.col("probability").round(SORT_DECIMALS), "accepted", descending=True, maintain_order=True)
+    return ranked.filter((pl.col("kind") == "list") | pl.struct(SLOT).is_first_distinct())
 
 
 def _thinned(judged: pl.DataFrame, excess: float) -> pl.DataFrame:

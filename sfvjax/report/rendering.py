@@ -34,12 +34,17 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(short=_short, decimal=_decimal, whole="{:,}".format)
+    environment.filters.update(short=_short, ends=_ends, decimal=_decimal, whole="{:,}".format)
     return environment
 
 
 def _short(text: str, limit: int = MOST_CHARACTERS) -> str:
     return shortened(text, limit)
+
+
+def _ends(text: str, limit: int) -> str:
+    """Names of sources often differ only in their last part, so the middle goes."""
+    return text if len(text) <= limit else f"{text[: (limit - 1) // 2]}\N{HORIZONTAL ELLIPSIS}{text[-(limit // 2) :]}"
 
 
 def _decimal(number: float | None, places: int = 3) -> str:

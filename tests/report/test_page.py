@@ -29,7 +29,7 @@ def fused(rows, **settings):
 
 
 def render(result, scores=None, evaluation=None):
-    return page.render(result._fused, result.sources, result.notes, scores or {}, evaluation)
+    return page.render(result._fused, result._origin, result.sources, result.notes, scores or {}, evaluation, None)
 
 
 def scored(result, gold):
@@ -77,7 +77,7 @@ def test_with_gold(simulated):
     result, gold = simulated
     html = scored(result, gold)
     parsed = Page(html)
-    assert parsed.tags.count("svg") == 5
+    assert parsed.tags.count("svg") == 6
     for row in result.score(gold)["comparison"]:
         assert row["system"] in parsed.text
         assert f"{row['f1']:.3f}" in parsed.text
@@ -92,7 +92,7 @@ def test_plots_of_a_sample_say_so(simulated, monkeypatch):
     monkeypatch.setattr(quality, "MOST_CLAIMS", 800)
     html = scored(*simulated)
     assert "a sample" in html
-    assert html.count("<svg") == 5
+    assert html.count("<svg") == 6
 
 
 def test_partial_gold_gives_the_ratios_of_the_whole_key(simulated):
@@ -100,7 +100,7 @@ def test_partial_gold_gives_the_ratios_of_the_whole_key(simulated):
     gold = gold.filter(pl.col("entity") < "person020")
     evaluation = result.evaluate(gold)
     responses, accepted = source_responses(result._table), result.values.filter("accepted")
-    for figure in quality.quality(result._table, result.score(gold), evaluation)["figures"]:
+    for figure in quality.quality(result._table, result.score(gold), evaluation, result._origin)["figures"]:
         whole = relative_to_sources(evaluation.key, accepted, responses, figure["kind"])
         assert dict(figure["bars"]) == dict(whole.select("source", figure["measure"]).drop_nulls().rows())
 
@@ -132,7 +132,7 @@ def test_the_closest_slot_is_first():
     slots = contested(fused(CLOSE)._fused)
     assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
     shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
-    assert shown == [("London", True, ["atlas"]), ("Leeds", False, ["diary"])]
+    assert shown == [("London", True, [("atlas", 0.5)]), ("Leeds", False, [("diary", 0.4)])]
 
 
 def test_one_wrong_claim():

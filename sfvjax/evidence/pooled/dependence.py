@@ -61,7 +61,7 @@ class Families:
             members, cluster, member_correlation = _detect_by_labels(table, label, np.flatnonzero(correlation == 0))
             family[members] = 2 * len(family) + cluster
             correlation[members] = member_correlation
-        found = cls._of(family, correlation)
+        found = _families(family, correlation)
         return _with_groups(table, found) if "group" in table.rows.columns else found
 
     def joined(self, others: "Families") -> "Families":
@@ -76,12 +76,7 @@ class Families:
         source, node = np.append(np.arange(count), member), count + np.append(self.first, count + group)
         links = sp.csr_array((np.ones(len(source)), (source, node)), (node.max() + 1, node.max() + 1))
         family = connected_components(links)[1][:count]
-        return self._of(family, maxima(correlation, family)[family])
-
-    @classmethod
-    def _of(cls, family: np.ndarray, correlation: np.ndarray) -> "Families":
-        _, first, place = np.unique(family, return_index=True, return_inverse=True)
-        return cls(first[place].tolist(), correlation.round(9).tolist())
+        return _families(family, maxima(correlation, family)[family])
 
     def check(self, sources: int) -> None:
         check_array("first", self.first, (sources,), least=0, most=sources - 1)
@@ -91,6 +86,12 @@ class Families:
 def effective_weight(count: np.ndarray, correlation: np.ndarray) -> np.ndarray:
     """What each of `count` equally correlated observations is worth in independent ones: 1 over the design effect."""
     return 1 / (1 + (count - 1).clip(0) * correlation)
+
+
+def _families(family: np.ndarray, correlation: np.ndarray) -> Families:
+    """From any numbering of the sources' families."""
+    _, first, place = np.unique(family, return_index=True, return_inverse=True)
+    return Families(first[place].tolist(), correlation.round(9).tolist())
 
 
 def _detect(table: ClaimTable, classes: Classes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
