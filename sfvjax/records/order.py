@@ -1,6 +1,7 @@
 """The order that most sources give to the items of a list."""
 
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -15,7 +16,7 @@ def relative_position(position: int, length: int) -> float:
 
 def majority_order(items: Sequence[Positions]) -> list[int]:
     """The items' indices, sorted topologically. Mean positions settle what the majorities leave open, and any cycle."""
-    mean = [fmean(positions.values()) for positions in items]
+    mean = [fmean(positions.values() or [math.inf]) for positions in items]  # What only a correction gives goes last.
     successors = _successors(items)
     waiting_for = Counter(item for later in successors.values() for item in later)
     queue = [(waiting_for[item] > 0, mean[item], item) for item in range(len(items))]

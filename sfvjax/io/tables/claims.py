@@ -149,7 +149,8 @@ def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout
 
 def _with_confidences(table: Table, unit_scores: bool) -> Table:
     if not table.has("confidence"):
-        table = table.noting("no 'confidence' column, so each claim counts 1.", Kind.ASSUMED)
+        if len(table.rows):
+            table = table.noting("no 'confidence' column, so each claim counts 1.", Kind.ASSUMED)
         return replace(table, rows=with_columns(table.rows, confidence=filled(1.0, len(table.rows), pl.Float64)))
     confidence = numbers(table, "confidence", _NUMBER_REMEDY, fractions=unit_scores)
     if unit_scores and ((scores := confidence.to_numpy()) != scores.clip(0, 1)).any():

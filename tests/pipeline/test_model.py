@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+import polars as pl
+import pytest
+from panels import SILENT, quiz
+from polars.testing import assert_frame_equal
+from support import ROOT, claims, kinds
+
+import sfvjax
+from sfvjax.decide import Top
+from sfvjax.errors import InputError, SettingError
+from sfvjax.io.simulate import simulate
+from sfvjax.notes import Kind
+
+
+@pytest.fixture(scope="module", params=[{"preset": "auto"}, {}, {"loss": "huber"}], ids=str)
+def served(request, tmp_path_factory):
+    """A batch, its saved model, and its claims as a request for each entity."""
+    simulated, _ = simulate(entities=25, teams=4)
+    batch, path = sfvjax.aggregate(simulated, **request.param), tmp_path_factory.mktemp("served") / "m.json"
+    batch.model.save(path)
+    requests = [part.to_dicts() for part in simulated.rows.sort("entity").partition_by("entity")]
+    return batch, sfvjax.load_model(path), requests
+
+
+def test_threads_get_the_batchs_answers(served):
+    batch, model, requests = served
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(model.apply, requests))
+    assert_frame_equal(pl.concat(result.values for result in results), batch.values, abs_tol=1e-9)
+    assert_frame_equal(pl.concat(result.answers for result in results), batch.answers, abs_tol=1e-9)
+    assert all(Kind.NEW_SOURCE not in kinds(result) for result in results)
+
+
+def test_nothing_is_compiled_after_the_first_request(served, caplog):
+    _, model, requests = served
+    model.apply(requests[0][:1])
+    with jax.log_compiles():
+        for rows in requests:
+            model.apply(rows)
+        assert not caplog.records
+        jax.jit(lambda x: x + 1)(0)
+    assert caplog.records
+
+
+def test_a_request_with_no_claims_gives_an_empty_result(served):
+    batch, model, requests = served
+    for nothing in ([], pl.DataFrame(requests[0]).clear(), [requests[0][0] | {"value": None}]):
+        result = model.apply(nothing)
+        assert result.answers.is_empty()
+        assert result.review().is_empty()
+        assert result.answers.schema == batch.answers.schema
+    assert model.apply([]).notes == ()
+
+
+def test_a_new_source_gets_a_note():
+    model = quiz([0.9, 0.7, 0.6], items=50).auto().model
+    result = model.apply(claims("s00 e q0 v0", "stranger e q0 v1"))
+    assert ["'stranger'" in note for note in result.notes if note.kind == Kind.NEW_SOURCE] == [True]
+    assert result.answers["value"].to_list() == ["v0"]
+
+
+def test_saving_a_model_leaves_the_files_beside_it(tmp_path):
+    result = sfvjax.aggregate(claims("a e s x .9"))
+    result.write(tmp_path)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    result.model.save(tmp_path / "model.json")
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+    with pytest.raises(SettingError, match="Cannot write"):
+        result.model.save(tmp_path / "values.csv" / "model.json")
+
+
+def precisions(result):
+    return dict(result.sources.select("source", "precision").rows())
+
+
+@pytest.mark.parametrize("is_open", [False, True])
+def test_a_refit_comes_close_to_a_fit_on_all_the_claims(is_open):
+    panel = quiz([0.9, 0.7, 0.6, 0.5], labels=5, items=660, seed=4, is_open=is_open)
+    is_new = pl.col("entity") >= "e00600"
+    refitted = sfvjax.aggregate(panel.claims.filter(~is_new), preset="auto").model.refit(panel.claims.filter(is_new))
+    whole, alone = panel.auto(), sfvjax.aggregate(panel.claims.filter(is_new), preset="auto")
+    distance = [
+        (result.values["probability"] - whole.values.filter(is_new)["probability"]).abs().mean()
+        for result in (refitted, alone)
+    ]
+    assert distance[0] < min(0.005, distance[1] / 3)
+    assert precisions(refitted) == pytest.approx(precisions(whole), abs=0.02)
+
+
+def test_a_refit_learns_new_sources_and_classes_and_remembers_absent_ones(tmp_path):
+    earlier = quiz([0.95, 0.7, 0.6, 0.55], labels=3, items=300).auto()
+    earlier.model.save(tmp_path / "old.json")
+    later = quiz([0.95, 0.7, 0.6, 0.55, 0.9], labels=4, items=300, seed=1)
+    later.answers[0] = SILENT
+    sfvjax.aggregate(later.claims, prior=tmp_path / "old.json").model.save(tmp_path / "new.json")
+    result = sfvjax.load_model(tmp_path / "new.json").apply(claims(*(f"s0{k} e q0 v{k % 4}" for k in range(5))))
+    precision = precisions(result)
+    assert sorted(precision, key=precision.get, reverse=True) == ["s00", "s04", "s01", "s02", "s03"]
+    assert precision["s00"] == pytest.approx(precisions(earlier)["s00"])
+    assert Kind.NEW_SOURCE not in kinds(result)
+
+
+@pytest.mark.parametrize("preset", ["auto", "learned"])
+def test_new_labels_correct_a_prior(preset):
+    before = quiz([0.6, 0.9, 0.6], labels=9, items=60, is_open=True)
+    after = quiz([0.95, 0.4, 0.4], labels=9, items=500, seed=1, is_open=True)
+    model = before.auto(preset=preset, train_gold=before.gold, decision=Top()).model
+    refitted = model.refit(after.claims, train_gold=after.gold.head(200))
+    assert model.apply(after.claims).score(after.gold)["recall"] < 0.8
+    assert refitted.score(after.gold.tail(300))["recall"] > 0.88
+    assert np.argmax(refitted.sources["precision"]) == 0
+
+
+def test_what_cannot_be_a_prior_is_refused():
+    table = claims("a e s x .9")
+    with pytest.raises(SettingError, match="no estimates to start from"):
+        sfvjax.aggregate(table).model.refit(table)
+    with pytest.raises(InputError, match="earlier version"):
+        sfvjax.aggregate(table, prior=ROOT / "tests/fusion/stored/format_2/learned.json")
+    model = sfvjax.aggregate(table, preset="auto").model
+    with pytest.raises(SettingError, match="either model or prior"):
+        model.refit(table, model=model)
