@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
+from panels import quiz
 from support import ROOT, claims, command, gold, json_lines
 
 import sfvjax
@@ -135,6 +136,31 @@ def test_make_run_ranks_the_paper_beside_auto_under_outputs(tmp_path):
     assert pl.read_csv(out / "summary.csv")["preset"].to_list() == ["auto", "paper"]
     models = sorted(out.glob("*/model.json"))
     assert [json.loads(path.read_text())["evidence"]["type"] for path in models] == ["ByClaim", "Pooled"]
+
+
+def test_corrections_an_audit_and_costs_with_a_prior(tmp_path, save):
+    panel = quiz([0.9, 0.7, 0.6], labels=4, items=30)
+    panel.claims.write_csv(tmp_path / "claims.csv")
+    earlier = panel.auto()
+    earlier.write(tmp_path / "out")
+    earlier.model.save(tmp_path / "old model.json")
+    filled = save("entity,slot,correction\ne00000,q0,by hand\ne00001,q0,\n", "out/review.csv").read_bytes()
+    save("source,cost\ns00,4\ns01,1\ns02,2\n", "costs, 2026.csv")
+    paths = ["data.path=claims.csv", "prior=old model.json", "corrections=out/review.csv", "costs=costs, 2026.csv"]
+    done = command("run", *paths, "review.slots=7", "review.audit=5", "review.seed=3", "out=out", cwd=tmp_path)
+    assert "these scores are expected ones" in done.stdout, done.stderr
+
+    result = earlier.model.refit(panel.claims, corrections=gold("e00000 q0 x").with_columns(value=pl.lit("by hand")))
+    assert (tmp_path / "out/review.csv").read_bytes() == filled
+    assert pl.read_csv(tmp_path / "out/answers.csv")["value"].to_list() == result.answers["value"].to_list()
+    assert pl.read_csv(tmp_path / "out/review-2.csv").rows() == result.review(7).rows()
+    assert pl.read_csv(tmp_path / "out/audit.csv").rows() == result.audit(5, seed=3).rows()
+    assert dict(pl.read_csv(tmp_path / "out/source_value.csv")["source", "cost"].rows()) == {
+        "s00": 4,
+        "s01": 1,
+        "s02": 2,
+    }
+    assert pl.read_csv(tmp_path / "out/best_subsets.csv")["budget", "sources"].row(0) == (1, "s01")
 
 
 def test_fit_apply_and_score(tmp_path):

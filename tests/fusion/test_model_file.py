@@ -93,6 +93,16 @@ def test_a_model_of_format_3_still_gives_its_answers():
     assert_frame_equal(answers, pl.read_csv(stored / "auto.csv", schema=answers.schema))
 
 
+def test_a_model_of_format_4_still_gives_its_answers_and_serves_as_a_prior():
+    """And these, from the claims of format 2. The model holds a promised threshold and counts of the answers."""
+    stored = STORED.with_name("format_4")
+    model = sfvjax.load_model(stored / "promised.json")
+    values = pl.read_csv(stored / "promised.csv")
+    assert_frame_equal(model.apply(STORED_2 / "claims.csv").values.select(values.columns), values)
+    refitted = model.refit(pl.read_csv(STORED_2 / "claims.csv").gather_every(50))
+    assert np.sum(refitted.model.evidence.fitted["answers"]) > np.sum(model.evidence.fitted["answers"])
+
+
 PEOPLE = claims(
     *("a ann city Lyon .9", "b ann city France .6", "b ann home Lyon .3", "a ann born 1990 .8", "b ann died 1980 .7"),
     *("a ann kids bo .9", "b ann kids cy .8", "a bo mum ann .4", "a cy kids ann .3"),

@@ -7,12 +7,14 @@ from html.parser import HTMLParser
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binomtest
 
 import sfvjax
 from sfvjax.io.simulate import simulate
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.report import page, quality
 from sfvjax.report.contested import contested, margins
+from sfvjax.report.tradeoff import tradeoff
 
 COLUMNS = ["source", "entity", "slot", "value", "confidence"]
 CLOSE = [
@@ -133,6 +135,31 @@ def test_the_closest_slot_is_first():
     assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
     shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
     assert shown == [("London", True, [("atlas", 0.5)]), ("Leeds", False, [("diary", 0.4)])]
+
+
+def test_contested_slots_show_their_gold_and_their_supporters_confidences():
+    result = fused(CLOSE)
+    truth = pl.DataFrame({"entity": ["Ada", "Émilie"], "slot": "born_in", "value": ["Leeds", "Nantes"]})
+    text = " ".join(Page(scored(result, truth)).text.split())
+    assert "London ✓0.500 atlas (0.50) Leeds gold0.400 diary (0.40)" in text
+    assert "Nantes gold No claim matches it." in text
+    assert 'class="gold"' not in render(result)
+
+
+def test_each_bar_names_its_source(simulated):
+    first_bars = re.search(r'<div class="bars".*?</svg>', scored(*simulated), re.S)[0]
+    assert set(re.findall(r">(team\w+)</text>", first_bars)) == set(simulated[0].sources["source"])
+
+
+def test_precision_is_drawn_against_the_share_answered():
+    answers = pl.DataFrame({"probability": [0.9, 0.9, 0.8, 0.3], "correct": [True, True, False, True]})
+    plot = tradeoff(answers.with_columns(unit=pl.Series(list("abcd")), accepted=pl.col("probability") > 0.5))
+    expected = [
+        (count / 4, right / count, binomtest(right, count, alternative="greater").proportion_ci(0.9).low)
+        for right, count in ((2, 2), (2, 3), (3, 4))
+    ]
+    np.testing.assert_allclose(plot["points"], expected)
+    assert plot["decided"] == pytest.approx((3 / 4, 2 / 3))
 
 
 def test_one_wrong_claim():

@@ -1,0 +1,35 @@
+"""Each step takes one way for a few rows and another for many. Both must agree with plain Python."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from sfvjax._util.columns import FEW, codes, is_in, positions, sorted_distinct, take, with_columns
+
+NAMES = ["b", "é", "", "Z", "b", "\U0001d49c", "\uff5e", "a b"]
+
+
+@pytest.fixture(params=[0, 1, FEW, FEW + 1])
+def texts(request):
+    return pl.Series("text", np.random.default_rng(0).choice([*NAMES, "other"], request.param).tolist(), pl.String)
+
+
+def test_positions(texts):
+    assert positions(NAMES, texts).tolist() == [NAMES.index(text) if text in NAMES else -1 for text in texts]
+    assert is_in(texts, {"b", ""}).tolist() == [text in ("b", "") for text in texts]
+    assert is_in(texts, ()).tolist() == [False] * len(texts)
+
+
+def test_codes_of_the_sorted_texts(texts):
+    place, names = codes(texts.cast(pl.Enum(sorted_distinct(texts))))
+    assert names.to_list() == sorted(set(texts))
+    assert [names[int(k)] for k in place] == texts.to_list()
+
+
+def test_frames_are_changed_in_copies(texts):
+    frame, backwards = texts.to_frame().with_row_index(), np.arange(len(texts))[::-1]
+    changed = with_columns(take(frame, backwards), index=backwards + 1, first=texts)
+    assert changed.columns == ["index", "text", "first"]
+    assert changed.rows() == [(k + 1, texts[int(k)], texts[row]) for row, k in enumerate(backwards)]
+    with_columns(frame, text=backwards)
+    assert frame["text"].to_list() == texts.to_list()
