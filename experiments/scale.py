@@ -1,4 +1,4 @@
-"""The whole command with preset=auto, report included: start-up, and growth on simulated claims."""
+"""preset=auto as users run it: the whole command's start-up and growth, and the time of one request."""
 
 import resource
 import subprocess
@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from common import data, main, markdown, timed
+
+REQUESTS = 200
 
 
 def seconds(*arguments, repeats=2):
@@ -52,5 +54,22 @@ def growth():
     markdown(("Claims", "sfvjax, s", "Peak GiB", "A Polars average, s"), rows)
 
 
+def serving():
+    """A request has the claims about one entity, as a list of dicts."""
+    import sfvjax  # Only here, since a child's peak memory in `growth` would count this process's too.
+
+    claims = pl.read_csv(data("tables/triviaqa_llm/claims.csv"))
+    model = sfvjax.aggregate(claims, preset="auto").model
+    requests = [part.to_dicts() for part in claims.partition_by("entity")[:REQUESTS]]
+
+    def average(rows):
+        return pl.DataFrame(rows).group_by("entity", "slot", "value").agg(pl.mean("confidence"))
+
+    ours = timed(lambda: [model.apply(rows).values for rows in requests])[0]
+    plain = timed(lambda: [average(rows) for rows in requests])[0]
+    milliseconds = [f"{1000 * total / REQUESTS:.2f}" for total in (ours, plain)]
+    markdown(("sfvjax, ms", "A Polars average, ms", "Ratio"), [(*milliseconds, round(ours / plain))])
+
+
 if __name__ == "__main__":
-    main(start, growth)
+    main(start, growth, serving)

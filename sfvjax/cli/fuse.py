@@ -27,6 +27,7 @@ from sfvjax.pipeline.records import check_no_table_settings
 from sfvjax.pipeline.result import Result
 from sfvjax.pipeline.source_value import SourceStudy
 from sfvjax.records.translation import read_records
+from sfvjax.report.files import sheet_file
 
 SHOWN_ROWS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
@@ -83,6 +84,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores)
     _show_worth(worth, has_gold=gold is not None)
+    _show_sheets(out, ["review", "audit"] if config.review.audit else ["review"])
     display.show(f"Results are in {out}")
     if not _has_model(config) and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
         display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
@@ -197,6 +199,12 @@ def _show_worth(tables: Mapping[str, pl.DataFrame], has_gold: bool) -> None:
         display.show(
             "With no data.gold, these scores are expected ones: they take the fused probabilities for the truth."
         )
+
+
+def _show_sheets(out: Path, names: list[str]) -> None:
+    for name in names:
+        if (file := sheet_file(out, name)) != f"{name}.csv":
+            display.show(f"Your {name}.csv is as you left it. The new sheet is {file}.")
 
 
 def _show_first_rows(table: pl.DataFrame, file: str) -> None:

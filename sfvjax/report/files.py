@@ -43,10 +43,13 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
 
 
 def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame], out: Path) -> None:
-    """Each sheet as `NAME.csv`, or as `NAME-2.csv` and so on where that would replace someone's work in `out`."""
     for name, sheet in sheets.items():
-        free = next(file for file in _sheet_files(name) if not (out / file).exists() or _is_untouched(out / file, name))
-        (folder / free).write_bytes(_as_sheet(guard_formulas(sheet)))
+        (folder / sheet_file(out, name)).write_bytes(_as_sheet(guard_formulas(sheet)))
+
+
+def sheet_file(out: Path, name: str) -> str:
+    """`NAME.csv`, or `NAME-2.csv` and so on where that would replace someone's work in `out`."""
+    return next(file for file in _sheet_files(name) if not (out / file).exists() or _is_untouched(out / file, name))
 
 
 def replaceable(out: Path) -> Iterator[str]:

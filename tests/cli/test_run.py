@@ -149,6 +149,7 @@ def test_corrections_an_audit_and_costs_with_a_prior(tmp_path, save):
     paths = ["data.path=claims.csv", "prior=old model.json", "corrections=out/review.csv", "costs=costs, 2026.csv"]
     done = command("run", *paths, "review.slots=7", "review.audit=5", "review.seed=3", "out=out", cwd=tmp_path)
     assert "these scores are expected ones" in done.stdout, done.stderr
+    assert "The new sheet is review-2.csv." in done.stdout
 
     result = earlier.model.refit(panel.claims, corrections=gold("e00000 q0 x").with_columns(value=pl.lit("by hand")))
     assert (tmp_path / "out/review.csv").read_bytes() == filled
