@@ -29,9 +29,18 @@ def medians(values: np.ndarray, group: np.ndarray) -> np.ndarray:
 
 def starts(group: np.ndarray) -> np.ndarray:
     """Where each run of equal elements begins."""
+    return _begins_run(group).nonzero()[0]
+
+
+def run_numbers(group: np.ndarray) -> np.ndarray:
+    """Number the runs of equal elements from 0."""
+    return _begins_run(group).cumsum() - 1
+
+
+def _begins_run(group: np.ndarray) -> np.ndarray:
     begins = np.ones(len(group), bool)
     begins[1:] = group[1:] != group[:-1]
-    return begins.nonzero()[0]
+    return begins
 
 
 def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:

@@ -70,11 +70,13 @@ def column_mapping(
     columns: ColumnNames | None, allowed: Sequence[str], several: str, config_key: str = "data.columns"
 ) -> dict[str, str]:
     """The user's name for some of our columns. If ours has `several`, each is keyed as in `value: its label`."""
+    if columns is None:
+        return {}
     argument, example = setting(config_key), setting(f"{config_key}.{allowed[0]}", "id")
-    if not isinstance(columns, Mapping | None):
+    if not isinstance(columns, Mapping):
         raise SettingError(f"{argument} must map our names to yours, as in {example}, not {quoted(columns)}.")
     mapping: dict[str, str] = {}
-    for key, theirs in (columns or {}).items():
+    for key, theirs in columns.items():
         ours = column_key(str(key))
         if ours not in allowed:
             raise SettingError(

@@ -7,16 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import (
-    codes,
-    filled,
-    frame_of,
-    is_in,
-    positions,
-    sorted_distinct,
-    take,
-    with_columns,
-)
+from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sorted_distinct, take, with_columns
 from sfvjax._util.segments import maxima, ranks, starts, sums
 from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers

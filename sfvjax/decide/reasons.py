@@ -29,10 +29,11 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
 
 
 def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:
-    """bool[candidates]: whether it has the probability and the support of what its single-valued slot accepted."""
-    slot, equal = beliefs.table.slot, ~beliefs.table.is_list
+    """bool[candidates]: whether a rival has the probability and the support of its single-valued slot's answer."""
+    slot, equal = beliefs.table.slot, ~beliefs.table.is_list & ~accepted
     for measure in (beliefs.x, beliefs.support):
-        equal &= abs(measure - maxima(np.where(accepted, measure, -np.inf), slot)[slot]) <= MARGIN
+        if equal.any():
+            equal &= abs(measure - maxima(np.where(accepted, measure, -np.inf), slot)[slot]) <= MARGIN
     return equal
 
 

@@ -18,6 +18,7 @@ from sfvjax.weights.feedback import fit_weights, tally
 from sfvjax.weights.fixed import EQUAL
 
 MAX_CLAIMS = 1_000_000  # Evidence is fitted on a regular sample of the entities of a larger table.
+_NO_ROWS = pl.DataFrame()
 _ANSWER_EVERY_SLOT = Threshold(single=None)
 
 
@@ -68,7 +69,7 @@ def with_decision(
 ) -> Model:
     """The model with its thresholds. `held_out` takes the place of its own predictions for the labels."""
     if promises(decision, "is_fixed", about="fit"):
-        return replace(model, decision=decision.fit(pl.DataFrame(), pl.DataFrame()))
+        return replace(model, decision=decision.fit(_NO_ROWS, _NO_ROWS))
     candidates = dataset.candidates(model)
     if training is None:
         labelled = candidates.clear().with_columns(label=pl.lit(None, pl.Float64))

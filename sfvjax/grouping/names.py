@@ -33,15 +33,15 @@ def without_article(texts: pl.Series) -> pl.Series:
 
 def abbreviated(texts: pl.Series) -> pl.Series:
     """Unpunctuated texts with the short form of each title and suffix."""
-    texts = change_matching(texts, f" (?:{'|'.join(_LONG_SUFFIXES)})", lambda some: rewritten(some, _SUFFIX_RULES))
-    return change_matching(texts, f"^(?:{'|'.join(_LONG_TITLES)}) ", lambda some: rewritten(some, _TITLE_RULES))
+    texts = rewritten(texts, _SUFFIX_RULES, containing=f" (?:{'|'.join(_LONG_SUFFIXES)})")
+    return rewritten(texts, _TITLE_RULES, containing=f"^(?:{'|'.join(_LONG_TITLES)}) ")
 
 
 def shorter_names(texts: pl.Series) -> list[pl.Series]:
     """What abbreviated texts become without a suffix, a title, middle initials, or both of the last two."""
 
     def without(some: pl.Series, pattern: str, kept: str) -> pl.Series:
-        return change_matching(some, pattern, lambda found: rewritten(found, ((pattern, kept),)))
+        return rewritten(some, ((pattern, kept),), containing=pattern)
 
     if not matching(texts, " ").any():
         return []

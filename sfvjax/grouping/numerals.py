@@ -40,9 +40,9 @@ def numerals(texts: pl.Series) -> pl.Series:
 def _digits(texts: pl.Series) -> pl.Series:
     """One form for a leading decimal point, a percentage, thousands, a scale word, trailing zeros and an age."""
     texts = rewritten(texts, ((r"^(-?)\.([0-9]+%?)$", "${1}0.$2"), (r"([0-9]) ?(?:%|per ?cent)$", "$1%")))
-    texts = change_matching(texts, _GROUPED, lambda some: rewritten(some, ((",", ""),)))
+    texts = rewritten(texts, ((",", ""),), containing=_GROUPED)
     texts = change_matching(texts, _SCALED, lambda some: map_texts(some, lambda text: re.sub(_SCALED, _scaled, text)))
-    texts = change_matching(texts, r"\.[0-9]*0", lambda some: rewritten(some, _ZEROS))
+    texts = rewritten(texts, _ZEROS, containing=r"\.[0-9]*0")
     return rewritten(texts, ((_AGE, "$1$2"),))
 
 

@@ -29,17 +29,16 @@ def matching(texts: pl.Series, pattern: str) -> np.ndarray:
     return np.array([search(text) is not None for text in few], bool)
 
 
-def rewritten(texts: pl.Series, rules: Rules) -> pl.Series:
-    """The texts after each pattern in turn has given way to its replacement."""
-    if (few := _few_plain(texts)) is None:
-        for pattern, replacement in rules:
-            texts = texts.str.replace_all(pattern, replacement)
-        return texts
-    changed = few
+def rewritten(texts: pl.Series, rules: Rules, containing: str = "") -> pl.Series:
+    """The texts after each pattern in turn has given way to its replacement; or only those `containing` a pattern."""
+    if _few_plain(texts) is not None:
+        is_wanted = _compiled(containing).search
+        return map_texts(texts, lambda text: _rewritten_text(text, rules) if is_wanted(text) else text)
+    if containing:
+        return change_matching(texts, containing, partial(rewritten, rules=rules))
     for pattern, replacement in rules:
-        substitute = partial(_compiled(pattern).sub, _template(replacement))
-        changed = list(map(substitute, changed))
-    return texts if changed == few else pl.Series(texts.name, changed, pl.String)
+        texts = texts.str.replace_all(pattern, replacement)
+    return texts
 
 
 def lower_case(texts: pl.Series) -> pl.Series:
@@ -64,6 +63,12 @@ def map_texts(texts: pl.Series, change: Callable[[str], str]) -> pl.Series:
     given = texts.to_list()
     changed = [change(text) for text in given]
     return texts if changed == given else pl.Series(texts.name, changed, pl.String)
+
+
+def _rewritten_text(text: str, rules: Rules) -> str:
+    for pattern, replacement in rules:
+        text = _compiled(pattern).sub(_template(replacement), text)
+    return text
 
 
 def _few_plain(texts: pl.Series) -> list[str] | None:

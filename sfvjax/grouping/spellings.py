@@ -8,13 +8,15 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
-from sfvjax._util.columns import codes
+from sfvjax._util.columns import codes, filled, series_of
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
 from sfvjax.grouping.forms import NO_LINKS, normal_forms
 from sfvjax.grouping.patterns import map_texts
 from sfvjax.io.tables import TableLike, read_aliases
+
+_LINK_ENDS = pl.col("full", "short")
 
 
 @dataclass(frozen=True)
@@ -68,20 +70,21 @@ class Spellings:
         if not isinstance(value.dtype, pl.Enum):
             value = value.cast(pl.String).cast(pl.Enum(value.cast(pl.String).unique()))
         text, texts = codes(value)
+        if len(texts) == 1 and self.key is None and self.aliases is None:  # As in a request where all agree.
+            return filled(0, len(text), pl.Int64)
         keys, links = self._forms(texts)
-        link_ends = pl.col("full", "short")
         if self.aliases is not None:
             aliases = self.aliases if isinstance(self.aliases, Mapping) else dict(read_aliases(self.aliases).rows())
             targets = self._alias_targets(aliases)
             keys = keys.replace(targets)
-            links = links.with_columns(link_ends.replace(targets))
+            links = links.with_columns(_LINK_ENDS.replace(targets))
 
         if links.is_empty() or not links["short"].is_in(keys.implode()).any():
-            return pl.Series(ranks(keys)[text])
+            return series_of(ranks(keys)[text])
 
         # From here on the keys are integers, which join much faster than text.
         numbering = pl.Enum(pl.concat([keys, links["full"]]).unique().sort())
-        links = links.with_columns(link_ends.cast(numbering, strict=False).to_physical())
+        links = links.with_columns(_LINK_ENDS.cast(numbering, strict=False).to_physical())
         key = keys.cast(numbering).to_physical().gather(text)
         rows = pl.DataFrame({"slot": spellings["slot_id"], "text": text.astype(np.uint32), "key": key})
         return _complete_partial_values(rows, links.filter(pl.col("full") != pl.col("short")))

@@ -5,17 +5,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import (
-    categories,
-    codes,
-    frame_of,
-    is_in,
-    sorted_distinct,
-    take,
-    with_columns,
-)
+from sfvjax._util.columns import as_enum, categories, codes, frame_of, is_in, take, with_columns
 from sfvjax._util.parts import name_of
-from sfvjax._util.segments import ranks, starts, sums, winners
+from sfvjax._util.segments import ranks, run_numbers, starts, sums, winners
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
@@ -58,7 +50,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     del order
 
     first_row = starts(claim_key)
-    claim = np.repeat(np.arange(len(first_row)), np.diff(first_row, append=len(rows)))
+    claim = run_numbers(claim_key)
     candidate, source = np.divmod(claim_key[first_row], len(sources))
     return ClaimTable(
         sources=sources,
@@ -76,7 +68,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 
 def _as_enums(rows: pl.DataFrame) -> pl.DataFrame:
     texts = {key: rows[key] for key in _KEYS if rows[key].dtype == pl.String}
-    return with_columns(rows, **{key: text.cast(pl.Enum(sorted_distinct(text))) for key, text in texts.items()})
+    return with_columns(rows, **{key: as_enum(text) for key, text in texts.items()}) if texts else rows
 
 
 def _examples(group: np.ndarray) -> np.ndarray:
@@ -112,7 +104,7 @@ def _candidates(
         label = _with_corrections_apart(label, slot, is_correction)
         preferences.insert(0, is_correction)
     group_key = slot * len(label) + label
-    if (np.diff(group_key) > 0).all():  # Nothing is merged.
+    if (group_key[1:] > group_key[:-1]).all():  # Nothing is merged.
         return row_spelling, value
     group = ranks(group_key)
     order = np.argsort(group, kind="stable")
@@ -134,11 +126,12 @@ def _with_corrections_apart(label: np.ndarray, slot: np.ndarray, is_correction: 
 def _order_by_claim(rows: pl.DataFrame, claim_key: np.ndarray) -> np.ndarray:
     """Only the rows that share a claim, which are usually few, pay for a sort by the other columns."""
     order = np.argsort(claim_key, kind="stable")
-    same_as_next = np.diff(claim_key[order]) == 0
+    ascending = claim_key[order]
+    same_as_next = ascending[1:] == ascending[:-1]
     if same_as_next.any():
         tied = np.flatnonzero(np.append(same_as_next, False) | np.append(False, same_as_next))
         others = [column for column in rows.columns if column not in _KEYS]
-        tied_rows = with_columns(take(rows, order[tied]), _claim=claim_key[order[tied]])
+        tied_rows = with_columns(take(rows, order[tied]), _claim=ascending[tied])
         order[tied] = order[tied][tied_rows.select(pl.arg_sort_by("_claim", "value", *others)).to_series()]
     return order
 

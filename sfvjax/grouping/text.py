@@ -67,4 +67,4 @@ def unpunctuated(texts: pl.Series) -> pl.Series:
 def unspaced(texts: pl.Series) -> pl.Series:
     """The texts without spaces between a letter and a letter or digit. `1 2` is still not `12`."""
     rules = ((r"([\p{L}\p{M}]) ([\p{L}0-9])", "$1$2"),) * 2 + ((r"([0-9]) (\p{L})", "$1$2"),)
-    return change_matching(texts, " ", lambda some: rewritten(some, rules))
+    return rewritten(texts, rules, containing=" ")

@@ -33,7 +33,7 @@ _WITH_COMMA = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]+)?$"
 
 
 def without_latex(texts: pl.Series) -> pl.Series:
-    return change_matching(texts, r"\\|\$$|\{", lambda some: rewritten(some, _LATEX))
+    return rewritten(texts, _LATEX, containing=r"\\|\$$|\{")
 
 
 def read_numbers(texts: pl.Series, decimal: str = ".", scale_words: dict[str, int] = SCALE_WORDS) -> pl.DataFrame:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from sfvjax._util.columns import FEW, codes, is_in, positions, sorted_distinct, take, with_columns
+from sfvjax._util.columns import FEW, as_enum, codes, frame_of, is_in, positions, sorted_distinct, take, with_columns
 
 NAMES = ["b", "é", "", "Z", "b", "\U0001d49c", "\uff5e", "a b"]
 
@@ -21,8 +21,8 @@ def test_positions(texts):
 
 
 def test_codes_of_the_sorted_texts(texts):
-    place, names = codes(texts.cast(pl.Enum(sorted_distinct(texts))))
-    assert names.to_list() == sorted(set(texts))
+    place, names = codes(as_enum(texts))
+    assert names.to_list() == sorted_distinct(texts).to_list() == sorted(set(texts))
     assert [names[int(k)] for k in place] == texts.to_list()
 
 
@@ -33,3 +33,9 @@ def test_frames_are_changed_in_copies(texts):
     assert changed.rows() == [(k + 1, texts[int(k)], texts[row]) for row, k in enumerate(backwards)]
     with_columns(frame, text=backwards)
     assert frame["text"].to_list() == texts.to_list()
+
+
+def test_changing_a_column_does_not_reach_another_with_the_same_content():
+    frame_of(a=np.arange(3))["a"].scatter(0, 9)
+    frame_of(a=np.arange(3))[1, "a"] = 9
+    assert frame_of(a=np.arange(3))["a"].to_list() == [0, 1, 2]

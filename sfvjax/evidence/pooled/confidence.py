@@ -1,6 +1,7 @@
 """What a confidence means: a share of the source's answer, a stated probability, or a rank among its own scores."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -85,8 +86,12 @@ class Confidences:
         """float[claims], from -1 to 1. `known` is each of the table's sources' place among the curves, or -1."""
         if self.curves is None:
             return np.zeros(len(table.source))
-        curves = [*self.curves, UNSEEN_CURVE]
-        return interpolate([curves[place] for place in known], table.source, reply_confidences(table))
+        place = known % (len(self.curves) + 1)
+        return interpolate(self._knots, place[table.source], reply_confidences(table))
+
+    @cached_property
+    def _knots(self) -> np.ndarray:
+        return end_to_end([*(self.curves or ()), UNSEEN_CURVE])
 
 
 def reply_confidences(table: ClaimTable) -> np.ndarray:
@@ -95,10 +100,14 @@ def reply_confidences(table: ClaimTable) -> np.ndarray:
     return np.where(table.is_list[table.candidate], table.confidence, highest)
 
 
-def interpolate(curves: list[Curve], source: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-    """The rank of each confidence on its source's curve. The curves are laid end to end, two units apart."""
-    knots = np.concatenate([2 * place + np.array(levels) for place, (levels, _) in enumerate(curves)])
-    return np.interp(2 * source + confidence, knots, np.concatenate([heights for _, heights in curves]))
+def end_to_end(curves: list[Curve]) -> np.ndarray:
+    """float[2, knots]: the levels and the heights of all the curves, which begin two units apart."""
+    return np.hstack([(2 * place + np.array(levels), heights) for place, (levels, heights) in enumerate(curves)])
+
+
+def interpolate(knots: np.ndarray, curve: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """The rank of each confidence on its curve, among those that `end_to_end` has laid out."""
+    return np.interp(2 * curve + confidence, *knots)
 
 
 def check_curves(curves: list[Curve] | None, sources: int) -> None:

@@ -116,13 +116,16 @@ def claim_log_odds(parameters: Parameters, seen: Observations) -> np.ndarray:
 
     The other classes are averaged by their frequencies.
     """
+    unbiased = np.log1p(knowing_odds(parameters, seen))
+    if not len(parameters.bias):
+        return unbiased
     _, label_set, column = seen.cells
     bias = np.vstack([parameters.bias, np.zeros(parameters.bias.shape[1])])[seen.confusion]
     own = np.arange(len(column)), column
     others = parameters.class_frequency[label_set]
     others[own] *= column == seen.panel.classes.other
     bias_otherwise = (others * bias).sum(axis=1) / others.sum(axis=1)
-    return np.log1p(knowing_odds(parameters, seen)) + bias[own] - bias_otherwise
+    return unbiased + bias[own] - bias_otherwise
 
 
 def _guess_chance(parameters: Parameters, seen: Observations) -> Array:

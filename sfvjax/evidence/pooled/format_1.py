@@ -95,7 +95,7 @@ class Format1Estimates:
         rank = np.zeros(len(level))
         if self.curves:
             curves = [*self.curves, _UNSEEN_CURVE]
-            rank = confidence.interpolate([curves[place] for place in known], source, level)
+            rank = confidence.interpolate(confidence.end_to_end([curves[place] for place in known]), source, level)
 
         # If k of a family's n members make a claim, they count as sqrt(k / n) of a source together.
         share = _share_of_family(self.family)[known]

@@ -68,7 +68,7 @@ class Observations:
         """int[claims], a place in `cells`."""
         return self._cells[0]
 
-    @property
+    @cached_property
     def cells(self) -> tuple[np.ndarray, ...]:
         """The source, the label set and the column of each cell that occurs."""
         return np.unravel_index(self._cells[1], self.panel.cell_shape)

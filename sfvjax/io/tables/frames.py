@@ -52,16 +52,16 @@ def read_parquet(path: Path, columns: Columns, rows: slice = slice(None)) -> Tab
 
 def read_in_memory(source: Any, columns: Columns) -> Table:
     """A table, a list of dicts or a matrix; or the values alone, as a Series, a dict by entity or a sequence."""
+    if isinstance(source, Mapping) and not columns.of_claims:
+        source = [{"entity": entity, "value": value} for entity, value in source.items()]
+    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        return read_dicts(source, columns, _NAME)
     if is_pandas(source, "Series") and source.index.nlevels <= len(_SLOT):
         source = source.rename_axis(_SLOT[: source.index.nlevels]).to_frame("value")
     if is_pandas(source):
         return _read_pandas(source, columns)
     if is_frame(source):
         return _collected(source, columns, _NAME)
-    if isinstance(source, Mapping) and not columns.of_claims:
-        source = [{"entity": entity, "value": value} for entity, value in source.items()]
-    if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
-        return read_dicts(source, columns, _NAME)
     is_rows = isinstance(source, list | tuple) and not any(map(is_frame, source))
     array = np.array(source, object) if is_rows else np.asarray(source if hasattr(source, "__array__") else None)
     if array.ndim != 2 and (array.ndim != 1 or columns.of_claims):
