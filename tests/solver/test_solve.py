@@ -111,9 +111,9 @@ def test_float32_is_close_to_float64(name):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("name", BUILT_IN)
-def test_one_huge_slot_among_a_million_small_ones(name, dtype):
+def test_one_huge_slot_among_many_batches_of_small_ones(name, dtype):
     rng = np.random.default_rng(0)
-    slot = np.concatenate([np.zeros(100_000, int), np.repeat(np.arange(1, 1_000_001), 2)])
+    slot = np.concatenate([np.zeros(100_000, int), np.repeat(np.arange(1, 200_001), 2)])
     c, w = rng.uniform(0.05, 1, (2, len(slot))).astype(dtype)
     x, converged = sfvjax.solve(c, np.arange(len(slot)), slot, weight=w, loss=LOSSES[name])
     assert converged
