@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from sfvjax.fusion.corrections import with_correction_rows
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import fit_undecided, with_decision
 from sfvjax.fusion.held_out import HeldOut, needs_held_out
+from sfvjax.fusion.inference import Inference
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import encoded, tabulate
 from sfvjax.io.inputs import read_corrections, read_gold, read_together
@@ -32,10 +34,10 @@ from sfvjax.io.tables.claims import check_slots_exist, slot_names
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.losses import Loss
 from sfvjax.method import Method
-from sfvjax.notes import Kind, add_note, collecting_notes
+from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.pipeline.model import FittedModel
 from sfvjax.pipeline.result import Result
-from sfvjax.report.hints import unseen_sources
+from sfvjax.report.hints import hints, unseen_sources
 from sfvjax.types import ValueType
 from sfvjax.types.gold import with_true_spellings
 from sfvjax.types.readings import with_readings
@@ -144,7 +146,14 @@ def aggregate(
         fitted, held_out = _fitted(method, target, training, origins[-1])
         inference = target.apply(fitted).inference
         notes += () if model is None else unseen_sources(fitted, target.table.sources)
-    return Result(fitted, tuple(notes), inference, frozenset(files_read | model_files), origins[0], held_out)
+    all_notes = partial(_with_hints, notes, fitted, inference)  # Most requests never read them.
+    files = frozenset(files_read | model_files)
+    return Result(fitted, all_notes, inference.beliefs.table, inference, files, origins[0], held_out)
+
+
+def _with_hints(notes: Sequence[Note], model: Method, inference: Inference) -> tuple[Note, ...]:
+    beliefs, corrections = inference.beliefs, inference.corrections
+    return *notes, *(corrections.notes() if corrections else ()), *hints(beliefs.table, beliefs.x, typed=model.types)
 
 
 def _check_training(gold: Any, claims: Any, model: Any, prior: Any, decision: Any) -> None:

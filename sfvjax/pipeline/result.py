@@ -1,13 +1,14 @@
 """What `aggregate` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from sfvjax._util.deferred import Deferred
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Origin
@@ -31,7 +32,6 @@ from sfvjax.records.assembly import Assembly
 from sfvjax.records.translation import RecordTranslation
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
-from sfvjax.report.hints import hints
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
 from sfvjax.types.gold import estimate_errors, true_spellings
@@ -44,6 +44,7 @@ class Result:
 
     Attributes:
         model: The fitted method, which can be saved and applied to other claims.
+        notes: What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`.
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "London", "Paris"]})
@@ -62,24 +63,19 @@ class Result:
     """
 
     model: FittedModel
-    _notes: tuple[Note, ...]
-    _inference: Inference
-    _files_read: frozenset[Path]
-    _origin: Origin
-    _held_out: HeldOut | None
+    # This is a descriptor, which ruff and mypy take for a default.
+    notes: Deferred[tuple[Note, ...]] = Deferred()  # noqa: RUF009
+    _table: ClaimTable  # type: ignore[misc]
+    _inference: Inference  # type: ignore[misc]
+    _files_read: frozenset[Path] = frozenset()
+    _origin: Origin = field(default_factory=Origin)
+    _held_out: HeldOut | None = None
 
     def __repr__(self) -> str:
         return self._fused.totals.headline()
 
     def _repr_html_(self) -> str:
         return render_for_notebook(self._fused, self.notes)
-
-    @cached_property
-    def notes(self) -> tuple[Note, ...]:
-        """What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`."""
-        corrections = self._inference.corrections
-        hinted = hints(self._table, self._fused.x, typed=self.model.types)
-        return (*self._notes, *(corrections.notes() if corrections else ()), *hinted)
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -248,10 +244,6 @@ class Result:
     @cached_property
     def _fused(self) -> Fused:
         return Fused(self.model, self._inference)
-
-    @property
-    def _table(self) -> ClaimTable:
-        return self._inference.beliefs.table
 
     @property
     def _record_translation(self) -> RecordTranslation | None:

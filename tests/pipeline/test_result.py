@@ -1,4 +1,5 @@
 import json
+from dataclasses import FrozenInstanceError, replace
 
 import polars as pl
 import pytest
@@ -75,3 +76,11 @@ def test_write_takes_what_score_takes(tmp_path):
 def test_no_score_overwrites_another(metrics, words):
     with pytest.raises(SettingError, match=words):
         sfvjax.aggregate(TABLE).score(GOLD, metrics=metrics)
+
+
+def test_notes_are_a_tuple_that_a_copy_can_extend():
+    result = sfvjax.aggregate(claims("a Ada s x", "a ada s y"))
+    assert any("'Ada' and 'ada' are kept apart" in note for note in result.notes)
+    assert replace(result, notes=(*result.notes, "mine")).notes[:-1] == result.notes
+    with pytest.raises(FrozenInstanceError):
+        result.notes = ()

@@ -2,6 +2,7 @@ import os
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -171,8 +172,7 @@ def test_one_wrong_claim():
 def test_markup_in_the_input_stays_text():
     markup = '"></title></script><img onload=a()>{{7*7}}&lt;'
     rows = [(*(markup + text for text in row[:4]), row[4]) for row in CLOSE]
-    result = fused(rows)
-    vars(result)["notes"] = (markup + "note",)
+    result = replace(fused(rows), notes=(markup + "note",))
     parsed = Page(scored(result, first_values(rows)))
     assert "img" not in parsed.tags
     assert parsed.tags.count("script") == 1
