@@ -12,6 +12,7 @@ import polars as pl
 from common import data, main, markdown, timed
 
 REQUESTS = 200
+TURNS = 20  # The two take turns, so that a slow spell of the machine falls on both.
 
 
 def seconds(*arguments, repeats=2):
@@ -65,8 +66,11 @@ def serving():
     def average(rows):
         return pl.DataFrame(rows).group_by("entity", "slot", "value").agg(pl.mean("confidence"))
 
-    ours = timed(lambda: [model.apply(rows).values for rows in requests])[0]
-    plain = timed(lambda: [average(rows) for rows in requests])[0]
+    def both():
+        calls = (lambda: [model.apply(rows).values for rows in requests], lambda: list(map(average, requests)))
+        return [timed(call, repeats=1)[0] for call in calls]
+
+    ours, plain = np.min([both() for _ in range(TURNS)], axis=0)
     milliseconds = [f"{1000 * total / REQUESTS:.2f}" for total in (ours, plain)]
     markdown(("sfvjax, ms", "A Polars average, ms", "Ratio"), [(*milliseconds, round(ours / plain))])
 
