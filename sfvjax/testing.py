@@ -23,6 +23,7 @@ from scipy.optimize import linprog
 from sfvjax import method as methods
 from sfvjax._util.parts import promises
 from sfvjax.constraints import Constraint, Exclusion, Linear
+from sfvjax.constraints.coherence import gather
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.simulate import simulate
 from sfvjax.data.table import ClaimTable
@@ -200,6 +201,10 @@ def check_constraint(
         _require((rows.A @ fused.verdicts.holds <= rows.b + _ROUNDING).all(), "The decisions violate the constraint.")
     if all(promises(part, "within_entity") for part in tested):
         _check_within_entity(read, fused, seed)
+    for part in (part for part in tested if promises(part, "needs_only_slots")):
+        from_slots, from_candidates = (gather(parts, table) for parts in ([part], [lambda each, own=part: own(each)]))
+        is_same = not from_slots.rows and np.array_equal(from_slots.bound, from_candidates.bound)
+        _require(is_same, "The constraint promises `needs_only_slots`, but depends on the candidates.")
     # The gradient has a kink where confidences tie or reach 0 or 1, so they are moved off those points.
     confidence = 0.02 + 0.96 * table.confidence + rng.uniform(-0.01, 0.01, len(table.confidence))
     _check_solution(fused.model.loss, confidence, table.candidate, table.slot, coherence.bound, coherence.rows, rng)

@@ -9,7 +9,7 @@ from support import absolute, claims, quartic
 
 from sfvjax import testing
 from sfvjax._util import catalogue
-from sfvjax.constraints import Implies, implies, sum_at_most
+from sfvjax.constraints import Implies, SlotBounds, implies, sum_at_most
 from sfvjax.decide import Threshold
 from sfvjax.evidence import Learned, Terms
 from sfvjax.metrics import Credit
@@ -116,3 +116,12 @@ def test_an_idle_fickle_or_overreaching_constraint_is_caught():
         testing.check_constraint(fickle, table)
     with pytest.raises(AssertionError, match="within_entity"):
         testing.check_constraint(promising(one_in_all, "within_entity"), table)
+
+
+def test_a_constraint_that_counts_candidates_cannot_promise_to_need_only_slots():
+    def shared_out(candidates):
+        return SlotBounds(0.5 / np.bincount(candidates["slot_id"]))
+
+    testing.check_constraint(shared_out, PLACES)
+    with pytest.raises(AssertionError, match="needs_only_slots"):
+        testing.check_constraint(promising(shared_out, "needs_only_slots"), PLACES)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import with_columns
-from sfvjax._util.parts import name_of, unwrapped
+from sfvjax._util.parts import name_of, promises, unwrapped
 from sfvjax.constraints.protocol import Constraint, Requirement, SlotBounds
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
@@ -37,7 +37,10 @@ class Coherence:
 def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
     """Call each constraint once: first those that nest values, since the others depend on that."""
     constraints = constraints if len(table.slot) else ()
-    candidates = with_columns(table.candidates, spellings=table.spellings())
+    if all(promises(part, "needs_only_slots") for part in constraints):
+        candidates = with_columns(table.slots, slot_id=np.arange(len(table.slots)))
+    else:
+        candidates = with_columns(table.candidates, spellings=table.spellings())
     early = {k: _requirements(part, candidates) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)

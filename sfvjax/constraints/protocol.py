@@ -45,6 +45,8 @@ class Constraint(Protocol):
     Attributes:
         within_entity: An optional promise that what it requires of an entity depends on that entity's candidates
             alone. Only such a constraint can run on Dask.
+        needs_only_slots: An optional promise that it returns `SlotBounds`, and reads no more than `entity`, `slot`,
+            `type`, `is_list` and `slot_id`. It may then get just those, with one row for each slot.
     """
 
     def __call__(self, candidates: pl.DataFrame, /) -> Requirement | Sequence[Requirement]: ...

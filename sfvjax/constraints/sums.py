@@ -30,6 +30,7 @@ class Exclusion:
     """
 
     within_entity: ClassVar[bool] = True
+    needs_only_slots: ClassVar[bool] = True
 
     def __call__(self, candidates: pl.DataFrame) -> SlotBounds:
         return _slot_bounds(candidates, np.where(candidates["is_list"].to_numpy(), np.inf, 1.0))

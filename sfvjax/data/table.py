@@ -111,10 +111,19 @@ class ClaimTable:
         return (self.confidence > 0) & (self.is_list[self.candidate] | (self.confidence == highest))
 
     @cached_property
+    def supporters(self) -> np.ndarray:
+        """int[candidates]: how many sources claim it."""
+        return sums(self._is_support, self.candidate).astype(np.int32)
+
+    @property
+    def _is_support(self) -> np.ndarray:
+        """bool[claims]: neither a denial nor a correction."""
+        return (self.confidence > 0) & ~is_in(self.sources, [CORRECTOR])[self.source]
+
+    @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row for each candidate, with the columns that a `Constraint` gets apart from `spellings`."""
-        supports = (self.confidence > 0) & ~is_in(self.sources, [CORRECTOR])[self.source]
-        is_answer = sums(supports, self.reply) > 0
+        is_answer = sums(self._is_support, self.reply) > 0
         slot_sources = np.bincount(self.reply_slot[is_answer], minlength=len(self.slots))
         return with_columns(
             take(self.slots, self.slot),
@@ -122,7 +131,7 @@ class ClaimTable:
             slot_id=self.slot,
             value=self.value,
             exclusive=~self.is_list,
-            supporters=sums(supports, self.candidate).astype(np.int32),
+            supporters=self.supporters,
             slot_sources=slot_sources.astype(np.int32)[self.slot],
         )
 

@@ -110,13 +110,13 @@ class Fused:
         threshold = self.model.decision(table.slots)[table.slot]
         unconstrained, _ = moments(weighing.target, weighing.weight, weighing.candidate, len(self.x))
         values = frame_of(
-            entity=table.candidates["entity"],
-            slot=table.candidates["slot"],
+            entity=take(table.slots["entity"], table.slot),
+            slot=take(table.slots["slot"], table.slot),
             value=table.value,
             probability=self.x,
             accepted=self.verdicts.accepted,
             kind=take(_KINDS, table.is_list),
-            supporters=table.candidates["supporters"],
+            supporters=table.supporters,
             evidence=unconstrained,
             constraints=binding_constraints(beliefs, unconstrained),
             threshold=pl.Series(np.where(threshold == NO_THRESHOLD, np.nan, threshold), nan_to_null=True),

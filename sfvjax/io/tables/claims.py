@@ -16,6 +16,7 @@ from sfvjax.errors import InputError, SettingError
 from sfvjax.io.tables.cells import as_text, cleaned, from_python, numbers
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Columns, missing_column
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
+from sfvjax.io.tables.request import plain_request
 from sfvjax.io.tables.sources import source_names, with_sources
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
@@ -68,7 +69,8 @@ def read_claims(
 
 def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool, may_be_empty: bool = False) -> Claims:
     with using_encoding(layout.encoding), collecting_notes() as notes:
-        tables = read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
+        plain = plain_request(source, layout)
+        tables = [plain] if plain else read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
     tables = with_slots(with_sources(tables, source_names(source)))
     checked = [checked_claims(table, layout, unit_scores) for table in tables]
     tables, counts = [table for table, _ in checked], [counts for _, counts in checked]

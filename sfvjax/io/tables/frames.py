@@ -14,10 +14,9 @@ from sfvjax.errors import InputError
 from sfvjax.io.tables.cells import from_python
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.json import read_dicts
-from sfvjax.io.tables.table import Table
+from sfvjax.io.tables.table import IN_MEMORY, Table
 from sfvjax.io.text import read_bytes
 
-_NAME = "The table"
 _SLOT = ["entity", "slot"]
 
 
@@ -55,13 +54,13 @@ def read_in_memory(source: Any, columns: Columns) -> Table:
     if isinstance(source, Mapping) and not columns.of_claims:
         source = [{"entity": entity, "value": value} for entity, value in source.items()]
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
-        return read_dicts(source, columns, _NAME)
+        return read_dicts(source, columns, IN_MEMORY)
     if is_pandas(source, "Series") and source.index.nlevels <= len(_SLOT):
         source = source.rename_axis(_SLOT[: source.index.nlevels]).to_frame("value")
     if is_pandas(source):
         return _read_pandas(source, columns)
     if is_frame(source):
-        return _collected(source, columns, _NAME)
+        return _collected(source, columns, IN_MEMORY)
     is_rows = isinstance(source, list | tuple) and not any(map(is_frame, source))
     array = np.array(source, object) if is_rows else np.asarray(source if hasattr(source, "__array__") else None)
     if array.ndim != 2 and (array.ndim != 1 or columns.of_claims):
@@ -71,7 +70,7 @@ def read_in_memory(source: Any, columns: Columns) -> Table:
         )
     cells = {"value": array} if array.ndim == 1 else dict(enumerate(array.T))
     frame = pl.DataFrame([_from_array(str(name), column) for name, column in cells.items()])
-    return _collected(frame, columns, _NAME)
+    return _collected(frame, columns, IN_MEMORY)
 
 
 def _collected(frame: Any, columns: Columns, name: str, failure: str = "Polars cannot load it") -> Table:
@@ -91,13 +90,15 @@ def _read_pandas(frame: Any, columns: Columns) -> Table:
     has_entity = "entity" in columns.named([str(name) for name in (*levels, *frame.columns)])
     if columns.numbered and not has_entity and frame.index.nlevels == 1:
         if not frame.index.is_unique:
-            raise InputError(f"{_NAME}: its index repeats, so it cannot name the entities. Add an 'entity' column.")
+            raise InputError(f"{IN_MEMORY}: its index repeats, so it cannot name the entities. Add an 'entity' column.")
         if levels or frame.index.tolist() != list(range(len(frame))):  # Else it only numbers the rows.
             frame, levels = frame.rename_axis("entity"), ["entity"]
     frame = frame.reset_index(levels) if levels else frame
     header = [str(name) for name in frame.columns]
-    fields = columns.fields(_NAME, header)
-    return Table(_NAME, header, pl.DataFrame([_from_pandas(n, frame.iloc[:, f.position]) for n, f in fields.items()]))
+    fields = columns.fields(IN_MEMORY, header)
+    return Table(
+        IN_MEMORY, header, pl.DataFrame([_from_pandas(n, frame.iloc[:, f.position]) for n, f in fields.items()])
+    )
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:

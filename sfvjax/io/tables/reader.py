@@ -21,7 +21,7 @@ from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
 from sfvjax.io.tables.json import read_json
-from sfvjax.io.tables.table import Table, no_rows
+from sfvjax.io.tables.table import IN_MEMORY, Table, no_rows
 from sfvjax.notes import Kind, Note
 
 TableLike = Paths | pl.DataFrame | pl.LazyFrame | ArrowStream | np.ndarray | Sequence[Any] | Mapping[Any, Any]
@@ -37,7 +37,7 @@ def read_tables(source: TableLike, columns: Columns) -> list[Table]:
     """
     if columns.may_be_empty and _is_nothing(source):
         names = dict.fromkeys([*columns.required, "source", "slot", "value"], pl.String)
-        return [Table("The table", list(names), pl.DataFrame(schema=names))]
+        return [Table(IN_MEMORY, list(names), pl.DataFrame(schema=names))]
     if not is_paths(source):
         return [_tidy(read_in_memory(source, columns), columns)]
     files = expand(source)
@@ -152,14 +152,14 @@ def _doubtful_columns(rows: pl.DataFrame) -> list[str]:
     """Those with any text that is empty, too long, padded or not ASCII."""
     if len(rows) <= FEW:
         texts = {cells.name: set(cells.to_list()) - {None} for cells in rows if cells.dtype == pl.String}
-        return [name for name, own in texts.items() if not all(map(_is_clean, own))]
+        return [name for name, own in texts.items() if not all(map(is_clean, own))]
     text = pl.col(pl.String)
     length = text.str.len_bytes()
     is_doubtful = ~length.is_between(1, LONGEST_FIELD) | (text.str.strip_chars().str.len_chars() < length)
     return [doubt.name for doubt in rows.lazy().select(is_doubtful.any()).collect(engine="streaming") if doubt.any()]
 
 
-def _is_clean(text: str) -> bool:
+def is_clean(text: str) -> bool:
     return 0 < len(text) <= LONGEST_FIELD and text.isascii() and text == text.strip()
 
 

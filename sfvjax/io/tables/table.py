@@ -10,6 +10,8 @@ from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
 from sfvjax.notes import Kind, Note
 
+IN_MEMORY = "The table"  # The name of one that has no file.
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
