@@ -1,5 +1,6 @@
 """What the entry points share: starting Hydra, building parts from a config, and reporting failures."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -44,6 +45,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     escape_unwritable_output()
     signal.signal(signal.SIGTERM, _terminate)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Python's last collection would go through all of JAX's objects.
     versions.register_resolver("options", _options)
     sweep = Sweep.current = Sweep()
 

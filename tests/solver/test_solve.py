@@ -126,7 +126,8 @@ def test_one_huge_slot_among_many_batches_of_small_ones(name, dtype):
         "log": (x - c) / (x * (1 - x)).clip(1e-300),
     }
     slope = w * slopes[name]
-    assert slope[x > 0].max() - slope.min() <= 10 * tolerance * abs(slope.min())
+    is_positive = x > np.finfo(float).eps  # Beyond the rounding of a sum of 1.
+    assert slope[is_positive].max() - slope.min() <= 10 * tolerance * abs(slope.min())
 
 
 def test_a_loss_that_gives_nan_is_reported():
