@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
+from forked import can_fork, run_module
 
 import sfvjax
 
@@ -39,7 +40,11 @@ def kinds(result):
 
 
 def command(module, *arguments, cwd, env=None):
-    line = [sys.executable, "-m", f"sfvjax.{module}", *map(str, arguments)]
+    """With an `env`, it runs in a new interpreter."""
+    module, arguments = f"sfvjax.{module}", list(map(str, arguments))
+    if env is None and can_fork(arguments):
+        return run_module(module, arguments, cwd)
+    line = [sys.executable, "-m", module, *arguments]
     return subprocess.run(line, cwd=cwd, env=env, capture_output=True, text=True)
 
 

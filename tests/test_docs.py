@@ -13,13 +13,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, command
 
 import sfvjax
 
 PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/api.md"})]
 BLOCK = re.compile(r"(?:`(?P<file>[\w/]+\.\w+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```", re.S | re.M)
 NOT_RUN = ("make ", "pip ")
+OUR_COMMAND = "python -m sfvjax."
 
 CLAIMS = """source,entity,slot,value,confidence
 parser,Ada Lovelace,born_in,London,0.9
@@ -49,10 +50,17 @@ def save(name, text):
 
 
 def shell(script):
-    script = "\n".join(line for line in script.splitlines() if not line.startswith(NOT_RUN))
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(["sh", "-ec", script], env=environment, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, f"{script}\n{done.stderr}"
+    lines = script.replace("\\\n", "").splitlines()
+    return "".join(printed_by(line) for line in lines if not line.startswith(NOT_RUN))
+
+
+def printed_by(line):
+    if line.startswith(OUR_COMMAND):  # The shell splits its words, as it would for a user.
+        words = printed_by(rf"printf '%s\n' {line.removeprefix(OUR_COMMAND)}").splitlines()
+        done = command(*words, cwd=".")
+    else:
+        done = subprocess.run(["sh", "-ec", line], capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, f"{line}\n{done.stderr}"
     return done.stdout
 
 
@@ -60,6 +68,7 @@ def shell(script):
 def test_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     for name, text in INPUTS.items():
         save(name, text)
     blocks = list(BLOCK.finditer(page.read_text(encoding="utf-8")))
