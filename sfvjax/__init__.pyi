@@ -22,7 +22,8 @@ from sfvjax.pipeline.result import Result as Result
 from sfvjax.pipeline.source_value import best_subsets as best_subsets
 from sfvjax.pipeline.source_value import source_value as source_value
 from sfvjax.records.translation import read_records as read_records
-from sfvjax.solver.api import Solution as Solution
 from sfvjax.solver.api import solve as solve
+from sfvjax.solver.layer import project as project
+from sfvjax.solver.solution import Solution as Solution
 
 __version__: str

@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.scipy.special import xlog1py, xlogy
 
 from sfvjax._util.checks import check_number
@@ -16,12 +17,13 @@ __all__ = ["Huber", "Log", "Loss", "Quadratic"]
 class Loss(Protocol):
     """An elementwise JAX function of `x` and `confidence` that is convex in `x` on [0, 1].
 
-    The solver differentiates it. A loss may make two promises, each as an attribute that is true, and is then solved
-    faster. `sfvjax.testing.check_loss` verifies them.
+    The solver differentiates it in `x`, and the solution is differentiable in any array that it holds or closes over.
+    A loss may make two promises, each as an attribute that is true, and is then solved faster.
+    `sfvjax.testing.check_loss` verifies them.
 
     Attributes:
-        pools_claims: Its derivative in `x` is affine in the confidence, so that a candidate's claims can be replaced
-            by their weighted mean.
+        pools_claims: It is a proper score: its derivative in `x` is affine in the confidence, and 0 where the two are
+            equal. A candidate's claims can then be replaced by their weighted mean.
         is_quadratic: It is a multiple of `(x - confidence)^2`, so that the solution is a weighted projection.
     """
 
@@ -54,11 +56,15 @@ class Huber:
     0.1875
     """
 
-    delta: float = 0.1
+    delta: float | jax.Array = 0.1
 
     def __post_init__(self) -> None:
-        if self.delta != math.inf:  # That is the quadratic loss.
-            check_number("loss.delta", self.delta, strict=True)
+        if isinstance(self.delta, jax.core.Tracer):
+            return
+        is_array = isinstance(self.delta, jax.Array | np.ndarray) and not self.delta.ndim
+        delta = float(self.delta) if is_array else self.delta
+        if np.ndim(delta) or delta != math.inf:  # That is the quadratic loss.
+            check_number("loss.delta", delta, strict=True)
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         residual = x - confidence

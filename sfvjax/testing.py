@@ -202,9 +202,7 @@ def check_constraint(
     if all(promises(part, "within_entity") for part in tested):
         _check_within_entity(read, fused, seed)
     for part in (part for part in tested if promises(part, "needs_only_slots")):
-        from_slots, from_candidates = (gather(parts, table) for parts in ([part], [lambda each, own=part: own(each)]))
-        is_same = not from_slots.rows and np.array_equal(from_slots.bound, from_candidates.bound)
-        _require(is_same, "The constraint promises `needs_only_slots`, but depends on the candidates.")
+        _check_needs_only_slots(part, table)
     # The gradient has a kink where confidences tie or reach 0 or 1, so they are moved off those points.
     confidence = 0.02 + 0.96 * table.confidence + rng.uniform(-0.01, 0.01, len(table.confidence))
     _check_solution(fused.model.loss, confidence, table.candidate, table.slot, coherence.bound, coherence.rows, rng)
@@ -326,6 +324,13 @@ def _check_within_entity(claims: Claims, fused: Fused, seed: int) -> None:
         _require(same, "The constraint promises `within_entity`, but an entity's result depends on the others.")
 
 
+def _check_needs_only_slots(constraint: Constraint, table: ClaimTable) -> None:
+    from_slots = gather([constraint], table)
+    from_candidates = gather([lambda candidates: constraint(candidates)], table)  # A lambda makes no promise.
+    is_same = not from_slots.rows and np.array_equal(from_slots.bound, from_candidates.bound)
+    _require(is_same, "The constraint promises `needs_only_slots`, but depends on the candidates.")
+
+
 def _check_shape_of_loss(loss: Loss) -> None:
     """On a grid of confidences, in the rows, and probabilities."""
     with jax.enable_x64():
@@ -338,6 +343,7 @@ def _check_shape_of_loss(loss: Loss) -> None:
     if promises(loss, "pools_claims"):
         affine = np.allclose(np.diff(slope, 2, axis=0), 0, atol=_ROUNDING * abs(slope).max())
         _require(affine, "The loss promises `pools_claims`, but its derivative is not affine in the confidence.")
+        _require((slope * residual >= -_ROUNDING).all(), "The loss promises `pools_claims`, but it is not proper.")
     if promises(loss, "is_quadratic"):
         proportional = np.allclose(slope, residual * slope[0, -1] / residual[0, -1])
         _require(proportional, "The loss promises `is_quadratic`, but it is not a multiple of (x - confidence)^2.")

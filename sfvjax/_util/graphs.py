@@ -2,7 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching, reverse_cuthill_mckee
 
 from sfvjax._util.segments import maxima
 
@@ -18,6 +18,14 @@ def components(matrix: sp.csr_array) -> tuple[int, np.ndarray, np.ndarray]:
     graph = sp.csr_array((np.ones(matrix.nnz), matrix.indices, pointers), (columns + rows, columns + rows))
     count, component = connected_components(graph, directed=False)
     return count, component[columns:], component[:columns]
+
+
+def band_widths(matrix: sp.csr_array) -> np.ndarray:
+    """[rows]: how far each row lies from its farthest column, when both are in one reverse Cuthill-McKee order."""
+    graph = sp.block_array([[None, matrix], [matrix.T, None]], format="csr")
+    position = np.argsort(reverse_cuthill_mckee(graph, symmetric_mode=True))
+    entries, rows = matrix.tocoo(), matrix.shape[0]
+    return maxima(abs(position[entries.row] - position[rows + entries.col]), entries.row, rows)
 
 
 def edge_components(row: np.ndarray, column: np.ndarray) -> np.ndarray:

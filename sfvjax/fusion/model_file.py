@@ -12,6 +12,7 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any
 
+import jax
 import msgspec
 import numpy as np
 
@@ -123,7 +124,7 @@ def _encode(part: Any, group: str) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """What a setting becomes that JSON has no form for."""
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(value, np.generic | np.ndarray | jax.Array):
         return value.tolist()
     return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 

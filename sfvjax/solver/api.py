@@ -1,38 +1,26 @@
-"""`solve`: choose the method for a problem, and attach its implicit derivative."""
+"""`solve`: choose the method for a ragged problem."""
 
 import warnings
-from collections.abc import Hashable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from sfvjax._util.parts import name_of
-from sfvjax.errors import SettingError, SfvjaxWarning
-from sfvjax.losses import Loss, Quadratic
+from sfvjax.errors import SfvjaxWarning
+from sfvjax.losses import Loss
 from sfvjax.notes import Kind
 from sfvjax.solver.arrays import Array, is_traced
 from sfvjax.solver.coupled import descent
-from sfvjax.solver.coupled import implicit as coupled_implicit
 from sfvjax.solver.coupled.system import System, coupled_system
+from sfvjax.solver.gradients import differentiable
 from sfvjax.solver.linear import Linear
-from sfvjax.solver.problem import Problem, checked_problem, precision
-from sfvjax.solver.separate import implicit, slots
-
-
-class Solution(NamedTuple):
-    """The result of `solve`.
-
-    Attributes:
-        x: float[candidates]. A JAX array if an input was one, otherwise a NumPy array.
-        converged: Whether every slot met the solver's tolerance.
-    """
-
-    x: Array
-    converged: Array
+from sfvjax.solver.problem import Numbers, Problem, checked_problem, precision
+from sfvjax.solver.separate import slots
+from sfvjax.solver.solution import Solution, Status, worst
+from sfvjax.solver.staged import chosen_loss, stage
 
 
 def solve(
@@ -48,8 +36,8 @@ def solve(
     """Minimise `sum over claims of weight * loss(x[candidate], confidence)` under coherence constraints.
 
     The constraints are `0 <= x <= 1` and `sum(x) <= bound` in each slot (equations 2 and 3 of the paper).
-    A candidate with no weight gets 0. The result is differentiable in `confidence`, `weight` and `bound`,
-    also under `jax.jit`, as long as `candidate` and `slot` stay concrete.
+    A candidate with no weight gets 0. The result is differentiable in `confidence`, `weight`, `bound` and the loss's
+    arrays, also under `jax.jit`, as long as `candidate` and `slot` stay concrete.
 
     Args:
         confidence: float[claims], in [0, 1].
@@ -69,72 +57,49 @@ def solve(
     >>> solve([0.9, 0.7, 0.95], candidate=[0, 0, 1], slot=[0, 0]).x
     array([0.55, 0.45])
     """
-    loss = _hashable_loss(loss)
+    loss = chosen_loss(loss)
     data = confidence, 1.0 if weight is None else weight, bound
     dtype = precision(*data)
-    if is_traced(*data):
-        problem = checked_problem(loss, candidate, slot, *data, dtype, jnp)
-        # A concrete bound tells which slots are unbounded, and the coupled system can leave those rows out.
-        slot_bound = problem.bound if is_traced(bound) else np.broadcast_to(bound, problem.bound.shape)
-        return _differentiable(problem, coupled_system(constraints, problem.slot, slot_bound))
+    if not is_traced(*data):
+        with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
+            staged = stage(loss, dtype)
+            if not is_traced(*staged.parameters):
+                xp = np if jax.default_backend() == "cpu" else jnp
+                problem = checked_problem(staged, candidate, slot, *data, dtype, xp)
+                in_jax = any(isinstance(array, jax.Array) for array in data)
+                return _solve_now(problem, constraints, in_jax, name_of(loss))
 
-    with jax.core.eval_context(), jax.enable_x64(dtype == np.float64):
-        xp = np if jax.default_backend() == "cpu" else jnp
-        problem = checked_problem(loss, candidate, slot, *data, dtype, xp)
-        x, converged = _minimise(problem, coupled_system(constraints, problem.slot, problem.bound))
-        x = jnp.asarray(x) if any(isinstance(array, jax.Array) for array in data) else np.asarray(x)
-    if not converged:
-        message = f"The solver did not converge. Check that the loss {name_of(loss)} is convex and has a derivative."
-        warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT), stacklevel=2)
-    return Solution(x, bool(converged))
-
-
-def _hashable_loss(loss: Loss | str | None) -> Loss:
-    """The loss in a form that can key a compiled kernel."""
-    if loss is None:
-        return Quadratic()
-    if isinstance(loss, str):
-        from sfvjax._util import catalogue  # It imports PyYAML, which the solver does not otherwise need.
-
-        return catalogue.part("loss", loss)
-    if isinstance(loss, type) or not callable(loss):
-        raise SettingError(f"A loss is a function of (x, confidence), such as losses.Huber(), not {loss!r}.")
-    return loss if isinstance(loss, Hashable) else partial(loss)
+    dtype = jax.dtypes.canonicalize_dtype(dtype)
+    problem = checked_problem(stage(loss, dtype), candidate, slot, *data, dtype, jnp)
+    # A concrete bound tells which slots are unbounded, and the coupled system can leave those rows out.
+    slot_bound = problem.bound if is_traced(bound) else np.broadcast_to(bound, problem.bound.shape)
+    return _solve_traced(problem, coupled_system(constraints, problem.slot, slot_bound))
 
 
-def _minimise(problem: Problem, system: System | None) -> tuple[Array, Array]:
+def _solve_now(problem: Problem, constraints: Sequence[Linear], in_jax: bool, loss_name: str) -> Solution:
+    x, status = _minimise(problem, coupled_system(constraints, problem.slot, problem.bound))
+    if not status.converged:
+        message = f"The solver did not converge. Check that the loss {loss_name} is convex and has a derivative."
+        warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT), stacklevel=3)
+    x = jnp.asarray(x) if in_jax else np.asarray(x)
+    return Solution(x, bool(status.converged), float(status.residual), int(status.iterations))
+
+
+def _solve_traced(problem: Problem, system: System | None) -> Solution:
+    candidate, slot = problem.candidate, problem.slot
+
+    def problem_of(numbers: Numbers) -> Problem:
+        return Problem(candidate=candidate, slot=slot, **numbers._asdict())
+
+    minimiser = differentiable(partial(_minimise, system=system), problem_of, system)
+    x, status = minimiser(problem.numbers)
+    return Solution(x, *status)
+
+
+def _minimise(problem: Problem, system: System | None) -> tuple[Array, Status]:
     """Solve each slot alone, and then solve again the candidates that the constraints couple."""
-    x, converged = slots.minimise(problem)
+    x, status = slots.minimise(problem)
     if system is None:
-        return x, converged
-    x, coupled_converged = descent.minimise(problem, system, x)
-    return x, converged & coupled_converged
-
-
-def _differentiable(problem: Problem, system: System | None) -> Solution:
-    """The minimiser, with a derivative that comes from the optimality conditions."""
-    structure = replace(problem, confidence=None, weight=None, bound=None)  # No tracer may leak into the rule.
-
-    def problem_at(confidence: jax.Array, weight: jax.Array, bound: jax.Array) -> Problem:
-        return replace(structure, confidence=confidence, weight=weight, bound=bound)
-
-    @jax.custom_jvp
-    def minimiser(*data: jax.Array) -> tuple[jax.Array, jax.Array]:
-        return _minimise(problem_at(*data), system)
-
-    @minimiser.defjvp
-    def minimiser_jvp(data: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]) -> tuple[Array, Array]:
-        bound, bound_dot = data[-1], tangents[-1]
-        x, converged = minimiser(*data)
-        _, slope_dot = jax.jvp(lambda *data: problem_at(*data).objective().slope(x), data, tangents)
-        _, curvature = problem_at(*data).objective().slope_and_curvature(x)
-        x_dot = implicit.tangent(x, curvature, slope_dot, structure.slot, bound, bound_dot)
-        if system is not None:
-            coupled = system.candidates
-            coupled_dot = coupled_implicit.tangent(
-                system, x[coupled], curvature[coupled], slope_dot[coupled], bound, bound_dot
-            )
-            x_dot = x_dot.at[coupled].set(coupled_dot, unique_indices=True)
-        return (x, converged), (x_dot, np.zeros((), jax.dtypes.float0))
-
-    return Solution(*minimiser(problem.confidence, problem.weight, problem.bound))
+        return x, status
+    x, coupled_status = descent.minimise(problem, system, x)
+    return x, worst([status, coupled_status], like=x)

@@ -53,17 +53,19 @@ def sparse_dot(matrix: Matrix, values: Array) -> Array:
     return jax.ops.segment_sum(products.T, entries.row, matrix.shape[0])
 
 
-def segment_sums(a: jax.Array, b: jax.Array, segment: Array, count: int) -> tuple[jax.Array, jax.Array]:
-    """Two segment sums at once. Packed as complex numbers, they cost little more than one."""
+def segment_sums(a: Array, b: Array, segment: Array, count: int) -> tuple[Array, Array]:
+    """Two segment sums at once. Packed as complex numbers, they cost JAX little more than one."""
+    if on_host(a):
+        return segment_sum(a, segment, count), segment_sum(b, segment, count)
     both = jax.ops.segment_sum(jax.lax.complex(a, b), segment, count)
     return both.real, both.imag
 
 
-def scatter(values: Array, position: np.ndarray, length: int) -> Array:
-    """Zeros, with `values` at the distinct places `position`."""
+def scatter(values: Array, position: np.ndarray, length: int, fill: float = 0) -> Array:
+    """An array of `fill`, with `values` at the distinct places `position`."""
     if not on_host(values):
-        return jnp.zeros(length, values.dtype).at[position].set(values, unique_indices=True)
-    result = np.zeros(length, values.dtype)
+        return jnp.full(length, fill, values.dtype).at[position].set(values, unique_indices=True)
+    result = np.full(length, fill, values.dtype) if fill else np.zeros(length, values.dtype)
     result[position] = values
     return result
 
@@ -74,11 +76,22 @@ def moments(confidence: Array, weight: Array, candidate: Array, count: int) -> t
     return segment_sum(weight * confidence, candidate, count) / (total + (total == 0)), total
 
 
+def repeat_while(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Sequence[Any]) -> Any:
+    """`jax.lax.while_loop`, or a Python loop if the state's first array is on the host."""
+    if not on_host(state[0]):
+        return jax.lax.while_loop(condition, body, state)
+    while condition(state):
+        state = body(state)
+    return state
+
+
 def call_host(function: Callable[..., Sequence[np.ndarray]], like: Sequence[Array], *arrays: Array) -> list[Array]:
-    """Call a NumPy function from traced code. Its results have the shapes and types of `like`.
+    """Call a NumPy function, also from traced code. Its results have the shapes and types of `like`.
 
     The arrays travel as bytes, since the callback's thread would round float64 under a local `enable_x64`.
     """
+    if all(map(on_host, arrays)):
+        return [np.asarray(output, own.dtype) for output, own in zip(function(*arrays), like, strict=True)]
     input_types = [array.dtype for array in arrays]
     output_types = [array.dtype for array in like]
 

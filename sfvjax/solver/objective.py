@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
+import numpy as np
 
-from sfvjax.losses import Loss
-from sfvjax.solver.arrays import Array, moments, segment_sum, segment_sums
+from sfvjax.solver.arrays import Array, moments, namespace, segment_sum, segment_sums
+from sfvjax.solver.staged import StagedLoss
 
 ROUNDING_UNITS = 16  # A residual within this many machine epsilons of its terms' size counts as zero.
 TRUST_RADIUS = 0.2  # Where the loss is flat, Newton's method adds curvature so that x moves about this far.
@@ -30,7 +29,7 @@ class Objective:
         scale: The usual size of the loss's slope, which keeps tolerances independent of how the loss is scaled.
     """
 
-    loss: Loss
+    loss: StagedLoss
     confidence: Array
     weight: Array
     candidate: Array
@@ -39,65 +38,69 @@ class Objective:
     scale: Array
 
     @classmethod
-    def of(cls, loss: Loss, confidence: Array, weight: Array, candidate: Array, count: int) -> "Objective":
-        """The objective of `count` candidates."""
-        confidence, weight = jnp.asarray(confidence), jnp.asarray(weight)
-        quartiles = jnp.array([0.25, 0.75], confidence.dtype)
-        scale = abs(_derivative(loss, quartiles, quartiles[::-1])).max()
+    def of(cls, loss: StagedLoss, confidence: Array, weight: Array, candidate: Array, count: int) -> "Objective":
+        """The objective of `count` candidates. It computes in NumPy if the confidences are on the host."""
+        xp = namespace(confidence)
+        quartiles = xp.array([0.25, 0.75], confidence.dtype)
+        scale = abs(loss.slope(quartiles, quartiles[::-1])).max()
         mean, total = moments(confidence, weight, candidate, count)
-        return cls(loss, confidence, weight, candidate, mean, total, jnp.where(scale > 0, scale, 1))
+        return cls(loss, confidence, weight, candidate, mean, total, xp.where(scale > 0, scale, 1))
 
     @property
-    def ridge(self) -> jax.Array:
+    def ridge(self) -> Array:
         """float[candidates]: the ridge's curvature."""
-        strength = _RIDGE_FLOAT64 if self.mean.dtype == jnp.float64 else _RIDGE_FLOAT32
+        strength = _RIDGE_FLOAT64 if self.mean.dtype == np.float64 else _RIDGE_FLOAT32
         return strength * self.scale * self.total
 
-    def value(self, x: jax.Array) -> jax.Array:
+    def value(self, x: Array) -> Array:
         """`f(x)` without the ridge, float[candidates]."""
-        losses = self.loss(_interior(x)[self.candidate], self.confidence)
+        losses = self.loss.value(_interior(x)[self.candidate], self.confidence)
         return segment_sum(self.weight * losses, self.candidate, len(x))
 
-    def slope(self, x: jax.Array) -> jax.Array:
+    def slope(self, x: Array) -> Array:
         """`f'(x)`, float[candidates]."""
-        slopes = _derivative(self.loss, _interior(x)[self.candidate], self.confidence)
+        slopes = self.loss.slope(_interior(x)[self.candidate], self.confidence)
         return segment_sum(self.weight * slopes, self.candidate, len(x)) + self.ridge * (x - self.mean)
 
-    def slope_and_curvature(self, x: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """`f'(x)` and `f''(x)`. A claim at which the second is undefined adds nothing to it."""
-        claim_x = _interior(x)[self.candidate]
-        first, second = jax.jvp(
-            lambda x: _derivative(self.loss, x, self.confidence), (claim_x,), (jnp.ones_like(claim_x),)
-        )
-        second = jnp.where(jnp.isfinite(second), second, 0)
+    def slope_and_curvature(self, x: Array) -> tuple[Array, Array]:
+        """`f'(x)` and `f''(x)`."""
+        first, second = self.loss.derivatives(_interior(x)[self.candidate], self.confidence)
         slope, curvature = segment_sums(self.weight * first, self.weight * second, self.candidate, len(x))
         return slope + self.ridge * (x - self.mean), curvature + self.ridge
 
-    def poles(self) -> tuple[jax.Array, jax.Array]:
+    def poles(self) -> tuple[Array, Array]:
         """bool[candidates], twice: whether the slope is all but infinite at 0, and at 1."""
-        steep = _POLE_SLOPE * self.scale * self.total
-        return -self.slope(jnp.zeros_like(steep)) > steep, self.slope(jnp.ones_like(steep)) > steep
+        steep, zeros = _POLE_SLOPE * self.scale * self.total, namespace(self.total).zeros_like(self.total)
+        return -self.slope(zeros) > steep, self.slope(zeros + 1) > steep
 
-    def is_stationary(self, x: jax.Array, lam: jax.Array, slope: jax.Array, curvature: jax.Array) -> jax.Array:
+    def is_stationary(self, x: Array, lam: Array, slope: Array, curvature: Array) -> Array:
         """Whether `f'(x) + lam` is zero as nearly as rounding allows."""
-        magnitude = lam + self.scale * self.total + curvature * jnp.minimum(x, 1 - x)
-        return abs(slope + lam) <= ROUNDING_UNITS * jnp.finfo(x.dtype).eps * magnitude
+        magnitude = lam + self.scale * self.total + curvature * namespace(x).minimum(x, 1 - x)
+        return abs(slope + lam) <= ROUNDING_UNITS * np.finfo(x.dtype).eps * magnitude
+
+    def stationarity_error(self, x: Array, multiplier: Array, tolerance: Array) -> Array:
+        """By how much `f'(x - tolerance) + multiplier <= 0 <= f'(x + tolerance) + multiplier` fails inside the box.
+
+        The error is float[candidates], relative to the size of the terms, and infinite where the slope is NaN.
+        Looking to both sides of `x` makes the condition valid at a kink.
+        """
+        xp = namespace(x)
+        below, above = self.slope(x - tolerance) + multiplier, self.slope(x + tolerance) + multiplier
+        error = xp.maximum(xp.where(x > tolerance, below, 0), xp.where(x < 1 - tolerance, -above, 0)).clip(0)
+        error = xp.where(xp.isnan(below + above), np.inf, error)
+        has_weight = self.total > 0
+        return xp.where(has_weight, error, 0) / xp.where(has_weight, self.scale * self.total + abs(multiplier), 1)
 
 
-def clip_step(x: jax.Array, before: jax.Array, poles: tuple[jax.Array, jax.Array]) -> jax.Array:
-    """Keep a step from `before` to `x` in [0, 1], and short of a pole, which Newton's method is slow to leave."""
-    pole_at_zero, pole_at_one = poles
-    lowest = jnp.where(pole_at_zero, before / _POLE_APPROACH, 0)
-    highest = jnp.where(pole_at_one, (_POLE_APPROACH - 1 + before) / _POLE_APPROACH, 1)
-    return jnp.clip(x, lowest, highest)
+def step_range(x: Array, poles: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Where a step from `x` may end: in [0, 1], and short of a pole, which Newton's method is slow to leave."""
+    xp, (pole_at_zero, pole_at_one) = namespace(x), poles
+    lowest = xp.where(pole_at_zero, x / _POLE_APPROACH, 0)
+    highest = xp.where(pole_at_one, (_POLE_APPROACH - 1 + x) / _POLE_APPROACH, 1)
+    return lowest, highest
 
 
-def _derivative(loss: Loss, x: jax.Array, confidence: jax.Array) -> jax.Array:
-    _, derivative = jax.jvp(lambda x: loss(x, confidence), (x,), (jnp.ones_like(x),))
-    return derivative.astype(x.dtype)
-
-
-def _interior(x: jax.Array) -> jax.Array:
+def _interior(x: Array) -> Array:
     """Keep clear of the poles that a loss may have at 0 and 1."""
-    info = jnp.finfo(x.dtype)
-    return jnp.clip(x, info.eps**2, 1 - info.epsneg)
+    info = np.finfo(x.dtype)
+    return x.clip(info.eps**2, 1 - info.epsneg)

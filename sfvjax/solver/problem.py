@@ -1,36 +1,52 @@
 """The arguments of `solve`, checked and in one precision."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from sfvjax._util.parts import promises
 from sfvjax.errors import InputError
-from sfvjax.losses import Loss
 from sfvjax.solver.arrays import Array, is_traced, moments, on_host
 from sfvjax.solver.objective import Objective
+from sfvjax.solver.staged import StagedLoss
+
+
+class Numbers(NamedTuple):
+    """All that a minimiser can be differentiated in."""
+
+    loss: StagedLoss
+    confidence: Array
+    weight: Array
+    bound: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """The fields are those of `solve`, each at its full length."""
 
-    loss: Loss
+    loss: StagedLoss
     confidence: Array
     weight: Array
-    candidate: np.ndarray
-    slot: np.ndarray
+    candidate: Array
+    slot: Array
     bound: Array
 
     @property
     def is_quadratic(self) -> bool:
-        return promises(self.loss, "is_quadratic")
+        return self.loss.formula.is_quadratic
 
     @property
     def pools_claims(self) -> bool:
-        return self.is_quadratic or promises(self.loss, "pools_claims")
+        return self.loss.formula.pools_claims
+
+    @property
+    def numbers(self) -> Numbers:
+        return Numbers(self.loss, self.confidence, self.weight, self.bound)
+
+    def on_host(self) -> "Problem":
+        confidence, weight, bound = (np.asarray(values) for values in (self.confidence, self.weight, self.bound))
+        return replace(self, confidence=confidence, weight=weight, bound=bound)
 
     def pooled(self) -> "Problem":
         """The same problem with one claim for each candidate, if the loss allows it."""
@@ -59,7 +75,7 @@ class Problem:
 
 
 def checked_problem(
-    loss: Loss,
+    loss: StagedLoss,
     candidate: Array,
     slot: Array,
     confidence: Array,
@@ -79,12 +95,11 @@ def checked_problem(
 
 
 def precision(*arrays: Array) -> np.dtype:
-    """float64 or float32: the widest among the arrays, as far as a surrounding trace allows."""
+    """float64 or float32: the widest among the arrays."""
     dtypes = [array.dtype for array in arrays if hasattr(array, "dtype") and np.ndim(array)]
     widths = [dtype.itemsize for dtype in dtypes if jax.dtypes.issubdtype(dtype, np.floating)]
     single = bool(widths) and max(widths) <= np.dtype(np.float32).itemsize
-    dtype = np.dtype(np.float32 if single else np.float64)
-    return jax.dtypes.canonicalize_dtype(dtype) if is_traced(*arrays) else dtype
+    return np.dtype(np.float32 if single else np.float64)
 
 
 def _indices(name: str, values: Array, limit: int | None = None) -> np.ndarray:
@@ -112,16 +127,22 @@ def _numbers(name: str, values: Array, length: int, dtype: np.dtype, most: float
         raise InputError(f"`{name}` must be a number or have shape [{length}], not {list(np.shape(values))}.")
     if is_traced(values):
         return jax.numpy.broadcast_to(values.astype(dtype), length)
-    try:
-        array = values.astype(dtype) if isinstance(values, jax.Array) else np.asarray(values, dtype)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`{name}` must hold numbers: {error}.") from None
-    if array.size and not _within(array, most):
-        flat = np.ravel(array)
-        at = np.flatnonzero(~((flat >= 0) & (flat <= most)))[0]
-        allowed = "lie in [0, 1]" if most == 1 else "be at least 0" if np.isinf(most) else "be finite and >= 0"
-        raise InputError(f"`{name}[{at}]` is {flat[at]}, but it must {allowed}.")
+    with jax.core.eval_context():  # Under `jit`, operations on a closed-over JAX array would be traced too.
+        try:
+            array = values.astype(dtype) if isinstance(values, jax.Array) else np.asarray(values, dtype)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"`{name}` must hold numbers: {error}.") from None
+        check_range(name, array, most)
     return array if array.ndim else np.broadcast_to(array, length)
+
+
+def check_range(name: str, array: Array, most: float) -> None:
+    """Require concrete floats to lie in [0, most]."""
+    if array.size and not _within(array, most):
+        array = np.atleast_1d(array)
+        at = np.argwhere(~((array >= 0) & (array <= most)))[0].tolist()
+        allowed = "lie in [0, 1]" if most == 1 else "be at least 0" if np.isinf(most) else "be finite and >= 0"
+        raise InputError(f"`{name}{at}` is {array[tuple(at)]}, but it must {allowed}.")
 
 
 def _within(array: Array, most: float) -> bool:

@@ -11,6 +11,9 @@ from support import Problem, losses
 import sfvjax
 from sfvjax.constraints import Linear
 from sfvjax.errors import InfeasibleError, InputError, SfvjaxWarning
+from sfvjax.solver.coupled import descent
+from sfvjax.solver.coupled.active_set import Ascent
+from sfvjax.solver.coupled.system import coupled_system
 
 LOSSES = losses()
 
@@ -37,7 +40,8 @@ def coupled(seed, slots=12, rows=20):
 
 
 def check(p, linear, name):
-    x, converged = p.solve(loss=LOSSES[name], constraints=[linear])
+    x, converged = solution = p.solve(loss=LOSSES[name], constraints=[linear])
+    assert solution.residual < 1e-6
     best, minimum = p.oracle(name, lambda x: [linear.A @ x <= linear.b])
     assert converged
     assert max((linear.A @ x - linear.b).max(), (p.sums @ x - p.bound).max(), -x.min(), x.max() - 1) < 1e-9
@@ -57,12 +61,52 @@ def test_one_giant_component(name):
     check(*coupled(0, slots=150, rows=600), name)
 
 
+def mutual(seed, pairs=400):
+    """Slots of three candidates, each as probable as one in a random other slot; and one small component apart."""
+    rng, count = np.random.default_rng(seed), 2 * pairs
+    candidate = np.repeat(np.arange(count + 2), 2)
+    slot = np.append(np.arange(count) // 3, [count // 3 + 1, count // 3 + 2])
+    p = Problem(*rng.uniform(0.05, 1, (2, len(candidate))), candidate, slot, np.ones(slot[-1] + 1))
+    left, right = np.append(rng.permutation(count), [count, count + 1]).reshape(-1, 2).T
+    A = sp.eye_array(count + 2, format="csr")
+    return p, Linear(sp.vstack([A[left] - A[right], A[right] - A[left]]), 0)
+
+
+@pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
+def test_a_tangled_component_is_solved_without_a_sparse_factorisation(monkeypatch, name):
+    monkeypatch.delattr("sfvjax.solver.coupled.normal.splu")
+    monkeypatch.setattr("sfvjax.solver.coupled.system._NARROW", 32)
+    p, linear = mutual(0)
+    assert coupled_system([linear], p.slot, p.bound).polytope.is_tangled.sum() == 1
+    check(p, linear, name)
+
+
+def test_a_long_chain_is_not_tangled():
+    n = 5000
+    chain = sp.eye_array(n - 1, n) - sp.eye_array(n - 1, n, k=1)
+    shuffled = Linear(chain.tocsr()[:, np.random.default_rng(0).permutation(n)], 0)
+    assert not coupled_system([shuffled], np.arange(n), np.ones(n)).polytope.is_tangled.any()
+
+
+@pytest.mark.usefixtures("x64")
+def test_traced_numbers_give_the_same_answer_in_a_tangled_component(monkeypatch):
+    monkeypatch.setattr("sfvjax.solver.coupled.system._NARROW", 32)
+    p, linear = mutual(1)
+
+    def solved(weight):
+        return p.solve(weight=weight, loss=LOSSES["log"], constraints=[linear])
+
+    traced = jax.jit(solved)(p.weight)
+    assert traced.converged
+    np.testing.assert_allclose(traced.x, solved(p.weight).x, atol=1e-7)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_interior_point_fallback_alone(monkeypatch, seed):
-    def give_up(polytope, mean, variance, y, steps):
-        return np.zeros_like(mean), y, np.ones(polytope.components, bool)
+    def give_up(polytope, mean, variance, y, effort):
+        return Ascent(np.zeros_like(mean), y, np.ones(polytope.components, bool), 0)
 
-    monkeypatch.setattr("sfvjax.solver.coupled.system.active_set", give_up)
+    monkeypatch.setattr("sfvjax.solver.coupled.projection.ascend", give_up)
     check(*coupled(seed, rows=30 * seed + 4), "quadratic")
 
 
@@ -151,15 +195,18 @@ def test_a_contradiction_names_its_constraints_and_slots():
         Linear([[0]], -1, "pins"),
         Linear([[-1]], -2, "pins"),
     ):
-        with pytest.raises(InfeasibleError, match="pins"):
-            sfvjax.solve([0.5], [0], [0], constraints=[impossible])
+        for loss in ("quadratic", "log"):
+            with pytest.raises(InfeasibleError, match="pins"):
+                sfvjax.solve([0.5], [0], [0], loss=loss, constraints=[impossible])
 
 
 def test_failure_to_converge_is_reported(monkeypatch):
-    monkeypatch.setattr("sfvjax.solver.coupled.descent.MAX_STEPS", 1)
+    monkeypatch.setattr(descent, "PLAIN", descent.Plan(0, (replace(descent.PLAIN.schedules[0], max_steps=1),)))
     p, linear = coupled(0)
     with pytest.warns(SfvjaxWarning, match="did not converge"):
-        assert not p.solve(loss=LOSSES["huber"], constraints=[linear]).converged
+        solution = p.solve(loss=LOSSES["huber"], constraints=[linear])
+    assert not solution.converged
+    assert solution.residual > 1e-3
 
 
 def test_bad_rows_are_refused():

@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,7 +13,9 @@ from support import Problem, losses
 import sfvjax
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.solver.objective import Objective
+from sfvjax.solver.separate.newton import Iterate
 from sfvjax.solver.separate.search import search
+from sfvjax.solver.staged import stage
 
 LOSSES = losses()
 BUILT_IN = ["quadratic", "huber", "log"]
@@ -22,8 +25,10 @@ BUILT_IN = ["quadratic", "huber", "log"]
 @pytest.mark.parametrize("name", LOSSES)
 def test_matches_a_general_solver(name, seed):
     p = Problem.random(seed, largest=(9, 40)[seed % 2])
-    x, converged = p.solve(loss=LOSSES[name])
+    x, converged = solution = p.solve(loss=LOSSES[name])
     assert converged
+    assert 0 <= solution.residual < 1e-9
+    assert solution.iterations > 0
     assert x.min() >= 0
     assert (p.sums @ x <= p.bound + 1e-12).all()
     assert p.objective(name, x).value <= p.oracle(name)[1] + 1e-6
@@ -33,9 +38,14 @@ def test_matches_a_general_solver(name, seed):
 @pytest.mark.parametrize("name", LOSSES)
 def test_the_fallback_search_alone_finds_the_minimum(name):
     p = Problem.random(7)
-    f = Objective.of(LOSSES[name], p.confidence, p.weight, p.candidate, len(p.slot))
-    x, converged = search(f, p.slot, jnp.asarray(p.bound), np.ones(len(p.bound), bool))
-    assert converged
+
+    @jax.jit
+    def searched(confidence, weight, bound):
+        f = Objective.of(stage(LOSSES[name], confidence.dtype), confidence, weight, p.candidate, len(p.slot))
+        return search(f, p.slot, bound, Iterate(f.mean, lam=0 * bound, unsolved=bound > 0, step=0))
+
+    x, _, unsolved, _ = searched(p.confidence, p.weight, p.bound)
+    assert not unsolved.any()
     assert (p.sums @ x <= p.bound + 1e-12).all()
     assert p.objective(name, np.asarray(x)).value <= p.oracle(name)[1] + 1e-6
 
@@ -130,6 +140,31 @@ def test_one_huge_slot_among_many_batches_of_small_ones(name, dtype):
     assert slope[is_positive].max() - slope.min() <= 10 * tolerance * abs(slope.min())
 
 
+def test_a_solution_is_a_pair_that_keeps_its_diagnostics():
+    def solved(weight):
+        return sfvjax.solve([0.9, 0.7, 0.1], [0, 1, 2], [0, 0, 0], weight=weight)
+
+    for solution in (pickle.loads(pickle.dumps(solved(np.ones(3)))), jax.jit(solved)(np.ones(3))):
+        x, converged = solution
+        assert converged
+        assert x == pytest.approx([0.6, 0.4, 0])
+        assert solution.iterations == 2  # The first step drops the third candidate, and the second is exact.
+        assert solution.residual < 1e-6
+    assert sfvjax.solve([0.5], [0], [0]).iterations == 0
+
+
+def test_jax_arrays_can_be_closed_over_under_jit():
+    confidence, candidate, slot, bound = jnp.array([0.9, 0.8]), jnp.arange(2), jnp.zeros(2, int), jnp.ones(1)
+
+    def solved(confidence, weight):
+        return sfvjax.solve(confidence, candidate, slot, weight=weight, bound=bound).x
+
+    assert jax.jit(lambda weight: solved(confidence, weight))(jnp.ones(2)) == pytest.approx([0.55, 0.45])
+    too_high = confidence + 0.15
+    with pytest.raises(InputError, match=r"confidence\[0\]"):
+        jax.jit(lambda weight: solved(too_high, weight))(jnp.ones(2))
+
+
 def test_a_loss_that_gives_nan_is_reported():
     with pytest.warns(SfvjaxWarning, match="did not converge"):
         solution = sfvjax.solve([0.9, 0.8], [0, 1], [0, 0], loss=lambda x, c: jnp.sqrt(x - 2 - c))
@@ -166,7 +201,7 @@ def test_traced_indices_and_a_loss_class_are_refused():
 def test_solve_needs_neither_polars_nor_hydra_and_sets_nothing():
     code = (
         "import sys, jax; sys.modules.update(polars=None, hydra=None); before = dict(jax.config.values);"
-        "import sfvjax; x = sfvjax.solve([0.9, 0.7], [0, 1], [0, 0]).x;"
+        "import sfvjax; x = sfvjax.solve([0.9, 0.7], [0, 1], [0, 0]).x; sfvjax.project([[0.9, 0.7]]);"
         "assert x.dtype == 'float64' and before == dict(jax.config.values)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -8,12 +8,13 @@ which rows are active. Each Newton step then solves for the `y` that makes those
 guess is right.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from sfvjax.solver.coupled.normal import factor
+from sfvjax.solver.coupled.normal import approximate
 from sfvjax.solver.coupled.polytope import TINY, TOLERANCE, Polytope
 
-_GRADIENT_STEPS = 40
 _MAX_MOMENTUM = 0.8
 _MAX_MULTIPLIER = 1e100  # Keeps the multipliers of an infeasible problem finite.
 
@@ -22,7 +23,33 @@ _DAMPING, _DAMPING_RISE, _DAMPING_FALL, _MAX_DAMPING_FACTOR = 1e-3, 10, 3, 1e12
 _COMPACT_BELOW = 0.75  # Solved components are dropped once the others have less than this share of the rows.
 
 
-def warm_up(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray) -> np.ndarray:
+class Effort(NamedTuple):
+    """How many steps of each kind a projection may take, and whether slower methods finish what those leave."""
+
+    gradient_steps: int
+    newton_steps: int
+    is_exact: bool
+
+
+class Ascent(NamedTuple):
+    """Where a method ended: `x`, its multipliers, the components that are not yet optimal, and its Newton steps."""
+
+    x: np.ndarray
+    y: np.ndarray
+    unsolved: np.ndarray
+    steps: int
+
+
+def ascend(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray, effort: Effort) -> Ascent:
+    """Gradient steps from `y`, and then Newton steps."""
+    if effort.gradient_steps:
+        y = _gradient_ascent(polytope, mean, variance, y, effort.gradient_steps)
+    return _newton_ascent(polytope, mean, variance, y, effort)
+
+
+def _gradient_ascent(
+    polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray, steps: int
+) -> np.ndarray:
     """Nesterov's accelerated gradient ascent on the dual, from `y`. Returns the new multipliers."""
     # Each row's step length comes from Gershgorin's bound on the dual's Hessian, scaled to a unit diagonal.
     magnitude = abs(polytope.G)
@@ -32,7 +59,7 @@ def warm_up(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.nd
     shift_matrix.data *= np.repeat(variance, np.diff(shift_matrix.indptr))
 
     lookahead = y
-    for step in range(_GRADIENT_STEPS):  # The arrays are updated in place, which saves much of the time.
+    for step in range(steps):  # The arrays are updated in place, which saves much of the time.
         x = shift_matrix @ lookahead
         np.subtract(mean, x, out=x).clip(0, 1, out=x)
         new_y = polytope.G @ x
@@ -46,20 +73,18 @@ def warm_up(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.nd
     return y
 
 
-def active_set(
-    polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray, steps: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Semismooth Newton steps from `y`. Returns `x`, its multipliers, and the components that are not yet optimal."""
+def _newton_ascent(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray, effort: Effort) -> Ascent:
+    """Semismooth Newton steps from `y`."""
     z = mean - variance * (polytope.Gt @ y)  # Updated step by step from here on, which keeps its rounding error fixed.
     all_z, all_y = z.copy(), y.copy()
     rows, columns = np.arange(len(y)), np.arange(len(z))
     damping_factor = np.ones(polytope.components)
-    for step in range(steps + 1):
+    for step in range(effort.newton_steps + 1):
         excess = polytope.G @ z.clip(0, 1) - polytope.limit
         error = np.where(y > 0, abs(excess), excess)
         unsolved = polytope.any_row(~(error <= TOLERANCE))  # NaN is unsolved too.
         all_z[columns], all_y[rows] = z, y
-        if step == steps or not unsolved.any():
+        if step == effort.newton_steps or not unsolved.any():
             break
 
         kept_rows, kept_columns = unsolved[polytope.row_component], unsolved[polytope.column_component]
@@ -70,14 +95,14 @@ def active_set(
 
         component = polytope.row_component
         damping = _DAMPING * damping_factor * polytope.row_maxima(error).clip(0, 1)
-        dy = _direction(polytope, z, variance, y, excess, damping[component], unsolved[component])
+        dy = _direction(polytope, z, variance, y, excess, damping[component], unsolved[component], effort.is_exact)
         dz = -variance * (polytope.Gt @ dy)
         length = _step_length(polytope, z, dz, variance, slope=polytope.row_sums(dy * excess))
         raised = np.minimum(damping_factor * _DAMPING_RISE, _MAX_DAMPING_FACTOR)
         damping_factor = np.where(length < 1, raised, np.maximum(damping_factor / _DAMPING_FALL, 1))
         y = y + length[component] * dy
         z = z + length[polytope.column_component] * dz
-    return all_z.clip(0, 1), all_y, unsolved
+    return Ascent(all_z.clip(0, 1), all_y, unsolved, step)
 
 
 def _direction(
@@ -88,6 +113,7 @@ def _direction(
     excess: np.ndarray,
     damping: np.ndarray,
     unsolved: np.ndarray,
+    may_factor: bool,
 ) -> np.ndarray:
     """Newton's change in `y`: make the active rows tight, and take the other rows' multipliers to 0.
 
@@ -102,7 +128,7 @@ def _direction(
     G = polytope.G[active]
     diagonal = (np.where(free_curvature > 0, damping, 1) * curvature)[active]
     residual = excess[active] - G @ (free_variance * (polytope.Gt @ dy))
-    solve = factor(G, polytope.row_component[active], free_variance, diagonal)
+    solve = approximate(G, polytope.row_component[active], free_variance, diagonal, polytope.is_tangled, may_factor)
     dy[active] = solve(residual)
     return np.maximum(dy, -y)
 

@@ -1,179 +1,123 @@
-"""Minimise any loss under coupling constraints, by sequential quadratic programming.
+"""Minimise any loss under coupling constraints.
 
-The quadratic loss is one weighted projection. Another loss is replaced at each step by its quadratic model, within a
-trust radius. A component that is still unsolved after `_PATIENCE` steps probably sits on a kink: from then on its loss
-is smoothed over a window that shrinks as it settles.
+The quadratic loss is one weighted projection. Any other gets a primal-dual start, and then a sequence of projections
+of its quadratic models. The same steps run in NumPy on concrete numbers, and in JAX with calls to the host on traced
+ones.
 """
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from sfvjax.losses import Loss
-from sfvjax.solver.arrays import Array, call_host, is_traced, namespace, on_host, segment_sum
-from sfvjax.solver.coupled.system import Projection, System
-from sfvjax.solver.objective import TRUST_RADIUS, Objective, clip_step
+from sfvjax.solver.arrays import Array, is_traced, namespace, on_host, sparse_dot
+from sfvjax.solver.coupled import primal_dual, sqp
+from sfvjax.solver.coupled.active_set import Effort
+from sfvjax.solver.coupled.projection import Projector
+from sfvjax.solver.coupled.system import System
 from sfvjax.solver.problem import Problem
+from sfvjax.solver.solution import Status, worst
 
-MAX_STEPS = 300
-_PATIENCE = 60
-_LEAST_CURVATURE = 1e-5  # Relative to the loss's scale. It keeps the projection well conditioned.
-# The tolerance in x: for a smooth loss, and for one that has been smoothed.
-_TOLERANCES_FLOAT64, _TOLERANCES_FLOAT32 = (1e-8, 5e-7), (2e-5, 2e-3)
-# The trust radius shrinks when a step reverses the one before, and otherwise grows. It may go below the tolerance.
-_RADIUS_SHRINK, _RADIUS_GROWTH, _RADII_PER_TOLERANCE = 0.5, 1.1, 10
-# The smoothing window narrows once no step is more than a tenth of it. The radius then starts again at four windows.
-_FIRST_WINDOW, _WINDOW_SHRINK, _STEPS_PER_WINDOW, _WINDOWS_PER_RADIUS = 0.01, 3, 10, 4
-
-
-class _Terms(NamedTuple):
-    """The objective's arrays, and the component of each candidate."""
-
-    confidence: Array
-    weight: Array
-    candidate: Array
-    component: Array
-
-    def objective(self, loss: Loss) -> Objective:
-        return Objective.of(loss, self.confidence, self.weight, self.candidate, len(self.component))
-
-    def any_in_component(self, mask: Array) -> Array:
-        """bool[candidates]: whether the mask holds anywhere in the candidate's component."""
-        counts = segment_sum(mask.astype(self.confidence.dtype), self.component, len(self.component))
-        return counts[self.component] > 0
+_FROM_NOTHING = Effort(gradient_steps=40, newton_steps=40, is_exact=True)
+# Exact projections, with a damping that soon vanishes, converge in a few steps.
+_NEWTON = sqp.Schedule(
+    Effort(gradient_steps=0, newton_steps=40, is_exact=True),
+    damping=0.1,
+    damping_decay=0.1,
+    momentum_gain=0,
+    smooths=True,
+    max_steps=300,
+)
+# In a tangled component those are too slow. Heavy damping keeps every projection easy, and momentum carries the
+# candidates over the flat stretches of a loss, which they would otherwise cross in steps as small as its slope.
+_DAMPED = sqp.Schedule(
+    Effort(gradient_steps=60, newton_steps=1, is_exact=False),
+    damping=0.5,
+    damping_decay=1.0,
+    momentum_gain=0.5,
+    smooths=False,
+    max_steps=300,
+)
+_COMPACT_BELOW = 0.75  # On the host, solved components are dropped once the others have less than this share.
 
 
-class _State(NamedTuple):
-    """Each array is [candidates]."""
+class Plan(NamedTuple):
+    """The length of the start, and the schedules that in turn take the components that are still unsolved."""
 
-    centre: Array  # where the loss is modelled
-    last_move: Array
-    radius: Array
-    window: Array  # the half-width over which the loss is smoothed, or 0
-    model_mean: Array
-    model_weight: Array
-    projection: Projection  # the model's minimiser
-    unsolved: Array
-    step: Array
+    primal_dual_steps: int
+    schedules: tuple[sqp.Schedule, ...]
 
 
-def minimise(problem: Problem, system: System, x: Array) -> tuple[Array, Array]:
-    """Correct `x`, the minimiser under the bounds alone, in the coupled candidates. Also tell if they converged."""
-    coupled = problem.among(system.candidates).pooled()
-    limit = system.limits(coupled.bound)
-    if coupled.is_quadratic:
-        projection = _project(system, coupled.confidence, coupled.weight, limit, namespace(x).zeros_like(limit))
-        solution, converged = projection.x, projection.converged
-    else:
-        solution, converged = _descend(coupled, system, limit, x[system.candidates])
-    if not on_host(x):
-        return x.at[system.candidates].set(solution), converged
-    x[system.candidates] = solution
-    return x, converged
+PLAIN, TANGLED = Plan(160, (_NEWTON,)), Plan(600, (_DAMPED, _NEWTON))
 
 
-def _project(system: System, mean: Array, weight: Array, limit: Array, y: Array) -> Projection:
-    """`System.project`, on concrete or traced arrays."""
-    if not is_traced(mean, weight, limit, y):
-        return system.project(mean, weight, limit, y)
-    like = Projection(x=mean, y=y, column_multiplier=mean, forced=mean > 0, converged=np.True_)
-    return Projection(*call_host(system.project, like, mean, weight, limit, y))
+def minimise(problem: Problem, system: System, x: Array) -> tuple[Array, Status]:
+    """Correct `x`, the minimiser under the bounds alone, in the coupled candidates."""
+    xp, traced = namespace(x), is_traced(*jax.tree.leaves(problem.numbers))
+    if not traced:
+        problem, x = problem.on_host(), np.array(x)
+    is_tangled = system.polytope.is_tangled & (not problem.is_quadratic)
+    statuses = []
+    for wanted, plan in ((~is_tangled, PLAIN), (is_tangled, TANGLED)):
+        if not wanted.any():
+            continue
+        part = system.among(wanted)
+        own = problem.among(part.candidates).pooled()
+        if own.is_quadratic or not len(part.candidates):  # Rows with no entries can still be infeasible.
+            solution, status = _project(own, part)
+        else:
+            solution, status = _descend(own, part, plan, x)
+        statuses.append(status)
+        if traced:
+            x = x.at[part.candidates].set(solution)
+        else:
+            x[part.candidates] = solution
+    return xp.asarray(x), worst(statuses, like=x)
 
 
-def _descend(problem: Problem, system: System, limit: Array, x: Array) -> tuple[Array, Array]:
-    component = jnp.asarray(system.polytope.column_component)
-    terms = _Terms(problem.confidence, problem.weight, jnp.asarray(problem.candidate), component)
-
-    def advance(state: _State) -> _State:
-        mean, weight = _quadratic_model(problem.loss, terms, state)
-        projection = _project(system, mean, weight, limit, state.projection.y)
-        state = state._replace(model_mean=mean, model_weight=weight, projection=projection)
-        return _take_step(problem.loss, terms, state)
-
-    loop = jax.lax.while_loop if is_traced(problem.confidence, problem.weight, limit, x) else _python_loop
-    end = loop(lambda state: state.unsolved.any() & (state.step < MAX_STEPS), advance, _init(x, limit))
-    return end.projection.x, end.projection.converged & ~end.unsolved.any()
-
-
-def _init(x: Array, limit: Array) -> _State:
-    zeros, everywhere = jnp.zeros_like(x), jnp.ones(len(x), bool)
-    unconstrained = Projection(
-        x=x, y=jnp.zeros_like(limit), column_multiplier=zeros, forced=~everywhere, converged=np.True_
+def _project(problem: Problem, system: System) -> tuple[Array, Status]:
+    limit = system.limits(problem.bound)
+    end = Projector(system, limit)(
+        problem.confidence, problem.weight, namespace(limit).zeros_like(limit), _FROM_NOTHING
     )
-    return _State(
-        centre=x,
-        last_move=zeros,
-        radius=zeros + TRUST_RADIUS,
-        window=zeros,
-        model_mean=x,
-        model_weight=zeros,
-        projection=unconstrained,
-        unsolved=everywhere,
-        step=0,
-    )
+    return end.x, Status(~end.unsolved.any(), end.row_error.max(), end.steps)
 
 
-@partial(jax.jit, static_argnums=0)
-def _quadratic_model(loss: Loss, terms: _Terms, state: _State) -> tuple[Array, Array]:
-    """Approximate `f(x)` near the centre by `weight * (x - mean)^2 / 2`. A solved component keeps its last model."""
-    f = terms.objective(loss)
-    slope, curvature = f.slope_and_curvature(state.centre)
-    smoothed = state.window > 0
-    left = (state.centre - state.window).clip(0, 1)
-    right = (state.centre + state.window).clip(0, 1)
-    slope = jnp.where(smoothed, (f.value(right) - f.value(left)) / (right - left), slope)
-    curvature = jnp.where(smoothed, (f.slope(right) - f.slope(left)) / (right - left), curvature)
-
-    curvature = jnp.maximum(curvature, _LEAST_CURVATURE * f.scale * f.total)
-    curvature = jnp.maximum(curvature, abs(slope + state.projection.column_multiplier) / state.radius)
-    mean = jnp.where(f.total > 0, state.centre - slope / curvature, 0)
-    weight = jnp.where(f.total > 0, curvature, 0)
-    return jnp.where(state.unsolved, mean, state.model_mean), jnp.where(state.unsolved, weight, state.model_weight)
+def _descend(problem: Problem, system: System, plan: Plan, x: Array) -> tuple[Array, Status]:
+    limit, x = system.limits(problem.bound), x[system.candidates]
+    x, y = primal_dual.approach(problem.objective(), system, limit, x, plan.primal_dual_steps)
+    state, steps = sqp.init(x, y, sparse_dot(system.polytope.Gt, y).astype(x.dtype)), np.int32(0)
+    for schedule in plan.schedules:
+        run = _run_on_host if on_host(x) else _run_traced
+        state = run(problem, system, schedule, state._replace(step=np.int32(0)))
+        steps += state.step
+    return state.columns.x, Status(~state.columns.unsolved.any(), state.columns.residual.max(), steps)
 
 
-@partial(jax.jit, static_argnums=0)
-def _take_step(loss: Loss, terms: _Terms, state: _State) -> _State:
-    """Move the centre to the model's minimiser, and adapt the trust radius and the smoothing window."""
-    f = terms.objective(loss)
-    fine, coarse = _TOLERANCES_FLOAT64 if state.centre.dtype == jnp.float64 else _TOLERANCES_FLOAT32
-    violates = _violates_stationarity(f, state.projection, jnp.where(state.window > 0, coarse, fine))
-
-    centre = clip_step(state.projection.x, state.centre, f.poles())
-    move = centre - state.centre
-    radius = state.radius * jnp.where(move * state.last_move < 0, _RADIUS_SHRINK, _RADIUS_GROWTH)
-    radius = jnp.clip(radius, fine / _RADII_PER_TOLERANCE, TRUST_RADIUS)
-
-    still_moving = terms.any_in_component(abs(move) > state.window / _STEPS_PER_WINDOW)
-    narrow_enough = state.window < coarse / 2
-    window = jnp.where(still_moving | narrow_enough, state.window, state.window / _WINDOW_SHRINK)
-    window = jnp.where(state.step == _PATIENCE, _FIRST_WINDOW, window)
-    return state._replace(
-        centre=centre,
-        last_move=move,
-        radius=jnp.where(window != state.window, _WINDOWS_PER_RADIUS * window, radius),
-        window=window,
-        unsolved=terms.any_in_component(violates),
-        step=state.step + 1,
-    )
+def _run_traced(problem: Problem, system: System, schedule: sqp.Schedule, state: sqp.State) -> sqp.State:
+    f, project = problem.objective(), Projector(system, system.limits(problem.bound))
+    advance = partial(sqp.advance, f, f.poles(), project, schedule)
+    return jax.lax.while_loop(lambda now: now.columns.unsolved.any() & (now.step < schedule.max_steps), advance, state)
 
 
-def _violates_stationarity(f: Objective, point: Projection, tolerance: Array) -> Array:
-    """Check KKT stationarity, `f'(x - tolerance) + G'y <= 0 <= f'(x + tolerance) + G'y`, inside the box.
+def _run_on_host(problem: Problem, system: System, schedule: sqp.Schedule, state: sqp.State) -> sqp.State:
+    """Take steps until many components are solved, and then go on with the others alone."""
+    if state.columns.unsolved.mean() >= _COMPACT_BELOW:
+        f, project = problem.objective(), Projector(system, system.limits(problem.bound))
+        poles = f.poles()
+        while state.columns.unsolved.mean() >= _COMPACT_BELOW and state.step < schedule.max_steps:
+            state = sqp.advance(f, poles, project, schedule, state)
+    polytope, unsolved = system.polytope, state.columns.unsolved
+    if state.step == schedule.max_steps or not unsolved.any():
+        return state
 
-    Looking to both sides of `x` makes the test valid at a kink. The comparisons are negated so that NaN fails them.
-    """
-    x, Gty = point.x, point.column_multiplier
-    slack = tolerance * (f.scale * f.total + abs(Gty))
-    too_high = (x > tolerance) & ~(f.slope(x - tolerance) + Gty <= slack)
-    too_low = (x < 1 - tolerance) & ~(f.slope(x + tolerance) + Gty >= -slack)
-    return (too_high | too_low) & (f.total > 0) & ~point.forced
-
-
-def _python_loop(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Any) -> Any:
-    while condition(state):
-        state = body(state)
-    return state
+    wanted = polytope.column_sums(unsolved) > 0
+    rows = wanted[polytope.row_component]
+    rest = sqp.State(sqp.Columns(*(values[unsolved] for values in state.columns)), state.y[rows], state.step)
+    rest = _run_on_host(problem.among(np.flatnonzero(unsolved)), system.among(wanted), schedule, rest)
+    columns = sqp.Columns(*(values.copy() for values in state.columns))
+    for values, later in zip(columns, rest.columns, strict=True):
+        values[unsolved] = later
+    state.y[rows] = rest.y
+    return sqp.State(columns, state.y, rest.step)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sfvjax._util.segments import maxima, sums
+from sfvjax.solver.coupled.active_set import Ascent
 from sfvjax.solver.coupled.normal import factor
 from sfvjax.solver.coupled.polytope import TINY, Polytope
 
@@ -25,12 +26,8 @@ _LEAST_CENTRING = 1e-4
 _Direction = tuple[np.ndarray, np.ndarray]  # The changes in the slacks and in the multipliers.
 
 
-def interior(polytope: Polytope, mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Minimise `sum (x - mean)^2 / (2 * variance)` over the polytope.
-
-    Returns:
-        `x`, the rows' multipliers, and the components that did not converge.
-    """
+def interior(polytope: Polytope, mean: np.ndarray, variance: np.ndarray) -> Ascent:
+    """Minimise `sum (x - mean)^2 / (2 * variance)` over the polytope."""
     n, components = len(mean), polytope.components
     component = np.concatenate([polytope.column_component, polytope.column_component, polytope.row_component])
     inequalities = np.maximum(np.bincount(component, minlength=components), 1)
@@ -78,7 +75,8 @@ def interior(polytope: Polytope, mean: np.ndarray, variance: np.ndarray) -> tupl
         slack, multiplier = slack + length * d_slack, multiplier + length * d_multiplier
 
     inactive = y / curvature[2 * n :] < row_slack
-    return x.clip(0, 1), np.where(inactive, 0, y) / scale[polytope.row_component], error > _ACCEPTED_ERROR
+    y = np.where(inactive, 0, y) / scale[polytope.row_component]
+    return Ascent(x.clip(0, 1), y, unsolved=error > _ACCEPTED_ERROR, steps=step)
 
 
 def _start(polytope: Polytope, mean: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -21,14 +21,18 @@ class Polytope:
     Attributes:
         row_component: int[rows], ascending.
         column_component: int[columns].
-        components: How many there are.
+        is_tangled: bool[components], those that are large and unlike a chain, so that a factorisation may fill in.
     """
 
     G: sp.csr_array
     limit: np.ndarray
     row_component: np.ndarray
     column_component: np.ndarray
-    components: int
+    is_tangled: np.ndarray
+
+    @property
+    def components(self) -> int:
+        return len(self.is_tangled)
 
     @cached_property
     def Gt(self) -> sp.csc_array:
@@ -48,7 +52,7 @@ class Polytope:
             limit=self.limit[rows],
             row_component=self.row_component[rows],
             column_component=self.column_component[columns],
-            components=self.components,
+            is_tangled=self.is_tangled,
         )
 
     def any_row(self, mask: np.ndarray) -> np.ndarray:
@@ -66,6 +70,11 @@ class Polytope:
     def column_sums(self, values: np.ndarray) -> np.ndarray:
         """float[components], from float[columns]."""
         return sums(values, self.column_component, self.components)
+
+    def errors(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """float[rows]: each row's violation, or its slack if it has a multiplier."""
+        excess = self.G @ x - self.limit
+        return np.where(y > 0, abs(excess), excess)
 
     def forced(self) -> np.ndarray:
         """float[columns]: 0 or 1 where a row leaves no other choice, otherwise NaN.

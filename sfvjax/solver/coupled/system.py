@@ -1,44 +1,24 @@
-"""The part of a problem that linear constraints touch, and the weighted projection under them."""
+"""The part of a problem that linear constraints touch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 import scipy.sparse as sp
 
-from sfvjax._util.graphs import components
+from sfvjax._util.graphs import band_widths, components
+from sfvjax._util.segments import maxima
 from sfvjax.errors import InfeasibleError, InputError
 from sfvjax.solver.arrays import Array, is_traced, namespace, segment_sum
-from sfvjax.solver.coupled.active_set import active_set, warm_up
-from sfvjax.solver.coupled.interior import interior
-from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope
+from sfvjax.solver.coupled.polytope import Polytope
 from sfvjax.solver.linear import Linear
 
 BOUND_NAME = "bound"  # What `InfeasibleError` calls the row of a slot's bound.
 _BOUND = -1  # The constraint's number in such a row.
-_NEWTON_STEPS, _POLISHING_STEPS = 40, 5
+_LARGE, _NARROW = 1000, 128  # A component is quick to factor if it has fewer rows, or a narrower band.
 _TRACE_WEIGHT = 1e-8  # Relative to the other weights in the component.
 _REAL_VIOLATION = 1e-9  # A smaller one may be the linear program's own error.
-
-
-class Projection(NamedTuple):
-    """A solution of the weighted projection.
-
-    Attributes:
-        x: float[columns].
-        y: float[rows], the multipliers.
-        column_multiplier: float[columns], `G'y`.
-        forced: bool[columns], where the rows allow only 0 or only 1.
-        converged: Whether every component did.
-    """
-
-    x: Array
-    y: Array
-    column_multiplier: Array
-    forced: Array
-    converged: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,40 +58,33 @@ class System:
         trace = _TRACE_WEIGHT / xp.where(total_variance > 0, total_variance, 1)
         return xp.where(weight > 0, weight, trace[component])
 
-    def project(self, mean: Array, weight: Array, limit: Array, y: Array) -> Projection:
-        """Minimise `sum weight * (x - mean)^2 / 2` over the polytope, from the multipliers `y`, on the host.
+    def with_limits(self, limit: np.ndarray) -> Polytope:
+        """The polytope with the bounds in `limit`. The other rows keep their own, which are not rounded to float32."""
+        return replace(self.polytope, limit=np.where(self.constraint == _BOUND, limit, self.polytope.limit))
+
+    def among(self, wanted: np.ndarray) -> "System":
+        """Only the components that are `wanted`, bool[components]. They are numbered afresh."""
+        if wanted.all():
+            return self
+        rows, columns = wanted[self.polytope.row_component], wanted[self.polytope.column_component]
+        part, number = self.polytope.select(rows, columns), np.cumsum(wanted) - 1
+        return System(
+            polytope=Polytope(
+                part.G, part.limit, number[part.row_component], number[part.column_component], part.is_tangled[wanted]
+            ),
+            candidates=self.candidates[columns],
+            slot=self.slot[columns],
+            constraint=self.constraint[rows],
+            origin=self.origin[rows],
+            names=self.names,
+        )
+
+    def check_feasible(self, whole: Polytope, suspects: np.ndarray) -> None:
+        """Minimise the total violation. If some is left, the rows with a multiplier contradict each other.
 
         Raises:
-            InfeasibleError: No `x` satisfies the rows.
+            InfeasibleError: One of the `suspects`, bool[components], has no feasible point.
         """
-        dtype = mean.dtype
-        weight = self.positive(np.asarray(weight))
-        mean, weight, limit, y = (np.array(array, float) for array in (mean, weight, limit, y))
-        if np.isfinite(mean).all() and np.isfinite(weight).all():
-            x, y, forced, converged = self._project_finite(mean, weight, limit, y)
-        else:
-            x, forced, converged = mean, np.ones(len(mean), bool), np.False_
-        y = y.astype(dtype)
-        return Projection(x.astype(dtype), y, (self.polytope.Gt @ y).astype(dtype), forced, converged)
-
-    def _project_finite(self, mean: Array, weight: Array, limit: Array, y: Array) -> tuple[Array, Array, Array, Array]:
-        """Fix the forced columns, drop the rows that cannot be violated, and project onto what is left."""
-        whole = replace(self.polytope, limit=np.where(self.constraint == _BOUND, limit, self.polytope.limit))
-        x = whole.forced()
-        free = np.isnan(x)
-        x[free] = 0
-        reduced = replace(whole, limit=whole.limit - whole.G @ x)
-        violable = reduced.G.maximum(0) @ free > reduced.limit + TOLERANCE
-        y[~violable] = 0
-        x[free], y[violable], failed = _project(
-            reduced.select(violable, free), mean[free], 1 / weight[free], y[violable]
-        )
-        if failed.any():
-            self._check_feasible(whole, failed)
-        return x, y, ~free, ~failed.any()
-
-    def _check_feasible(self, whole: Polytope, suspects: np.ndarray) -> None:
-        """Minimise the total violation. If some is left, the rows with a multiplier contradict each other."""
         rows = suspects[whole.row_component] & np.isfinite(whole.limit)
         polytope = whole.select(rows, suspects[whole.column_component])
         height, width = polytope.G.shape
@@ -129,22 +102,6 @@ class System:
         names = [BOUND_NAME if number == _BOUND else self.names[number] for number in self.constraint[conflict]]
         slots = np.unique(self.slot[whole.G[conflict].indices]).tolist()
         raise InfeasibleError(list(zip(names, self.origin[conflict].tolist(), strict=True)), slots)
-
-
-def _project(polytope: Polytope, mean: np.ndarray, variance: np.ndarray, y: np.ndarray) -> tuple[Array, Array, Array]:
-    """`x`, its multipliers and the components that failed: by active sets, and failing that by interior points."""
-    y = warm_up(polytope, mean, variance, y)
-    x, y, failed = active_set(polytope, mean, variance, y, steps=_NEWTON_STEPS)
-    if not failed.any():
-        return x, y, failed
-
-    rows, columns = failed[polytope.row_component], failed[polytope.column_component]
-    polytope, mean, variance = polytope.select(rows, columns), mean[columns], variance[columns]
-    near_x, near_y, failed = interior(polytope, mean, variance)
-    exact_x, exact_y, inexact = active_set(polytope, mean, variance, near_y, steps=_POLISHING_STEPS)
-    x[columns] = np.where(inexact[polytope.column_component], near_x, exact_x)
-    y[rows] = np.where(inexact[polytope.row_component], near_y, exact_y)
-    return x, y, failed & inexact
 
 
 def coupled_system(constraints: Sequence[Linear], slot: np.ndarray, bound: Array) -> System | None:
@@ -174,14 +131,24 @@ def coupled_system(constraints: Sequence[Linear], slot: np.ndarray, bound: Array
 
     count, row_component, column_component = components(G)
     order = np.argsort(row_component, kind="stable")
+    is_tangled = _tangled(G, row_component, count)
     return System(
-        polytope=Polytope(G[order], limit[order], row_component[order], column_component, count),
+        polytope=Polytope(G[order], limit[order], row_component[order], column_component, is_tangled),
         candidates=candidates,
         slot=slot[candidates],
         constraint=row_constraint[order],
         origin=origin[order],
         names=tuple(constraint.name or f"constraints[{number}]" for number, constraint in enumerate(constraints)),
     )
+
+
+def _tangled(G: sp.csr_array, row_component: np.ndarray, count: int) -> np.ndarray:
+    """bool[components]: those with many rows, which cannot be ordered into a narrow band."""
+    is_large = np.bincount(row_component, minlength=count) > _LARGE
+    if not is_large.any():
+        return is_large
+    rows = is_large[row_component]
+    return maxima(band_widths(G[rows]), row_component[rows], count) > _NARROW
 
 
 def _slot_sums(slot: np.ndarray, wanted: np.ndarray) -> sp.csr_array:

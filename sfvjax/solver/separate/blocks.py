@@ -6,19 +6,19 @@ of one shape form a batch, which is one call of a compiled kernel.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sfvjax.losses import Loss
-from sfvjax.solver.arrays import Array, namespace, on_host, scatter
-from sfvjax.solver.objective import Objective
+from sfvjax.solver.arrays import Array, namespace, on_host, scatter, segment_sum
+from sfvjax.solver.objective import ROUNDING_UNITS, Objective
 from sfvjax.solver.problem import Problem
 from sfvjax.solver.separate.layout import place
 from sfvjax.solver.separate.newton import newton
 from sfvjax.solver.separate.search import search
+from sfvjax.solver.solution import Status, worst
+from sfvjax.solver.staged import NEUTRAL, StagedLoss
 
 BLOCK_SIZE = 2**11  # Claims in the smallest block.
 BATCH_SIZE = 2**16  # Claims in a batch.
@@ -50,11 +50,11 @@ class _Batch:
         return padded[self.start[axis] : self.end[axis]].reshape(self.blocks, -1)
 
 
-def minimise(problem: Problem) -> tuple[Array, Array]:
-    """The minimiser under each slot's bound, float[candidates], and whether every slot converged."""
+def minimise(problem: Problem) -> tuple[Array, Status]:
+    """The minimiser under each slot's bound, float[candidates]."""
     loss, candidate, slot, bound = problem.loss, problem.candidate, problem.slot, problem.bound
     if jax.default_backend() != "cpu":  # An accelerator does best with everything at once.
-        return _minimise_block(loss, problem.confidence, problem.weight, candidate, slot, bound)
+        return minimise_block(loss, problem.confidence, problem.weight, candidate, slot, bound)
 
     claim_slot = slot[candidate]
     sizes = np.stack([np.bincount(index, minlength=len(bound)) for index in (claim_slot, slot, np.arange(len(bound)))])
@@ -62,22 +62,22 @@ def minimise(problem: Problem) -> tuple[Array, Array]:
     claim_position = place(claim_slot, sizes[CLAIMS], start[CLAIMS])
     candidate_position = place(slot, sizes[CANDIDATES], start[CANDIDATES])
     candidate_in_block = candidate_position + (start_in_block - start)[CANDIDATES][slot]
-    arguments = [
-        (CLAIMS, problem.confidence, claim_position),
-        (CLAIMS, problem.weight, claim_position),
-        (CLAIMS, candidate_in_block.astype(np.int32)[candidate], claim_position),
-        (CANDIDATES, start_in_block[SLOTS].astype(np.int32)[slot], candidate_position),
-        (SLOTS, bound, start[SLOTS]),
+    length = batches[-1].end
+    padded = [
+        (CLAIMS, scatter(problem.confidence, claim_position, length[CLAIMS], NEUTRAL)),
+        (CLAIMS, scatter(problem.weight, claim_position, length[CLAIMS])),
+        (CLAIMS, scatter(candidate_in_block.astype(np.int32)[candidate], claim_position, length[CLAIMS])),
+        (CANDIDATES, scatter(start_in_block[SLOTS].astype(np.int32)[slot], candidate_position, length[CANDIDATES])),
+        (SLOTS, scatter(bound, start[SLOTS], length[SLOTS])),
     ]
-    padded = [(axis, scatter(values, position, batches[-1].end[axis])) for axis, values, position in arguments]
 
     xp = namespace(problem.confidence)
-    solutions, converged = [], []
+    solutions, statuses = [], []
     for batch in batches:
-        x, done = _minimise_batch(loss, *(batch.cut(axis, values) for axis, values in padded))
+        x, status = _minimise_batch(loss, *(batch.cut(axis, values) for axis, values in padded))
         solutions.append(xp.asarray(x))
-        converged.append(xp.asarray(done))
-    return xp.concatenate(solutions)[candidate_position], xp.stack(converged).all()
+        statuses.append(status)
+    return xp.concatenate(solutions)[candidate_position], worst(statuses, like=problem.confidence)
 
 
 def _arrange(sizes: np.ndarray, fixed_shapes: bool) -> tuple[list[_Batch], np.ndarray, np.ndarray]:
@@ -125,18 +125,23 @@ def _pack(size: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
         packed_up_to, capacity = largest, capacity * _GROWTH
 
 
-@partial(jax.jit, static_argnums=0)
-def _minimise_block(
-    loss: Loss, confidence: Array, weight: Array, candidate: Array, slot: Array, bound: Array
-) -> tuple[jax.Array, jax.Array]:
+@jax.jit
+def minimise_block(
+    loss: StagedLoss, confidence: Array, weight: Array, candidate: Array, slot: Array, bound: Array
+) -> tuple[jax.Array, Status]:
+    """The minimiser under each slot's bound, float[candidates]. All the arguments may be traced."""
     f = Objective.of(loss, confidence, weight, candidate, len(slot))
-    x, unsolved = newton(f, slot, bound)
-    searched, converged = jax.lax.cond(unsolved.any(), lambda: search(f, slot, bound, unsolved), lambda: (x, True))
-    x = jnp.where(unsolved[slot], searched, x)
-    return x, converged & ~jnp.isnan(f.slope(x)).any()
+    near = newton(f, slot, bound)
+    end = jax.lax.cond(near.unsolved.any(), lambda: search(f, slot, bound, near), lambda: near)
+
+    slope_error = f.stationarity_error(end.x, end.lam[slot], ROUNDING_UNITS * jnp.finfo(bound.dtype).eps)
+    slope_error = jnp.where(bound[slot] > 0, slope_error, 0)  # A bound of 0 needs no multiplier.
+    excess = segment_sum(end.x, slot, len(bound)) - bound
+    residual = jnp.maximum(slope_error.max(), jnp.where(end.lam > 0, abs(excess), excess).max())
+    return end.x, Status(~end.unsolved.any() & jnp.isfinite(slope_error).all(), residual, end.step)
 
 
-@partial(jax.jit, static_argnums=0)
-def _minimise_batch(loss: Loss, *blocks: jax.Array) -> tuple[jax.Array, jax.Array]:
-    x, converged = jax.lax.map(lambda block: _minimise_block(loss, *block), blocks)
-    return x.ravel(), converged.all()
+@jax.jit
+def _minimise_batch(loss: StagedLoss, *blocks: jax.Array) -> tuple[jax.Array, Status]:
+    x, statuses = jax.lax.map(lambda block: minimise_block(loss, *block), blocks)
+    return x.ravel(), statuses.overall()

@@ -9,30 +9,28 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from sfvjax.solver.arrays import segment_sum, segment_sums
-from sfvjax.solver.objective import ROUNDING_UNITS, TRUST_RADIUS, Objective, clip_step
+from sfvjax.solver.arrays import Array, segment_sum, segment_sums
+from sfvjax.solver.objective import ROUNDING_UNITS, TRUST_RADIUS, Objective, step_range
 
 MAX_STEPS = 32
 _RADIUS_DECAY = 0.8  # In the second half of the steps the trust radius shrinks at this rate, which breaks cycles.
 
 
-class _State(NamedTuple):
+class Iterate(NamedTuple):
+    """A point, its multipliers, the slots in which it is not the minimiser, and how many steps led to it."""
+
     x: jax.Array  # float[candidates]
     lam: jax.Array  # float[slots], the multiplier of each bound
     unsolved: jax.Array  # bool[slots]
-    step: int
+    step: Array
 
 
-def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Seek the KKT point: `f'(x) + lam[slot] = 0` inside (0, 1), and `sum(x) = bound` wherever `lam > 0`.
-
-    Returns:
-        A point, float[candidates], and the slots in which it is not the minimiser, bool[slots].
-    """
+def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> Iterate:
+    """Seek the KKT point: `f'(x) + lam[slot] = 0` inside (0, 1), and `sum(x) = bound` wherever `lam > 0`."""
     tolerance = ROUNDING_UNITS * jnp.finfo(bound.dtype).eps
     poles = f.poles()
 
-    def advance(state: _State) -> _State:
+    def advance(state: Iterate) -> Iterate:
         x, lam = state.x, state.lam
         slope, curvature = f.slope_and_curvature(x)
         residual = slope + lam[slot]
@@ -49,11 +47,11 @@ def newton(f: Objective, slot: jax.Array, bound: jax.Array) -> tuple[jax.Array, 
         # The step lowers a slot's sum by `descent + rate * dlam`. Choose the `dlam` that removes the excess.
         descent, rate = segment_sums(inverse_curvature * residual, inverse_curvature, slot, len(bound))
         dlam = jnp.where(rate > 0, jnp.maximum((excess - descent) / rate, -lam), -lam / 2)
-        moved = clip_step(x - inverse_curvature * (residual + dlam[slot]), x, poles)
-        return _State(x=jnp.where(unsolved[slot], moved, x), lam=lam + dlam, unsolved=unsolved, step=state.step + 1)
+        moved = (x - inverse_curvature * (residual + dlam[slot])).clip(*step_range(x, poles))
+        x, lam = jnp.where(unsolved[slot], moved, x), jnp.where(unsolved, lam + dlam, lam)
+        return Iterate(x=x, lam=lam, unsolved=unsolved, step=state.step + unsolved.any())
 
     total = segment_sum(f.mean, slot, len(bound))
     feasible_mean = f.mean * jnp.where(total > bound, bound / total, 1)[slot]
-    start = _State(x=feasible_mean, lam=jnp.zeros_like(bound), unsolved=bound > 0, step=0)
-    end = jax.lax.while_loop(lambda state: state.unsolved.any() & (state.step < MAX_STEPS), advance, start)
-    return end.x, end.unsolved
+    start = Iterate(x=feasible_mean, lam=jnp.zeros_like(bound), unsolved=bound > 0, step=jnp.int32(0))
+    return jax.lax.while_loop(lambda state: state.unsolved.any() & (state.step < MAX_STEPS), advance, start)

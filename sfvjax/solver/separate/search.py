@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from sfvjax.solver.arrays import segment_sums
 from sfvjax.solver.objective import ROUNDING_UNITS, Objective
+from sfvjax.solver.separate.newton import Iterate
 
 MAX_STEPS = 400
 # After so many steps, every third step bisects whatever Newton's method proposes, which guarantees progress.
@@ -51,12 +52,9 @@ class _Outer(NamedTuple):
     step: int
 
 
-def search(f: Objective, slot: jax.Array, bound: jax.Array, wanted: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Find the least `lam >= 0` with `sum(x(lam)) <= bound`, in the slots that are `wanted`, bool[slots].
-
-    Returns:
-        The minimiser, float[candidates], and whether all those slots converged.
-    """
+def search(f: Objective, slot: jax.Array, bound: jax.Array, start: Iterate) -> Iterate:
+    """Find the least `lam >= 0` with `sum(x(lam)) <= bound`, in the slots that `start` has not solved."""
+    wanted = start.unsolved
     tolerance = ROUNDING_UNITS * jnp.finfo(bound.dtype).eps
     zeros, ones = jnp.zeros_like(f.mean), jnp.ones_like(f.mean)
     end_slopes = f.slope(zeros), f.slope(ones)
@@ -120,7 +118,7 @@ def search(f: Objective, slot: jax.Array, bound: jax.Array, wanted: jax.Array) -
     roots = _roots(f, end_slopes, zeros, f.mean, zeros, ones, wanted[slot])
     unconstrained, newton_step = evaluate(jnp.zeros_like(bound), roots)
     binds = unconstrained.excess > 0
-    start = _Outer(
+    first = _Outer(
         last=unconstrained,
         sensitivity=roots.sensitivity,
         newton_step=newton_step,
@@ -129,8 +127,15 @@ def search(f: Objective, slot: jax.Array, bound: jax.Array, wanted: jax.Array) -
         unsolved=wanted & binds,
         step=0,
     )
-    end = jax.lax.while_loop(_continues, advance, start)
-    return jnp.where(binds[slot], interpolate(end), unconstrained.x), ~end.unsolved.any()
+    end = jax.lax.while_loop(_continues, advance, first)
+    x = jnp.where(binds[slot], interpolate(end), unconstrained.x)
+    lam = jnp.where(end.over.excess < -end.under.excess, end.over.lam, end.under.lam)
+    return Iterate(
+        x=jnp.where(wanted[slot], x, start.x),
+        lam=jnp.where(wanted, jnp.where(binds, lam, 0), start.lam),
+        unsolved=end.unsolved,
+        step=start.step + end.step,
+    )
 
 
 def _roots(

@@ -9,9 +9,9 @@ import numpy as np
 
 from sfvjax.solver.arrays import Array, on_host, segment_sum
 from sfvjax.solver.problem import Problem
-from sfvjax.solver.separate import blocks
+from sfvjax.solver.separate import blocks, projection
 from sfvjax.solver.separate.layout import is_sorted
-from sfvjax.solver.separate.projection import project
+from sfvjax.solver.solution import Status, worst
 
 PART_CLAIMS = 2**20
 _MAX_THREADS = 16
@@ -19,8 +19,8 @@ _MAX_THREADS = 16
 _THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), "sfvjax")
 
 
-def minimise(problem: Problem) -> tuple[Array, Array]:
-    """The minimiser, float[candidates], and whether every slot converged.
+def minimise(problem: Problem) -> tuple[Array, Status]:
+    """The minimiser, float[candidates].
 
     A large problem whose indices ascend is cut into parts of whole slots. They run on several threads, and
     each reuses the memory of the one before.
@@ -35,14 +35,13 @@ def minimise(problem: Problem) -> tuple[Array, Array]:
     slot_ranges = pairwise(np.unique([0, *cuts, len(problem.bound)]))
     x = np.empty(len(problem.slot), problem.confidence.dtype)
 
-    def solve_part(slot_range: tuple[int, int]) -> bool:
+    def solve_part(slot_range: tuple[int, int]) -> Status:
         candidates, part = _part(problem, *slot_range)
         with jax.enable_x64(x.dtype == np.float64):  # A new thread does not inherit it.
-            x[candidates], converged = _minimise_whole(part)
-        return bool(converged)
+            x[candidates], status = _minimise_whole(part)
+        return status
 
-    converged = list(_THREADS.map(solve_part, slot_ranges))
-    return x, all(converged)
+    return x, worst(list(_THREADS.map(solve_part, slot_ranges)), like=x)
 
 
 def _part(problem: Problem, first_slot: int, end_slot: int) -> tuple[slice, Problem]:
@@ -59,14 +58,13 @@ def _part(problem: Problem, first_slot: int, end_slot: int) -> tuple[slice, Prob
     )
 
 
-def _minimise_whole(problem: Problem) -> tuple[Array, Array]:
+def _minimise_whole(problem: Problem) -> tuple[Array, Status]:
     problem = problem.pooled()
-    if not len(problem.slot):
-        return problem.confidence, True
-    if problem.pools_claims and on_host(problem.confidence) and _is_within_bounds(problem):
-        return problem.confidence, True
+    is_coherent = problem.pools_claims and on_host(problem.confidence) and _is_within_bounds(problem)
+    if is_coherent or not len(problem.slot):
+        return problem.confidence, Status(np.True_, residual=np.zeros((), problem.bound.dtype), iterations=np.int32(0))
     if problem.is_quadratic:
-        return project(problem.confidence, problem.weight, problem.slot, problem.bound)
+        return projection.minimise(problem.confidence, problem.weight, problem.slot, problem.bound)
     return blocks.minimise(problem)
 
 
