@@ -1,125 +1,162 @@
+"""The oracle lists the possible worlds by running the formulas as Python, and mixes them by least squares."""
+
+import itertools
+
+import numpy as np
 import polars as pl
 import pytest
-from support import accepted, claims, probabilities
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import nnls
+from support import claims
 
 import sfvjax
-from sfvjax import constraints as c
 from sfvjax import testing
-from sfvjax.decide import Threshold
-from sfvjax.errors import InfeasibleError, SfvjaxWarning
+from sfvjax._util.hull import hull
+from sfvjax.constraints import Exclusion, Logic, from_yaml, worlds
+from sfvjax.constraints.formulas import parse
+from sfvjax.errors import SettingError, SfvjaxWarning
 
-LISTS = ("parents", "children", "lived_in")
-FACTS = pl.DataFrame({"entity": "e", "slot": "s", "value": ["X", "z"], "truth": [True, False]})
-
-# A constraint, its claims, the probabilities of the candidates in order, and which are accepted.
-CASES = {
-    "implies": (c.Implies("born_in", "lived_in"), ["e born_in p .9", "e lived_in p .3"], [0.6, 0.6], [1, 1]),
-    "implies a value that has rivals": (
-        c.Implies("died", "alive", other_value="no"),
-        ["e alive yes .8", "e died p .4", "e died q .4"],
-        [0.6, 0.2, 0.2],
-        [1, 0, 0],
-    ),
-    "excludes": (
-        c.Excludes("parents", "children"),
-        ["e children p .7", "e parents P .9"],
-        [0.4, 0.6],
-        [0, 1],
-    ),
-    "order of dates": (
-        c.Order("born", "died"),
-        ["e born 1990-05-01 .8", "e born 1950 .1", "e died 1980 .6", "e died 1990 .3"],
-        [0.1, 0.6, 0.4, 0.3],
-        [0, 1, 0, 1],
-    ),
-    "strict order of numbers": (
-        c.Order("a", "b", strict=True),
-        ["e a 9 .9", "e b 9 .5", "e b 10 .2"],
-        [0.7, 0.2, 0.3],
-        [1, 1, 0],
-    ),
-    "inverse": (
-        c.Inverse("parents", "children"),
-        ["ann children bob .9", "bob parents ann .3"],
-        [0.6, 0.6],
-        [1, 1],
-    ),
-    "symmetric, with names": (
-        c.Symmetric("spouse", names={"q1": "Ann", "q2": "Bob"}),
-        ["q1 spouse Bob .9", "q2 spouse Cy .5"],
-        [0.7, 0.3],
-        [1, 0],
-    ),
-    "at most": (
-        c.AtMost("parents", 2),
-        ["e parents p .9", "e parents q .8", "e parents r .75"],
-        [0.75, 0.65, 0.6],
-        [1, 1, 0],
-    ),
-    "exactly one": (
-        c.ExactlyOne("s", ["x", "y"]),
-        ["e s x .3", "e s y .1", "e s z .9"],
-        [0.6, 0.4, 0],
-        [1, 0, 0],
-    ),
-    "an unclaimed option": (c.ExactlyOne("s", ["x", "y"]), ["e s x .3", "e s z .9"], [0.3, 0], [1, 0]),
-    "facts": (c.Facts(FACTS), ["e s x .2", "e s y .9", "e s z .9"], [1, 0, 0], [1, 0, 0]),
-    "linear": (c.Linear([[1, 1]], 1), ["e s x .9", "f s y .5"], [0.7, 0.3], [1, 0]),
-    "exclusion": (c.Exclusion(), ["e s x .9", "e s y .5"], [0.7, 0.3], [1, 0]),
-    "list bound": (c.ListBound(0.5), ["e parents x .9", "e parents y .5"], [0.7, 0.3], [1, 0]),
-}
+EVENTS = "abcde"
+CONNECTIVES = {"and": "and", "or": "or", "->": "<=", "==": "=="}  # As Python writes them between booleans.
 
 
-def table(rows):
-    frame = claims(*(f"a {row}" for row in rows))
-    return frame, [slot for slot in LISTS if slot in frame["slot"]]
+def random_formula(rng, depth):
+    """In our notation, and in Python's."""
+    if depth == 0:
+        return [rng.choice(list(EVENTS))] * 2
+    if rng.random() < 0.2:
+        return [f"(not {text})" for text in random_formula(rng, depth - 1)]
+    left, right, sign = random_formula(rng, depth - 1), random_formula(rng, depth - 1), rng.choice(list(CONNECTIVES))
+    return f"({left[0]} {sign} {right[0]})", f"({left[1]} {CONNECTIVES[sign]} {right[1]})"
 
 
-def fuse(rows, *constraints, **options):
-    frame, lists = table(rows)
-    return sfvjax.aggregate(frame, list_slots=lists, constraints=[c.Exclusion(), *constraints], **options)
+def outcomes(possible, rows):
+    """[candidates, outcomes]. Where an event is false, its slot may hold `no`, or something that nobody claimed."""
+    columns = [
+        [world[slot] if value == "yes" else not world[slot] and says_no[EVENTS.index(slot)] for slot, value in rows]
+        for world in possible
+        for says_no in itertools.product((False, True), repeat=len(EVENTS))
+    ]
+    return np.unique(np.array(columns, float), axis=0).T
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_probabilities_and_decisions(name):
-    constraint, rows, x, chosen = CASES[name]
-    values = fuse(rows, constraint).values
-    assert values["probability"].to_list() == pytest.approx(x, abs=1e-9)
-    assert values["accepted"].to_list() == chosen
+@settings(max_examples=25)
+@given(st.integers(0, 10**6))
+@pytest.mark.filterwarnings("ignore:A rule names the slot")
+def test_probabilities_are_the_nearest_mixture_of_worlds_and_decisions_are_one_world(seed):
+    rng = np.random.default_rng(seed)
+    ours, pythons = zip(*(random_formula(rng, rng.integers(1, 4)) for _ in range(rng.integers(1, 4))), strict=True)
+    every = (dict(zip(EVENTS, truth, strict=True)) for truth in itertools.product((False, True), repeat=len(EVENTS)))
+    possible = [world for world in every if all(eval(text, {}, world) for text in pythons)]
+    if not possible:
+        with pytest.raises(SettingError, match="contradict"):
+            Logic(ours)
+        return
+    cells = itertools.product(range(8), EVENTS, ("yes", "no"))
+    table = claims(
+        *(f"s e{entity} {slot} {value} {rng.random()}" for entity, slot, value in cells if rng.random() < 0.6)
+    )
+    values = sfvjax.aggregate(table, constraints=[Exclusion(), Logic(ours)]).values
+    for own in values.join(table, on=["entity", "slot", "value"]).partition_by("entity"):
+        corners = outcomes(possible, own.select("slot", "value").rows())
+        x, stated = own["probability"].to_numpy(), own["confidence"].to_numpy()
+        mixture, _ = nnls(np.vstack([corners, np.full(corners.shape[1], 1e4)]), np.append(stated, 1e4))
+        np.testing.assert_allclose(x, corners @ mixture, atol=1e-6)
+        assert (own["accepted"].to_numpy() == corners.T).all(axis=1).any()
+        # In no possible world is the Brier score worse than before.
+        assert (((x - corners.T) ** 2).sum(axis=1) <= ((stated - corners.T) ** 2).sum(axis=1) + 1e-9).all()
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_conformance(name):
-    frame, lists = table(CASES[name][1])
-    assert testing.check_constraint(CASES[name][0], frame, list_slots=lists) is None
+def test_the_correlation_polytopes_have_their_known_numbers_of_facets():
+    """Deza and Laurent give 16, 56 and 368 for the cut polytopes of 4, 5 and 6 points, which are these."""
+    for count, facets in ((3, 16), (4, 56), (5, 368)):
+        truth = np.array(list(itertools.product((0, 1), repeat=count)))
+        first, second = np.triu_indices(count)
+        points = truth[:, first] * truth[:, second]
+        A, b = hull(points, 1000)
+        assert len(b) == facets
+        assert (points @ A.T <= b).all()
+    assert hull(points, 100) is None
 
 
-def test_an_unclaimed_consequence_in_a_list_leaves_the_premise_free():
-    result = fuse(["e born_in p .9", "e lived_in q .9"], c.Implies("born_in", "lived_in"))
-    assert probabilities(result) == {"p": 0.9, "q": 0.9}
+@pytest.mark.parametrize(
+    ("text", "bracketed"),
+    [
+        ("a == not b and c or d -> e", "a == ((((not b) and c) or d) -> e)"),
+        ("a->b->c", "a implies (b implies c)"),
+        ("a<->b", "a iff b"),
+        ("""'per:age' or "and" or größe""", '''"per:age" or 'and' or "größe"'''),
+    ],
+)
+def test_precedence_and_notation(text, bracketed):
+    assert parse(text) == parse(bracketed)
 
 
-def test_exactly_one_overrules_a_threshold():
-    assert accepted(fuse(["e s x .3", "e s y .2"], c.ExactlyOne("s"), decision=Threshold(0.9))) == {"x"}
+@pytest.mark.parametrize(
+    ("formulas", "words"),
+    [
+        ("a and", "ends where it needs the name"),
+        ("(a or b", "closing parenthesis"),
+        ("a b", "has 'b' where"),
+        ("a & b", "has '&'"),
+        ("a == b == c", "ambiguous"),
+        ("__import__('os').system('true')", r"has '\('"),
+        ("(" * 5000 + "a" + ")" * 5000, "too deeply"),
+        ([], "a list of formulas"),
+        ([f"e{k} -> e{k + 1}" for k in range(100)], "they are 101, and the most is 16"),
+    ],
+    ids=range(9),
+)
+def test_bad_formulas_are_refused(formulas, words):
+    with pytest.raises(SettingError, match=words):
+        Logic(formulas)
 
 
-def test_a_fact_that_nobody_claimed_empties_its_slot():
-    with pytest.warns(SfvjaxWarning, match="not among the candidates"):
-        assert accepted(fuse(["e s y .9", "f s w .9"], c.Facts(FACTS))) == {"w"}
+def test_unlinked_events_do_not_count_toward_the_limit():
+    rows = [f"s e {name}{k} yes {p}" for k in range(20) for name, p in (("a", 0.8), ("b", 0.4))]
+    result = sfvjax.aggregate(claims(*rows), constraints=[Logic([f"a{k} -> b{k}" for k in range(20)])])
+    np.testing.assert_allclose(result.values["probability"], 0.6)
 
 
-def test_contradictions_name_the_constraints_and_slots():
-    facts = c.Facts(pl.DataFrame({"entity": "e", "slot": ["parents", "children"], "value": "p"}))
-    with pytest.raises(InfeasibleError) as caught:
-        fuse(["e children p", "e parents p", "f s x"], facts, c.Excludes("parents", "children"))
-    assert caught.value.slots == [("e", "children"), ("e", "parents")]
-    assert "Facts, Excludes(parents, children)" in str(caught.value)
+def test_too_many_combinations_are_refused():
+    names = [f"a{k}" for k in range(14)]
+    with pytest.raises(SettingError, match="over 4,096 combinations"):
+        sfvjax.aggregate(claims(*(f"s e {name} yes" for name in names)), constraints=[Logic(" or ".join(names))])
 
 
-def test_what_cannot_be_honoured_is_warned_of():
-    with pytest.warns(SfvjaxWarning, match="'spuose', which no claim has"):
-        fuse(["e spouse f"], c.Symmetric("spuose"))
-    with pytest.warns(SfvjaxWarning, match="'Tuesday'"):
-        fuse(["e born Tuesday", "e died 1990"], c.Order("born", "died"))
-    with pytest.warns(SfvjaxWarning, match="as little as possible"):
-        assert accepted(fuse(["e s x .9"], c.Linear([[1], [-1]], [0.8, -0.3]))) == {"x"}
+def test_each_pattern_of_slots_is_worked_out_once():
+    table = claims(*(f"s e{k} {slot} yes 0.9" for k in range(50) for slot in ("p", "q", "r")[: 2 + k % 2]))
+    worlds.inequalities.cache_clear()
+    for _ in range(2):
+        sfvjax.aggregate(table, constraints=[Logic("not (p and q) and r")])
+    assert worlds.inequalities.cache_info().misses == 2
+
+
+@pytest.mark.parametrize(("list_slots", "expected"), [((), [0.35, 0.15, 0.5]), (["a"], [0.4, 0.4, 0.4])])
+def test_spellings_that_were_not_grouped_are_one_event(list_slots, expected):
+    table = claims("s e a Yes 0.6", "t e a yes 0.4", f"s e b yes {0.2 if list_slots else 0.25}")
+    result = sfvjax.aggregate(table, list_slots=list_slots, grouping="exact", constraints=[Logic("a == b")])
+    np.testing.assert_allclose(result.values["probability"], expected)
+
+
+def test_a_value_that_nobody_claims_is_reported():
+    with pytest.warns(SfvjaxWarning, match="has a claim of 'yes'"):
+        sfvjax.aggregate(claims("s e a true", "s e b true"), constraints=[Logic("a -> b")])
+
+
+def test_rules_files_model_files_and_conformance(save, tmp_path):
+    (logic,) = from_yaml(save("- logic:\n    formulas:\n      - both == (rain and wind)\n    value: 1\n", "rules.yaml"))
+    assert logic == Logic(["both == (rain and wind)"], value="1")
+    table = claims("s e both 1 0.9", "s e rain 1 0.6", "s e wind 1 0.7", "s f both 1 0.6", "s f rain 0 0.8")
+    sfvjax.aggregate(table, constraints=[logic]).model.save(tmp_path / "model.json")
+    assert sfvjax.load_model(tmp_path / "model.json").constraints == (logic,)
+    testing.check_constraint(logic, table)
+
+
+def test_real_forecasts_improve(real_data):
+    folder = real_data / "tables/forecast_logic_markets"
+    formulas = ["not_P == not P", "para_P == P", "P_and_Q == P and Q", "P_or_Q == P or Q", "Q_and_not_P == Q and not P"]
+    table, gold = pl.read_csv(folder / "claims.csv").filter(value="yes"), pl.read_csv(folder / "gold.csv")
+    judged = sfvjax.aggregate(table, constraints=[Logic(formulas)]).values.join(gold, on=["entity", "slot"])
+    assert ((judged["probability"] - (judged["value_right"] == "yes")) ** 2).mean() == pytest.approx(0.162, abs=1e-4)

@@ -1,0 +1,4 @@
+logic:
+  _target_: sfvjax.constraints.Logic
+  formulas: ???
+  value: "yes"
