@@ -1,15 +1,15 @@
-"""Losses: how far a probability `x` is from a claim's confidence `c`."""
+"""Losses: how far a probability `x` is from a claim's confidence `c`. Naming one does not yet import JAX."""
+
+from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar, Protocol
-
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jax.scipy.special import xlog1py, xlogy
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from sfvjax._util.checks import check_number
+
+if TYPE_CHECKING:
+    import jax
 
 __all__ = ["Huber", "Log", "Loss", "Quadratic"]
 
@@ -59,14 +59,17 @@ class Huber:
     delta: float | jax.Array = 0.1
 
     def __post_init__(self) -> None:
+        import jax
+
         if isinstance(self.delta, jax.core.Tracer):
             return
-        is_array = isinstance(self.delta, jax.Array | np.ndarray) and not self.delta.ndim
-        delta = float(self.delta) if is_array else self.delta
-        if np.ndim(delta) or delta != math.inf:  # That is the quadratic loss.
+        delta = float(self.delta) if getattr(self.delta, "shape", None) == () else self.delta
+        if not (isinstance(delta, float) and delta == math.inf):  # That is the quadratic loss.
             check_number("loss.delta", delta, strict=True)
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
+        import jax.numpy as jnp
+
         residual = x - confidence
         linear = self.delta * (2 * abs(residual) - self.delta)
         return jnp.where(abs(residual) <= self.delta, residual * residual, linear)
@@ -85,4 +88,6 @@ class Log:
     pools_claims: ClassVar[bool] = True
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
+        from jax.scipy.special import xlog1py, xlogy
+
         return -xlogy(confidence, x) - xlog1py(1 - confidence, -x)

@@ -8,7 +8,7 @@ from sfvjax.cli.launch import launch
 
 
 def main(config: DictConfig) -> dict[str, Any]:
-    from sfvjax.cli.fuse import fuse  # Imports JAX, which --help does not need.
+    from sfvjax.cli.fuse import fuse  # Imports Polars and SciPy, which --help does not need.
 
     return fuse(config)
 

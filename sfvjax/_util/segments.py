@@ -1,5 +1,6 @@
 """Reductions over groups of array elements, in NumPy. `group` holds each element's group, from 0."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,9 @@ def starts(group: np.ndarray) -> np.ndarray:
 
 def run_numbers(group: np.ndarray) -> np.ndarray:
     """Number the runs of equal elements from 0."""
-    return _begins_run(group).cumsum() - 1
+    numbers = _begins_run(group).cumsum()
+    numbers -= 1
+    return numbers
 
 
 def _begins_run(group: np.ndarray) -> np.ndarray:
@@ -63,13 +66,40 @@ def ranks(key: Any) -> np.ndarray:
         if set(map(type, elements)) in ({int}, {str}):  # Those sort as they do in Polars.
             place = {element: rank for rank, element in enumerate(sorted(set(elements)))}
             return np.array([place[element] for element in elements], np.int64)
-    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0 and key.max() < _DENSE_KEYS * len(key):
-        used = np.zeros(key.max() + 1, bool)
-        used[key] = True
-        return np.cumsum(used, dtype=np.int32)[key].astype(np.int64) - 1
+    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0:
+        if key.max() < _DENSE_KEYS * len(key):
+            used = np.zeros(key.max() + 1, bool)
+            used[key] = True
+            return np.subtract(np.cumsum(used, dtype=np.int32)[key], 1, dtype=np.int64)
+        order, ascending = sort_with_order(key)
+        rank = np.empty(len(key), np.int64)
+        rank[order] = run_numbers(ascending)
+        return rank
     import polars as pl  # The solver uses this module too, and must not need Polars.
 
     return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1
+
+
+def sort_with_order(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stable order of integers that are not negative, and those in that order.
+
+    Sorting values is several times as quick as finding their order, so each index rides in its key's lowest bits.
+    """
+    bits = len(key).bit_length()
+    if int(key.max(initial=0)).bit_length() + bits > np.iinfo(np.int64).bits - 1:
+        order = np.argsort(key, kind="stable")
+        return order, key[order]
+    packed = np.left_shift(key, bits, dtype=np.int64)
+    packed |= np.arange(len(key))
+    packed.sort()
+    order = packed & (2**bits - 1)
+    packed >>= bits
+    return order, packed
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    """The arrays end to end. A single one is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def pair_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:

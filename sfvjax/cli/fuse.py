@@ -1,11 +1,9 @@
 """The job behind `python -m sfvjax.run`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import jax
 import polars as pl
 from omegaconf import DictConfig, OmegaConf
 
@@ -37,7 +35,6 @@ _READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
 
 def fuse(config: DictConfig) -> dict[str, Any]:
     """Turn the config into calls of `aggregate`, `cross_validate` and `Result.write`, and print what they give."""
-    _cache_compilations()
     data, train, out = plain(config.data), plain(config.train), out_folder(config)
     with recording_reads() as files_read, using_encoding(data["encoding"]):
         parts = _parts(config)
@@ -148,20 +145,6 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
     claims, gold = simulate(data["entities"], data["teams"], data["seed"])
     display.show("No data.path is given, so these claims and their gold are simulated.")
     return claims, gold.table
-
-
-def _cache_compilations() -> None:
-    """Keep compiled kernels for the next run, in the user's cache folder unless JAX is told of another."""
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
-        return
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "sfvjax"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
 
 
 def _show(result: Result, scores: Mapping[str, Any]) -> None:

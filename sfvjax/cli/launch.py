@@ -21,7 +21,7 @@ from omegaconf.errors import OmegaConfBaseException
 from sfvjax._util import catalogue
 from sfvjax._util.terminal import escape_unwritable_output, printable
 from sfvjax._util.wording import command_line_names
-from sfvjax.cli import versions
+from sfvjax.cli import compilation, versions
 from sfvjax.cli.overrides import quoted
 from sfvjax.cli.sweep import Sweep, Terminated
 from sfvjax.errors import SettingError, SfvjaxError, SfvjaxWarning
@@ -46,6 +46,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     signal.signal(signal.SIGTERM, _terminate)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Python's last collection would go through all of JAX's objects.
+    compilation.configure_jax()
     versions.register_resolver("options", _options)
     sweep = Sweep.current = Sweep()
 
@@ -53,9 +54,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
         try:
             with command_line_names(), warnings.catch_warnings():
                 warnings.simplefilter("default", SfvjaxWarning)
-                warnings.showwarning = lambda message, *_, **__: print(
-                    printable(f"Warning: {message}"), file=sys.stderr
-                )
+                warnings.showwarning = _show_warning
                 return sweep.attempt(lambda: job(config)) if in_sweep() else job(config)
         except (SfvjaxError, OmegaConfBaseException) as error:
             sys.exit(printable(f"Error: {error}"))
@@ -72,6 +71,11 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
         sys.exit(printable(f"Error: {error}"))
     if failed:
         sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    if not compilation.mends_cache(message):
+        print(printable(f"Warning: {message}"), file=sys.stderr)
 
 
 def _terminate(number: int, _: object) -> NoReturn:

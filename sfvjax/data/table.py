@@ -1,16 +1,23 @@
 """Claims as arrays: the form that every stage after grouping works on."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sorted_distinct, take, with_columns
-from sfvjax._util.segments import maxima, ranks, starts, sums
+from sfvjax._util.segments import joined, maxima, ranks, starts, sums
+from sfvjax._util.threads import cached_property, each
 from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers
+
+T = TypeVar("T")
+_HASHES = 2**32
+PART_CLAIMS = 2**17  # The arrays of so many claims stay in the processor's cache.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +91,10 @@ class ClaimTable:
     @cached_property
     def reply(self) -> np.ndarray:
         """int[claims]. A reply is all the claims that one source makes in one slot."""
-        return ranks(self.claim_slot * len(self.sources) + self.source)
+        replies = self.by_parts(lambda part, _: ranks(part.claim_slot * len(part.sources) + part.source))
+        for before, own in pairwise(replies):
+            own += before.max() + 1
+        return joined(replies)
 
     @cached_property
     def reply_slot(self) -> np.ndarray:
@@ -188,9 +198,9 @@ class ClaimTable:
 
     def only(self, claims: np.ndarray) -> "ClaimTable":
         """The claims in a boolean mask, and only the candidates, slots and sources that they have."""
-        candidates = sums(claims, self.candidate) > 0
-        part = self._part(sums(candidates, self.slot) > 0, candidates, claims)
-        return part.among_sources(self.sources.gather(np.unique(part.source)).to_list())
+        candidates = np.bincount(self.candidate[claims], minlength=len(self.slot)) > 0
+        part = self._part(np.bincount(self.slot[candidates], minlength=len(self.slots)) > 0, candidates, claims)
+        return part.among_sources(self.sources.gather(np.flatnonzero(np.bincount(part.source))).to_list())
 
     def among_sources(self, names: list[str]) -> "ClaimTable":
         """The same claims, with these sorted names as the `sources`. They must include those that have claims."""
@@ -211,6 +221,31 @@ class ClaimTable:
             confidence=self.confidence[claims],
             claim=np.cumsum(claims)[self.claim[rows]] - 1,
         )
+
+    def by_parts(self, function: Callable[["ClaimTable", slice], T]) -> list[T]:
+        """Call a function, side by side, on runs of whole slots and their claims' places. A small table is one run."""
+        claims = len(self.source)
+        cuts = self.slot[self.candidate[PART_CLAIMS : max(claims - PART_CLAIMS, 0) : PART_CLAIMS]]
+        if not cuts.any():
+            return [function(self, slice(claims))]
+        ranges = pairwise(np.unique([0, *cuts, len(self.slots)]).tolist())
+        return each(lambda slots: function(*self._run(slice(*slots))), ranges)
+
+    def _run(self, slots: slice) -> tuple["ClaimTable", slice]:
+        candidates = slice(*np.searchsorted(self.slot, [slots.start, slots.stop]))
+        claims = slice(*np.searchsorted(self.candidate, [candidates.start, candidates.stop]))
+        rows = slice(*np.searchsorted(self.claim, [claims.start, claims.stop]).tolist())
+        return replace(
+            self,
+            rows=self.rows[rows],
+            slots=self.slots[slots],
+            value=self.value[int(candidates.start) : int(candidates.stop)],
+            slot=self.slot[candidates] - slots.start,
+            candidate=self.candidate[claims] - candidates.start,
+            source=self.source[claims],
+            confidence=self.confidence[claims],
+            claim=self.claim[rows] - claims.start,
+        ), claims
 
     def in_sample(self, claims: int) -> np.ndarray:
         """bool[slots] for a sample of about so many claims, as whole entities chosen by their hash."""
@@ -233,6 +268,11 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
     names = entities.unique()
     hashes = [zlib.crc32(name.encode()) for name in names]
     return entities.replace_strict(names, hashes, return_dtype=pl.Int64).to_numpy()
+
+
+def lots(entities: pl.Series) -> np.ndarray:
+    """A number for each name that is as good as drawn evenly from 0 to 1, and is the same in every run."""
+    return entity_hashes(entities) / _HASHES
 
 
 def deal(entities: pl.Series, folds: int) -> list[pl.Series]:

@@ -9,13 +9,12 @@ import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax.data.spelling import with_normal_keys
-from sfvjax.data.table import entity_hashes
+from sfvjax.data.table import lots
 from sfvjax.notes import Kind, add_note
 
 NO_THRESHOLD = -1.0  # Every probability exceeds it.
 TIE_DECIMALS = 10  # Probabilities that agree to this many decimals are equal.
 _EVEN_ODDS = 0.5
-_HASHES = 2**32
 _LEAST_BETA = 1e-3
 _BLOCK_SHARE, _LEAST_BLOCK = 0.01, 10  # So many eligible candidates with one probability are a block.
 _CLEARANCE = 0.05  # A cut stays this share of a block's probability away from it.
@@ -90,11 +89,6 @@ class Threshold:
         if self.spread:
             thresholds = thresholds + self.spread * lots(slots["entity"]) * (thresholds != NO_THRESHOLD)
         return thresholds.astype(float)
-
-
-def lots(entities: pl.Series) -> np.ndarray:
-    """A number for each name that is as good as drawn evenly from 0 to 1, and is the same in every run."""
-    return entity_hashes(entities) / _HASHES
 
 
 @dataclass(frozen=True)

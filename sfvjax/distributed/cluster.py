@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from distributed import Client, KilledWorker, LocalCluster
 
+from sfvjax._util.threads import share_gpu_memory
 from sfvjax._util.wording import ON_COMMAND_LINE, command_line_names, counted, setting
 from sfvjax.errors import SettingError, SfvjaxError, SfvjaxWarning
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
@@ -72,6 +73,7 @@ def run_each(
 
 def _observe(on_command_line: bool, task: Callable[..., Any], *arguments: Any) -> _Outcome:
     """Run a task on a worker, where the user would not see what it has to say."""
+    share_gpu_memory()
     with (
         command_line_names(on_command_line),
         collecting_notes() as notes,

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 
+from sfvjax import solver
 from sfvjax._util.checks import check_number
 from sfvjax._util.parts import name_of, promises
 from sfvjax.errors import InputError
-from sfvjax.evidence.minimise import minimise
 from sfvjax.evidence.pooled import correction
 from sfvjax.evidence.pooled.correction import Correction
 from sfvjax.evidence.pooled.estimates import Estimates
@@ -19,7 +17,7 @@ from sfvjax.evidence.pooled.weighed import Weighed
 from sfvjax.evidence.protocol import LabelledClaims
 from sfvjax.losses import Log, Loss
 from sfvjax.notes import Kind, add_note
-from sfvjax.solver import solve
+from sfvjax.solver.arrays import Array
 
 # Each block of the correction's parameters, with the standard deviation of its prior.
 _SPREADS = {"features": 1.0, "claim": 0.5, "confidence": 0.5, "presence": 0.2, "type": 0.6, "claim_in_type": 0.4}
@@ -67,6 +65,10 @@ class Learned(Pooled):
         The parameters are `centre + prior_scale * theta`, so that `theta` has a standard normal prior. The centre is
         0, or an earlier fit. Constraints that join slots are left out.
         """
+        import jax  # Only training pays for importing JAX and optax.
+
+        from sfvjax.evidence.minimise import minimise
+
         table, sources, loss = labelled.table, len(estimates.sources), _proper_loss(labelled.loss)
         provenance, label = correction.fit_provenance(held_out, labelled.gold, labelled.label, sources)
         earlier = estimates.learned
@@ -82,15 +84,13 @@ class Learned(Pooled):
         design = _by_candidate_then_slot(blocks, weighed)
         count, loss_scale = len(label), _curvature(Log()) / _curvature(loss)
 
-        def objective(
-            theta: jax.Array, entries: tuple, start: jax.Array, weight: jax.Array, label: jax.Array
-        ) -> jax.Array:
+        def objective(theta: Array, entries: tuple, start: Array, weight: Array, label: Array) -> Array:
             value, row, column = entries
             change = jax.ops.segment_sum(value * (centre + prior_scale * theta)[column], row, design.shape[0])
             log_odds = start + change[:count] + change[count + table.slot]
             x = jax.nn.sigmoid(log_odds).clip(correction.MARGIN, 1 - correction.MARGIN)
             if self.through_projection:
-                x = solve(x, np.arange(count), table.slot, weight=weight, bound=labelled.bound, loss=loss).x
+                x = solver.solve(x, np.arange(count), table.slot, weight=weight, bound=labelled.bound, loss=loss).x
             return loss_scale * loss(x.clip(_SCORE_MARGIN, 1 - _SCORE_MARGIN), label).sum() + theta @ theta / 2
 
         data = (design.data, design.row, design.col), correction.start(weighed), weighed.term_weight, label
@@ -120,7 +120,10 @@ def _proper_loss(loss: Loss) -> Loss:
 
 def _curvature(loss: Loss) -> float:
     """The second derivative at even odds. Scaling by it gives the prior the same strength under any loss."""
-    return float(jax.grad(jax.grad(loss))(jnp.array(0.5), jnp.array(0.5)))
+    import jax
+
+    even = jax.numpy.array(0.5)
+    return float(jax.grad(jax.grad(loss))(even, even))
 
 
 def _by_candidate_then_slot(blocks: dict[str, sp.csr_array], weighed: Weighed) -> sp.coo_array:

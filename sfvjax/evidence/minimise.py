@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 
 MOST_STEPS = 500
 _MEMORY = 20
@@ -19,8 +20,6 @@ _CACHE_THRESHOLD = "jax_persistent_cache_min_compile_time_secs"
 
 def minimise(objective: Callable[..., jax.Array], size: int, *data: Any) -> tuple[np.ndarray, bool]:
     """The `theta` of that size that minimises `objective(theta, *data)`, starting from 0; and whether it converged."""
-    import optax  # Only training pays for this import.
-
     init, step = _optimiser(objective)
     with jax.enable_x64(), _nothing_cached():
         data, theta = jax.device_put((data, np.zeros(size)))
@@ -44,8 +43,6 @@ def minimise(objective: Callable[..., jax.Array], size: int, *data: Any) -> tupl
 @lru_cache(maxsize=_OBJECTIVES_KEPT)
 def _optimiser(objective: Callable[..., jax.Array]) -> tuple[Callable[..., Any], Callable[..., Any]]:
     """Its `init` and its `step`, which are compiled once for each shape of the data."""
-    import optax
-
     optimiser = optax.lbfgs(memory_size=_MEMORY)
 
     def step(theta: jax.Array, state: Any, *data: Any) -> tuple[jax.Array, Any]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sfvjax._util.parts import name_of
+from sfvjax import solver
+from sfvjax._util.parts import name_of, promises
 from sfvjax._util.segments import sums
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.table import ClaimTable
@@ -13,8 +14,7 @@ from sfvjax.errors import ConvergenceError, InfeasibleError
 from sfvjax.fusion.corrections import CORRECTIONS_NAME, Corrections
 from sfvjax.fusion.weighing import Weighing, weigh
 from sfvjax.method import Model
-from sfvjax.solver import solve
-from sfvjax.solver.coupled.system import BOUND_NAME
+from sfvjax.solver.linear import BOUND_NAME
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,10 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Co
 
 
 def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weighing) -> np.ndarray:
-    solution = solve(
+    is_proper = promises(model.loss, "pools_claims") or promises(model.loss, "is_quadratic")
+    if is_proper and _is_coherent(table, coherence, weighing):
+        return weighing.target
+    solution = solver.solve(
         weighing.target,
         weighing.candidate,
         table.slot,
@@ -66,6 +69,15 @@ def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weig
     if not solution.converged:
         raise ConvergenceError(f"The solver did not converge. Check that the loss {name_of(model.loss)} is convex.")
     return solution.x
+
+
+def _is_coherent(table: ClaimTable, coherence: Coherence, weighing: Weighing) -> bool:
+    """Whether each candidate has one term, and their targets are feasible. Those then minimise any proper score."""
+    target, weight, candidates = weighing.target, weighing.weight, np.arange(len(table.slot))
+    if coherence.rows or not np.array_equal(weighing.candidate, candidates) or target.shape != candidates.shape:
+        return False
+    is_valid = ((target >= 0) & (target <= 1)).all() and ((weight > 0) & (weight < np.inf)).all()
+    return bool(is_valid and (sums(target, table.slot, len(coherence.bound)) <= coherence.bound).all())
 
 
 def _in_users_terms(error: InfeasibleError, table: ClaimTable, corrections: Corrections | None) -> InfeasibleError:

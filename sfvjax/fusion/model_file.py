@@ -12,7 +12,6 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
 from typing import Any
 
-import jax
 import msgspec
 import numpy as np
 
@@ -124,7 +123,7 @@ def _encode(part: Any, group: str) -> dict[str, Any]:
 
 def _plain(value: Any) -> Any:
     """What a setting becomes that JSON has no form for."""
-    if isinstance(value, np.generic | np.ndarray | jax.Array):
+    if isinstance(value, np.generic) or hasattr(value, "__array_namespace__"):
         return value.tolist()
     return dict(value) if isinstance(value, Mapping) else os.fspath(value)
 

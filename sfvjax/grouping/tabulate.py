@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import as_enum, categories, codes, frame_of, is_in, take, with_columns
+from sfvjax._util.columns import FEW, as_enum, categories, codes, frame_of, is_in, take, with_columns
 from sfvjax._util.parts import name_of
-from sfvjax._util.segments import ranks, run_numbers, starts, sums, winners
+from sfvjax._util.segments import ranks, run_numbers, sort_with_order, starts, sums, winners
+from sfvjax._util.threads import each
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
@@ -45,8 +46,9 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
     claim_key = row_candidate * len(sources) + row_source
     del row_candidate
-    order = _order_by_claim(rows, claim_key)
-    rows, claim_key, row_slot = take(rows, order), claim_key[order], row_slot[order]
+    order, claim_key = sort_with_order(claim_key)
+    _order_within_claims(order, rows, claim_key)
+    rows, row_slot = take(rows, order), row_slot[order]
     del order
 
     first_row = starts(claim_key)
@@ -67,8 +69,9 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 
 
 def _as_enums(rows: pl.DataFrame) -> pl.DataFrame:
-    texts = {key: rows[key] for key in _KEYS if rows[key].dtype == pl.String}
-    return with_columns(rows, **{key: as_enum(text) for key, text in texts.items()}) if texts else rows
+    texts = [rows[key] for key in reversed(_KEYS) if rows[key].dtype == pl.String]  # The values take longest.
+    enums = each(as_enum, texts) if len(rows) > FEW else map(as_enum, texts)
+    return with_columns(rows, **{enum.name: enum for enum in enums}) if texts else rows
 
 
 def _examples(group: np.ndarray) -> np.ndarray:
@@ -123,17 +126,14 @@ def _with_corrections_apart(label: np.ndarray, slot: np.ndarray, is_correction: 
     return ranks(label)
 
 
-def _order_by_claim(rows: pl.DataFrame, claim_key: np.ndarray) -> np.ndarray:
-    """Only the rows that share a claim, which are usually few, pay for a sort by the other columns."""
-    order = np.argsort(claim_key, kind="stable")
-    ascending = claim_key[order]
+def _order_within_claims(order: np.ndarray, rows: pl.DataFrame, ascending: np.ndarray) -> None:
+    """Complete an order by claim. Only the rows that share one, which are usually few, pay for the other columns."""
     same_as_next = ascending[1:] == ascending[:-1]
     if same_as_next.any():
         tied = np.flatnonzero(np.append(same_as_next, False) | np.append(False, same_as_next))
         others = [column for column in rows.columns if column not in _KEYS]
         tied_rows = with_columns(take(rows, order[tied]), _claim=ascending[tied])
         order[tied] = order[tied][tied_rows.select(pl.arg_sort_by("_claim", "value", *others)).to_series()]
-    return order
 
 
 def _confidence(rows: pl.DataFrame, claim: np.ndarray, first_row: np.ndarray) -> np.ndarray:

@@ -5,13 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sfvjax import solver
 from sfvjax.data.claims import Claims
 from sfvjax.fusion import model_file
 from sfvjax.io.folder import staged
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
 from sfvjax.method import Model, parts_of, resolved
-from sfvjax.solver import solve
 
 if TYPE_CHECKING:
     from sfvjax.pipeline.result import Result
@@ -46,7 +46,7 @@ class FittedModel(Model):
     @cached_property
     def _compiled(self) -> "FittedModel":
         """The first request may need no solving, and a later one must not wait for the solver to be compiled."""
-        solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
+        solver.solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
         return self
 
 

@@ -1,7 +1,9 @@
-"""The constrained solver. It needs only JAX, NumPy and SciPy."""
+"""The constrained solver. It needs only JAX, NumPy and SciPy.
 
-from sfvjax.solver.api import solve
-from sfvjax.solver.layer import project
-from sfvjax.solver.solution import Solution
+Importing JAX takes longer than fusing most tables, so it waits for the first use of `solve` or `project`. The modules
+`arrays` and `linear` do not need it.
+"""
 
-__all__ = ["Solution", "project", "solve"]
+from sfvjax._util.lazy import exports
+
+__all__, __getattr__, __dir__ = exports(__name__, __file__)

@@ -12,7 +12,7 @@ from sfvjax._util.parts import name_of
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.losses import Loss
 from sfvjax.notes import Kind
-from sfvjax.solver.arrays import Array, is_traced
+from sfvjax.solver.arrays import Array
 from sfvjax.solver.coupled import descent
 from sfvjax.solver.coupled.system import System, coupled_system
 from sfvjax.solver.gradients import differentiable
@@ -21,6 +21,7 @@ from sfvjax.solver.problem import Numbers, Problem, checked_problem, precision
 from sfvjax.solver.separate import slots
 from sfvjax.solver.solution import Solution, Status, worst
 from sfvjax.solver.staged import chosen_loss, stage
+from sfvjax.solver.tracing import is_traced
 
 
 def solve(

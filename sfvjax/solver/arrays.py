@@ -1,14 +1,12 @@
 """The few array operations that run in NumPy on host data and in JAX on traced or device data.
 
 Laying out host data in NumPy keeps its sizes out of the compiled kernels, so their shapes stay the same
-from one data set to the next.
+from one data set to the next. JAX is not imported until one of its arrays turns up.
 """
 
-from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 
@@ -18,30 +16,27 @@ Array = Any  # A NumPy array, a JAX array or a tracer.
 Matrix = Any  # A SciPy sparse array, or a NumPy array.
 
 
-def is_traced(*arrays: Array) -> bool:
-    return any(isinstance(array, jax.core.Tracer) for array in arrays)
-
-
 def on_host(array: Array) -> bool:
     return isinstance(array, np.ndarray)
 
 
 def namespace(array: Array) -> Any:
-    return np if on_host(array) else jnp
+    """`numpy` or `jax.numpy`."""
+    return np if on_host(array) else import_module("jax.numpy")
 
 
 def segment_sum(values: Array, segment: Array, count: int) -> Array:
     """The sum of `values` in each of `count` segments."""
     if on_host(values):
         return np.bincount(segment, values, count).astype(values.dtype, copy=False)
-    return jax.ops.segment_sum(values, segment, count)
+    return namespace(values).zeros((count, *values.shape[1:]), values.dtype).at[segment].add(values)
 
 
 def segment_max(values: Array, segment: Array, count: int) -> Array:
     """The greatest of `values` in each of `count` segments."""
     if on_host(values):
         return maxima(values, segment, count)
-    return jax.ops.segment_max(values, segment, count)
+    return namespace(values).full(count, -np.inf, values.dtype).at[segment].max(values)
 
 
 def sparse_dot(matrix: Matrix, values: Array) -> Array:
@@ -50,21 +45,13 @@ def sparse_dot(matrix: Matrix, values: Array) -> Array:
         return matrix @ values
     entries = sp.coo_array(matrix)
     products = entries.data * values[entries.col].T
-    return jax.ops.segment_sum(products.T, entries.row, matrix.shape[0])
-
-
-def segment_sums(a: Array, b: Array, segment: Array, count: int) -> tuple[Array, Array]:
-    """Two segment sums at once. Packed as complex numbers, they cost JAX little more than one."""
-    if on_host(a):
-        return segment_sum(a, segment, count), segment_sum(b, segment, count)
-    both = jax.ops.segment_sum(jax.lax.complex(a, b), segment, count)
-    return both.real, both.imag
+    return segment_sum(products.T, entries.row, matrix.shape[0])
 
 
 def scatter(values: Array, position: np.ndarray, length: int, fill: float = 0) -> Array:
     """An array of `fill`, with `values` at the distinct places `position`."""
     if not on_host(values):
-        return jnp.full(length, fill, values.dtype).at[position].set(values, unique_indices=True)
+        return namespace(values).full(length, fill, values.dtype).at[position].set(values, unique_indices=True)
     result = np.full(length, fill, values.dtype) if fill else np.zeros(length, values.dtype)
     result[position] = values
     return result
@@ -74,43 +61,3 @@ def moments(confidence: Array, weight: Array, candidate: Array, count: int) -> t
     """Each candidate's weighted mean confidence and total weight. With no weight, the mean is 0."""
     total = segment_sum(weight, candidate, count)
     return segment_sum(weight * confidence, candidate, count) / (total + (total == 0)), total
-
-
-def repeat_while(condition: Callable[[Any], Any], body: Callable[[Any], Any], state: Sequence[Any]) -> Any:
-    """`jax.lax.while_loop`, or a Python loop if the state's first array is on the host."""
-    if not on_host(state[0]):
-        return jax.lax.while_loop(condition, body, state)
-    while condition(state):
-        state = body(state)
-    return state
-
-
-def call_host(function: Callable[..., Sequence[np.ndarray]], like: Sequence[Array], *arrays: Array) -> list[Array]:
-    """Call a NumPy function, also from traced code. Its results have the shapes and types of `like`.
-
-    The arrays travel as bytes, since the callback's thread would round float64 under a local `enable_x64`.
-    """
-    if all(map(on_host, arrays)):
-        return [np.asarray(output, own.dtype) for output, own in zip(function(*arrays), like, strict=True)]
-    input_types = [array.dtype for array in arrays]
-    output_types = [array.dtype for array in like]
-
-    def on_bytes(*packed: Array) -> list[np.ndarray]:
-        inputs = [np.array(raw).view(dtype)[..., 0] for raw, dtype in zip(packed, input_types, strict=True)]
-        outputs = zip(function(*inputs), output_types, strict=True)
-        return [np.array(output, dtype)[..., None].view(np.uint8) for output, dtype in outputs]
-
-    byte_shapes = [jax.ShapeDtypeStruct((*array.shape, array.dtype.itemsize), np.uint8) for array in like]
-    results = jax.pure_callback(on_bytes, byte_shapes, *map(_to_bytes, arrays), vmap_method="sequential")
-    return [_from_bytes(raw, dtype) for raw, dtype in zip(results, output_types, strict=True)]
-
-
-def _to_bytes(array: Array) -> jax.Array:
-    """uint8[..., itemsize]."""
-    if array.dtype == bool:
-        return array.astype(np.uint8)[..., None]
-    return jax.lax.bitcast_convert_type(array, np.uint8)
-
-
-def _from_bytes(raw: jax.Array, dtype: np.dtype) -> jax.Array:
-    return raw[..., 0] > 0 if dtype == np.bool_ else jax.lax.bitcast_convert_type(raw, dtype)

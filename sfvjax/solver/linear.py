@@ -8,6 +8,8 @@ import scipy.sparse as sp
 
 from sfvjax.errors import InputError
 
+BOUND_NAME = "bound"  # What `InfeasibleError` calls the row of a slot's bound.
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sfvjax.solver.arrays import Array, moments, namespace, segment_sum, segment_sums
+from sfvjax.solver.arrays import Array, moments, namespace, segment_sum
 from sfvjax.solver.staged import StagedLoss
+from sfvjax.solver.tracing import segment_sums
 
 ROUNDING_UNITS = 16  # A residual within this many machine epsilons of its terms' size counts as zero.
 TRUST_RADIUS = 0.2  # Where the loss is flat, Newton's method adds curvature so that x moves about this far.

@@ -7,9 +7,10 @@ import jax
 import numpy as np
 
 from sfvjax.errors import InputError
-from sfvjax.solver.arrays import Array, is_traced, moments, on_host
+from sfvjax.solver.arrays import Array, moments, on_host
 from sfvjax.solver.objective import Objective
 from sfvjax.solver.staged import StagedLoss
+from sfvjax.solver.tracing import is_traced
 
 
 class Numbers(NamedTuple):

@@ -10,17 +10,11 @@ The loss is Huber's, and the spread is that of the group's own numbers, or the n
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from sfvjax._util.segments import maxima, medians, ranks, sums
-from sfvjax.losses import Huber
 from sfvjax.types.tolerance import MAD_TO_DEVIATION, TOLERANCE_IN_NOISES
 
-_LOSS = Huber(delta=2.0)  # In standard deviations. It keeps 99% of the mean's efficiency under Gaussian noise.
-_STEPS = 30
-_LEAST_SIZE = 1024  # Arrays are padded to a power of 4 from here on, which keeps the compiled shapes few.
 _PRECISION_ROUNDS = 10
 _PRIOR_CLAIMS = 10  # A source's variance is shrunk toward the pool's as firmly as this many claims could show.
 _CORRELATION = 0.25  # That assumed of two sources' errors, which their agreement cannot reveal.
@@ -43,14 +37,10 @@ class Measurements:
 
     def estimate(self, precision: np.ndarray) -> np.ndarray:
         """float[groups], given a float[claims] precision that is 1 for a typical source."""
+        from sfvjax.types.huber import locations  # Only numbers pay for importing JAX.
+
         standardised = (self.number - self._centre[self.group]) / self._spread[self.group]
-        size = _LEAST_SIZE
-        while size < len(standardised):
-            size *= 4
-        arrays = (standardised, self.weight, np.sqrt(precision), self.group)
-        with jax.enable_x64():
-            offset = np.asarray(_minimise(*(np.pad(array, (0, size - len(array))) for array in arrays)))
-        return self._centre + self._spread * offset[: len(self._centre)]
+        return self._centre + self._spread * locations(standardised, self.weight, precision, self.group)
 
     def standard_error(self, precision: np.ndarray) -> np.ndarray:
         """float[groups]: `spread * sqrt((r + (1 - r) / n) / mean precision)`, for `n` claims that correlate by `r`."""
@@ -87,18 +77,3 @@ class Measurements:
     def _spread(self) -> np.ndarray:
         own = MAD_TO_DEVIATION * medians(abs(self.number - self._centre[self.group]), self.group)
         return np.maximum(own, maxima(self.noise, self.group))
-
-
-@jax.jit
-def _minimise(number: jax.Array, weight: jax.Array, root_precision: jax.Array, group: jax.Array) -> jax.Array:
-    """Iteratively reweighted least squares, in which a claim counts by the loss's slope over its residual."""
-    slope = jax.vmap(jax.grad(_LOSS), (0, None))
-    curvature = jax.grad(jax.grad(_LOSS))(0.0, 0.0)
-
-    def step(_: int, estimate: jax.Array) -> jax.Array:
-        residual = root_precision * (estimate[group] - number)
-        counts = weight * root_precision**2 * jnp.where(residual == 0, curvature, slope(residual, 0.0) / residual)
-        total = jax.ops.segment_sum(counts, group, len(number))
-        return jax.ops.segment_sum(counts * number, group, len(number)) / jnp.where(total > 0, total, 1)
-
-    return jax.lax.fori_loop(0, _STEPS, step, jnp.zeros_like(number))

@@ -3,12 +3,10 @@
 from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from sfvjax._util.segments import ranks
 from sfvjax.data.table import entity_hashes
-from sfvjax.evidence.minimise import minimise
 from sfvjax.evidence.pooled import em
 from sfvjax.evidence.pooled.density import Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.pooled.diagnostics import Diagnosis
@@ -144,6 +142,8 @@ def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.nda
 
 def _fit_recalibration(default: dict[str, float], ballot: Ballot, label: np.ndarray) -> tuple[dict[str, float], bool]:
     """Minimise the log score of the labelled candidates, under a Gaussian prior around the default."""
+    from sfvjax.evidence.minimise import minimise  # Only training pays for importing JAX and optax.
+
     centre, (ballot, is_real) = np.array([default[name] for name in _COEFFICIENTS]), padded(ballot)
     label = np.pad(label, (0, len(is_real) - len(label)))
     theta, converged = minimise(_recalibration_loss, len(centre), centre, ballot, label, is_real)
@@ -152,5 +152,5 @@ def _fit_recalibration(default: dict[str, float], ballot: Ballot, label: np.ndar
 
 def _recalibration_loss(theta: Any, centre: Any, ballot: Ballot, label: Any, is_real: Any) -> Any:
     coefficients = dict(zip(_COEFFICIENTS, centre + _RECALIBRATION_SPREAD * theta, strict=True))
-    probability = jnp.clip(recalibrate(coefficients, ballot), _SCORE_MARGIN, 1 - _SCORE_MARGIN)
+    probability = recalibrate(coefficients, ballot).clip(_SCORE_MARGIN, 1 - _SCORE_MARGIN)
     return Log()(probability, label) @ is_real + theta @ theta / 2

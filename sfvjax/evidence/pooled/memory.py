@@ -118,7 +118,7 @@ class Memory:
         types = sorted({*old.types, *new.types})
         answered = np.zeros((len(self.sources), len(types)), bool)
         for attendance, sources in ((old, self._place), (new, np.arange(len(self.sources)))):
-            columns = np.array([types.index(name) for name in attendance.types], int)
+            columns = positions(types, pl.Series(attendance.types, dtype=pl.String))
             answered[np.ix_(sources, columns)] |= attendance.is_expected[:-1, :-1].T
         attention = _mean(np.array(new.attention), np.array(old.attention)[self._known[:-1]], share)
         return Attendance(types, [list(compress(range(len(types)), row)) for row in answered], attention.tolist())

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import positions, take
-from sfvjax.data.table import ClaimTable
+from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError
 from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
 from sfvjax.evidence.pooled.estimates import Estimates
@@ -23,6 +23,9 @@ from sfvjax.evidence.pooled.stored import restored
 from sfvjax.evidence.pooled.weighed import Weighed
 from sfvjax.evidence.protocol import EvidenceModel, LabelledClaims, Terms, WeightedClaims
 from sfvjax.notes import Kind, add_note, withdraw_notes
+
+# A rate that rests on this many claims of its source or slot type has a standard error below 0.01.
+_ENOUGH_OF_EACH, _ENOUGH_CLAIMS = 4000, 200_000
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ class Pooled:
     def fit(self, table: ClaimTable) -> "PooledModel":
         if self.fitted is not None and not self.refit:
             return self.restore()
-        estimates, notes = self._fitter(table).fit()
+        estimates, notes = self._fitter(_enough_of(table)).fit()
         for note in notes:
             add_note(note, note.kind)
         return self._with(estimates)
@@ -136,6 +139,19 @@ class Pooled:
                 "cannot be a prior. Fit it again from its claims."
             )
         return estimates
+
+
+def _enough_of(table: ClaimTable) -> ClaimTable:
+    """A sample of the entities, if even the rarest source and the rarest slot type have claims to spare."""
+    if len(table.source) <= _ENOUGH_CLAIMS:
+        return table
+    rarest = min(np.bincount(table.source).min(), np.bincount(table.type[table.claim_slot]).min())
+    share = max(_ENOUGH_CLAIMS / len(table.source), _ENOUGH_OF_EACH / max(rarest, 1))
+    if share >= 1:
+        return table
+    sample = table.restrict(lots(table.slots["entity"]) < share)
+    has_all = len(sample.sources) == len(table.sources) and sample.types == table.types
+    return sample if has_all else table
 
 
 @dataclass(frozen=True)

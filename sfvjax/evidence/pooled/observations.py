@@ -1,13 +1,13 @@
 """A table's claims as the pooled model's data: weighted counts, in sparse matrices."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.threads import cached_property
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.dependence import effective_weight
 from sfvjax.evidence.pooled.panel import Panel

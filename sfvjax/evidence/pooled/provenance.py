@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 from scipy.special import logit
 
-from sfvjax._util.columns import categories
 from sfvjax._util.segments import ranks, sums
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.stored import check_array
@@ -63,6 +62,6 @@ def trust(
 
 def _standard_date(value: pl.Series, omissions: float) -> np.ndarray:
     """1 for a date in ISO form, less for each part that it leaves out, and 0 for all else."""
-    names = categories(value)
-    standard = names.str.contains(r"^[0-9X]{4}(-[0-9X]{2}){2}$") * (1 - names.str.count_matches("XX") / omissions)
-    return standard.to_numpy()[value.to_physical()]
+    text = value.cast(pl.String)
+    standard = text.str.contains(r"^[0-9X]{4}(-[0-9X]{2}){2}$") * (1 - text.str.count_matches("XX") / omissions)
+    return standard.to_numpy()

@@ -16,7 +16,6 @@ records.
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from sfvjax._util.segments import maxima, starts, sums
@@ -105,9 +104,10 @@ def padded(ballot: Ballot) -> tuple[Ballot, np.ndarray]:
     """
     real = len(ballot.candidates.question)
     size = max(_LEAST_PADDED, 2 ** real.bit_length())
-    candidates, questions = jax.tree.map(lambda array: np.pad(array, (0, size - len(array))), ballot)
-    candidates.question[real:] = size - 1
-    return Ballot(candidates, questions), (np.arange(size) < real).astype(float)
+    candidates, questions = ([np.pad(array, (0, size - len(array))) for array in part] for part in ballot)
+    ballot = Ballot(Candidates(*candidates), Questions(*questions))
+    ballot.candidates.question[real:] = size - 1
+    return ballot, (np.arange(size) < real).astype(float)
 
 
 def ballot_of(seen: Observations, parameters: Parameters, truth: Posterior, traits: Traits) -> Ballot:

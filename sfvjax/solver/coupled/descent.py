@@ -11,13 +11,14 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from sfvjax.solver.arrays import Array, is_traced, namespace, on_host, sparse_dot
+from sfvjax.solver.arrays import Array, namespace, on_host, sparse_dot
 from sfvjax.solver.coupled import primal_dual, sqp
 from sfvjax.solver.coupled.active_set import Effort
 from sfvjax.solver.coupled.projection import Projector
 from sfvjax.solver.coupled.system import System
 from sfvjax.solver.problem import Problem
 from sfvjax.solver.solution import Status, worst
+from sfvjax.solver.tracing import is_traced
 
 _FROM_NOTHING = Effort(gradient_steps=40, newton_steps=40, is_exact=True)
 # Exact projections, with a damping that soon vanishes, converge in a few steps.

@@ -4,10 +4,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from sfvjax.solver.arrays import Array, call_host, segment_sum
+from sfvjax.solver.arrays import Array, segment_sum
 from sfvjax.solver.coupled.normal import factor
 from sfvjax.solver.coupled.polytope import Polytope
 from sfvjax.solver.coupled.system import System
+from sfvjax.solver.tracing import call_host
 
 _REFINEMENTS = 6
 _TIGHT_FLOAT64, _TIGHT_FLOAT32 = 1e-9, 1e-6  # An inequality with less slack than this is active.

@@ -11,9 +11,10 @@ from functools import partial
 
 import numpy as np
 
-from sfvjax.solver.arrays import Array, call_host, namespace, repeat_while
+from sfvjax.solver.arrays import Array, namespace
 from sfvjax.solver.coupled.system import System
 from sfvjax.solver.objective import Objective, step_range
+from sfvjax.solver.tracing import call_host, repeat_while
 
 _STEPS_PER_MODEL = 10
 _PRIMAL_WEIGHT = 6  # It trades short steps in x for long ones in y. From 4 to 8 was quickest on simulated problems.

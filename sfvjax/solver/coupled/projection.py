@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfvjax.solver.arrays import Array, call_host
+from sfvjax.solver.arrays import Array
 from sfvjax.solver.coupled.active_set import Ascent, Effort, ascend
 from sfvjax.solver.coupled.interior import interior
 from sfvjax.solver.coupled.polytope import TOLERANCE, Polytope
 from sfvjax.solver.coupled.system import System
+from sfvjax.solver.tracing import call_host
 
 _POLISHING = Effort(gradient_steps=0, newton_steps=5, is_exact=True)
 

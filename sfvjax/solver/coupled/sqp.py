@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sfvjax.solver.arrays import Array, is_traced, namespace, segment_max
+from sfvjax.solver.arrays import Array, namespace, segment_max
 from sfvjax.solver.coupled.active_set import Effort
 from sfvjax.solver.coupled.projection import Projector
 from sfvjax.solver.objective import TRUST_RADIUS, Objective, step_range
+from sfvjax.solver.tracing import is_traced
 
 _PATIENCE = 60
 _LEAST_DAMPING = 1e-5

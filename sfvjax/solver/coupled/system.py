@@ -10,12 +10,12 @@ import scipy.sparse as sp
 from sfvjax._util.graphs import band_widths, components
 from sfvjax._util.segments import maxima
 from sfvjax.errors import InfeasibleError, InputError
-from sfvjax.solver.arrays import Array, is_traced, namespace, segment_sum
+from sfvjax.solver.arrays import Array, namespace, segment_sum
 from sfvjax.solver.coupled.polytope import Polytope
-from sfvjax.solver.linear import Linear
+from sfvjax.solver.linear import BOUND_NAME, Linear
+from sfvjax.solver.tracing import is_traced
 
-BOUND_NAME = "bound"  # What `InfeasibleError` calls the row of a slot's bound.
-_BOUND = -1  # The constraint's number in such a row.
+_BOUND = -1  # The constraint's number in the row of a slot's bound.
 _LARGE, _NARROW = 1000, 128  # A component is quick to factor if it has fewer rows, or a narrower band.
 _TRACE_WEIGHT = 1e-8  # Relative to the other weights in the component.
 _REAL_VIOLATION = 1e-9  # A smaller one may be the linear program's own error.

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from sfvjax.solver.arrays import Array, segment_sum, segment_sums
+from sfvjax.solver.arrays import Array, segment_sum
 from sfvjax.solver.objective import ROUNDING_UNITS, TRUST_RADIUS, Objective, step_range
+from sfvjax.solver.tracing import segment_sums
 
 MAX_STEPS = 32
 _RADIUS_DECAY = 0.8  # In the second half of the steps the trust radius shrinks at this rate, which breaks cycles.

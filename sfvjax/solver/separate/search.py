@@ -11,9 +11,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from sfvjax.solver.arrays import segment_sums
 from sfvjax.solver.objective import ROUNDING_UNITS, Objective
 from sfvjax.solver.separate.newton import Iterate
+from sfvjax.solver.tracing import segment_sums
 
 MAX_STEPS = 400
 # After so many steps, every third step bisects whatever Newton's method proposes, which guarantees progress.

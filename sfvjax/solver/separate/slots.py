@@ -1,22 +1,18 @@
 """Solve every slot on its own, under its bound alone."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import jax
 import numpy as np
 
-from sfvjax.solver.arrays import Array, on_host, segment_sum
+from sfvjax._util.threads import each
+from sfvjax.solver.arrays import Array, on_host
 from sfvjax.solver.problem import Problem
 from sfvjax.solver.separate import blocks, projection
 from sfvjax.solver.separate.layout import is_sorted
 from sfvjax.solver.solution import Status, worst
 
 PART_CLAIMS = 2**20
-_MAX_THREADS = 16
-# The threads start on first use and then stay, since each has its own pool of freed memory.
-_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), "sfvjax")
 
 
 def minimise(problem: Problem) -> tuple[Array, Status]:
@@ -41,7 +37,7 @@ def minimise(problem: Problem) -> tuple[Array, Status]:
             x[candidates], status = _minimise_whole(part)
         return status
 
-    return x, worst(list(_THREADS.map(solve_part, slot_ranges)), like=x)
+    return x, worst(each(solve_part, slot_ranges), like=x)
 
 
 def _part(problem: Problem, first_slot: int, end_slot: int) -> tuple[slice, Problem]:
@@ -60,14 +56,8 @@ def _part(problem: Problem, first_slot: int, end_slot: int) -> tuple[slice, Prob
 
 def _minimise_whole(problem: Problem) -> tuple[Array, Status]:
     problem = problem.pooled()
-    is_coherent = problem.pools_claims and on_host(problem.confidence) and _is_within_bounds(problem)
-    if is_coherent or not len(problem.slot):
+    if not len(problem.slot):
         return problem.confidence, Status(np.True_, residual=np.zeros((), problem.bound.dtype), iterations=np.int32(0))
     if problem.is_quadratic:
         return projection.minimise(problem.confidence, problem.weight, problem.slot, problem.bound)
     return blocks.minimise(problem)
-
-
-def _is_within_bounds(pooled: Problem) -> bool:
-    """If so, each candidate's mean is the minimiser."""
-    return bool((segment_sum(pooled.confidence, pooled.slot, len(pooled.bound)) <= pooled.bound).all())
