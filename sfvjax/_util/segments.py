@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 _RELATIVE_TIE = 1e-11  # Scores this close differ only by the rounding of a sum.
-_DENSE_KEYS = 6  # With keys below this many times their number, a lookup table is faster than a sort.
+_DENSE_KEYS = 2  # With keys below this many times their number, a lookup table is faster than a sort.
 _FEW_KEYS = 256  # Python numbers so many before Polars has started.
 
 
@@ -31,6 +31,14 @@ def medians(values: np.ndarray, group: np.ndarray) -> np.ndarray:
 def starts(group: np.ndarray) -> np.ndarray:
     """Where each run of equal elements begins."""
     return _begins_run(group).nonzero()[0]
+
+
+def members(group: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The indices, ascending, of the elements of some distinct groups. `group` is sorted."""
+    wanted = np.sort(wanted)
+    first, end = np.searchsorted(group, wanted), np.searchsorted(group, wanted, side="right")
+    sizes = end - first
+    return np.repeat(end - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
 
 
 def run_numbers(group: np.ndarray) -> np.ndarray:

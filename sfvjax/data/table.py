@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sorted_distinct, take, with_columns
-from sfvjax._util.segments import joined, maxima, ranks, starts, sums
+from sfvjax._util.segments import joined, maxima, ranks, run_numbers, starts, sums
 from sfvjax._util.threads import cached_property, each
 from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers
@@ -86,15 +86,12 @@ class ClaimTable:
     @property
     def row_candidate(self) -> np.ndarray:
         """int[rows], ascending."""
-        return self.candidate[self.claim]
+        return self.candidate if len(self.claim) == len(self.candidate) else self.candidate[self.claim]
 
     @cached_property
     def reply(self) -> np.ndarray:
         """int[claims]. A reply is all the claims that one source makes in one slot."""
-        replies = self.by_parts(lambda part, _: ranks(part.claim_slot * len(part.sources) + part.source))
-        for before, own in pairwise(replies):
-            own += before.max() + 1
-        return joined(replies)
+        return ranks(self.claim_slot * len(self.sources) + self.source)
 
     @cached_property
     def reply_slot(self) -> np.ndarray:
@@ -117,15 +114,28 @@ class ClaimTable:
 
         That is every claim for a value in a list-valued slot, and its most confident ones in a single-valued slot.
         """
-        highest = maxima(self.confidence, self.reply)[self.reply]
-        return (self.confidence > 0) & (self.is_list[self.candidate] | (self.confidence == highest))
+        return self._from_replies[0]
+
+    @cached_property
+    def _from_replies(self) -> tuple[np.ndarray, np.ndarray]:
+        """`is_response`, and int[slots]: how many sources support anything in each. Both need the replies numbered."""
+        is_support = self._is_support
+
+        def of_part(part: ClaimTable, claims: slice) -> tuple[np.ndarray, np.ndarray]:
+            highest = maxima(part.confidence, part.reply)[part.reply]
+            is_response = (part.confidence > 0) & (part.is_list[part.candidate] | (part.confidence == highest))
+            is_answer = sums(is_support[claims], part.reply) > 0
+            return is_response, np.bincount(part.reply_slot[is_answer], minlength=len(part.slots)).astype(np.int32)
+
+        is_response, slot_sources = zip(*self.by_parts(of_part), strict=True)
+        return joined(is_response), joined(slot_sources)
 
     @cached_property
     def supporters(self) -> np.ndarray:
         """int[candidates]: how many sources claim it."""
         return sums(self._is_support, self.candidate).astype(np.int32)
 
-    @property
+    @cached_property
     def _is_support(self) -> np.ndarray:
         """bool[claims]: neither a denial nor a correction."""
         return (self.confidence > 0) & ~is_in(self.sources, [CORRECTOR])[self.source]
@@ -133,8 +143,6 @@ class ClaimTable:
     @cached_property
     def candidates(self) -> pl.DataFrame:
         """A row for each candidate, with the columns that a `Constraint` gets apart from `spellings`."""
-        is_answer = sums(self._is_support, self.reply) > 0
-        slot_sources = np.bincount(self.reply_slot[is_answer], minlength=len(self.slots))
         return with_columns(
             take(self.slots, self.slot),
             id=np.arange(len(self.slot)),
@@ -142,12 +150,12 @@ class ClaimTable:
             value=self.value,
             exclusive=~self.is_list,
             supporters=self.supporters,
-            slot_sources=slot_sources.astype(np.int32)[self.slot],
+            slot_sources=self._from_replies[1][self.slot],
         )
 
     def spellings(self) -> pl.Series:
         """Each candidate's spellings, as a sorted list."""
-        if len(self.slot) and not self._is_merged.any():
+        if len(self.slot) and not self.is_merged.any():
             return self.value.reshape((len(self.slot), 1)).cast(pl.List(pl.String))
         code, texts = codes(self.rows["value"])
         key = self.row_candidate * len(texts) + code
@@ -159,18 +167,18 @@ class ClaimTable:
     def merged_spellings(self) -> pl.Series:
         """Each candidate's spellings as a JSON array, or null if it has only one."""
         spellings = filled(None, len(self.slot), pl.String)
-        if not self._is_merged.any():
+        if not self.is_merged.any():
             return spellings
         # Few are merged, so this is much cheaper than listing every candidate's `spellings`.
-        own = np.flatnonzero(self._is_merged[self.row_candidate])
+        own = np.flatnonzero(self.is_merged[self.row_candidate])
         rows = frame_of(id=self.row_candidate[own], value=take(self.rows["value"], own).cast(pl.String))
         lists = rows.lazy().group_by("id", maintain_order=True).agg(pl.col("value").unique().sort())
         objects = pl.struct("value").struct.json_encode()  # Polars encodes no bare list.
         arrays = lists.select(objects.str.strip_prefix('{"value":').str.strip_suffix("}")).collect().to_series()
-        return spellings.scatter(np.flatnonzero(self._is_merged), arrays)
+        return spellings.scatter(np.flatnonzero(self.is_merged), arrays)
 
     @cached_property
-    def _is_merged(self) -> np.ndarray:
+    def is_merged(self) -> np.ndarray:
         """bool[candidates]: whether it has several spellings."""
         (code, _), candidate = codes(self.rows["value"]), self.row_candidate
         changes_spelling = (code[1:] != code[:-1]) & (candidate[1:] == candidate[:-1])
@@ -209,17 +217,18 @@ class ClaimTable:
         return replace(self, rows=rows, sources=sources, source=positions(names, self.sources)[self.source])
 
     def _part(self, slots: np.ndarray, candidates: np.ndarray, claims: np.ndarray) -> "ClaimTable":
+        """Every slot, candidate and claim that is kept must keep some of its rows."""
         rows = claims[self.claim]
         return replace(
             self,
             rows=self.rows.filter(rows),
             slots=self.slots.filter(slots),
             value=self.value.filter(candidates),
-            slot=np.cumsum(slots)[self.slot[candidates]] - 1,
-            candidate=np.cumsum(candidates)[self.candidate[claims]] - 1,
+            slot=run_numbers(self.slot[candidates]),
+            candidate=run_numbers(self.candidate[claims]),
             source=self.source[claims],
             confidence=self.confidence[claims],
-            claim=np.cumsum(claims)[self.claim[rows]] - 1,
+            claim=run_numbers(self.claim[rows]),
         )
 
     def by_parts(self, function: Callable[["ClaimTable", slice], T]) -> list[T]:

@@ -8,8 +8,9 @@ import polars as pl
 
 from sfvjax._util.checks import check_number
 from sfvjax._util.wording import setting
+from sfvjax.data.table import lots
 from sfvjax.decide.bounds import Trials
-from sfvjax.decide.thresholds import TIE_DECIMALS, Cuts, Threshold, lots
+from sfvjax.decide.thresholds import TIE_DECIMALS, Cuts, Threshold
 from sfvjax.notes import Kind, add_note
 
 _TESTED_CUTS = 100  # Each answers another hundredth of the slots.

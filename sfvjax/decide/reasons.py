@@ -25,7 +25,8 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
         "tied": _equals_the_answer(beliefs, verdicts.accepted),
         "outranked": np.ones(len(x), bool),
     }
-    return take(pl.Series(list(applies), dtype=pl.String), np.argmax(list(applies.values()), axis=0))
+    first = np.select(list(applies.values()), np.arange(len(applies), dtype=np.uint8))
+    return take(pl.Series(list(applies), dtype=pl.String), first)
 
 
 def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:

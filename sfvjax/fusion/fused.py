@@ -143,7 +143,7 @@ class Fused:
         """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
         table, candidate, corrections = self.table, self.table.row_candidate, self.inference.corrections
         claims = table.rows.drop("line", strict=False).with_columns(
-            candidate=self.values["value"].gather(candidate),
+            candidate=take(self.values["value"], candidate) if table.is_merged.any() else pl.col("value"),
             weight=self.inference.weighing.contribution[table.claim],
             probability=self.x[candidate],
             accepted=self.verdicts.accepted[candidate],

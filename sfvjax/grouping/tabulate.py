@@ -1,6 +1,7 @@
 """Group input rows into claims and candidates."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,14 @@ from sfvjax.grouping.protocol import Grouping
 from sfvjax.io import kbp
 
 _KEYS = ("source", "entity", "slot", "value")
+
+
+class _Spellings(NamedTuple):
+    """The distinct spellings in each slot, sorted: the slot of each, one of its rows, and how many rows it has."""
+
+    slot: np.ndarray
+    example: np.ndarray
+    rows: np.ndarray
 
 
 def encoded(claims: Claims) -> Claims:
@@ -42,13 +51,24 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     entity, name = (take(rows[key], slot_row).cast(pl.String) for key in ("entity", "slot"))
     slots = frame_of(entity=entity, slot=name, type=name, is_list=is_list)
 
-    row_candidate, value = _candidates(rows, row_slot, is_list, grouping, has_corrections=sources.first() == CORRECTOR)
+    # From here on the arrays over rows are in `order`, at first by spelling and then by claim.
+    row_text, texts = codes(rows["value"])
+    order, row_spelling = sort_with_order(row_slot * len(texts) + row_text)
+    first = starts(row_spelling)
+    spellings = _Spellings(slot=row_slot[order[first]], example=order[first], rows=np.diff(first, append=len(order)))
+    del row_slot, row_spelling
+    is_correction = np.minimum.reduceat(row_source[order], first) == 0 if sources.first() == CORRECTOR else None
+    spelling_candidate, chosen = _candidates(rows, spellings, is_list, grouping, is_correction)
     rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
-    claim_key = row_candidate * len(sources) + row_source
-    del row_candidate
-    order, claim_key = sort_with_order(claim_key)
+    value = take(rows["value"], spellings.example[chosen])
+
+    by_claim, claim_key = sort_with_order(
+        np.repeat(spelling_candidate * len(sources), spellings.rows) + row_source[order]
+    )
+    order = order[by_claim]
+    del by_claim
     _order_within_claims(order, rows, claim_key)
-    rows, row_slot = take(rows, order), row_slot[order]
+    rows = take(rows, order)
     del order
 
     first_row = starts(claim_key)
@@ -58,7 +78,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
         sources=sources,
         slots=slots.with_columns(type=kbp.slot_type(pl.col("slot"))) if claims.layout else slots,
         value=value.cast(pl.String),
-        slot=row_slot[first_row[starts(candidate)]],
+        slot=spellings.slot[chosen],
         candidate=candidate,
         source=source,
         confidence=_confidence(rows, claim, first_row),
@@ -82,16 +102,14 @@ def _examples(group: np.ndarray) -> np.ndarray:
 
 
 def _candidates(
-    rows: pl.DataFrame, row_slot: np.ndarray, is_list: np.ndarray, grouping: Grouping, has_corrections: bool
-) -> tuple[np.ndarray, pl.Series]:
-    """Each row's candidate, and each candidate's spelling. `is_list` is bool[slots].
+    rows: pl.DataFrame, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping, is_correction: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each spelling's candidate, and each candidate's spelling. `is_list` is bool[slots].
 
     The spelling is a correction's, or else the most central number, the commonest, the longest.
     """
-    row_text, texts = codes(rows["value"])
-    row_spelling = ranks(row_slot * len(texts) + row_text)
-    supporters, example_row = np.bincount(row_spelling), _examples(row_spelling)
-    slot, value = row_slot[example_row], take(rows["value"], example_row)
+    slot, example_row, supporters = distinct
+    value = take(rows["value"], example_row)
     spellings = frame_of(slot_id=slot, value=value, is_list=is_list[slot], supporters=supporters)
 
     given = pl.Series(grouping(spellings) if len(spellings) else [])
@@ -102,18 +120,17 @@ def _candidates(
         typed = rows.select("meaning", "off_centre")[example_row]
         label = ranks((typed["meaning"] + len(label)).fill_null(pl.Series(label)))
         preferences.append(-typed["off_centre"].fill_null(0).to_numpy())
-    if has_corrections:
-        is_correction = sums(is_in(rows["source"], [CORRECTOR]), row_spelling) > 0
+    if is_correction is not None:
         label = _with_corrections_apart(label, slot, is_correction)
         preferences.insert(0, is_correction)
     group_key = slot * len(label) + label
     if (group_key[1:] > group_key[:-1]).all():  # Nothing is merged.
-        return row_spelling, value
+        return (np.arange(len(slot)),) * 2
     group = ranks(group_key)
     order = np.argsort(group, kind="stable")
     preferences += [supporters, value.cat.len_chars().to_numpy()]
     chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
-    return ranks(chosen)[group][row_spelling], take(value, np.sort(chosen))
+    return ranks(chosen)[group], np.sort(chosen)
 
 
 def _with_corrections_apart(label: np.ndarray, slot: np.ndarray, is_correction: np.ndarray) -> np.ndarray:
@@ -138,6 +155,8 @@ def _order_within_claims(order: np.ndarray, rows: pl.DataFrame, ascending: np.nd
 
 def _confidence(rows: pl.DataFrame, claim: np.ndarray, first_row: np.ndarray) -> np.ndarray:
     """Each claim's highest confidence; with samples, its mean over the source's samples for that slot."""
+    if len(first_row) == len(rows) and "sample" not in rows.columns:
+        return rows["confidence"].to_numpy()
     if "sample" not in rows.columns:
         return np.maximum.reduceat(rows["confidence"].to_numpy(), first_row)
     samples = rows.select(pl.col("sample").n_unique().over("entity", "slot", "source"))["sample"].to_numpy()

@@ -18,6 +18,7 @@ from sfvjax.io.tables.sheets import SHEETS, SHOWN
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
+_CSV_BATCH = 2**14  # Rows. At the default, a large table takes half as long again.
 _LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
@@ -39,7 +40,8 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
         others = [
             column for column in ("provenance", "constraints", "unit") if column in table and table[column].count()
         ]
-        table.with_columns(guard_formulas(table.select(*risky_keys, *others)).get_columns()).write_csv(folder / name)
+        guarded = table.with_columns(guard_formulas(table.select(*risky_keys, *others)).get_columns())
+        guarded.lazy().sink_csv(folder / name, batch_size=_CSV_BATCH)
 
 
 def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame], out: Path) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_count
-from sfvjax._util.segments import maxima, sums
+from sfvjax._util.segments import maxima, members, sums
 from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.tables.sheets import CORRECTION, VERIFIED, joined
@@ -53,7 +53,7 @@ def _open_slots(fused: Fused) -> np.ndarray:
 def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> pl.DataFrame:
     """A row for each of these slots, in their order."""
     table = fused.table
-    ids = np.flatnonzero(np.isin(table.slot, slots))
+    ids = members(table.slot, slots)
     values = fused.values[ids].with_columns(id=ids, slot_id=table.slot[ids])
     values = values.join(_backers(fused, ids), on="id", how="left")
     values = values.sort("accepted", pl.col("probability").round(_SORT_DECIMALS), -pl.col("id"), descending=True)
@@ -74,7 +74,8 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
 def _backers(fused: Fused, candidates: np.ndarray) -> pl.DataFrame:
     """For the `id` of each of these candidates, the list of its sources, from the one that counted most."""
     table = fused.table
-    claims = np.flatnonzero(np.isin(table.candidate, candidates) & (table.confidence > 0))
+    claims = members(table.candidate, candidates)
+    claims = claims[table.confidence[claims] > 0]
     claims = claims[np.argsort(-fused.inference.weighing.contribution[claims].round(_SORT_DECIMALS), kind="stable")]
     backers = pl.DataFrame({"id": table.candidate[claims], "backers": table.sources.gather(table.source[claims])})
     return backers.group_by("id").agg("backers")

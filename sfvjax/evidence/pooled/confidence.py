@@ -14,6 +14,7 @@ from sfvjax.evidence.pooled.stored import check_array, check_length, check_names
 Curve = list[list[float]]  # Confidences from 0 to 1, and their ranks from -1 to 1, to interpolate between.
 
 _KNOTS = 16
+_BINS = 2**16 - 1  # So many are sorted by radix.
 _DECIMALS = 12
 _FACE_VALUE_CLAIMS = 10  # A source's confidences are taken at face value, as firmly as this many claims could show.
 UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
@@ -107,7 +108,12 @@ def end_to_end(curves: list[Curve]) -> np.ndarray:
 
 def interpolate(knots: np.ndarray, curve: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """The rank of each confidence on its curve, among those that `end_to_end` has laid out."""
-    return np.interp(2 * curve + confidence, *knots)
+    level = 2 * curve + confidence
+    # NumPy searches from the last knot that it found, which is several times as quick if the levels nearly ascend.
+    order = np.argsort((level * (_BINS / knots[0, -1])).astype(np.uint16), kind="stable")
+    rank = np.empty(len(level))
+    rank[order] = np.interp(level[order], *knots)
+    return rank
 
 
 def check_curves(curves: list[Curve] | None, sources: int) -> None:

@@ -113,12 +113,8 @@ class Estimates:
 
     def weigh(self, table: ClaimTable, weight: np.ndarray) -> Weighed:
         """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""
-
-        def weigh_part(part: ClaimTable, claims: slice) -> Weighed:
-            seen = Observations(self.panel, part, weight[claims])
-            return self.weigh_given(seen, posterior(self.arrays, seen))
-
-        return Weighed.of_parts(table, table.by_parts(weigh_part))
+        seen = Observations(self.panel, table, weight)
+        return self.weigh_given(seen, posterior(self.arrays, seen))
 
     def weigh_given(self, seen: Observations, truth: Posterior) -> Weighed:
         ballot, panel = self.ballot(seen, truth), self.panel

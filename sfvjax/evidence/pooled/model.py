@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import positions, take
+from sfvjax._util.segments import joined
 from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError
 from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
@@ -26,6 +27,7 @@ from sfvjax.notes import Kind, add_note, withdraw_notes
 
 # A rate that rests on this many claims of its source or slot type has a standard error below 0.01.
 _ENOUGH_OF_EACH, _ENOUGH_CLAIMS = 4000, 200_000
+_JOINED = ("target", "weight", "contribution", "trust", "base_rate")  # The rest of `Terms` is the same in all parts.
 
 
 @dataclass(frozen=True)
@@ -180,6 +182,17 @@ class PooledModel:
         return replace(self.settings, fitted=self.fitted, refit=True)
 
     def __call__(self, claims: WeightedClaims) -> Terms:
+        """Each slot is weighed by itself, so a large table goes in parts, unless a hierarchy needs it whole."""
+        if len(claims.nesting.child):
+            return self._terms(claims)
+        parts = claims.table.by_parts(
+            lambda part, own: self._terms(replace(claims, table=part, weight=claims.weight[own]))
+        )
+        names = [name for name in _JOINED if getattr(parts[0], name) is not None]
+        arrays: dict[str, Any] = {name: joined([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], candidate=np.arange(len(claims.table.slot)), **arrays)
+
+    def _terms(self, claims: WeightedClaims) -> Terms:
         weighed = self.estimates.weigh(claims.table, claims.weight)
         if self.estimates.learned is not None:
             weighed = self.estimates.learned(weighed)

@@ -1,11 +1,10 @@
 """What a pooled model of any format makes of a table, and how that becomes the solver's terms."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from sfvjax._util.segments import joined, sums
+from sfvjax._util.segments import sums
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
 
@@ -38,13 +37,6 @@ class Weighed:
     voter: np.ndarray
     trust: np.ndarray
     base_rate: np.ndarray | None = None
-
-    @classmethod
-    def of_parts(cls, table: ClaimTable, parts: Sequence["Weighed"]) -> "Weighed":
-        """From the results of `ClaimTable.by_parts`."""
-        names = [name for name, value in vars(parts[0]).items() if name not in ("table", "known") and value is not None]
-        arrays = {name: joined([getattr(part, name) for part in parts]) for name in names}
-        return cls(table, parts[0].known, **arrays)
 
     @property
     def term_weight(self) -> np.ndarray:
