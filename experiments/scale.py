@@ -4,6 +4,8 @@ import resource
 import subprocess
 import sys
 import tempfile
+import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +23,11 @@ def seconds(*arguments, repeats=2):
 
 
 def fuse(path, repeats=2):
-    with tempfile.TemporaryDirectory() as out:
-        return seconds("-m", "sfvjax.run", "preset=auto", f"data.path={path}", f"out={out}", repeats=repeats)
+    times = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as out:
+            times.append(seconds("-m", "sfvjax.run", "preset=auto", f"data.path={path}", f"out={out}", repeats=1))
+    return min(times)
 
 
 def start():
@@ -48,11 +53,30 @@ def growth():
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "claims.parquet")
             write_claims(count, path)
-            ours, peak = fuse(path, 1), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
+            ours, peak = fuse(path), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
             mean = f"pl.read_parquet({str(path)!r}).group_by('entity', 'slot', 'value').agg(pl.mean('confidence'))"
             plain = seconds("-c", f"import polars as pl; {mean}.write_csv({str(path) + '.csv'!r})")
         rows.append((f"{count:,}", f"{ours:.1f}", f"{peak:.1f}", f"{plain:.1f}"))
     markdown(("Claims", "sfvjax, s", "Peak GiB", "A Polars average, s"), rows)
+
+
+def dask():
+    """Thirty million claims on two workers. The memory is the most that all the processes held at one time."""
+    import psutil
+
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "claims.parquet")
+        write_claims(30_000_000, path)
+        settings = "preset=auto", "engine=dask", f"data.path={path}", f"out={folder}/out"
+        began, peak = time.perf_counter(), 0
+        run = psutil.Popen([sys.executable, "-m", "sfvjax.run", *settings], stdout=subprocess.DEVNULL)
+        while run.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(process.memory_info().rss for process in (run, *run.children(recursive=True))))
+            time.sleep(0.2)
+        assert run.returncode == 0
+        row = "30,000,000", f"{time.perf_counter() - began:.0f}", f"{peak / 2**30:.1f}"
+    markdown(("Claims", "Dask, s", "Peak GiB"), [row])
 
 
 def serving():
@@ -76,4 +100,4 @@ def serving():
 
 
 if __name__ == "__main__":
-    main(start, growth, serving)
+    main(start, growth, dask, serving)

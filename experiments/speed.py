@@ -1,6 +1,6 @@
 """`sfvjax.solve` beside other solvers, on simulated problems. Times are warm, and include the layout.
 
-`devices` needs only JAX, NumPy and SciPy. The other parts also need OSQP and CVXPY.
+`devices` and `tangled` need only JAX, NumPy and SciPy. The others also need the `experiments` extra.
 """
 
 from dataclasses import dataclass
@@ -128,10 +128,60 @@ def coupled():
     (seconds, x), (theirs, y) = timed(partial(ours, p, constraints=[linear])), timed(partial(with_osqp, p, linear), 1)
     rows = [("Quadratic", f"{seconds:.2f}", f"{theirs:.1f}", f"{theirs / seconds:.1f}", f"{abs(x - y).max():.0e}")]
     for loss in (Log(), Huber(0.1)):
-        rows.append(
-            (type(loss).__name__, f"{timed(partial(ours, p, loss=loss, constraints=[linear]), 1)[0]:.1f}", "", "", "")
-        )
+        seconds, _ = timed(partial(ours, p, loss=loss, constraints=[linear]), 2)
+        rows.append((type(loss).__name__, f"{seconds:.1f}", "", "", ""))
     markdown(("Loss", "sfvjax, s", "OSQP, s", "Times faster", "Largest difference"), rows)
+
+
+def tangled():
+    """One giant component: each candidate is exactly as probable as one of a random other slot."""
+    rows = []
+    for size in (1000, 10_000):
+        p = simulated(size)
+        pairs = np.random.default_rng(0).permutation(len(p.slot) // 2 * 2).reshape(2, -1)
+        left, right = (sp.eye_array(len(p.slot), format="csr")[side] for side in pairs)
+        equal = Linear(sp.vstack([left - right, right - left]), 0)
+        calls = (partial(ours, p, loss=loss, constraints=[equal]) for loss in (Quadratic(), Log(), Huber(0.1)))
+        rows.append((f"{size:,}", *(f"{timed(call, 2)[0]:.2f}" for call in calls)))
+    markdown(("Slots", "Quadratic, s", "Log, s", "Huber, s"), rows)
+
+
+def cvxpy_layer(candidates):
+    """The quadratic layer, for claims that have been pooled. It takes the root of the weight, to stay parametric."""
+    import cvxpy as cp
+    from cvxpylayers.jax import CvxpyLayer
+
+    x, root, scaled = cp.Variable(candidates), cp.Parameter(candidates), cp.Parameter(candidates)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(cp.multiply(root, x) - scaled)), [x >= 0, x <= 1, cp.sum(x) <= 1])
+    solver = CvxpyLayer(problem, parameters=[root, scaled], variables=[x])
+
+    def layer(confidence, weight, mask):
+        total = (weight * mask).sum(axis=1)
+        return solver(total**0.5, (weight * mask * confidence).sum(axis=1) / total**0.5)[0]
+
+    return layer
+
+
+def layer():
+    """A training step on 1,024 slots of 8 sources and 8 candidates: the value, and its gradient in the weights."""
+    rng, shape = np.random.default_rng(0), (1024, 8, 8)
+    confidence, mask, probe = rng.beta(2, 1.5, shape), rng.random(shape) < 0.4, rng.normal(size=(1024, 8))
+    mask[:, 0] = True  # cvxpylayers needs a claim for every candidate.
+
+    def own(loss):
+        return lambda confidence, weight, mask: sfvjax.project(confidence, weight=weight, mask=mask, loss=loss).x
+
+    def step(project):
+        return jax.value_and_grad(lambda weight, *batch: (probe * project(batch[0], weight, batch[1])).sum())
+
+    with jax.enable_x64():
+        data = jax.device_put((rng.uniform(0.2, 1, (8, 1)), confidence, mask))
+        steps = {type(loss).__name__: jax.jit(step(own(loss))) for loss in (Quadratic(), Log(), Huber(0.1))}
+        steps["Quadratic, cvxpylayers"] = step(cvxpy_layer(shape[-1]))
+        results = {name: timed(lambda call=call: jax.block_until_ready(call(*data))) for name, call in steps.items()}
+        exact, theirs = (np.asarray(results[name][1][1]) for name in ("Quadratic", "Quadratic, cvxpylayers"))
+    markdown(("Loss", "One step, ms"), [(name, f"{1000 * seconds:.1f}") for name, (seconds, _) in results.items()])
+    print(f"The gradients differ by {abs(theirs - exact).max() / abs(exact).max():.0e} of the largest.\n")
 
 
 def devices():
@@ -152,4 +202,4 @@ def devices():
 
 
 if __name__ == "__main__":
-    main(slots, coupled, devices)
+    main(slots, coupled, tangled, layer, devices)

@@ -35,4 +35,7 @@ def _main(module, arguments, cwd, streams):
     os.chdir(cwd)
     sys.path.insert(0, cwd)
     sys.argv[1:] = arguments
+    # JAX is imported already, so it would miss the settings that the command puts in the environment.
+    sys.modules["jax"].config.update("jax_compilation_cache_dir", os.path.join(os.environ["XDG_CACHE_HOME"], "forked"))
+    sys.modules["jax"].config.update("jax_persistent_cache_min_compile_time_secs", 0)
     runpy.run_module(module, run_name="__main__", alter_sys=True)

@@ -100,10 +100,11 @@ def test_no_module_asks_whether_a_part_is_a_built_in_one():
         ("sfvjax.__version__", "numpy polars jax"),
         ("sfvjax.solve([0.5], [0], [0], constraints=[sfvjax.constraints.Linear([[1]], 1)])", "polars yaml msgspec"),
         ("sfvjax.score_clusters([1, 1], [1, 2]), sfvjax.score_slots, sfvjax.metrics.evaluation", "jax hydra"),
+        ("from sfvjax.io.simulate import simulate; sfvjax.aggregate(simulate(9)[0], preset='auto').values", "jax"),
     ],
 )
 def test_imports_are_lazy(use, absent):
-    code = f"import sys; sys.modules.update(dict.fromkeys({absent.split()})); import sfvjax; {use}"
+    code = f"import sys, sfvjax; {use}; assert not (found := sys.modules.keys() & {absent.split()}), found"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

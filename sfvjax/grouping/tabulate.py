@@ -20,11 +20,12 @@ _KEYS = ("source", "entity", "slot", "value")
 
 
 class _Spellings(NamedTuple):
-    """The distinct spellings in each slot, sorted: the slot of each, one of its rows, and how many rows it has."""
+    """The distinct spellings in each slot, sorted."""
 
     slot: np.ndarray
-    example: np.ndarray
-    rows: np.ndarray
+    example: np.ndarray  # one of its rows
+    rows: np.ndarray  # how many it has
+    is_correction: np.ndarray | None  # None if the table has no corrections
 
 
 def encoded(claims: Claims) -> Claims:
@@ -51,20 +52,14 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     entity, name = (take(rows[key], slot_row).cast(pl.String) for key in ("entity", "slot"))
     slots = frame_of(entity=entity, slot=name, type=name, is_list=is_list)
 
-    # From here on the arrays over rows are in `order`, at first by spelling and then by claim.
-    row_text, texts = codes(rows["value"])
-    order, row_spelling = sort_with_order(row_slot * len(texts) + row_text)
-    first = starts(row_spelling)
-    spellings = _Spellings(slot=row_slot[order[first]], example=order[first], rows=np.diff(first, append=len(order)))
-    del row_slot, row_spelling
-    is_correction = np.minimum.reduceat(row_source[order], first) == 0 if sources.first() == CORRECTOR else None
-    spelling_candidate, chosen = _candidates(rows, spellings, is_list, grouping, is_correction)
+    order, spellings = _by_spelling(rows, row_slot, has_corrections=sources.first() == CORRECTOR)
+    del row_slot
+    spelling_candidate, chosen = _candidates(rows, spellings, is_list, grouping)
     rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
     value = take(rows["value"], spellings.example[chosen])
 
-    by_claim, claim_key = sort_with_order(
-        np.repeat(spelling_candidate * len(sources), spellings.rows) + row_source[order]
-    )
+    claim_key = np.repeat(spelling_candidate * len(sources), spellings.rows) + row_source[order]
+    by_claim, claim_key = sort_with_order(claim_key)
     order = order[by_claim]
     del by_claim
     _order_within_claims(order, rows, claim_key)
@@ -101,14 +96,26 @@ def _examples(group: np.ndarray) -> np.ndarray:
     return example
 
 
+def _by_spelling(rows: pl.DataFrame, row_slot: np.ndarray, has_corrections: bool) -> tuple[np.ndarray, _Spellings]:
+    """The order of the rows by slot and spelling, and the spellings."""
+    row_text, texts = codes(rows["value"])
+    order, key = sort_with_order(row_slot * len(texts) + row_text)
+    first = starts(key)
+    example = order[first]
+    is_correction = (
+        np.logical_or.reduceat(is_in(rows["source"], [CORRECTOR])[order], first) if has_corrections else None
+    )
+    return order, _Spellings(row_slot[example], example, np.diff(first, append=len(order)), is_correction)
+
+
 def _candidates(
-    rows: pl.DataFrame, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping, is_correction: np.ndarray | None
+    rows: pl.DataFrame, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spelling's candidate, and each candidate's spelling. `is_list` is bool[slots].
 
     The spelling is a correction's, or else the most central number, the commonest, the longest.
     """
-    slot, example_row, supporters = distinct
+    slot, example_row, supporters, is_correction = distinct
     value = take(rows["value"], example_row)
     spellings = frame_of(slot_id=slot, value=value, is_list=is_list[slot], supporters=supporters)
 
@@ -125,7 +132,7 @@ def _candidates(
         preferences.insert(0, is_correction)
     group_key = slot * len(label) + label
     if (group_key[1:] > group_key[:-1]).all():  # Nothing is merged.
-        return (np.arange(len(slot)),) * 2
+        return np.arange(len(slot)), np.arange(len(slot))
     group = ranks(group_key)
     order = np.argsort(group, kind="stable")
     preferences += [supporters, value.cat.len_chars().to_numpy()]

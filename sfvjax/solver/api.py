@@ -90,7 +90,7 @@ def _solve_traced(problem: Problem, system: System | None) -> Solution:
     candidate, slot = problem.candidate, problem.slot
 
     def problem_of(numbers: Numbers) -> Problem:
-        return Problem(candidate=candidate, slot=slot, **numbers._asdict())
+        return Problem(numbers.loss, numbers.confidence, numbers.weight, candidate, slot, numbers.bound)
 
     minimiser = differentiable(partial(_minimise, system=system), problem_of, system)
     x, status = minimiser(problem.numbers)

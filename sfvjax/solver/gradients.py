@@ -9,6 +9,7 @@ import numpy as np
 from sfvjax.solver.arrays import Array
 from sfvjax.solver.coupled import implicit as coupled
 from sfvjax.solver.coupled.system import System
+from sfvjax.solver.objective import Objective
 from sfvjax.solver.problem import Numbers, Problem
 from sfvjax.solver.separate import implicit as separate
 from sfvjax.solver.solution import Status
@@ -30,8 +31,7 @@ def differentiable(
         (numbers,), (numbers_dot,) = primals, tangents
         x, status = minimiser(numbers)
         problem = problem_of(numbers)
-        _, slope_dot = jax.jvp(lambda numbers: problem_of(numbers).objective().slope(x), primals, tangents)
-        _, curvature = problem.objective().slope_and_curvature(x)
+        curvature, slope_dot = _sensitivities(numbers, numbers_dot, problem.candidate, x)
         x_dot = separate.tangent(x, curvature, slope_dot, problem.slot, numbers.bound, numbers_dot.bound)
         if system is not None:
             own = system.candidates
@@ -41,3 +41,15 @@ def differentiable(
         return (x, status), (x_dot, Status(constant, residual=jnp.zeros_like(status.residual), iterations=constant))
 
     return minimiser
+
+
+@jax.jit
+def _sensitivities(numbers: Numbers, numbers_dot: Numbers, candidate: Array, x: Array) -> tuple[Array, Array]:
+    """The objective's curvature at `x`, and how its slope there changes with the numbers."""
+
+    def objective(numbers: Numbers) -> Objective:
+        return Objective.of(numbers.loss, numbers.confidence.ravel(), numbers.weight.ravel(), candidate, len(x))
+
+    _, slope_dot = jax.jvp(lambda numbers: objective(numbers).slope(x), (numbers,), (numbers_dot,))
+    _, curvature = objective(numbers).slope_and_curvature(x)
+    return curvature, slope_dot

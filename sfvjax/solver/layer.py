@@ -46,8 +46,9 @@ def project(
 
     One source claims both candidates of a slot, and another only the first:
 
-    >>> project([[0.9, 0.95], [0.7, 0.0]], mask=[[True, True], [True, False]]).x.round(3)
-    Array([0.55, 0.45], dtype=float32)
+    >>> x, _ = project([[0.9, 0.95], [0.7, 0.0]], mask=[[True, True], [True, False]])
+    >>> print(jnp.array_str(x, precision=3))
+    [0.55 0.45]
     """
     given = confidence, 1.0 if weight is None else weight, True if mask is None else mask, bound
     confidence, weight, mask, bound = (_array(values) for values in given)

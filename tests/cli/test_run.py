@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 
 import polars as pl
 import pytest
@@ -127,6 +129,33 @@ def test_runs_with_no_files_and_caches_its_kernels(tmp_path):
     again = command("run", "loss=huber", "data.entities=120", cwd=tmp_path, env=env)
     assert (again.returncode, again.stderr) == (0, "")
     assert cached == set((tmp_path / "cache/sfvjax").iterdir()) != set()
+
+
+def test_the_cache_is_limited_and_recovers_from_a_damaged_entry(tmp_path):
+    script = """if True:
+        import os, pathlib, warnings
+        from sfvjax.cli import compilation
+        compilation.MOST_CACHE_BYTES = 20_000
+        compilation.configure_jax()
+        warnings.showwarning = lambda message, *_: print(compilation.mends_cache(message))
+        import jax
+        folder = pathlib.Path(os.environ["XDG_CACHE_HOME"], "sfvjax")
+        def run(number):
+            jax.clear_caches()
+            assert int(jax.jit(lambda x: x + number)(1)) == 1 + number
+        for number in range(20):
+            run(number)
+        sizes = [entry.stat().st_size for entry in folder.glob("*-cache")]
+        assert 0 < len(sizes) < 20 and sum(sizes) <= 20_000, sizes
+        for entry in folder.glob("*-cache"):
+            entry.write_bytes(entry.read_bytes()[:100])
+        run(19), run(19)
+        assert [entry.stat().st_size > 100 for entry in folder.glob("*-cache")] == [True]
+        assert os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] == "false"
+    """
+    env = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("True\n", "")
 
 
 def test_make_run_ranks_the_paper_beside_auto_under_outputs(tmp_path):

@@ -13,7 +13,7 @@ from sfvjax import aggregate
 from sfvjax._util.wording import command_line_names
 from sfvjax.constraints import AtMost, Exclusion, Order, Symmetric, sum_at_most
 from sfvjax.distributed import Dask, reading, tasks
-from sfvjax.distributed.cluster import local_cluster
+from sfvjax.distributed.cluster import connected, local_cluster, run_each
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.evidence import Terms
 from sfvjax.fusion import fit
@@ -156,3 +156,8 @@ def test_refusals(path, tmp_path):
 def test_without_dask_the_extra_is_named():
     code = "import sys; sys.modules['distributed'] = None; import sfvjax.distributed"
     assert "sfvjax[dask]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+
+
+def test_workers_take_gpu_memory_only_as_they_need_it(engine):
+    with connected(engine.scheduler, workers=0) as client:
+        assert run_each(client, os.getenv, ["XLA_PYTHON_CLIENT_PREALLOCATE"]) == ["false"]

@@ -140,6 +140,7 @@ def storable_parts(folder):
             "implies": c.Implies("city", "home", "Lyon"),
             "inverse": c.Inverse("kids", "mum", {"bo": "bo"}),
             "list_bound": "list_bound",
+            "logic": c.Logic(["city -> home"], value="Lyon"),
             "order": c.Order("born", "died", strict=True),
             "rules": c.from_yaml(folder / "rules"),
             "symmetric": c.Symmetric("kids"),

@@ -40,9 +40,9 @@ def test_nothing_is_compiled_after_the_first_request(served, caplog):
     with jax.log_compiles():
         for rows in requests:
             model.apply(rows)
-        assert not caplog.records
+        assert "Compiling" not in caplog.text
         jax.jit(lambda x: x + 1)(0)
-    assert caplog.records
+    assert "Compiling" in caplog.text
 
 
 def test_a_request_with_no_claims_gives_an_empty_result(served):

@@ -123,13 +123,14 @@ def test_float32_is_close_to_float64(name):
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_one_huge_slot_among_many_batches_of_small_ones(name, dtype):
     rng = np.random.default_rng(0)
-    slot = np.concatenate([np.zeros(100_000, int), np.repeat(np.arange(1, 200_001), 2)])
+    huge = 100_000 if name == "quadratic" else 16_000  # The other losses pad it to eight times its size.
+    slot = np.concatenate([np.zeros(huge, int), np.repeat(np.arange(1, 80_001), 2)])
     c, w = rng.uniform(0.05, 1, (2, len(slot))).astype(dtype)
     x, converged = sfvjax.solve(c, np.arange(len(slot)), slot, weight=w, loss=LOSSES[name])
     assert converged
     tolerance = 1e-9 if dtype == np.float64 else 1e-3
     np.testing.assert_allclose(np.bincount(slot, x), np.minimum(np.bincount(slot, c), 1), atol=tolerance)
-    x, c, w = (a[:100_000].astype(float) for a in (x, c, w))
+    x, c, w = (a[:huge].astype(float) for a in (x, c, w))
     slopes = {
         "quadratic": x - c,
         "huber": (x - c).clip(-0.1, 0.1),

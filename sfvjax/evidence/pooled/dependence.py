@@ -12,10 +12,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import scipy  # It loads `cluster`, which is slow to import, only when that is used.
 import scipy.sparse as sp
-from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import squareform
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.data.table import ClaimTable
@@ -153,7 +152,11 @@ def _detect_by_labels(table: ClaimTable, label: np.ndarray, sources: np.ndarray)
 
 def _clusters(correlation: np.ndarray, least: float) -> np.ndarray:
     """int[sources], by average linkage of the pairs' correlations down to `least`."""
-    return fcluster(linkage(squareform(1 - correlation, checks=False), "average"), 1 - least, "distance") - 1
+    distance = 1 - correlation[np.triu_indices(len(correlation), k=1)]
+    if distance.min() > 1 - least:
+        return np.arange(len(correlation))
+    hierarchy = scipy.cluster.hierarchy
+    return hierarchy.fcluster(hierarchy.linkage(distance, "average"), 1 - least, "distance") - 1
 
 
 def _agreements(table: ClaimTable, classes: Classes, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -14,6 +14,7 @@ from sfvjax.solver.arrays import segment_sum
 _SLACK_EXPONENT = 0.75  # A bound is active if it is met to three quarters of the digits.
 
 
+@jax.jit
 def tangent(
     x: jax.Array,
     curvature: jax.Array,
