@@ -1,14 +1,14 @@
 """A loss in the form that the kernels take: a traced formula, and the arrays that it uses.
 
-The loss is traced again at every call. Kernels are cached by the formula, not by the Python object, so a loss that was
-changed gets new ones and an equal loss shares them. Its arrays, whether fields or closed over, become arguments of the
-kernels, and can be differentiated.
+A loss that may have changed is traced again at every call. Kernels are cached by the formula, not by the Python object,
+so a changed loss gets new ones and an equal loss shares them. Its arrays, whether fields or closed over, become
+arguments of the kernels, and can be differentiated.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
-from typing import Any
+from functools import lru_cache, partial
+from typing import Any, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
 
 from sfvjax._util.parts import name_of, promises
 from sfvjax.errors import SettingError
-from sfvjax.losses import Loss, Quadratic
+from sfvjax.losses import Huber, Log, Loss, Quadratic
 from sfvjax.solver.arrays import Array, on_host
 
 NEUTRAL = 0.5  # Pads probabilities and confidences: no loss has a pole there.
@@ -70,12 +70,21 @@ def chosen_loss(loss: Loss | str | None) -> Loss:
 
 def stage(loss: Loss, dtype: np.dtype) -> StagedLoss:
     """Trace the loss in a precision that JAX allows here. All quadratic losses have one minimiser, and so one form."""
-    return _quadratic(dtype) if promises(loss, "is_quadratic") else _traced(loss, dtype)
+    if promises(loss, "is_quadratic"):
+        loss = Quadratic()
+    if _cannot_change(loss):
+        return _traced_once(loss, dtype, jax.enable_x64.value)
+    return _traced(loss, dtype)
 
 
-@cache
-def _quadratic(dtype: np.dtype) -> StagedLoss:
-    return _traced(Quadratic(), dtype)
+def _cannot_change(loss: Loss) -> TypeGuard[Quadratic | Huber | Log]:
+    """Only of a built-in loss is it known that it reads nothing but its own frozen numbers."""
+    return type(loss) in (Quadratic, Huber, Log) and all(type(value) in (int, float) for value in vars(loss).values())
+
+
+@lru_cache  # Tracing takes several times as long as solving a small problem.
+def _traced_once(loss: Loss, dtype: np.dtype, _allows_float64: bool) -> StagedLoss:
+    return _traced(loss, dtype)
 
 
 def _traced(loss: Loss, dtype: np.dtype) -> StagedLoss:
