@@ -22,8 +22,8 @@ class Loss(Protocol):
     `sfvjax.testing.check_loss` verifies them.
 
     Attributes:
-        pools_claims: It is a proper score: its derivative in `x` is affine in the confidence, and 0 where the two are
-            equal. A candidate's claims can then be replaced by their weighted mean.
+        pools_claims: Its derivative in `x` is affine in the confidence, so that a candidate's claims can be replaced
+            by their weighted mean.
         is_quadratic: It is a multiple of `(x - confidence)^2`, so that the solution is a weighted projection.
     """
 

@@ -343,7 +343,6 @@ def _check_shape_of_loss(loss: Loss) -> None:
     if promises(loss, "pools_claims"):
         affine = np.allclose(np.diff(slope, 2, axis=0), 0, atol=_ROUNDING * abs(slope).max())
         _require(affine, "The loss promises `pools_claims`, but its derivative is not affine in the confidence.")
-        _require((slope * residual >= -_ROUNDING).all(), "The loss promises `pools_claims`, but it is not proper.")
     if promises(loss, "is_quadratic"):
         proportional = np.allclose(slope, residual * slope[0, -1] / residual[0, -1])
         _require(proportional, "The loss promises `is_quadratic`, but it is not a multiple of (x - confidence)^2.")

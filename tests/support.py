@@ -110,6 +110,15 @@ def quartic(x, confidence):
     return (x - confidence) ** 4
 
 
+class Halved:
+    """It pools claims, since its derivative is affine in the confidence, but its minimiser is half of their mean."""
+
+    pools_claims = True
+
+    def __call__(self, x, confidence):
+        return (x - confidence / 2) ** 2
+
+
 def losses():
     from sfvjax.losses import Huber, Log, Quadratic
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from support import Halved
 
+import sfvjax
 from sfvjax.errors import SettingError
 from sfvjax.losses import Huber, Log, Quadratic
 
@@ -28,3 +30,11 @@ def test_huber_with_no_limit_is_quadratic():
 def test_huber_needs_a_positive_delta(delta):
     with pytest.raises(SettingError, match="delta"):
         Huber(delta)
+
+
+def test_a_loss_that_pools_claims_need_not_be_proper():
+    claim = {"source": "a", "entity": "Ada", "value": "London", "confidence": 0.8}
+    result = sfvjax.aggregate([claim], preset="paper", loss=Halved())
+    assert result.values["probability"].item() == pytest.approx(0.4)
+    assert sfvjax.solve([0.9, 0.7], [0, 0], [0], loss=Halved()).x == pytest.approx([0.4])
+    assert sfvjax.project([[0.9], [0.7]], loss=Halved()).x.item() == pytest.approx(0.4, abs=1e-5)

@@ -84,7 +84,6 @@ def by_position(overlap):
         (testing.check_evidence, lambda c: terms(c, c.table.confidence, contribution=np.ones(2)), "for each claim"),
         (testing.check_loss, lambda x, c: -absolute(x, c), "not convex"),
         (testing.check_loss, promising(quartic, "pools_claims"), "not affine"),
-        (testing.check_loss, promising(lambda x, c: (x - c / 2) ** 2, "pools_claims"), "not proper"),
         (testing.check_loss, promising(quartic, "is_quadratic"), "not a multiple"),
         (testing.check_weighting, lambda feedback: np.arange(len(feedback)), "order"),
         (testing.check_weighting, lambda feedback: feedback["precision"] - 0.5, ">= 0"),

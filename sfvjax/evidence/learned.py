@@ -24,6 +24,8 @@ _SPREADS = {"features": 1.0, "claim": 0.5, "confidence": 0.5, "presence": 0.2, "
 _LEAST_SHRINKAGE = 1e-6
 _MAX_PAIRS = 100_000  # Beyond this many pairs of source and slot type, they get no parameters.
 _SCORE_MARGIN = 1e-12  # Keeps the log score finite where a bound forces a probability to 0.
+_PROBES = (0.1, 0.3, 0.5, 0.7, 0.9)  # The probabilities at which a loss is tested for being proper.
+_FLAT_SLOPE = 1e-5  # Relative to the curvature, a smaller slope than this is float32's rounding.
 
 
 @dataclass(frozen=True)
@@ -109,13 +111,21 @@ def _centre(earlier: Correction | None, block: str, width: int) -> np.ndarray:
 
 def _proper_loss(loss: Loss) -> Loss:
     """The loss, if labels of 0 and 1 can teach it probabilities: that is, if the mean of its targets minimises it."""
-    if promises(loss, "pools_claims"):
+    if promises(loss, "pools_claims") and _is_least_at_the_target(loss):
         return loss
     add_note(
         f"{name_of(loss)} is not known to be a proper score, so the evidence is trained under the log loss instead.",
         Kind.FALLBACK,
     )
     return Log()
+
+
+def _is_least_at_the_target(loss: Loss) -> bool:
+    import jax
+
+    targets = jax.numpy.array(_PROBES)
+    slopes = jax.grad(lambda x: loss(x, targets).sum())(targets)
+    return bool(abs(slopes).max() <= _FLAT_SLOPE * _curvature(loss))
 
 
 def _curvature(loss: Loss) -> float:

@@ -54,8 +54,7 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Co
 
 
 def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weighing) -> np.ndarray:
-    is_proper = promises(model.loss, "pools_claims") or promises(model.loss, "is_quadratic")
-    if is_proper and _is_coherent(table, coherence, weighing):
+    if promises(model.loss, "is_quadratic") and _is_coherent(table, coherence, weighing):
         return weighing.target
     solution = solver.solve(
         weighing.target,
@@ -72,7 +71,7 @@ def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weig
 
 
 def _is_coherent(table: ClaimTable, coherence: Coherence, weighing: Weighing) -> bool:
-    """Whether each candidate has one term, and their targets are feasible. Those then minimise any proper score."""
+    """Whether each candidate has one term, and their targets are feasible. Those are then their own projection."""
     target, weight, candidates = weighing.target, weighing.weight, np.arange(len(table.slot))
     if coherence.rows or not np.array_equal(weighing.candidate, candidates) or target.shape != candidates.shape:
         return False

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from panels import quiz
-from support import claims, command, kinds
+from support import Halved, claims, command, kinds
 
 import sfvjax
 from sfvjax.errors import SettingError
@@ -60,14 +60,15 @@ def test_learning_helps_on_held_out_entities():
 def test_training_uses_the_chosen_loss_if_that_is_a_proper_score():
     simulated = quiz([0.9, 0.7, 0.6], labels=3, items=100)
     evidence = Learned(through_projection=False)
-    log, quadratic, huber = (
+    log, quadratic, *improper = (
         simulated.auto(evidence=evidence, loss=loss, train_gold=simulated.gold)
-        for loss in ("log", "quadratic", "huber")
+        for loss in ("log", "quadratic", "huber", Halved())
     )
     assert quadratic.model.evidence.fitted["learned"] != log.model.evidence.fitted["learned"]
     assert Kind.FALLBACK not in kinds(quadratic)
-    assert huber.model.evidence.fitted["learned"] == log.model.evidence.fitted["learned"]
-    assert Kind.FALLBACK in kinds(huber)
+    for result in improper:
+        assert result.model.evidence.fitted["learned"] == log.model.evidence.fitted["learned"]
+        assert Kind.FALLBACK in kinds(result)
 
 
 def test_training_that_stops_short_says_so(monkeypatch):
