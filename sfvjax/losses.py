@@ -18,13 +18,14 @@ class Loss(Protocol):
     """An elementwise JAX function of `x` and `confidence` that is convex in `x` on [0, 1].
 
     The solver differentiates it in `x`, and the solution is differentiable in any array that it holds or closes over.
-    A loss may make two promises, each as an attribute that is true, and is then solved faster.
+    A loss may make three promises, each as an attribute that is true, and is then solved faster.
     `sfvjax.testing.check_loss` verifies them.
 
     Attributes:
         pools_claims: Its derivative in `x` is affine in the confidence, so that a candidate's claims can be replaced
             by their weighted mean.
         is_quadratic: It is a multiple of `(x - confidence)^2`, so that the solution is a weighted projection.
+        is_frozen: It is a frozen dataclass that reads nothing but its own hashable fields, so it is traced only once.
     """
 
     def __call__(self, x: jax.Array, confidence: jax.Array, /) -> jax.Array: ...
@@ -40,6 +41,7 @@ class Quadratic:
 
     pools_claims: ClassVar[bool] = True
     is_quadratic: ClassVar[bool] = True
+    is_frozen: ClassVar[bool] = True
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         return (x - confidence) ** 2
@@ -67,6 +69,11 @@ class Huber:
         if not (isinstance(delta, float) and delta == math.inf):  # That is the quadratic loss.
             check_number("loss.delta", delta, strict=True)
 
+    @property
+    def is_frozen(self) -> bool:
+        """Whether `delta` is a plain number. An array may change, or be differentiated."""
+        return type(self.delta) in (int, float)
+
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         import jax.numpy as jnp
 
@@ -86,6 +93,7 @@ class Log:
     """
 
     pools_claims: ClassVar[bool] = True
+    is_frozen: ClassVar[bool] = True
 
     def __call__(self, x: jax.Array, confidence: jax.Array) -> jax.Array:
         from jax.scipy.special import xlog1py, xlogy

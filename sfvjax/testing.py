@@ -9,8 +9,8 @@ under the paper's method stand in for them.
 """
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Sequence
+from dataclasses import astuple, replace
 from typing import Any
 
 import jax
@@ -161,6 +161,8 @@ def check_loss(loss: Loss, seed: int = 0, *, preset: str = "paper") -> None:
     """
     method, rng = _method(preset, loss=loss), np.random.default_rng(seed)
     _check_shape_of_loss(method.loss)
+    if promises(method.loss, "is_frozen"):
+        _require(_is_frozen(method.loss), "The loss promises `is_frozen`, but it or one of its fields can change.")
     slots, per_slot = 6, 3
     slot = np.repeat(np.arange(slots), per_slot)
     candidate = np.repeat(np.arange(len(slot)), rng.integers(1, 4, len(slot)))
@@ -346,6 +348,11 @@ def _check_shape_of_loss(loss: Loss) -> None:
     if promises(loss, "is_quadratic"):
         proportional = np.allclose(slope, residual * slope[0, -1] / residual[0, -1])
         _require(proportional, "The loss promises `is_quadratic`, but it is not a multiple of (x - confidence)^2.")
+
+
+def _is_frozen(part: Any) -> bool:
+    is_frozen_dataclass = hasattr(part, "__dataclass_params__") and part.__dataclass_params__.frozen
+    return is_frozen_dataclass and all(isinstance(value, Hashable) for value in astuple(part))
 
 
 def _check_solution(

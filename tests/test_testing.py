@@ -85,6 +85,7 @@ def by_position(overlap):
         (testing.check_loss, lambda x, c: -absolute(x, c), "not convex"),
         (testing.check_loss, promising(quartic, "pools_claims"), "not affine"),
         (testing.check_loss, promising(quartic, "is_quadratic"), "not a multiple"),
+        (testing.check_loss, promising(quartic, "is_frozen"), "can change"),
         (testing.check_weighting, lambda feedback: np.arange(len(feedback)), "order"),
         (testing.check_weighting, lambda feedback: feedback["precision"] - 0.5, ">= 0"),
         (testing.check_weighting, promising(lambda feedback: feedback["precision"], "is_uniform"), "not every"),

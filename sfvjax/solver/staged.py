@@ -5,10 +5,10 @@ so a changed loss gets new ones and an equal loss shares them. Its arrays, wheth
 arguments of the kernels, and can be differentiated.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import Any, TypeGuard
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jax.extend.core import ClosedJaxpr, Jaxpr, Literal, jaxpr_as_fun
 
 from sfvjax._util.parts import name_of, promises
 from sfvjax.errors import SettingError
-from sfvjax.losses import Huber, Log, Loss, Quadratic
+from sfvjax.losses import Loss, Quadratic
 from sfvjax.solver.arrays import Array, on_host
 
 NEUTRAL = 0.5  # Pads probabilities and confidences: no loss has a pole there.
@@ -72,14 +72,9 @@ def stage(loss: Loss, dtype: np.dtype) -> StagedLoss:
     """Trace the loss in a precision that JAX allows here. All quadratic losses have one minimiser, and so one form."""
     if promises(loss, "is_quadratic"):
         loss = Quadratic()
-    if _cannot_change(loss):
-        return _traced_once(loss, dtype, jax.enable_x64.value)
+    if promises(loss, "is_frozen"):
+        return _traced_once(cast(Hashable, loss), dtype, jax.enable_x64.value)
     return _traced(loss, dtype)
-
-
-def _cannot_change(loss: Loss) -> TypeGuard[Quadratic | Huber | Log]:
-    """Only of a built-in loss is it known that it reads nothing but its own frozen numbers."""
-    return type(loss) in (Quadratic, Huber, Log) and all(type(value) in (int, float) for value in vars(loss).values())
 
 
 @lru_cache  # Tracing takes several times as long as solving a small problem.

@@ -34,6 +34,23 @@ def test_a_changed_loss_gives_the_new_answer():
     assert sfvjax.solve([0.8], [0], [0], loss=loss).x == pytest.approx(0.2)
 
 
+def test_a_frozen_loss_is_traced_once_for_each_value_of_its_fields():
+    traced = []
+
+    @dataclass(frozen=True)
+    class Power:
+        exponent: int
+        is_frozen = True
+
+        def __call__(self, x, confidence):
+            traced.append(self.exponent)
+            return (x - confidence) ** self.exponent
+
+    for exponent in (2, 4, 2, 4):
+        stage(Power(exponent), FLOAT32)
+    assert traced == [2, 4]
+
+
 def test_kernels_are_shared_exactly_when_the_formulas_are_the_same():
     def formula(loss):
         return stage(loss, FLOAT32).formula
