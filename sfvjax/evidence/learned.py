@@ -111,7 +111,7 @@ def _centre(earlier: Correction | None, block: str, width: int) -> np.ndarray:
 
 def _proper_loss(loss: Loss) -> Loss:
     """The loss, if labels of 0 and 1 can teach it probabilities: that is, if the mean of its targets minimises it."""
-    if promises(loss, "pools_claims") and _is_least_at_the_target(loss):
+    if promises(loss, "pools_claims") and _is_stationary_at_targets(loss):
         return loss
     add_note(
         f"{name_of(loss)} is not known to be a proper score, so the evidence is trained under the log loss instead.",
@@ -120,12 +120,14 @@ def _proper_loss(loss: Loss) -> Loss:
     return Log()
 
 
-def _is_least_at_the_target(loss: Loss) -> bool:
+def _is_stationary_at_targets(loss: Loss) -> bool:
+    """Whether `d/dx loss(x, c) = 0` at `x = c`. A convex loss whose derivative is affine in `c` is then proper."""
     import jax
 
     targets = jax.numpy.array(_PROBES)
     slopes = jax.grad(lambda x: loss(x, targets).sum())(targets)
-    return bool(abs(slopes).max() <= _FLAT_SLOPE * _curvature(loss))
+    tolerance = _FLAT_SLOPE * _curvature(loss)
+    return bool(abs(slopes).max() <= tolerance)
 
 
 def _curvature(loss: Loss) -> float:
