@@ -43,6 +43,7 @@ from sfvjax.metrics import ClusterMetric, Metric
 from sfvjax.metrics.clusters.api import score_clusters
 from sfvjax.pipeline.aggregation import aggregate
 from sfvjax.solver import solve
+from sfvjax.solver.staged import promises_to_be_frozen
 from sfvjax.types import ValueType
 from sfvjax.types.readings import read_values
 from sfvjax.weights import Weighting
@@ -161,7 +162,7 @@ def check_loss(loss: Loss, seed: int = 0, *, preset: str = "paper") -> None:
     """
     method, rng = _method(preset, loss=loss), np.random.default_rng(seed)
     _check_shape_of_loss(method.loss)
-    if promises(method.loss, "is_frozen"):
+    if promises_to_be_frozen(method.loss):
         _require(_is_frozen(method.loss), "The loss promises `is_frozen`, but it or one of its fields can change.")
     slots, per_slot = 6, 3
     slot = np.repeat(np.arange(slots), per_slot)

@@ -72,9 +72,14 @@ def stage(loss: Loss, dtype: np.dtype) -> StagedLoss:
     """Trace the loss in a precision that JAX allows here. All quadratic losses have one minimiser, and so one form."""
     if promises(loss, "is_quadratic"):
         loss = Quadratic()
-    if promises(loss, "is_frozen"):
+    if promises_to_be_frozen(loss):
         return _traced_once(cast(Hashable, loss), dtype, jax.enable_x64.value)
     return _traced(loss, dtype)
+
+
+def promises_to_be_frozen(loss: Loss) -> bool:
+    """The promise covers a loss's formula and its fields, so a subclass that changes either does not inherit it."""
+    return all(promises(loss, "is_frozen", about=method) for method in ("__call__", "__init__"))
 
 
 @lru_cache  # Tracing takes several times as long as solving a small problem.

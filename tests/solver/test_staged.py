@@ -51,6 +51,14 @@ def test_a_frozen_loss_is_traced_once_for_each_value_of_its_fields():
     assert traced == [2, 4]
 
 
+def test_a_subclass_with_more_fields_does_not_inherit_the_promise_to_be_frozen():
+    @dataclass(frozen=True)
+    class Tagged(Huber):
+        tags: object = None
+
+    assert sfvjax.solve([0.8], [0], [0], loss=Tagged(tags=["robust"])).x == pytest.approx(0.8)
+
+
 def test_kernels_are_shared_exactly_when_the_formulas_are_the_same():
     def formula(loss):
         return stage(loss, FLOAT32).formula
