@@ -14,6 +14,8 @@ from sfvjax.metrics.clusters.api import compare_clusters as compare_clusters
 from sfvjax.metrics.clusters.api import score_clusters as score_clusters
 from sfvjax.metrics.slots.api import score_slots as score_slots
 from sfvjax.pipeline.aggregation import aggregate as aggregate
+from sfvjax.pipeline.clusters import FusedClusters as FusedClusters
+from sfvjax.pipeline.clusters import aggregate_clusters as aggregate_clusters
 from sfvjax.pipeline.cross_validation import cross_validate as cross_validate
 from sfvjax.pipeline.model import FittedModel as FittedModel
 from sfvjax.pipeline.model import load_model as load_model
@@ -21,6 +23,7 @@ from sfvjax.pipeline.records import aggregate_records as aggregate_records
 from sfvjax.pipeline.result import Result as Result
 from sfvjax.pipeline.source_value import best_subsets as best_subsets
 from sfvjax.pipeline.source_value import source_value as source_value
+from sfvjax.pipeline.spans import aggregate_spans as aggregate_spans
 from sfvjax.records.translation import read_records as read_records
 from sfvjax.solver.api import solve as solve
 from sfvjax.solver.layer import project as project

@@ -8,9 +8,9 @@ from sfvjax.cli.launch import launch
 
 
 def main(config: DictConfig) -> dict[str, Any]:
-    from sfvjax.cli.fuse import fuse  # Imports Polars and SciPy, which --help does not need.
+    from sfvjax.cli import consensus, fuse  # They import Polars and SciPy, which --help does not need.
 
-    return fuse(config)
+    return consensus.fuse_clusters(config) if config.data.get("shape") == "clusters" else fuse.fuse(config)
 
 
 if __name__ == "__main__":

@@ -36,9 +36,14 @@ def starts(group: np.ndarray) -> np.ndarray:
 def members(group: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The indices, ascending, of the elements of some distinct groups. `group` is sorted."""
     wanted = np.sort(wanted)
-    first, end = np.searchsorted(group, wanted), np.searchsorted(group, wanted, side="right")
+    return ranges(np.searchsorted(group, wanted), np.searchsorted(group, wanted, side="right"))[1]
+
+
+def ranges(first: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The integers from each `first` up to its `end`: the place of each one's range, and the integers themselves."""
     sizes = end - first
-    return np.repeat(end - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+    place = np.repeat(np.arange(len(sizes)), sizes)
+    return place, (end - np.cumsum(sizes))[place] + np.arange(len(place))
 
 
 def run_numbers(group: np.ndarray) -> np.ndarray:

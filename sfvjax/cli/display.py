@@ -37,6 +37,13 @@ def show(text: object) -> None:
     print(printable(str(text)))
 
 
+def show_result(headline: object, notes: Iterable[str]) -> None:
+    show(headline)
+    for note in notes:
+        show(f"Note: {note}")
+    print()
+
+
 def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     """Print rows that share their keys, with numbers to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

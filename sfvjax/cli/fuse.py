@@ -19,18 +19,20 @@ from sfvjax.io.tables import guard_formulas
 from sfvjax.io.tables.sheets import joined
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.method import PARTS
-from sfvjax.pipeline.aggregation import aggregate, choose_method
+from sfvjax.pipeline import records, spans
+from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
-from sfvjax.pipeline.records import check_no_table_settings
 from sfvjax.pipeline.result import Result
 from sfvjax.pipeline.source_value import SourceStudy
 from sfvjax.records.translation import read_records
 from sfvjax.report.files import sheet_file
+from sfvjax.spans.translation import read_spans
 
 SHOWN_ROWS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
 _LOCAL_KEYS = ("corrections", "prior", "review.audit", "source_value", "costs")
 _READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
+_READING_SPANS = ("nested", "exhaustive", "columns", "encoding")
 
 
 def fuse(config: DictConfig) -> dict[str, Any]:
@@ -57,9 +59,9 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     method |= {"corrections": corrections, "prior": config.prior}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
-        if _are_records(data):
-            claims, train_claims = (path and _read_records(path, data) for path in (claims, train_claims))
-            method["no_answer"] = ()  # The records' reader has applied it.
+        if "shape" in data:
+            claims, train_claims = (path and _translated(path, data) for path in (claims, train_claims))
+            method |= {"no_answer": (), "columns": None}  # The shape's reader has applied them.
         result = aggregate(claims, train_gold=train["gold"], train_claims=train_claims, model=config.model, **method)
         extra_scores = {}
         if train["folds"]:
@@ -79,11 +81,11 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             "extra_files": {"config.yaml": OmegaConf.to_yaml(config), **extra_files},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
-    _show(result, scores)
+    _show(result, scores, data.get("shape"))
     _show_worth(worth, has_gold=gold is not None)
     _show_sheets(out, ["review", "audit"] if config.review.audit else ["review"])
     display.show(f"Results are in {out}")
-    if not _has_model(config) and not _are_records(data) and not any(map(was_given, ("preset", "evidence"))):
+    if not _has_model(config) and "shape" not in data and not any(map(was_given, ("preset", "evidence"))):
         display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
 
@@ -104,9 +106,9 @@ def _parts(config: DictConfig) -> dict[str, Any]:
 
 def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mapping[str, Any], out: Path) -> None:
     data = config.data
-    if _are_records(data):
+    if "shape" in data:
         raise SettingError(
-            "Dask does not read records. Leave out engine=dask, or fuse the records in batches with model=."
+            f"Dask does not read {data.shape}. Leave out engine=dask, or fuse them in batches with model=."
         )
     if data.path is None or data.gold is not None or any(config.train.values()) or data.scores != "probability":
         raise SettingError(
@@ -127,13 +129,12 @@ def _has_model(config: DictConfig) -> bool:
     return config.model is not None or config.prior is not None
 
 
-def _are_records(data: Mapping[str, Any]) -> bool:
-    return "schema" in data
-
-
-def _read_records(path: Paths, data: Mapping[str, Any]) -> Claims:
-    check_no_table_settings(data)
-    return read_records(path, **{key: data[key] for key in _READING_RECORDS})
+def _translated(path: Paths, data: Mapping[str, Any]) -> Claims:
+    if data["shape"] == "records":
+        check_no_table_settings(data, records.TABLE_SETTINGS, "records")
+        return read_records(path, **{key: data[key] for key in _READING_RECORDS})
+    check_no_table_settings(data, spans.TABLE_SETTINGS, "spans")
+    return read_spans(path, **{key: data[key] for key in _READING_SPANS})
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -147,12 +148,12 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
     return claims, gold.table
 
 
-def _show(result: Result, scores: Mapping[str, Any]) -> None:
-    display.show(result)
-    for note in result.notes:
-        display.show(f"Note: {note}")
-    print()
-    _show_first_rows(result.answers, "answers.csv")
+def _show(result: Result, scores: Mapping[str, Any], shape: str | None) -> None:
+    display.show_result(result, result.notes)
+    if shape == "spans":
+        _show_first_rows(result.spans, "spans.csv")
+    else:
+        _show_first_rows(result.answers, "answers.csv")
     if held_out := scores.get("cross_validation"):
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
@@ -160,6 +161,8 @@ def _show(result: Result, scores: Mapping[str, Any]) -> None:
         display.show_table([_comparison_row(row) for row in scores["comparison"]])
         print()
         display.show_other_scores(scores)
+        for match, rates in scores.get("spans", {}).items():
+            display.show_pairs(f"Spans by {match} match", rates.items())
         for slot, errors in scores.get("estimates", {}).items():
             display.show_pairs(f"Estimates of {slot}", errors.items())
         grouping = scores.get("grouping") or {}

@@ -127,8 +127,11 @@ def plain(node: Any) -> Any:
 
 def was_given(group: str) -> bool:
     """Whether the command line sets a config group or anything in it."""
-    keys = (override.split("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task)
-    return any(key.split(".")[0] == group for key in keys)
+    return any(key.split(".")[0] == group for key in given_keys())
+
+
+def given_keys() -> list[str]:
+    return [override.split("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
 
 
 def in_sweep() -> bool:

@@ -13,7 +13,7 @@ TEXT_KEYS = {
     *("data.path", "data.gold", "data.slots", "data.list_slots", "train.path", "train.gold", "weights.path"),
     *("data.hierarchy", "grouping.aliases", "constraints.facts.path", "constraints.rules.path"),
     *("constraints.hierarchy.path", "data.sources", "data.no_answer", "data.id", "data.schema"),
-    *("corrections", "prior", "costs"),
+    *("corrections", "prior", "costs", "data.key_field", "data.response_field", "data.noise"),
     *("model", "out", "key", "response", "slots", "list_slots", "key_field", "response_field", "noise"),
 }
 _COLUMN_KEY = re.compile(r"(?:data\.(?:gold_)?)?columns\.(\w+)")

@@ -1,6 +1,7 @@
 from sfvjax.constraints.facts import Facts as Facts
 from sfvjax.constraints.hierarchy import Hierarchy as Hierarchy
 from sfvjax.constraints.logic import Logic as Logic
+from sfvjax.constraints.overlap import NoOverlap as NoOverlap
 from sfvjax.constraints.protocol import Constraint as Constraint
 from sfvjax.constraints.protocol import NestingConstraint as NestingConstraint
 from sfvjax.constraints.protocol import SlotBounds as SlotBounds

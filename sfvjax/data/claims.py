@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from sfvjax.data.layout import TableLayout
+from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.notes import Note
 
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
@@ -20,7 +20,7 @@ class Translation(Protocol):
     def slots(self) -> frozenset[str]:
         """The names of its slots, including those that no source filled."""
 
-    def gold(self, source: Any) -> "Gold | None":
+    def gold(self, source: Any, columns: ColumnNames | None) -> "Gold | None":
         """Gold that has the same shape, or None if the source is a table."""
 
     def fitting(self, corrections: "Gold") -> "Gold":
@@ -61,8 +61,8 @@ class Claims:
     Attributes:
         rows: `source`, `entity`, `slot` and `value` as trimmed text, and `confidence` as a float, none of
             them null. Optional text columns: `sample`, `group`, `provenance`, and for KBP `document`,
-            `claim_id` and `line` (the run's own line). Records add the boolean `empty`, which marks a confidence
-            of 0 that stands for an empty field.
+            `claim_id` and `line` (the run's own line). Records and spans add the boolean `empty`, which marks a
+            confidence of 0 that stands for a source's silence. Spans also add their `start` and `end`.
         list_slots: Names of the list-valued slots. All others are single-valued.
         layout: The KBP layout that the runs came in, or None for a table.
         notes: What the reader assumed or set aside, a sentence each, for the run's summary.

@@ -11,7 +11,8 @@ from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError
 
 CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
-CLUSTER_COLUMNS = ("item", "cluster", "document", "score")
+SPAN_COLUMNS = ("source", "document", "start", "end", "label", "confidence", "tags", "position")
+CLUSTER_COLUMNS = ("item", "cluster", "document", "score", "source")
 _KEYS_KEPT = 1024  # The search for a header asks for the same few names many times.
 
 # For each of our columns, the user's name or dotted path. `value` may have several: a list, or a dict by slot.
@@ -67,7 +68,7 @@ class ClusterLayout:
 
 
 def column_mapping(
-    columns: ColumnNames | None, allowed: Sequence[str], several: str, config_key: str = "data.columns"
+    columns: ColumnNames | None, allowed: Sequence[str], several: str = "", config_key: str = "data.columns"
 ) -> dict[str, str]:
     """The user's name for some of our columns. If ours has `several`, each is keyed as in `value: its label`."""
     if columns is None:
@@ -76,7 +77,7 @@ def column_mapping(
     if not isinstance(columns, Mapping):
         raise SettingError(f"{argument} must map our names to yours, as in {example}, not {quoted(columns)}.")
     mapping: dict[str, str] = {}
-    for key, theirs in columns.items():
+    for key, theirs in ((key, theirs) for key, theirs in columns.items() if theirs is not None):
         ours = column_key(str(key))
         if ours not in allowed:
             raise SettingError(
@@ -84,14 +85,13 @@ def column_mapping(
                 f"and its values are your names, as in {example}."
             )
         if isinstance(theirs, str) or not isinstance(theirs, Iterable):
-            mapping |= {} if theirs is None else {ours: normal_name(theirs)}
+            mapping[ours] = normal_name(theirs)
         elif ours == several and theirs:
             labelled = theirs if isinstance(theirs, Mapping) else {name: name for name in theirs}
             mapping |= {f"{ours}: {normal_name(label)}": normal_name(name) for label, name in labelled.items()}
         else:
-            raise SettingError(
-                f"{argument} gives {theirs!r} for {ours!r}. Name a column; only {several!r} has several."
-            )
+            exception = f"; only {several!r} has several" if several else ""
+            raise SettingError(f"{argument} gives {theirs!r} for {ours!r}. Name a column{exception}.")
     keys = [column_key(name) for name in mapping.values()]
     if repeated := [name for name in mapping.values() if keys.count(column_key(name)) > 1]:
         raise SettingError(f"{argument} names {repeated[0]!r} twice. Give each column one meaning.")

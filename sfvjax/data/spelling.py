@@ -1,5 +1,6 @@
 """Differences between texts that are never meant, and those that may not be."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from typing import TypeVar
@@ -26,6 +27,11 @@ def normal_name(name: object) -> str:
     """
     text = str(name)
     return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(str.maketrans(_SPACES)))).strip()
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A key that sorts "doc2" before "doc10"."""
+    return re.sub("[0-9]+", lambda digits: f"{len(digits[0]):04}{digits[0]}", name), name
 
 
 def with_normal_keys(numbers: Mapping[str, T]) -> dict[str, T]:

@@ -61,6 +61,11 @@ class ClaimTable:
         """Whether each source that looked at a slot has a reply there, if only that it is empty."""
         return "empty" in self.rows.columns
 
+    @property
+    def is_of_spans(self) -> bool:
+        """Whether each entity is a document, each slot a label, and each candidate a span with its rows' offsets."""
+        return "start" in self.rows.columns
+
     @cached_property
     def is_empty(self) -> np.ndarray:
         """bool[claims]: those that only say that their source left the slot empty. Their confidence is 0."""

@@ -76,7 +76,7 @@ class Terms:
 class EvidenceModel(Protocol):
     """A function from claims to terms, with nothing left to fit. It has no `fit` method.
 
-    What it makes of a slot must depend only on that slot's claims, so that a slot gets the same answer alone, in a
+    What it makes of an entity must depend only on that entity's claims, so that it gets the same answer alone, in a
     batch and on a cluster.
 
     Attributes:

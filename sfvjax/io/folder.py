@@ -18,20 +18,24 @@ RUN_FILES = (
     *("ensemble.tsv", "filter.tsv", "metrics.json", "model.json", "config.yaml", "report.html", "held_out.csv"),
     *("source_value.csv", "best_subsets.csv"),
 )
-_SIGNS_OF_A_RUN = {"model.json", "values.parquet"}
+# Users have files with these names too, so only a run that writes them claims them.
+SPAN_FILES = ("spans.csv", "tags.jsonl")
+CLUSTER_FILES = ("clusters.jsonl", "clusters.csv", "clusters.conll", "items.csv")
+_SIGNS_OF_A_RUN = ({"model.json", "values.parquet"}, {"clusters.jsonl", "items.csv", "sources.csv"})
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _LOCK = ".sfvjax.lock"
 
 
-def check_out(out: Path, inputs: Collection[Path] = ()) -> None:
-    """Refuse a folder in which a run's files would replace an input, or anything but an earlier run's files."""
+def check_out(out: Path, inputs: Collection[Path] = (), files: Collection[str] = RUN_FILES) -> None:
+    """Refuse a folder in which a run's `files` would replace an input, or anything but an earlier run's files."""
     if not out.exists():
         return
     if not out.is_dir():
         raise SettingError(f"out={out} is a file. Name a folder.")
     with _reporting_failure(out), locked(out / _LOCK):
-        present = [name for name in RUN_FILES if (out / name).exists()]
+        present = [name for name in files if (out / name).exists()]
     check_not_inputs([out / name for name in present], inputs)
-    if present and not _SIGNS_OF_A_RUN.issubset(present):
+    if present and not any(signs.issubset(present) for signs in _SIGNS_OF_A_RUN):
         raise _would_replace(out / present[0], "is not from an earlier run")
 
 
@@ -66,6 +70,12 @@ def staged(out: Path, replaces: Iterable[str] = RUN_FILES) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     text = json.dumps(content, indent=1, ensure_ascii=False, default=lambda array: array.tolist())
     path.write_text(text + "\n", encoding="utf-8")
+
+
+def write_json_lines(path: Path, records: Iterable[Any]) -> None:
+    """Characters that some readers take for the end of a line are escaped."""
+    text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    path.write_text(text.translate(_LINE_ENDS), encoding="utf-8")
 
 
 def _became(new: Path, out: Path) -> bool:

@@ -6,6 +6,8 @@ from pathlib import Path
 from sfvjax.io.compressed import ZIP_MARK, plain_name
 from sfvjax.io.text import as_utf8, read_bytes
 
+CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
+
 _BYTES_SEEN = 1 << 16
 _BINARY = {"workbook": (ZIP_MARK, b"\xd0\xcf\x11\xe0"), "parquet": (b"PAR1\x15",)}
 _TEXT = {

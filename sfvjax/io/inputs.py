@@ -80,7 +80,7 @@ def read_gold(source: TableLike | Gold, columns: ColumnNames | None = None, orig
     """A KBP key, a gold table, or gold in the shape that the claims were translated from."""
     if isinstance(source, Gold):
         return source
-    if origin and origin.translation and (gold := origin.translation.gold(source)):
+    if origin and origin.translation and (gold := origin.translation.gold(source, columns)):
         return gold
     return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns, origin)
 

@@ -236,6 +236,14 @@ def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
     return replace(method, types=types, scales=scales), inputs
 
 
+def check_no_table_settings(settings: Mapping[str, Any], names: Sequence[str], shape: str) -> None:
+    """Refuse those of these settings that are given, since data of another shape would ignore them."""
+    for name in names:
+        given = settings.get(name)
+        if any(given.values()) if isinstance(given, Mapping) else given:
+            raise SettingError(f"{setting('data.' + name)} describes a table of claims, and not {shape}. Leave it out.")
+
+
 def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> tuple[Method, set[Path]]:
     """The model's method, or else the preset's, with the parts that are not None in place of its own.
 

@@ -4,14 +4,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from sfvjax._util.wording import setting
-from sfvjax.errors import SettingError
 from sfvjax.io.paths import Paths
-from sfvjax.pipeline.aggregation import aggregate
+from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings
 from sfvjax.pipeline.result import Result
 from sfvjax.records.translation import Keys, read_records
 
-_TABLE_SETTINGS = ("columns", "wide", "sources", "header", "list_slots")
+TABLE_SETTINGS = ("columns", "wide", "sources", "header", "list_slots")
 
 
 def aggregate_records(
@@ -47,14 +45,7 @@ def aggregate_records(
     >>> aggregate_records(replies).records()
     [{'id': 1, 'total': 12.5, 'tags': ['paid']}]
     """
-    check_no_table_settings(options)
+    check_no_table_settings(options, TABLE_SETTINGS, "records")
     read = partial(read_records, id=id, keys=keys, schema=schema, no_answer=no_answer, encoding=encoding)
     training = None if train_claims is None else read(train_claims)
     return aggregate(read(sources), preset=preset, train_claims=training, **options)
-
-
-def check_no_table_settings(settings: Mapping[str, Any]) -> None:
-    for name in _TABLE_SETTINGS:
-        given = settings.get(name)
-        if any(given.values()) if isinstance(given, Mapping) else given:
-            raise SettingError(f"{setting('data.' + name)} describes a table, and not records. Leave it out.")

@@ -18,7 +18,7 @@ from sfvjax.errors import SettingError
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.fusion.inference import Inference
-from sfvjax.io.folder import check_out, staged, write_json
+from sfvjax.io.folder import RUN_FILES, SPAN_FILES, check_out, staged, write_json, write_json_lines
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike, guard_formulas
 from sfvjax.io.text import recording_reads
@@ -26,6 +26,7 @@ from sfvjax.metrics.baselines import compare, with_measured_precision
 from sfvjax.metrics.evaluation import Metrics, by_name, measure
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import load_key, slot_frame
+from sfvjax.metrics.spans import span_scores
 from sfvjax.notes import Note
 from sfvjax.pipeline.model import FittedModel
 from sfvjax.records.assembly import Assembly
@@ -34,6 +35,7 @@ from sfvjax.report import files
 from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
+from sfvjax.spans.translation import SpanTranslation
 from sfvjax.types.gold import estimate_errors, true_spellings
 from sfvjax.types.scales import declared_tolerance
 
@@ -136,6 +138,21 @@ class Result:
             raise SettingError("These claims are a table, so there are no records. Use `answers`.")
         return translation.records(Assembly(self._table, self.values, self.answers, probabilities))
 
+    @cached_property
+    def spans(self) -> pl.DataFrame:
+        """For a result of `aggregate_spans`, a row for each span that a source marked, in the order of the text.
+
+        It has the `document`, `start`, `end`, `label`, `probability`, `accepted` and the number of `supporters`.
+        """
+        return self._of_spans().spans(self.values)
+
+    def tags(self) -> dict[str, list[str]]:
+        """For a result of `aggregate_spans`, each document's accepted spans as BIO tags. Nested ones are left out.
+
+        If the input has no tags, it does not say how long a document is, and these end with its last marked span.
+        """
+        return self._of_spans().tags(self.spans)
+
     def explain(self, entity: str, slot: str | None = None) -> str:
         """Who claimed what with what weight, what was merged, which constraints bound, and what was decided."""
         return explain(self.values.lazy(), self._fused.claims(), entity, slot)
@@ -151,7 +168,7 @@ class Result:
         """The values beside the gold, which is what a metric takes.
 
         Args:
-            gold: A gold table or a KBP key; or a Series, a dict or an array of values; or for records, records.
+            gold: A gold table or a KBP key; or a Series, a dict or an array of values; or records, spans or tags.
             slots: The slots to score, as for `score_slots`.
             columns: The gold table's names for our columns, as in `{"value": "answer"}`, where they differ from
                 the claims'.
@@ -216,7 +233,8 @@ class Result:
         with recording_reads() as files_read:
             evaluation = None if gold is None else self.evaluate(gold, slots=slots, columns=columns, **matching)
             answered = slot_frame(slots, layout) if layout and slots is not None else self._table.slots
-        check_out(out, self._files_read | files_read)
+        own_files = SPAN_FILES if self._span_translation else ()
+        check_out(out, self._files_read | files_read, (*RUN_FILES, *own_files))
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
         sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
@@ -224,13 +242,15 @@ class Result:
         tested = self._held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
 
         STAGES.info("Writing the results")
-        with staged(out, files.replaceable(out)) as folder:
+        with staged(out, files.replaceable(out, also=own_files)) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
             if tested is not None:
                 guard_formulas(tested.candidates).write_csv(folder / "held_out.csv")
             if self._record_translation:
-                files.write_records(folder, self.records())
+                write_json_lines(folder / "records.jsonl", self.records())
+            if self._span_translation:
+                files.write_spans(folder, self.spans, self.tags() if self._span_translation.is_tagged else None)
             files.write_sources_and_model(folder, sources, self.model)
             if layout:
                 files.write_kbp(folder, fused, answered)
@@ -250,8 +270,20 @@ class Result:
         translation = self._origin.translation
         return translation if isinstance(translation, RecordTranslation) else None
 
+    @property
+    def _span_translation(self) -> SpanTranslation | None:
+        translation = self._origin.translation
+        return translation if isinstance(translation, SpanTranslation) else None
+
+    def _of_spans(self) -> SpanTranslation:
+        if self._span_translation is None:
+            raise SettingError("These claims are not spans. Use `answers`, or fuse with `aggregate_spans`.")
+        return self._span_translation
+
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
         scores = {**measure(evaluation, by_name(metrics)), "comparison": compare(self._inference.claimed, evaluation)}
+        if self._span_translation:
+            scores["spans"] = span_scores(evaluation)
         if self.model.scales:
             scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
             scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)

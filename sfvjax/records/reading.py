@@ -1,18 +1,15 @@
 """Read each source's records, by their ids. A reply that is no record is set aside."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sfvjax._util.wording import listed, quoted, setting
-from sfvjax.data.spelling import normal_name
+from sfvjax._util.wording import quoted, setting
 from sfvjax.errors import InputError
-from sfvjax.io.compressed import plain_name
 from sfvjax.io.paths import expand, is_paths
-from sfvjax.io.tables.sources import source_names
+from sfvjax.io.tables.sources import by_source, stem
 from sfvjax.io.text import read_text
 from sfvjax.notes import Kind, add_note
 from sfvjax.records.content import DEEPEST_NESTING, Pairs, cleaned, text_of
@@ -41,7 +38,7 @@ class Reply(NamedTuple):
 
 def read_sources(sources: Any, id_field: str | None) -> dict[str, Records]:
     """The records of each source, in the order of their names."""
-    replies = {name: replies_of(given, quoted(name)) for name, given in sorted(_by_source(sources).items())}
+    replies = {name: replies_of(given, quoted(name)) for name, given in sorted(by_source(sources).items())}
     if id_field is None and len({len(own) for own in replies.values()}) > 1:
         counts = ", ".join(f"{quoted(name)} has {len(own):,}" for name, own in replies.items())
         raise InputError(
@@ -97,21 +94,6 @@ def by_id(replies: list[Reply], id_field: str | None) -> tuple[Records, list[str
     return records, faults
 
 
-def _by_source(sources: Any) -> dict[str, Any]:
-    if isinstance(sources, Mapping):
-        named = {normal_name(name): given for name, given in sources.items()}
-        if len(named) < len(sources) or "" in named:
-            raise InputError(f"The sources {listed(list(sources))} need names that are different and not empty.")
-        return named
-    if not is_paths(sources):
-        raise InputError("Give the records as a folder, as a list of files, or as a dict from each source to its own.")
-    names = source_names(sources)
-    files: dict[str, list[os.PathLike[str]]] = {}
-    for file in expand(sources):
-        files.setdefault(names.get(file) or _stem(file), []).append(file)
-    return files
-
-
 def _replies_in(file: Path, is_one_of_several: bool) -> list[Reply]:
     """A file is one array, one object, or a run of objects that each begin a line."""
     text = read_text(file).rstrip()
@@ -126,7 +108,7 @@ def _replies_in(file: Path, is_one_of_several: bool) -> list[Reply]:
         replies = [Reply(f"{file}, item {number}", item) for number, item in enumerate(first, 1)]
     else:
         replies = [Reply(str(file), first)]
-    return [replies[0]._replace(file_name=_stem(file))] if is_one_of_several and len(replies) == 1 else replies
+    return [replies[0]._replace(file_name=stem(file))] if is_one_of_several and len(replies) == 1 else replies
 
 
 def _line_by_line(file: Path, text: str) -> Iterator[Reply]:
@@ -159,7 +141,3 @@ def _record(reply: Reply, id_field: str | None) -> dict[str, Any]:
     if isinstance(record.get(id_field), dict | list) or not text_of(record.get(id_field)):
         raise ValueError(f"it has no text or number in {quoted(id_field)}")
     return record
-
-
-def _stem(file: Path) -> str:
-    return normal_name(plain_name(file).stem)

@@ -1,6 +1,5 @@
 """Records as claims, with the way back, and the way for their gold."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +11,8 @@ import polars as pl
 
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.claims import Claims, Gold, Origin
-from sfvjax.data.layout import as_tuple
-from sfvjax.data.spelling import normal_name
+from sfvjax.data.layout import ColumnNames, as_tuple
+from sfvjax.data.spelling import natural_order, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.formats import format_of
 from sfvjax.io.paths import expand, is_paths
@@ -66,7 +65,7 @@ class RecordTranslation:
             records.append(record)
         return records
 
-    def gold(self, source: Any) -> Gold | None:
+    def gold(self, source: Any, columns: ColumnNames | None) -> Gold | None:
         """True records as gold, or None for a table. They are aligned with the claims' items, which stay as they are.
 
         A true record covers all its slots, so a field or an item that it lacks is false.
@@ -181,17 +180,12 @@ def read_records(
 def _record_places(sources: Mapping[str, Records], id_field: str | None) -> tuple[list[Place], dict[str, Any]]:
     """A place for each record, in the natural order of the ids, and the ids."""
     places, ids = [], {}
-    for name in sorted({name for records in sources.values() for name in records}, key=_natural_order):
+    for name in sorted({name for records in sources.values() for name in records}, key=natural_order):
         versions = {source: records[name] for source, records in sources.items() if name in records}
         places.append(Place(name, {source: [_without(record, id_field)] for source, record in versions.items()}))
         if id_field is not None:
             ids[name] = Counter(record[id_field] for record in versions.values()).most_common(1)[0][0]
     return places, ids
-
-
-def _natural_order(name: str) -> tuple[str, str]:
-    """Puts "doc2" before "doc10"."""
-    return re.sub("[0-9]+", lambda digits: f"{len(digits[0]):04}{digits[0]}", name), name
 
 
 def _without(record: dict[str, Any], id_field: str | None) -> dict[str, Any]:

@@ -53,7 +53,7 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
     if tied := sum(row["reason"] == "tied" for row in rows):
         lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
-    if "empty" in slot_claims.columns:
+    if "empty" in slot_claims.columns and "start" not in slot_claims.columns:  # A span has its own silent sources.
         if silent := slot_claims.filter("empty")["source"].unique().sort().to_list():
             lines.append(f"Left empty by {listed(silent, MAX_CLAIMS)}.")
         slot_claims = slot_claims.filter(~pl.col("empty"))
@@ -66,6 +66,9 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
     if claims.is_empty():
         return [*lines, "  No source claimed it."]
+    silent = []
+    if "empty" in claims.columns:
+        silent, claims = claims.filter("empty")["source"].sort().to_list(), claims.filter(~pl.col("empty"))
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
     if row.get("estimate") is not None and row["low"] < row["high"]:
@@ -78,7 +81,8 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
         verb = "claimed" if claim["confidence"] else "denied"
         figures = f"confidence {claim['confidence']:.3g}, weight {claim['weight']:.3g}"
         lines.append(f"  {quoted(claim['source'])} {verb} {quoted(claim['value'])}: {figures}")
-    return lines + _more(len(claims) - MAX_CLAIMS, "  ", "lighter claims")
+    lines += _more(len(claims) - MAX_CLAIMS, "  ", "lighter claims")
+    return [*lines, f"  Not marked by {listed(silent, MAX_CLAIMS)}."] if silent else lines
 
 
 def _more(count: int, indent: str, what: str) -> list[str]:

@@ -1,10 +1,8 @@
 """The files of a run. A local run writes them all, and a Dask run those that can be made a partition at a time."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -12,14 +10,13 @@ from sfvjax._util.columns import categories
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io import kbp
-from sfvjax.io.folder import RUN_FILES
+from sfvjax.io.folder import RUN_FILES, write_json_lines
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.tables.sheets import SHEETS, SHOWN
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
 _CSV_BATCH = 2**14  # Rows. At the default, a large table takes half as long again.
-_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def write_tables(fused: Fused, values: Path, claims: Path) -> None:
@@ -54,9 +51,9 @@ def sheet_file(out: Path, name: str) -> str:
     return next(file for file in _sheet_files(name) if not (out / file).exists() or _is_untouched(out / file, name))
 
 
-def replaceable(out: Path) -> Iterator[str]:
+def replaceable(out: Path, also: Iterable[str] = ()) -> Iterator[str]:
     """The files of an earlier run that go when a new one is written. The sheets are looked at only then."""
-    yield from RUN_FILES
+    yield from (*RUN_FILES, *also)
     for name in SHEETS:
         present = takewhile(lambda file: (out / file).exists(), _sheet_files(name))
         yield from (file for file in present if _is_untouched(out / file, name))
@@ -82,10 +79,10 @@ def _is_untouched(path: Path, name: str) -> bool:
     return has_our_columns and not sheet[SHEETS[name]].count() and _as_sheet(sheet) == content
 
 
-def write_records(folder: Path, records: list[dict[str, Any]]) -> None:
-    """Characters that some readers take for the end of a line are escaped."""
-    text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
-    (folder / "records.jsonl").write_text(text.translate(_LINE_ENDS), encoding="utf-8")
+def write_spans(folder: Path, spans: pl.DataFrame, tags: Mapping[str, list[str]] | None) -> None:
+    guard_formulas(spans).write_csv(folder / "spans.csv")
+    if tags is not None:
+        write_json_lines(folder / "tags.jsonl", ({"document": name, "tags": own} for name, own in tags.items()))
 
 
 def write_kbp(folder: Path, fused: Fused, slots: pl.DataFrame) -> None:

@@ -141,6 +141,7 @@ def storable_parts(folder):
             "inverse": c.Inverse("kids", "mum", {"bo": "bo"}),
             "list_bound": "list_bound",
             "logic": c.Logic(["city -> home"], value="Lyon"),
+            "no_overlap": c.NoOverlap(nested=True),
             "order": c.Order("born", "died", strict=True),
             "rules": c.from_yaml(folder / "rules"),
             "symmetric": c.Symmetric("kids"),

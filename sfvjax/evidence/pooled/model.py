@@ -20,6 +20,7 @@ from sfvjax.evidence.pooled.memory import Memory
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.panel import Panel
 from sfvjax.evidence.pooled.priors import Priors
+from sfvjax.evidence.pooled.spans import ByBounds, are_comparable, labelled_by_bounds
 from sfvjax.evidence.pooled.stored import restored
 from sfvjax.evidence.pooled.weighed import Weighed
 from sfvjax.evidence.protocol import EvidenceModel, LabelledClaims, Terms, WeightedClaims
@@ -72,7 +73,11 @@ class Pooled:
     def fit(self, table: ClaimTable) -> "PooledModel":
         if self.fitted is not None and not self.refit:
             return self.restore()
-        estimates, notes = self._fitter(_enough_of(table)).fit()
+        is_comparable = True
+        if table.is_of_spans:
+            table = ByBounds.unweighted(table).table
+            is_comparable = self.refit or are_comparable(table)
+        estimates, notes = self._fitter(_enough_of(table), is_comparable=is_comparable).fit()
         for note in notes:
             add_note(note, note.kind)
         return self._with(estimates)
@@ -82,6 +87,7 @@ class Pooled:
             return model
         assert isinstance(model, PooledModel)
         assert isinstance(model.estimates, Estimates)
+        labelled = labelled_by_bounds(labelled) if labelled.table.is_of_spans else labelled
         label = labelled.context.labels(labelled.gold)
         (trained, notes), held_out = self._fitter(labelled.context, label).train(labelled, label)
         known = positions(model.estimates.sources, labelled.table.sources)
@@ -112,7 +118,8 @@ class Pooled:
         """A subclass may learn more from the labelled claims, given their held-out evidence."""
         return estimates
 
-    def _fitter(self, table: ClaimTable, label: np.ndarray | None = None) -> Fitter:
+    def _fitter(self, table: ClaimTable, label: np.ndarray | None = None, is_comparable: bool = True) -> Fitter:
+        """Unless the sources can be compared, they are taken to be alike, and so are the values."""
         earlier = self._earlier()
         if earlier is not None:
             table = table.among_sources(sorted({*table.sources, *earlier.sources}))
@@ -125,11 +132,12 @@ class Pooled:
             silence=self.silence,
             redundancy=self.redundancy,
             label_bias=self.label_bias and self.reliability,
+            with_classes=is_comparable,
         )
         memory = None if earlier is None else Memory(earlier, panel.sources, panel.classes)
         panel = panel if memory is None else memory.panel(panel, table)
         seen = Observations(panel, table, source_weight=np.ones(len(table.source)))
-        return Fitter(seen, self.priors, alike=not self.reliability, memory=memory)
+        return Fitter(seen, self.priors, alike=not (self.reliability and is_comparable), memory=memory)
 
     def _earlier(self) -> Estimates | None:
         if self.fitted is None:
@@ -183,6 +191,9 @@ class PooledModel:
 
     def __call__(self, claims: WeightedClaims) -> Terms:
         """Each slot is weighed by itself, so a large table goes in parts, unless a hierarchy needs it whole."""
+        if claims.table.is_of_spans:
+            by_bounds = ByBounds(claims.table, claims.weight)
+            return by_bounds.for_spans(self(by_bounds.weighted(claims)))
         if len(claims.nesting.child):
             return self._terms(claims)
         parts = claims.table.by_parts(

@@ -52,10 +52,12 @@ class Panel:
         silence: bool,
         redundancy: bool,
         label_bias: bool,
+        with_classes: bool = True,
     ) -> "Panel":
         confidences = Confidences.fit(table, priors.confidence_weight, ranked)
         amount = confidences.amounts(table)
-        classes = Classes.fit(table, amount * ~confidences.is_yes_or_no(table)[table.claim_slot])
+        may_be_class = ~confidences.is_yes_or_no(table)[table.claim_slot] & with_classes
+        classes = Classes.fit(table, amount * may_be_class)
         classes = classes if earlier_classes is None else earlier_classes.followed_by(classes)
         return cls(
             sources=table.sources.to_list(),

@@ -9,6 +9,7 @@ import polars as pl
 
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+from sfvjax.io.clusters.documents import Document
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +25,8 @@ class Clustering:
         index: The index of such a sequence, if it is a pandas Series.
         field: The field of each JSON record that held its clusters.
         rival_fields: Other fields that hold clusters, if `field` was only a guess.
-        tokens: How many each document has, if the side is CoNLL.
+        cells: If it came as a table, each `item` beside the columns that it was made of.
+        texts: Its documents, if the side is CoNLL-2012.
     """
 
     rows: pl.DataFrame
@@ -35,7 +37,8 @@ class Clustering:
     index: Any = None
     field: str | None = None
     rival_fields: Sequence[str] = ()
-    tokens: Mapping[str, int] | None = None
+    cells: pl.DataFrame | None = None
+    texts: Mapping[str, Document] | None = None
 
 
 class Memberships:

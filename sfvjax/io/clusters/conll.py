@@ -52,7 +52,7 @@ def _read_tokens(path: Path) -> tuple[list[Document], pl.DataFrame]:
             "Put it between '#begin document' and '#end document', or remove it."
         )
     tokens = _columns(tokens.with_columns(doc=begins["line"].search_sorted(tokens["line"]) - 1))
-    words, starts = tokens.select("line", "word"), [*tokens["line"].search_sorted(begins["line"]), len(tokens)]
+    words, starts = tokens.select("line", "word", "cell"), [*tokens["line"].search_sorted(begins["line"]), len(tokens)]
     documents = [
         Document(_name(header), path, line, words[starts[index] : starts[index + 1]])
         for index, (line, header) in enumerate(begins.select("line", "body").iter_rows())

@@ -11,7 +11,7 @@ from sfvjax.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Document:
-    """A document's name, where it begins, and the `line` and `word` of each of its tokens."""
+    """A document's name, where it begins, and the `line`, the `word` and in CoNLL-2012 the `cell` of each token."""
 
     name: str
     path: Path

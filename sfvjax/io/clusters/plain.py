@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from sfvjax.data.layout import ClusterLayout
 from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.clusters.clustering import Clustering, Memberships, is_collection, name_of
 from sfvjax.io.clusters.json import DOCUMENT_FIELD, read_clusters
-from sfvjax.io.formats import format_of
+from sfvjax.io.formats import CORPUS_FORMATS, format_of
 from sfvjax.io.json import each_value
 from sfvjax.io.tables.cells import as_text, cleaned, numbers
 from sfvjax.io.tables.columns import Columns
@@ -44,10 +45,24 @@ def read_clustering(source: Any, side: str, layout: ClusterLayout, in_tokens: bo
     return _from_sequence(source, name)
 
 
-def _columns(layout: ClusterLayout) -> Columns:
+def read_by_source(table: Any, layout: ClusterLayout) -> dict[str, Clustering]:
+    """The clusterings in a frame or in a list of one `Path`, if that is a table with a `source` column. Else none."""
+    if not is_frame(table) and (format_of(table[0]) in CORPUS_FORMATS or _holds_clusters(table[0], layout)):
+        return {}
+    whole = _from_tables(table, layout, also=("source",))
+    if "source" not in whole.rows.columns:
+        return {}
+    parts = whole.rows.partition_by("source", as_dict=True, include_key=False)
+    return {
+        str(name): replace(whole, rows=rows, documents=rows["document"].unique().to_list())
+        for (name,), rows in parts.items()
+    }
+
+
+def _columns(layout: ClusterLayout, also: tuple[str, ...] = ()) -> Columns:
     items = [name for name in layout.columns if name.startswith("item: ")] or ["item"]
     hint = f"Add it, or give your name for it, as in {setting('columns.item', 'id')}."
-    optional = ("document", "score")
+    optional = ("document", "score", *also)
     return Columns((*items, "cluster"), optional, ("score",), renamed=layout.columns, may_be_empty=True, hint=hint)
 
 
@@ -64,21 +79,24 @@ def _holds_clusters(path: Path, layout: ClusterLayout) -> bool:
     return not items or ("item" in layout.columns and isinstance(items[0], list))
 
 
-def _from_tables(source: Any, layout: ClusterLayout) -> Clustering:
-    tables = read_tables(source, _columns(layout))
+def _from_tables(source: Any, layout: ClusterLayout, also: tuple[str, ...] = ()) -> Clustering:
+    """`also` are further columns to keep."""
+    tables = read_tables(source, _columns(layout, also))
     document = pl.col("document") if have_column(tables, "document") else pl.lit("").alias("document")
-    is_scored, parts = have_column(tables, "score"), []
+    is_scored, parts, cells = have_column(tables, "score"), [], []
     for table in tables:
         items = [name for name in table.rows.columns if name.startswith("item")]
-        table.require_filled("document", *items, "cluster")
+        table.require_filled("document", *items, "cluster", *also)
         item = pl.format("[{}]", pl.concat_str(items, separator=", ")) if len(items) > 1 else pl.col(items[0])
-        rows = table.rows.with_columns(document, item=item).select("document", "item", "cluster")
+        rows = table.rows.with_columns(document, item=item)
+        cells.append(rows.select("^item.*$"))
+        rows = rows.select("document", "item", "cluster", *filter(table.has, also))
         parts.append(rows.with_columns(score=numbers(table, "score", "Write a number.")) if is_scored else rows)
         for name in () if table.has("document") else filter(DOCUMENT_FIELD.fullmatch, table.header):
-            message = f"{table.name} is scored as one document, unless you set {setting('columns.document', name)}."
+            message = f"{table.name} is taken as one document, unless you set {setting('columns.document', name)}."
             warnings.warn(SfvjaxWarning(message, kind=Kind.ASSUMED), stacklevel=2)
     rows = pl.concat(parts)
-    return Clustering(rows, rows["document"].unique().to_list(), is_labelled=True)
+    return Clustering(rows, rows["document"].unique().to_list(), is_labelled=True, cells=pl.concat(cells))
 
 
 def _from_sequence(source: Any, name: str) -> Clustering:

@@ -28,6 +28,7 @@ class Columns:
     Attributes:
         numeric: Those that are not turned into text.
         verbatim: Those whose Unicode is not normalised.
+        listed: Those that may hold lists. The first that a table has gives a row for each of its items.
         of_claims: Whether the table is one of claims, where an empty text cell says nothing.
         renamed: The user's name or path for some of ours, used where a table has it.
         fallback: Likewise, where a table has neither that nor our own name.
@@ -45,6 +46,7 @@ class Columns:
     optional: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     verbatim: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ("value",)
     of_claims: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)
     fallback: Mapping[str, str] = field(default_factory=dict)

@@ -128,7 +128,10 @@ def _tidy(table: Table, columns: Columns) -> Table:
     values = [field for name, field in fields.items() if name.startswith(("value", BY_SOURCE))]
     paths = frozenset(column_key(".".join([table.header[field.position], *field.steps])) for field in values)
     table = reshape.stacked(replace(table.without(empty), value_names=paths))
-    return _with_clean_cells(reshape.unnested(table, fields), columns) if pl.Object in table.rows.dtypes else table
+    if pl.Object not in table.rows.dtypes:
+        return table
+    listed_column = next(filter(table.has, columns.listed), "value")
+    return _with_clean_cells(reshape.unnested(table, fields, listed_column), columns)
 
 
 def _empty_rows(rows: pl.DataFrame) -> pl.Series:

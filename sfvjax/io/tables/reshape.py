@@ -53,16 +53,16 @@ def stacked(table: Table) -> Table:
     return others.with_columns(labels.gather(column), value=values.gather(column * len(table.rows) + row))
 
 
-def unnested(table: Table, fields: Mapping[str, Field]) -> Table:
-    """A table with a row for each item of a list of values. Lists of confidences, and paths with `*`, go in step."""
+def unnested(table: Table, fields: Mapping[str, Field], column: str) -> Table:
+    """A table with a row for each item of a list in one column. Confidences, and paths with `*`, go in step."""
     names = [cells.name for cells in table.rows if cells.dtype == pl.Object]
-    in_step = {"value", "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
+    in_step = {column, "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
     origins, rows = [], []
     for origin, cells in enumerate(zip(*(table.rows[name].to_list() for name in names), strict=True)):
-        for row in _items(table, origin, dict(zip(names, cells, strict=True)), in_step):
+        for row in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step):
             origins.append(origin)
             rows.append(row)
-    if len(rows) > len(table.rows):
+    if column == "value" and len(rows) > len(table.rows):
         remedy = f"If a slot can have several, name it in {setting('data.list_slots')}."
         table = table.noting(f"took each item of a list as a value. {remedy}", Kind.ASSUMED)
     table = table.taking(pl.Series(origins)).with_columns(*(from_python(n, [row[n] for row in rows]) for n in names))
@@ -73,8 +73,8 @@ def unnested(table: Table, fields: Mapping[str, Field]) -> Table:
     return table
 
 
-def _items(table: Table, origin: int, row: dict[str, Any], in_step: set[str]) -> Iterator[dict[str, Any]]:
-    if not isinstance(values := row.get("value"), _LISTS):
+def _items(table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str]) -> Iterator[dict[str, Any]]:
+    if not isinstance(values := row.get(column), _LISTS):
         yield row
         return
     lists = {name: cell for name, cell in row.items() if name in in_step and isinstance(cell, _LISTS)}
@@ -82,7 +82,7 @@ def _items(table: Table, origin: int, row: dict[str, Any], in_step: set[str]) ->
         if len(cell) != len(values):
             raise table.error(origin, name, f"{len(cell)} items stand beside {len(values)} values. Give one for each.")
     for index in range(len(values)):
-        yield from _items(table, origin, row | {name: cell[index] for name, cell in lists.items()}, in_step)
+        yield from _items(table, origin, row | {name: cell[index] for name, cell in lists.items()}, column, in_step)
     if not len(values):
         yield row | dict.fromkeys(lists)
 

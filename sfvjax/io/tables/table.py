@@ -25,7 +25,7 @@ class Table:
         path: The file, if there is one.
         delimited: Whether that is a CSV file or the like.
         sheet: The sheet, if it is a workbook.
-        numbered_rows: How many rows it had, if their positions are its entities.
+        numbered_rows: How many rows it had, if their positions are its entities; or how many such documents.
         value_names: The columns or paths that its values came from, in lower case.
         notes: What was assumed or set aside, each a sentence to follow the table's name.
     """

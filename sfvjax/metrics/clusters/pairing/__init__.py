@@ -8,15 +8,14 @@ from typing import Any
 from sfvjax._util.checks import check_choice
 from sfvjax.data.layout import ClusterLayout
 from sfvjax.errors import InputError, SettingError
+from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.plain import read_clustering
-from sfvjax.io.formats import format_of
+from sfvjax.io.formats import CORPUS_FORMATS, format_of
 from sfvjax.io.paths import expand
 from sfvjax.metrics.clusters.pairing import conll, conllu, plain, xml
 from sfvjax.metrics.clusters.pairing.pair import Pair, no_mentions
 
-__all__ = ["Pair", "read_pair"]
-
-_CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
+__all__ = ["Pair", "read_pair", "read_side", "restricted"]
 
 
 def read_pair(
@@ -62,9 +61,23 @@ def read_pair(
         pair = {"apf": xml.read_apf_pair, "weps": xml.read_weps_pair, "conll": conll.read_pair}[form](key, response)
         if pair.key.is_empty():
             raise no_mentions(key_name)
-    if layout.partial_key:
-        pair = replace(pair, response=pair.response.join(pair.key, on=["document", "item"], how="semi"))
-    return form, pair
+    return form, restricted(pair, layout)
+
+
+def restricted(pair: Pair, layout: ClusterLayout) -> Pair:
+    """With a partial key, the response is cut down to its items."""
+    if not layout.partial_key:
+        return pair
+    return replace(pair, response=pair.response.join(pair.key, on=["document", "item"], how="semi"))
+
+
+def read_side(source: Any, side: str, layout: ClusterLayout) -> Clustering:
+    """A "key" or a "response" of any format by itself, with items whose names hold in every file of that corpus."""
+    form, source = _detected(source)
+    if form == "plain":
+        return read_clustering(source, side, layout, in_tokens=True)
+    readers = {"conll": conll.as_clustering, "conllu": conllu.as_clustering, "apf": xml.apf_side, "weps": xml.weps_side}
+    return readers[form](source)
 
 
 def _names_files(source: Any) -> bool:
@@ -81,7 +94,7 @@ def _detected(source: Any) -> tuple[str, Any]:
     forms: dict[str, Path] = {}
     for file in files:
         form = format_of(file)
-        forms[form if form in _CORPUS_FORMATS else "plain"] = file
+        forms[form if form in CORPUS_FORMATS else "plain"] = file
     if len(forms) > 1:
         found = ", ".join(f"{file} is {form}" for form, file in forms.items())
         raise InputError(f"The files are in several formats: {found}. Name only one kind, as with a glob.")

@@ -30,8 +30,7 @@ def as_clustering(files: list[Path]) -> Clustering:
     """One side, whose items are spans as JSON writes them, such as "[3, 5]"."""
     documents, mentions = read_mentions(files)
     rows = without_repeats(mentions.with_columns(item=pl.format("[{}, {}]", "first", "last")), line_in(documents))
-    tokens = {name: len(document.tokens) for name, document in documents.items()}
-    return Clustering(rows.select(COLUMNS), list(documents), tokens=tokens)
+    return Clustering(rows.select(COLUMNS), list(documents), texts=documents)
 
 
 def aliases(name: str) -> list[str]:

@@ -9,6 +9,7 @@ import polars as pl
 import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 
 from sfvjax.errors import InputError
+from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.conllu import Mention, Node, Text, read_texts
 from sfvjax.io.clusters.documents import by_name
 from sfvjax.metrics.clusters.pairing.coreference import COLUMNS, check_same_text, line_in, without_repeats
@@ -58,6 +59,23 @@ def read_pair(key_files: list[Path], response_files: list[Path], match: str, zer
     # A mention with no partner gets an item of its own, even if the key has its words.
     relabelled = [partners.get(placed.id, len(items) + placed.item) for placed in theirs]
     return Pair(key, response.with_columns(item=pl.Series(relabelled, dtype=pl.Int64)))
+
+
+def as_clustering(files: list[Path]) -> Clustering:
+    """One side. A run of words is named by its first and last from 0, as in "[3, 5]", and any other mention by all."""
+    texts = [text for path in files for text in read_texts(path, path.stem if files[1:] else "document")]
+    rows, placed = _distinct(texts, {}, singletons=True)
+    names = pl.Series([_name(sorted(each.mention.words)) for each in placed], dtype=pl.String)
+    return Clustering(rows.with_columns(item=names), [text.name for text in texts])
+
+
+def _name(nodes: list[Node]) -> str:
+    """An empty node is named by the word before it, a point and its number, which is negative at a sentence's start."""
+    names = [
+        f"{words - 1}.{-number if is_first else number}" if number else words - 1 for words, is_first, number in nodes
+    ]
+    is_run = names == list(range(nodes[0][0] - 1, nodes[-1][0]))
+    return f"[{names[0]}, {names[-1]}]" if is_run else " ".join(map(str, names))
 
 
 def _read_sides(key_files: list[Path], response_files: list[Path]) -> tuple[list[Text], list[Text]]:

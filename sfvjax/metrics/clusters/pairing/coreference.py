@@ -83,7 +83,7 @@ def _first_difference(key: Document, response: Document, same_words: bool) -> st
 
     def place(document: Document) -> str:
         if index < len(document.tokens):
-            return "{}, line {} has {!r}".format(document.path, *document.tokens.row(index))
+            return "{}, line {} has {!r}".format(document.path, *document.tokens["line", "word"].row(index))
         return f"in {document.path} the document ends after line {document.tokens['line'].max() or document.line!s}"
 
     return f"The first difference is at token {index + 1}: {place(key)}, but {place(response)}."

@@ -1,7 +1,7 @@
 """A matched key and response, and the checks that they belong together."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -26,11 +26,13 @@ class Pair:
         score     optional, in a response: a float that is higher for a likelier membership.
 
     `response_field` is the field that held the clusters, if the response is JSON with a record for each document.
+    `response_documents` are the response's, in its order and under the key's names, unless both have a corpus's format.
     """
 
     key: pl.DataFrame
     response: pl.DataFrame
     response_field: str | None = None
+    response_documents: Sequence[str] = ()
 
 
 def warn(message: str, kind: Kind) -> None:

@@ -1,5 +1,6 @@
-"""Match two clusterings that name their documents and items in their own ways."""
+"""Match clusterings that name their documents and items in their own ways."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -23,7 +24,7 @@ _MEMBERSHIP = [*_ITEM, "cluster"]
 
 def paired(key: Clustering, response: Clustering, layout: ClusterLayout, overlapping: bool) -> Pair:
     """Unless clusters are `overlapping`, a span that is in two stays in one."""
-    if key.tokens and not response.documents:
+    if key.texts and not response.documents:
         raise InputError("The response is empty, where a CoNLL key needs its documents. Name the system's output.")
     key, response = _by_index(key, response)
     _check_order(key, response)
@@ -43,13 +44,48 @@ def paired(key: Clustering, response: Clustering, layout: ClusterLayout, overlap
         if _partition(ours) == _partition(theirs):
             raise InputError(f"The response's 'clusters' are a copy of the key. {remedy}")
         warn(f"The response's 'clusters' were scored. {remedy}", Kind.ASSUMED)
-    return Pair(ours, theirs, response.field)
+    return Pair(ours, theirs, response.field, response.documents)
+
+
+def aligned(sides: Mapping[str, Clustering], layout: ClusterLayout) -> dict[str, Clustering]:
+    """Several sources under the same names for documents and items, with one row for each membership."""
+    first = next(iter(sides.values()))
+    has_one_index = all(side.index is not None and side.index.equals(first.index) for side in sides.values())
+    if has_one_index or any(map(_has_only_positions, sides.values())):
+        _check_sizes({name: side.length for name, side in sides.items()}, "labels")
+    else:
+        sides = {name: replace(_indexed(side), length=None, index=None) for name, side in sides.items()}
+
+    texts = {name: text for side in sides.values() for name, text in (side.texts or {}).items()}
+    for document in texts:
+        own = {name: side.texts[document] for name, side in sides.items() if side.texts and document in side.texts}
+        _check_sizes({name: len(text.tokens) for name, text in own.items()}, f"tokens in {quoted(document)}")
+    if any(side.is_in_order and side.documents for side in sides.values()):
+        counts = {name: len(set(side.documents)) or None for name, side in sides.items()}
+        _check_sizes(counts, "documents, some with no names")
+    named = (side for side in sides.values() if not side.is_in_order and set(side.documents) - {""})
+    model = Clustering(first.rows, list(texts), texts=texts) if texts else next(named, replace(first, documents=[]))
+
+    sides = {name: _with_documents_of(side, model) if side.documents else side for name, side in sides.items()}
+    return {
+        name: replace(
+            side, rows=_with_each_span_once(_memberships(side, layout)).select(_MEMBERSHIP), is_labelled=False
+        )
+        for name, side in sides.items()
+    }
+
+
+def _check_sizes(sizes: Mapping[str, int | None], what: str) -> None:
+    example = {size: name for name, size in sizes.items() if size is not None}
+    if len(example) > 1:
+        counts = " and ".join(f"{quoted(name)} has {size:,}" for size, name in sorted(example.items())[:2])
+        raise InputError(f"The sources differ in their number of {what}: {counts}. Give each the same, in one order.")
 
 
 def _by_index(key: Clustering, response: Clustering) -> tuple[Clustering, Clustering]:
     """A pandas Series names its items by its index, unless the other side knows only positions."""
     both_indexed = key.index is not None and response.index is not None
-    only_positions = any(side.length is not None and side.index is None for side in (key, response))
+    only_positions = any(map(_has_only_positions, (key, response)))
     if only_positions or (both_indexed and key.index.equals(response.index)):
         if None not in (key.length, response.length) and key.length != response.length:
             raise InputError(
@@ -60,6 +96,10 @@ def _by_index(key: Clustering, response: Clustering) -> tuple[Clustering, Cluste
     if both_indexed and not (key.index.isin(response.index).all() or response.index.isin(key.index).all()):
         raise InputError("The two Series have different indexes. Index them alike, or give arrays in one order.")
     return _indexed(key), _indexed(response)
+
+
+def _has_only_positions(side: Clustering) -> bool:
+    return side.length is not None and side.index is None
 
 
 def _indexed(side: Clustering) -> Clustering:
@@ -86,7 +126,7 @@ def _check_order(key: Clustering, response: Clustering) -> None:
 
 def _with_documents_of(side: Clustering, other: Clustering) -> Clustering:
     """A side under the other's names, if that is CoNLL, or if this side names no documents."""
-    tokens = other.tokens or {}
+    tokens = {name: len(text.tokens) for name, text in (other.texts or {}).items()}
     names = {alias: name for name in tokens for alias in aliases(name) if alias not in tokens}
     if side.is_in_order and other.documents:
         names = dict(zip(side.documents, other.documents, strict=True))
@@ -115,7 +155,7 @@ def _memberships(side: Clustering, layout: ClusterLayout) -> pl.DataFrame:
 def _with_noise_alone(rows: pl.DataFrame, noise: tuple[object, ...]) -> pl.DataFrame:
     if not noise:
         if (rows["cluster"] == _USUAL_NOISE).sum() > 1:
-            warn(f"The label -1 is scored as a cluster. If it marks noise, set {setting('noise')} to -1.", Kind.ASSUMED)
+            warn(f"The label -1 is taken for a cluster. If it marks noise, set {setting('noise')} to -1.", Kind.ASSUMED)
         return rows
     is_noise = is_among(rows["cluster"], pl.Series([name_of(label) for label in noise]))
     return rows.with_columns(cluster=pl.when(is_noise).then(pl.format("noise: {} {}", *_ITEM)).otherwise("cluster"))
@@ -134,7 +174,7 @@ def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_each_span_once(rows: pl.DataFrame) -> pl.DataFrame:
     """In the order of CoNLL's opening brackets, so that a span stays in the same cluster in every format."""
-    if not _are_spans(rows) or not rows.select(_ITEM).is_duplicated().any():
+    if not are_spans(rows) or not rows.select(_ITEM).is_duplicated().any():
         return rows
     members = pl.col("item").sort().str.join().over("document", "cluster")
     ordered = rows.sort(_FIRST, -_LAST, members)
@@ -143,7 +183,7 @@ def _with_each_span_once(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -> None:
     """Spans may all be wrong, but other items should be the same on both sides."""
-    if response.is_empty() or (_are_spans(key) and _are_spans(response)):
+    if response.is_empty() or (are_spans(key) and are_spans(response)):
         return
     extra = response.join(key, on=_ITEM, how="anti")
     if len(extra) == len(response):
@@ -151,7 +191,7 @@ def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -
             f"The key and the response have no item in common: the key has {quoted(key['item'][0])}, and the "
             f"response {quoted(response['item'][0])}. Name the items in the same way on both sides."
         )
-    if _are_spans(key):
+    if are_spans(key):
         example = quoted(response.filter(_FIRST.is_null())["item"][0])
         warn(f"The key's items are spans, so those of the response such as {example} are wrong.", Kind.COVERAGE)
     names = [key["cluster"], response["cluster"], *([pl.concat([key["item"], extra["item"]])] if len(extra) else [])]
@@ -162,7 +202,7 @@ def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -
         warn(f"{lacking} If it labels only some items, set {setting('partial_key', True)}.", Kind.COVERAGE)
 
 
-def _are_spans(rows: pl.DataFrame) -> bool:
+def are_spans(rows: pl.DataFrame) -> bool:
     return rows["item"].str.starts_with("[").all() and rows["item"].str.contains(_SPAN).all()
 
 

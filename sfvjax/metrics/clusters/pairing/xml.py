@@ -7,6 +7,7 @@ import polars as pl
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.apf import Corpus, read_entities
+from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.weps import WepsFile, read_weps
 from sfvjax.metrics.clusters.pairing.pair import Pair, check_documents, no_mentions
 
@@ -18,6 +19,11 @@ def read_apf_pair(key_files: list[Path], response_files: list[Path]) -> Pair:
     key, response = read_entities(key_files), read_entities(response_files)
     check_documents(key.documents, response.documents)
     return Pair(_mentions(key), _mentions(response).filter(pl.col("document").is_in(key.documents)))
+
+
+def apf_side(files: list[Path]) -> Clustering:
+    corpus = read_entities(files)
+    return Clustering(_mentions(corpus), corpus.documents)
 
 
 def _mentions(corpus: Corpus) -> pl.DataFrame:
@@ -48,6 +54,13 @@ def read_weps_pair(key_files: list[Path], response_files: list[Path]) -> Pair:
     if counted.is_empty() and not response.is_empty():
         raise InputError("The response clusters none of the pages that the key assigns. Check its ranks.")
     return Pair(key, counted)
+
+
+def weps_side(paths: list[Path]) -> Clustering:
+    """A document is named, in lower case, by its file; or if that is the only one, by what it declares."""
+    files = [read_weps(path) for path in paths]
+    names = [_folded(file.stem if files[1:] else file.declared) for file in files]
+    return Clustering(_pages(files, names), names)
 
 
 def _folded(name: str) -> str:

@@ -143,5 +143,5 @@ def test_doubtful_names_get_a_warning(save):
         score_clusters(save("item,cluster\n1,a\n2,a\n", "key.csv"), save("item,cluster\n1,a\n2.0,a\n"))
     with pytest.warns(SfvjaxWarning, match="items are spans"):
         score_clusters(GOLD, [[[0, 1], [4, None]]])
-    with pytest.warns(SfvjaxWarning, match="scored as one document.*doc_id"):
+    with pytest.warns(SfvjaxWarning, match="taken as one document.*doc_id"):
         score_clusters([1], save("doc_id,item,cluster\nd,0,a\n"))

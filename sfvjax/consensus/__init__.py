@@ -1,0 +1,1 @@
+"""Several clusterings into one."""

@@ -1,0 +1,134 @@
+"""Several sources' clusterings of the same items, as one matrix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.segments import ranks
+from sfvjax._util.wording import counted, quoted, setting
+from sfvjax.consensus.profiles import AMBIGUOUS, MISSED, UNCOVERED
+from sfvjax.data.layout import ClusterLayout
+from sfvjax.data.spelling import natural_order
+from sfvjax.errors import InputError
+from sfvjax.io.clusters.clustering import Clustering
+from sfvjax.io.clusters.documents import Document
+from sfvjax.io.clusters.plain import read_by_source
+from sfvjax.io.paths import expand, is_paths
+from sfvjax.io.tables.frames import is_frame
+from sfvjax.io.tables.sources import by_source
+from sfvjax.metrics.clusters.pairing import read_side
+from sfvjax.metrics.clusters.pairing.plain import aligned, are_spans
+from sfvjax.notes import Kind, add_note
+
+ITEM = ["document", "item"]
+
+_NUMBERS = r"^\[?([0-9]{1,18})(?:(?:, |-)([0-9]{1,18}))?"  # Those that a position's or a span's name begins with.
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """What the sources say.
+
+    Attributes:
+        sides: By the source's name, in order. They are `aligned`.
+        is_across: Whether the ids of clusters hold across the documents.
+    """
+
+    sides: Mapping[str, Clustering]
+    is_across: bool
+
+    @classmethod
+    def read(cls, sources: Any, layout: ClusterLayout, is_across: bool) -> "Ensemble":
+        """`sources` is as for `aggregate_clusters`."""
+        sides = dict(sorted(_read_sides(sources, layout).items()))
+        if all(side.rows.is_empty() for side in sides.values()):
+            raise InputError("No source has an item in any cluster, so there is nothing to fuse. Add some.")
+        return cls(aligned(sides, layout), is_across)
+
+    @cached_property
+    def documents(self) -> list[str]:
+        return sorted({name for side in self.sides.values() for name in side.documents}, key=natural_order)
+
+    @cached_property
+    def items(self) -> pl.DataFrame:
+        """The `document` and the `item` of each that any source has, in the order of the text."""
+        items = pl.concat(side.rows.lazy().select(ITEM) for side in self.sides.values()).unique()
+        numbers = (pl.col("item").str.extract(_NUMBERS, group).cast(pl.Int64) for group in (1, 2))
+        return items.sort(self._document_number, *numbers, "item").collect(engine="streaming")
+
+    @cached_property
+    def length(self) -> int | None:
+        """That of the sequences of labels, if the items are positions in all the sources."""
+        lengths = {side.length for side in self.sides.values()}
+        return lengths.pop() if len(lengths) == 1 else None
+
+    @cached_property
+    def texts(self) -> dict[str, Document]:
+        """The documents that come in CoNLL-2012's format, each from the first source that has it."""
+        texts = {
+            name: text for side in reversed(list(self.sides.values())) for name, text in (side.texts or {}).items()
+        }
+        return {name: texts[name] for name in self.documents if name in texts}
+
+    @property
+    def are_spans(self) -> bool:
+        return are_spans(self.items)
+
+    def matrix(self) -> np.ndarray:
+        """int[items, sources], as in `Profiles`."""
+        matrix, places = np.empty((len(self.items), len(self.sides)), np.int32), self.items.with_row_index("place")
+        document = self.items.select(self._document_number.to_physical()).to_series().to_numpy()
+        for column, (name, side) in zip(matrix.T, self.sides.items(), strict=True):
+            is_covered = pl.Series(self.documents).is_in(side.documents).to_numpy()
+            column[:] = np.where(is_covered[document], MISSED, UNCOVERED)
+
+            rows = side.rows.join(places, on=ITEM).with_columns(scope=pl.lit("") if self.is_across else "document")
+            # Numbers settle the last ties, so they must not follow the order of the input.
+            identity = pl.col("cluster") if self.length else pl.min("place").over("scope", "cluster")
+            place = rows["place"].to_numpy()
+            column[place] = ranks(rows.select(identity).to_series()) if len(rows) else MISSED
+            if len(shared := np.flatnonzero(np.bincount(place) > 1)):
+                column[shared] = AMBIGUOUS
+                text = (
+                    f"{quoted(name)} has {counted(len(shared), 'item')} in several clusters, and no say on their links."
+                )
+                add_note(text, Kind.SET_ASIDE)
+        return matrix
+
+    def clustering(self, rows: pl.DataFrame) -> Clustering:
+        """Rows of `document`, `item` and `cluster`, as one more side that covers all the documents."""
+        sides = list(self.sides.values())
+        return Clustering(
+            rows,
+            self.documents,
+            is_in_order=all(side.is_in_order for side in sides),
+            length=self.length,
+            index=sides[0].index if self.length else None,
+            texts=self.texts if len(self.texts) == len(self.documents) else None,
+        )
+
+    @property
+    def _document_number(self) -> pl.Expr:
+        return pl.col("document").cast(pl.Enum(self.documents))
+
+
+def _read_sides(sources: Any, layout: ClusterLayout) -> dict[str, Clustering]:
+    """One table may hold all the sources, and the entries of a list are named by their positions."""
+    if isinstance(sources, list | tuple) and not is_paths(sources):
+        sources = dict(enumerate(sources))
+    files: list[Path] = expand(sources) if is_paths(sources) else []
+    if (is_frame(sources) or len(files) == 1) and (sides := read_by_source(files or sources, layout)):
+        return sides
+    return {name: _checked(read_side(given, "response", layout), name) for name, given in by_source(sources).items()}
+
+
+def _checked(side: Clustering, name: str) -> Clustering:
+    if side.rival_fields:
+        text = f"Of {quoted(name)}, the field 'clusters' was fused, which may be a copy of the gold."
+        add_note(f"{text} To fuse another, set {setting('data.response_field', side.rival_fields[0])}.", Kind.ASSUMED)
+    return replace(side, rival_fields=())

@@ -1,0 +1,60 @@
+"""Decide which items to keep, cluster them, and measure how firmly each belongs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sfvjax._util.segments import pair_ranks
+from sfvjax.consensus.profiles import MISSED, UNCOVERED, Profiles
+from sfvjax.consensus.search import best_clusters
+
+DROPPED = -1
+
+_DECIMALS = 9  # Shares that agree this far are equal.
+
+
+class Consensus(NamedTuple):
+    """Each array is [profiles].
+
+    Attributes:
+        support: Of the weight of the sources that cover its document, the share that has the item.
+        cluster: Its number, or `DROPPED`.
+        firmness: How like its cluster the sources' own are, from 0 to 1. NaN if it is dropped.
+    """
+
+    support: np.ndarray
+    cluster: np.ndarray
+    firmness: np.ndarray
+
+
+def vote(profiles: Profiles, weight: np.ndarray, singletons: bool) -> Consensus:
+    """Keep the items that half of the weight supports. Without `singletons`, drop those that then stand alone."""
+    support = _share((profiles.cluster > MISSED) @ weight, (profiles.cluster > UNCOVERED) @ weight)
+    cluster, firmness = np.full(len(support), DROPPED), np.full(len(support), np.nan)
+    is_kept = support >= 1 / 2
+    if is_kept.any():
+        kept = profiles.only(is_kept)
+        cluster[is_kept] = best_clusters(kept, weight)
+        firmness[is_kept] = _firmness(kept, cluster[is_kept], weight)
+    if not singletons:
+        is_alone = profiles.company(cluster - DROPPED) == 1
+        cluster[is_alone], firmness[is_alone] = DROPPED, np.nan
+    return Consensus(support, cluster, firmness)
+
+
+def _firmness(profiles: Profiles, cluster: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """The weighted mean, over the sources that place an item, of the Dice overlap between their cluster and ours.
+
+    Both clusters are cut down to the items that are kept and that the source places.
+    """
+    total = np.zeros(len(cluster))
+    for theirs, own_weight in zip(profiles.cluster.T, weight, strict=True):
+        if (is_placed := theirs >= 0).any():
+            placed, ours, theirs = profiles.only(is_placed), cluster[is_placed], theirs[is_placed]
+            in_both = placed.company(pair_ranks(ours, theirs))
+            total[is_placed] += own_weight * 2 * in_both / (placed.company(ours) + placed.company(theirs))
+    return _share(total, (profiles.cluster >= 0) @ weight)
+
+
+def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return (part / (whole + (whole == 0))).round(_DECIMALS)

@@ -1,0 +1,1 @@
+"""Spans and tags into claims, and back."""

@@ -1,0 +1,199 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from support import command, json_lines, kinds
+
+import sfvjax
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.notes import Kind
+
+WORDS = ["Ada", "King", "met", "her", "son", "him"]
+TRUE = [[[0, 1], [3, 3]], [[3, 4], [5, 5]]]
+CELLS = {"true": "(1 1) - (2|(1) 2) (2)", "wrong": "(7 7) (8) (7) - (7)"}
+
+
+def clusters(fused):
+    kept = fused.items.drop_nulls("cluster").group_by("cluster").agg("item")
+    return sorted(map(sorted, kept["item"].to_list()))
+
+
+def conll(cells, name="(news/1); part 002"):
+    lines = [
+        f"news/1\t2\t{k}\t{word}\t{cell}" for k, (word, cell) in enumerate(zip(WORDS, cells.split(), strict=False))
+    ]
+    return "\n".join([f"#begin document {name}", *lines[:3], "", *lines[3:], "", "#end document", ""])
+
+
+def conllu(*cells):
+    lines = [
+        f"{k}\t{word}\t_\t_\t_\t_\t_\t_\t_\tEntity={cell}" for k, word, cell in zip("123", WORDS, cells, strict=False)
+    ]
+    return "\n".join(["# newdoc id = d", *lines, ""])
+
+
+def test_half_of_the_weight_keeps_a_mention_and_links_it():
+    fused = sfvjax.aggregate_clusters({"a": [{"x", "y", "z"}], "b": [{"x"}, {"y"}]})
+    assert clusters(fused) == [["x", "y", "z"]]
+    assert fused.items["support"].to_list() == [1, 1, 0.5]
+    assert fused.items["firmness"].to_list() == pytest.approx([(1 + 2 / 3) / 2, (1 + 2 / 3) / 2, 1])
+    lighter = sfvjax.aggregate_clusters({"a": [{"x", "y", "z"}], "b": [{"x"}, {"y"}]}, weights={"a": 1, "b": 2})
+    assert clusters(lighter) == [["x"], ["y"]]
+    assert lighter.items.row(2) == ("", "z", None, pytest.approx(1 / 3), None)
+
+
+def test_a_missed_mention_abstains_on_its_links():
+    sources = {"a": [{"x", "y"}], "b": [{"x", "y"}], "c": [{"x"}, {"y"}], "d": [{"x"}], "e": [{"y"}]}
+    assert clusters(sfvjax.aggregate_clusters(sources, preset="paper")) == [["x", "y"]]
+
+
+def test_an_uncovered_document_abstains_and_an_empty_one_does_not(save):
+    first, second = ({"doc_key": name, "clusters": TRUE} for name in "de")
+    sources = {
+        "a": save(json_lines(first, second), "a.jsonl"),
+        **dict.fromkeys("bc", save(json_lines(first), "b.jsonl")),
+    }
+    fused = sfvjax.aggregate_clusters(sources)
+    assert fused.items["support"].to_list() == [1] * 8
+    rows = fused.score(sources["a"])["comparison"]
+    assert [(row["system"], row["documents"], row["conll"]) for row in rows[:3]] == [
+        ("sfvjax", 2, 1),
+        ("a", 2, 1),
+        ("b", 1, 1),
+    ]
+
+    save(json_lines(first, {**second, "clusters": []}), "b.jsonl")
+    assert sfvjax.aggregate_clusters(sources).items.drop_nulls("cluster")["document"].to_list() == ["d"] * 4
+
+
+def test_labels_of_any_kind_and_noise():
+    sources = {"a": np.array([4, 4, -1, -1, 9]), "b": ["x", "x", -1, -1, None], "c": pd.Series([1, 1, 2, 2, np.nan])}
+    assert sfvjax.aggregate_clusters(sources, noise=-1, preset="paper").labels.tolist() == [0, 0, 1, 2, -1]
+    by_name = {"a": pd.Series([1, 1, 2], list("xyz")), "b": pd.Series([5, 6, 6], list("zyx")), "c": {"x": 0, "y": 1}}
+    fused = sfvjax.aggregate_clusters(by_name)
+    assert clusters(fused) == [["x", "y"], ["z"]]
+    assert fused.score(by_name["b"])["bcub"]["f1"] == 1
+    with pytest.raises(SettingError, match="not positions"):
+        _ = fused.labels
+
+
+def test_conll_comes_back_as_conll_even_beside_json(save, tmp_path):
+    key = save(conll(CELLS["true"]), "key.conll")
+    save(conll(CELLS["wrong"]), "in/a.conll")
+    save(conll(CELLS["true"]), "in/b.conll")
+    in_subtokens = [[[first + 1, last + 1] for first, last in cluster] for cluster in TRUE]
+    record = {"doc_key": "news/1_2", "predicted_clusters": in_subtokens, "subtoken_map": [0, *range(6)]}
+    save(json_lines(record), "in/c.jsonl")
+    scores = sfvjax.aggregate_clusters(tmp_path / "in").write(tmp_path / "out", key)
+
+    assert (tmp_path / "out/clusters.conll").read_text() == conll("(0 0) - (1|(0) 1) (1)")
+    assert json.loads((tmp_path / "out/clusters.jsonl").read_text()) == {"doc_key": "news/1; part 2", "clusters": TRUE}
+    assert sfvjax.score_clusters(key, tmp_path / "out/clusters.jsonl")["conll"] == scores["conll"]
+    wrong = sfvjax.score_clusters(key, tmp_path / "in/a.conll")["conll"]["f1"]
+    assert [row["conll"] for row in scores["comparison"]] == [1, wrong, 1, 1]
+
+
+@pytest.mark.parametrize("cell", ["\t-", "\t"])
+def test_brackets_show_all_but_crossing_mentions_of_one_cluster(save, tmp_path, cell):
+    given = [[[0, 2], [0, 5], [2, 2], [2, 4], [3, 5]], [[1, 3], [0, 0]]]
+    sources = {"a": save(json_lines({"clusters": given}), "a.json"), "b": save(conll("- " * 6).replace("\t-", cell))}
+    with pytest.warns(SfvjaxWarning, match="lacks 1 mention"):
+        sfvjax.aggregate_clusters(sources, weights={"a": 2, "b": 1}).write(tmp_path / "out")
+    written = sfvjax.aggregate_clusters({"again": tmp_path / "out/clusters.conll"})
+    assert clusters(written) == [["[0, 0]", "[1, 3]"], ["[0, 2]", "[0, 5]", "[2, 2]", "[2, 4]"]]
+    assert (tmp_path / "out/clusters.conll").read_text().splitlines()[2] == "news/1\t2\t1\tKing\t(0"
+
+
+def test_a_table_comes_back_under_its_own_names(save, tmp_path):
+    people = [("Byron, Ada", "London"), ("King, Ada", "London"), ("=Bo", "Oslo")]
+    rows = [
+        (model, *person, group)
+        for model, groups in zip("abc", ("112", "556", "789"), strict=True)
+        for person, group in zip(people, groups, strict=True)
+    ]
+    path = save(pl.DataFrame(rows, ["model", "name", "city", "group"], orient="row").write_csv())
+    columns = {"source": "model", "item": ["name", "city"], "cluster": "group"}
+    sfvjax.aggregate_clusters(path, columns=columns).write(tmp_path / "out")
+    expected = 'name,city,group\n\'=Bo,Oslo,0\n"Byron, Ada",London,1\n"King, Ada",London,1\n'
+    assert (tmp_path / "out/clusters.csv").read_text() == expected
+
+
+def test_ids_may_hold_across_documents(tmp_path):
+    table = pl.DataFrame({"document": ["d", "e", "e"], "item": ["x", "x", "y"], "cluster": ["Q1", "Q1", "Q2"]})
+    sources = {"a": table, "b": table.with_columns(cluster=pl.col("cluster") + "b")}
+    assert sfvjax.aggregate_clusters(sources).items["cluster"].to_list() == [0, 1, 2]
+    sfvjax.aggregate_clusters(sources, level="cross").write(tmp_path)
+    assert sfvjax.score_clusters(table, tmp_path / "clusters.jsonl", level="cross")["muc"]["f1"] == 1
+
+
+def test_conllu_apf_and_weps(save):
+    cells = {"a": ("(e1", "e1)", "(e1)"), "b": ("(e5", "e5)", "(e5)"), "c": ("(e1)", "_", "(e2)")}
+    files = {name: save(conllu(*own), f"{name}.conllu") for name, own in cells.items()}
+    fused = sfvjax.aggregate_clusters(files)
+    assert (clusters(fused), fused.score(files["b"])["conll"]["f1"]) == ([["[0, 1]", "[2, 2]"]], 1)
+
+    mention = '<entity_mention TYPE="NAM"><head><charseq START="{0}" END="{0}">A</charseq></head></entity_mention>'
+    entity = f'<entity ID="e" TYPE="PER" CLASS="SPC">{mention.format(9)}{mention.format(12)}</entity>'
+    apf = save(f'<source_file><document DOCID="d">{entity}</document></source_file>', "a.apf.xml")
+    assert sfvjax.aggregate_clusters({"a": apf, "b": apf}).items["item", "cluster"].rows() == [("9-9", 0), ("12-12", 0)]
+
+    def weps(name, *entities):
+        pages = ("".join(f'<doc rank="{rank}"/>' for rank in ranks) for ranks in entities)
+        return save(f'<clustering name="Ada">{"".join(f"<entity>{own}</entity>" for own in pages)}</clustering>', name)
+
+    fused = sfvjax.aggregate_clusters({"a": weps("a.xml", "12", "23"), "b": weps("b.xml", "1", "23")})
+    assert (clusters(fused), kinds(fused)) == ([["1"], ["2", "3"]], {Kind.SET_ASIDE})
+    assert fused.score(weps("key.xml", "1", "23"))["bcub_f"]["value"] == 1
+
+
+def test_sources_that_leave_out_singletons_get_none():
+    sources = [[{(0, 0), (1, 1)}], [{(0, 0), (2, 2)}], [{(0, 0), (3, 3)}]]
+    assert clusters(sfvjax.aggregate_clusters(sources)) == []
+    assert clusters(sfvjax.aggregate_clusters(sources, singletons=True)) == [["[0, 0]"]]
+
+
+def test_degenerate_sources(save, tmp_path):
+    assert sfvjax.aggregate_clusters({"a": [3, 3, 1]}).labels.tolist() == [0, 0, 1]
+    assert sfvjax.aggregate_clusters([[1], [2], [3]]).labels.tolist() == [0]
+    apart = sfvjax.aggregate_clusters({"a": [{"x"}], "b": [{"y"}], "c": [{"z"}], "d": save("", "d.jsonl")})
+    assert (clusters(apart), kinds(apart)) == ([], {Kind.COVERAGE})
+    apart.write(tmp_path / "out")
+    assert (tmp_path / "out/clusters.jsonl").read_text() == '{"clusters": []}\n'
+
+
+def test_mistakes_are_named(save, tmp_path):
+    with pytest.raises(InputError, match="number of labels: 'b' has 2 and 'a' has 3"):
+        sfvjax.aggregate_clusters({"a": [1, 1, 2], "b": [1, 1]})
+    with pytest.raises(InputError, match="number of tokens"):
+        sfvjax.aggregate_clusters({"a": save(conll("(1) (1)"), "a.conll"), "b": save(conll("(1) - (1)"), "b.conll")})
+    with pytest.raises(InputError, match="number of documents"):
+        sfvjax.aggregate_clusters([save(json_lines(*[{"clusters": TRUE}] * n), f"{n}.jsonl") for n in (2, 3)])
+    with pytest.raises(InputError, match="nothing to fuse"):
+        sfvjax.aggregate_clusters({})
+    with pytest.raises(SettingError, match="no weight for 'b'"):
+        sfvjax.aggregate_clusters({"a": [1], "b": [1]}, weights={"a": 1})
+    save("mine", "own/clusters.csv")
+    with pytest.raises(SettingError, match="not from an earlier run"):
+        sfvjax.aggregate_clusters({"a": [1]}).write(tmp_path / "own")
+
+
+def test_the_command_line_shows_the_result_beside_every_source(save, tmp_path):
+    for name, cells in {"in/good": "true", "in/fine": "true", "in/poor": "wrong", "key": "true"}.items():
+        save(conll(CELLS[cells]), f"{name}.conll")
+    line = ["data=clusters", "data.path=in", "data.gold=key.conll", "out=o"]
+    for extra in ([], ["weights=uniform"]):  # The second run replaces the first.
+        done = command("run", *line, *extra, cwd=tmp_path)
+        assert "5 items from 3 sources: kept 4 in 2 clusters." in done.stdout, done.stderr
+    assert [row["system"] for row in json.loads((tmp_path / "o/metrics.json").read_text())["comparison"]] == [
+        *("sfvjax", "fine", "good", "poor")
+    ]
+    assert pl.read_csv(tmp_path / "o/sources.csv")["weight"].to_list() == pytest.approx([1 / 3] * 3)
+    assert "loss does not apply to clusterings" in command("run", *line, "loss=huber", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(("name", "least"), [("ecbplus", 0.775), ("aida-linkers", 0.93)])
+def test_real_ensembles(real_data, name, least):
+    folder = real_data / "ensembles" / name
+    assert sfvjax.aggregate_clusters(folder / "responses").score(folder / "key.jsonl")["conll"]["f1"] >= least
