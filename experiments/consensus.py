@@ -49,7 +49,7 @@ def few():
 
 
 def speed():
-    """Five sources each misplace 5% of the items, and split a fifth of the clusters. Cluster sizes follow Zipf's law."""
+    """Five sources each misplace 5% of the items, and split a fifth of the clusters. The sizes follow a power law."""
     rows = []
     for count in (100_000, 1_000_000):
         rng = np.random.default_rng(0)

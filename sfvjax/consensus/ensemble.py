@@ -13,7 +13,7 @@ from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, quoted, setting
 from sfvjax.consensus.profiles import AMBIGUOUS, MISSED, UNCOVERED
 from sfvjax.data.layout import ClusterLayout
-from sfvjax.data.spelling import natural_order
+from sfvjax.data.spelling import look_alikes, natural_order
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.documents import Document
@@ -48,7 +48,15 @@ class Ensemble:
         sides = dict(sorted(_read_sides(sources, layout).items()))
         if all(side.rows.is_empty() for side in sides.values()):
             raise InputError("No source has an item in any cluster, so there is nothing to fuse. Add some.")
-        return cls(aligned(sides, layout), is_across)
+        if len(sides) == 1:
+            remedy = f"If a table holds several, name their column in {setting('data.columns.source')}."
+            add_note(f"There is only one source, so nothing is fused. {remedy}", Kind.ASSUMED)
+        ensemble = cls(aligned(sides, layout), is_across)
+        names = {"source": list(sides), "document": ensemble.documents, "item": ensemble.items["item"].unique()}
+        for what, own in names.items():
+            if example := look_alikes(pl.Series(own, dtype=pl.String)):
+                add_note(f"The {what}s {example} are kept apart. If they are one, spell them alike.", Kind.ASSUMED)
+        return ensemble
 
     @cached_property
     def documents(self) -> list[str]:

@@ -22,6 +22,8 @@ from sfvjax.consensus.profiles import Profiles
 
 _LINK = 1 / 2 - 1e-6  # Just under a half, so that a tie links.
 _ROUNDING = 1e-10  # For each pair that a move affects, a smaller gain than this is none.
+_MOST_TARGETS = 2  # For one unit in one round. Otherwise the time would grow with the square of the sources.
+_MOST_SPOILT = 1 / 2  # The share of their gains that units may lose by joining a cluster together.
 _NOWHERE = -1  # The target of a move into a new cluster.
 
 
@@ -45,8 +47,7 @@ class _Table:
 
     @classmethod
     def of(cls, units: sp.csr_array, size: np.ndarray, cluster: np.ndarray) -> "_Table":
-        members = sp.csr_array((np.ones(len(cluster), np.int64), (cluster, np.arange(len(cluster)))))
-        return cls((members @ units).sorted_indices(), members @ size)
+        return cls(_summed(units, cluster).sorted_indices(), sums(size, cluster))
 
     def at(self, cluster: np.ndarray, column: np.ndarray) -> np.ndarray:
         """SciPy's own indexing may scan a whole row for each entry, and one cluster can be very large."""
@@ -67,15 +68,13 @@ class _Table:
         return self.counts.multiply(self.counts).sum(axis=0)
 
     @cached_property
-    def largest_holders(self) -> np.ndarray:
-        """int[2, columns]: the cluster that has most of each, and the one after that, or `_NOWHERE`."""
-        entries, holders = self.counts.tocsc().tocoo(), np.full((2, self.counts.shape[1]), _NOWHERE)
-        remaining = np.arange(entries.nnz)
-        for holder in holders:
-            largest = winners(entries.col[remaining], entries.data[remaining])
-            holder[entries.col[remaining[largest]]] = entries.row[remaining[largest]]
-            remaining = np.delete(remaining, largest)
-        return holders
+    def largest_holders(self) -> tuple[np.ndarray, np.ndarray]:
+        """Two int[2, columns]: the two clusters that have most of each, or `_NOWHERE`; and how much they have."""
+        entries, shape = self.counts.tocsc().tocoo(), (2, self.counts.shape[1])
+        holder, held = np.full(shape, _NOWHERE), np.zeros(shape, np.int64)
+        for place, entry in enumerate(_leaders(entries.col, entries.data, 2)):
+            holder[place, entries.col[entry]], held[place, entries.col[entry]] = entries.row[entry], entries.data[entry]
+        return holder, held
 
 
 def best_clusters(profiles: Profiles, weight: np.ndarray) -> np.ndarray:
@@ -128,16 +127,31 @@ class _Search:
             moves = moves._replace(unit=active[moves.unit])
             if len(moves.unit):
                 active = moves.unit
-                cluster, table = self._improved(_compatible(moves, cluster), units, size, cluster, table)
+                moves = self._unspoilt(_compatible(moves, cluster), units)
+                cluster, table = self._improved(moves, units, size, cluster, table)
             elif len(active) < len(everyone):
                 active = everyone
             else:
                 return cluster
 
+    def _unspoilt(self, moves: _Moves, units: sp.csr_array) -> _Moves:
+        """Units that join one cluster may repel each other. The worse half stays behind while that costs them much."""
+        is_kept, joining = np.ones(len(moves.unit), bool), np.flatnonzero(moves.target != _NOWHERE)
+        joining = joining[np.argsort(moves.target[joining], kind="stable")]
+        while len(joining):
+            target, arrivals = run_numbers(moves.target[joining]), units[moves.unit[joining]]
+            mutual = (self._with_itself(_summed(arrivals, target)) - sums(self._with_itself(arrivals), target)) / 2
+            count = np.bincount(target)
+            is_spoilt = ((count > 1) & (-mutual > _MOST_SPOILT * sums(moves.gain[joining], target)))[target]
+            is_worse = np.arange(len(target)) - starts(target)[target] >= count[target] // 2
+            is_kept[joining[is_spoilt & is_worse]] = False
+            joining = joining[is_spoilt & ~is_worse]
+        return moves.take(is_kept)
+
     def _improved(
         self, moves: _Moves, units: sp.csr_array, size: np.ndarray, cluster: np.ndarray, table: _Table
     ) -> tuple[np.ndarray, _Table]:
-        """Moves that are made together can spoil each other. Then the better half is tried, down to the best one."""
+        """If the moves together still gain nothing, the better half is tried, down to the best one."""
         while True:
             moved = _after(moves, cluster)
             new_table = _Table.of(units, size, moved)
@@ -147,29 +161,42 @@ class _Search:
 
     def _moves(self, units: sp.csr_array, size: np.ndarray, cluster: np.ndarray, table: _Table) -> _Moves:
         """Each unit's best move, if that gains: into a new cluster, or to one of its `_targets`."""
-        unit, target = self._targets(units, cluster, table)
+        unit, target = self._targets(units, size, cluster, table)
         affinity = self._affinity(units, unit, table, target)
         best = winners(unit, affinity)
         best = best[affinity[best] > 0]
 
         everyone, destination = np.arange(len(size)), np.full(len(size), _NOWHERE)
-        with_itself = units.multiply(units) @ self.coefficient
-        gain = with_itself - self._affinity(units, everyone, table, cluster)
+        gain = self._with_itself(units) - self._affinity(units, everyone, table, cluster)
         destination[unit[best]] = target[best]
         gain[unit[best]] += affinity[best]
 
         pairs = size * (table.size[cluster] + table.size[destination] * (destination != _NOWHERE))
         return _Moves(everyone, destination, gain).take(gain > _ROUNDING * pairs)
 
-    def _targets(self, units: sp.csr_array, cluster: np.ndarray, table: _Table) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a unit and another cluster: in each source, follow most of the unit to where most of that lies."""
+    def _targets(
+        self, units: sp.csr_array, size: np.ndarray, cluster: np.ndarray, table: _Table
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs of a unit and another cluster. Each source proposes where most of the unit's companions lie.
+
+        The proposals also give a lower bound on each pair's affinity, and only the best few by that are worked out.
+        """
         entries = units[:, : len(self.source)].tocoo()
         unit, column = entries.row.astype(np.int64), entries.col
         largest = winners(run_numbers(unit * len(self.source) + self.source[column]), entries.data)
-        unit, (first, second) = unit[largest], table.largest_holders[:, column[largest]]
-        target = np.where(first == cluster[unit], second, first)
-        pair = np.sort((unit * len(table.size) + target)[target != _NOWHERE])
-        return np.divmod(pair[starts(pair)], len(table.size))
+        unit, column, (holder, held) = unit[largest], column[largest], table.largest_holders
+        choice = (holder[0, column] == cluster[unit]).astype(int), column
+        linked = self.coefficient[column] * entries.data[largest] * held[choice]
+
+        is_proposed = holder[choice] != _NOWHERE
+        order, pair = sort_with_order((unit * len(table.size) + holder[choice])[is_proposed])
+        unit, target = np.divmod(pair[starts(pair)], len(table.size))
+        bound = sums(linked[is_proposed][order], run_numbers(pair)) - _LINK * size[unit] * table.size[target]
+        best = np.sort(np.concatenate(_leaders(unit, bound, _MOST_TARGETS)))
+        return unit[best], target[best]
+
+    def _with_itself(self, units: sp.csr_array) -> np.ndarray:
+        return units.multiply(units) @ self.coefficient
 
     def _affinity(self, units: sp.csr_array, unit: np.ndarray, table: _Table, target: np.ndarray) -> np.ndarray:
         """Of each `unit` with its `target` cluster. Only the unit's own columns are looked up."""
@@ -177,6 +204,21 @@ class _Search:
         column = units.indices[entry]
         products = units.data[entry] * table.at(target[pair], column)
         return sums(self.coefficient[column] * products, pair, len(unit))
+
+
+def _summed(units: sp.csr_array, cluster: np.ndarray) -> sp.csr_array:
+    shape = cluster.max(initial=-1) + 1, len(cluster)
+    return sp.csr_array((np.ones(len(cluster), np.int64), (cluster, np.arange(len(cluster)))), shape) @ units
+
+
+def _leaders(group: np.ndarray, score: np.ndarray, places: int) -> list[np.ndarray]:
+    """The indices of the best element of each run of a sorted `group`, then those of the second best, and so on."""
+    leaders, remaining = [], np.arange(len(group))
+    for _ in range(places):
+        best = winners(group[remaining], score[remaining])
+        leaders.append(remaining[best])
+        remaining = np.delete(remaining, best)
+    return leaders
 
 
 def _compatible(moves: _Moves, cluster: np.ndarray) -> _Moves:

@@ -36,6 +36,13 @@ def read_sources(given: Any, columns: Mapping[str, str]) -> pl.DataFrame:
         ]
     else:
         tables = with_sources(tables_of(given, columns, "The table"), source_names(given))
+    if not tables:
+        raise InputError("There are no sources. Add some.")
+    for ours, theirs in columns.items():  # Rather than go on without it.
+        if not any(table.has(ours) for table in tables):
+            raise missing_column(
+                tables[0].name, tables[0].header, theirs, f"Correct {setting('data.columns.' + ours)}."
+            )
     for note in notes_on(tables):
         add_note(note, note.kind)
     return checked_spans(tables)
@@ -85,6 +92,8 @@ def checked_spans(tables: list[Table]) -> pl.DataFrame:
 
 def _check_columns(table: Table) -> None:
     needed = ["document", "tags"] if table.has("tags") and not table.has("start") else ["document", "start", "end"]
+    if table.has("start") and (table.has("tags") or table.has("entity")):  # Either may hold the labels.
+        needed.append("label")
     for name in (name for name in needed if not table.has(name)):
         remedy = (
             "Spans need document, start and end, and tags need document and tags. Give your names for them, as in "

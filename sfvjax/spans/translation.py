@@ -75,6 +75,11 @@ class SpanTranslation:
         rows = checked_spans([table.with_columns(source=pl.lit("the gold")) for table in tables])
         self._check_lengths(rows)
         true = _as_claims(rows.drop_nulls("start")).select("entity", "slot", "value").unique()
+        if len(true) and self.slots.isdisjoint(true["slot"]):
+            raise InputError(
+                f"The gold has the labels {listed(sorted(set(true['slot'])))}, and the sources have "
+                f"{listed(sorted(self.slots))}. Name the gold's column of labels, and spell them alike."
+            )
         labels = pl.DataFrame({"slot": sorted({*self.slots, *true["slot"]})})
         covered = rows.select(entity="document").unique().join(labels, how="cross")
         return Gold(true.sort(true.columns), covered.sort(covered.columns), self._notes_on(covered))

@@ -157,6 +157,7 @@ def test_sources_that_leave_out_singletons_get_none():
 def test_degenerate_sources(save, tmp_path):
     assert sfvjax.aggregate_clusters({"a": [3, 3, 1]}).labels.tolist() == [0, 0, 1]
     assert sfvjax.aggregate_clusters([[1], [2], [3]]).labels.tolist() == [0]
+    assert "The items 'X' and 'x' are kept apart" in sfvjax.aggregate_clusters([[{"x", "y"}], [{"X", "y"}]]).notes[0]
     apart = sfvjax.aggregate_clusters({"a": [{"x"}], "b": [{"y"}], "c": [{"z"}], "d": save("", "d.jsonl")})
     assert (clusters(apart), kinds(apart)) == ([], {Kind.COVERAGE})
     apart.write(tmp_path / "out")

@@ -105,7 +105,7 @@ def test_a_model_of_format_4_still_gives_its_answers_and_serves_as_a_prior():
 
 PEOPLE = claims(
     *("a ann city Lyon .9", "b ann city France .6", "b ann home Lyon .3", "a ann born 1990 .8", "b ann died 1980 .7"),
-    *("a ann kids bo .9", "b ann kids cy .8", "a bo mum ann .4", "a cy kids ann .3"),
+    *("a ann kids bo .9", "b ann kids cy .8", "a bo mum ann .4", "a cy kids ann .3", "a cy PER 0-2 .6"),
 )
 
 

@@ -142,6 +142,10 @@ def test_misuse_is_refused(save):
     result = sfvjax.aggregate_spans(path)
     with pytest.raises(InputError, match="cannot be their gold"):
         result.score(path)
+    with pytest.raises(InputError, match="The gold has the labels 'span'"):
+        result.score(table("g d 0 4 PER").drop("source", "label"))
+    with pytest.raises(InputError, match="no 'score' column"):
+        sfvjax.aggregate_spans(path, columns={"confidence": "score"})
     with pytest.raises(SettingError, match="is an input of this run"):
         result.write(path.parent)
     with pytest.raises(SettingError, match="describes a table of claims"):

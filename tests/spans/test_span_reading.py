@@ -112,6 +112,7 @@ def test_a_span_does_not_run_on_into_the_next_document():
         ("source,document,start,end,label\na,d,,,", "No source marks any span"),
         ("source,document,start,end,confidence\na,d,1,3,7", "outside \\[0, 1\\]"),
         ("source,doc,start,end\na,d,1,3", "no 'document' column"),
+        ("source,document,start,end,entity\na,d,1,3,PER", "no 'label' column"),
         ("document,start,end\nd,1,3", "no 'source' column"),
         ("source,document,tags\na,d,O 1 2", "line 2, column 'tags': '1' is not a tag"),
         ("source,document,tags\na,d,O B-X\nb,d,B-X", "'b' has tags for 1 tokens, but 'a' reaches to 2"),
