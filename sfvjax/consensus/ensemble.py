@@ -52,10 +52,11 @@ class Ensemble:
             remedy = f"If a table holds several, name their column in {setting('data.columns.source')}."
             add_note(f"There is only one source, so nothing is fused. {remedy}", Kind.ASSUMED)
         ensemble = cls(aligned(sides, layout), is_across)
-        names = {"source": list(sides), "document": ensemble.documents, "item": ensemble.items["item"].unique()}
-        for what, own in names.items():
-            if example := look_alikes(pl.Series(own, dtype=pl.String)):
-                add_note(f"The {what}s {example} are kept apart. If they are one, spell them alike.", Kind.ASSUMED)
+        for names in (pl.Series("source", list(sides)), *ensemble.items):
+            if example := look_alikes(names.unique()):
+                add_note(
+                    f"The {names.name}s {example} are kept apart. If they are one, spell them alike.", Kind.ASSUMED
+                )
         return ensemble
 
     @cached_property
