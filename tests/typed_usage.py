@@ -15,6 +15,8 @@ assert_type(result.model.decision, decide.Threshold)
 assert_type(result.notes[0].kind, sfvjax.notes.Kind)
 assert_type(sfvjax.solve([1.0], [0], [0], loss=sfvjax.losses.Huber()), sfvjax.Solution)
 assert_type(sfvjax.__version__, str)
+assert_type(sfvjax.aggregate_spans("spans.csv").tags(), dict[str, list[str]])
+assert_type(sfvjax.aggregate_clusters(["a.conll", "b.conll"]), sfvjax.FusedClusters)
 misspelt = sfvjax.agregate  # type: ignore[attr-defined]
 wrong_kind = sfvjax.aggregate("claims.csv", decision=losses.Log())  # type: ignore[arg-type]
 
@@ -38,6 +40,7 @@ others: list[constraints.Constraint] = [
     constraints.Implies("a", "b"),
     constraints.Inverse("a", "b"),
     constraints.Linear([[1]], 1),
+    constraints.NoOverlap(),
     constraints.Order("a", "b"),
     constraints.Symmetric("a"),
 ]

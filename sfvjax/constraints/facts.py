@@ -9,12 +9,11 @@ import polars as pl
 from sfvjax._util.wording import setting
 from sfvjax.constraints.rows import from_terms
 from sfvjax.constraints.select import by_spelling
+from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.tables import TableLike, read_facts
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
-
-_SLOT = ["entity", "slot"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +37,13 @@ class Facts:
             raise SettingError(f"The facts constraint needs a table. Name it in {setting('constraints.facts.path')}.")
 
     def __call__(self, candidates: pl.DataFrame) -> Linear:
-        facts = read_facts(self.path).select(*_SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
-        matches = facts.join(by_spelling(candidates), on=[*_SLOT, "name"])
+        facts = read_facts(self.path).select(*SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
+        matches = facts.join(by_spelling(candidates), on=[*SLOT, "name"])
         # Where case tells two candidates apart, the fact is about the one that it spells.
         exact = pl.col("given") == pl.col("value")
-        matches = matches.filter(exact | ~exact.any().over(*_SLOT, "given"))
-        unclaimed = facts.filter("truth").join(matches.filter("truth"), on=_SLOT, how="anti")
-        rivals = candidates.filter("exclusive").join(unclaimed, on=_SLOT, how="semi")
+        matches = matches.filter(exact | ~exact.any().over(*SLOT, "given"))
+        unclaimed = facts.filter("truth").join(matches.filter("truth"), on=SLOT, how="anti")
+        rivals = candidates.filter("exclusive").join(unclaimed, on=SLOT, how="semi")
         if slots := rivals["slot_id"].n_unique():
             message = f"The known value is not among the candidates of {slots:,} slots, which accept nothing."
             warnings.warn(SfvjaxWarning(message, kind=Kind.UNCLAIMED, subject="facts"), stacklevel=2)

@@ -10,6 +10,7 @@ from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError
 
+SLOT = ["entity", "slot"]  # The columns that name a slot, in every table of claims, values or gold.
 CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
 SPAN_COLUMNS = ("source", "document", "start", "end", "label", "confidence", "tags", "position")
 CLUSTER_COLUMNS = ("item", "cluster", "document", "score", "source")

@@ -16,7 +16,7 @@ from sfvjax.data.claims import CORRECTOR, Gold
 from sfvjax.data.spelling import as_numbers
 
 T = TypeVar("T")
-_HASHES = 2**32
+HASHES = 2**32  # How many values `entity_hashes` can give.
 PART_CLAIMS = 2**17  # The arrays of so many claims stay in the processor's cache.
 
 
@@ -286,7 +286,7 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
 
 def lots(entities: pl.Series) -> np.ndarray:
     """A number for each name that is as good as drawn evenly from 0 to 1, and is the same in every run."""
-    return entity_hashes(entities) / _HASHES
+    return entity_hashes(entities) / HASHES
 
 
 def deal(entities: pl.Series, folds: int) -> list[pl.Series]:

@@ -10,9 +10,8 @@ import polars as pl
 
 from sfvjax.data.claims import Claims
 from sfvjax.data.layout import CLAIM_COLUMNS
-from sfvjax.data.table import entity_hashes
+from sfvjax.data.table import HASHES, entity_hashes
 
-HASHES = 2**32
 _ROW_GROUP = 16_384  # A partition's reader skips the row groups that lie outside its range.
 
 

@@ -16,6 +16,7 @@ from sfvjax._util.segments import sums
 from sfvjax._util.wording import counted, first_few, quoted, setting
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.claims import CORRECTOR, Claims, Gold
+from sfvjax.data.layout import SLOT
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError
@@ -23,13 +24,12 @@ from sfvjax.notes import Kind, Note
 from sfvjax.solver.linear import Linear
 
 CORRECTIONS_NAME = "corrections"  # Among the constraints.
-_SLOT = ["entity", "slot"]
 
 
 def with_correction_rows(claims: Claims, given: Gold) -> Claims:
     """The claims, with a row from `CORRECTOR` for each corrected value."""
-    singles = given.rows.filter(~pl.col("slot").is_in(sorted(claims.list_slots))).sort(*_SLOT, "value")
-    for (entity, slot), rivals in singles.filter(pl.struct(_SLOT).is_duplicated()).group_by(_SLOT, maintain_order=True):
+    singles = given.rows.filter(~pl.col("slot").is_in(sorted(claims.list_slots))).sort(*SLOT, "value")
+    for (entity, slot), rivals in singles.filter(pl.struct(SLOT).is_duplicated()).group_by(SLOT, maintain_order=True):
         raise InputError(
             f"The corrections give {' and '.join(map(quoted, rivals['value']))} for {quoted(entity)}, {quoted(slot)}, "
             f"which is single-valued. Keep one, or name the slot in {setting('data.list_slots')}. "
@@ -72,7 +72,7 @@ class Corrections:
     def is_settled(self) -> np.ndarray:
         """bool[candidates]: whether its slot is corrected."""
         is_corrected = np.zeros(len(self.table.slots), bool)
-        is_corrected[self.table.slots.with_row_index().join(self.slots, on=_SLOT, how="semi")["index"]] = True
+        is_corrected[self.table.slots.with_row_index().join(self.slots, on=SLOT, how="semi")["index"]] = True
         return is_corrected[self.table.slot]
 
     @cached_property
@@ -105,7 +105,7 @@ class Corrections:
         """The correction behind a row that `pinned` added."""
         table = self.table
         slot = int(table.slot[self.is_settled][row])
-        entity, name = table.slots.select(_SLOT).row(slot)
+        entity, name = table.slots.select(SLOT).row(slot)
         values = " and ".join(map(quoted, table.value.filter(self.is_given & (table.slot == slot))))
         return f"the correction of {quoted(entity)}, {quoted(name)} to {values or 'no answer'}"
 
@@ -115,17 +115,17 @@ class Corrections:
         is_true = self.is_given[self.is_claimed][claimed.row_candidate]
         # A correction does not judge citations, so those of a true value count as right.
         columns = [name for name in (others.rows.columns if others else ()) if name in claimed.rows.columns]
-        rows = claimed.rows.filter(is_true).select(columns or [*_SLOT, "value"]).cast({pl.Enum: pl.String})
-        covered = claimed.slots.select(_SLOT).join(self.slots, on=_SLOT, how="semi")
+        rows = claimed.rows.filter(is_true).select(columns or [*SLOT, "value"]).cast({pl.Enum: pl.String})
+        covered = claimed.slots.select(SLOT).join(self.slots, on=SLOT, how="semi")
         if others is None:
             return Gold(rows, covered) if len(covered) else None
-        rows = pl.concat([others.rows.join(self.slots, on=_SLOT, how="anti"), rows], how="diagonal")
-        labelled = claimed.slots.select(_SLOT).join(others.covered, on=others.covered.columns, how="semi")
+        rows = pl.concat([others.rows.join(self.slots, on=SLOT, how="anti"), rows], how="diagonal")
+        labelled = claimed.slots.select(SLOT).join(others.covered, on=others.covered.columns, how="semi")
         return Gold(rows, pl.concat([labelled, covered]).unique(maintain_order=True))
 
     def notes(self) -> Iterator[Note]:
         """A mistyped name, or one that a spreadsheet has changed, looks like a slot that no source answered."""
-        unclaimed = self.slots.join(self.claimed.slots, on=_SLOT, how="anti").sort(_SLOT)
+        unclaimed = self.slots.join(self.claimed.slots, on=SLOT, how="anti").sort(SLOT)
         if len(unclaimed):
             names = first_few([f"({quoted(entity)}, {quoted(slot)})" for entity, slot in unclaimed.iter_rows()])
             yield Note(

@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import sums, winners
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.metrics.slots.counts import judge, score, score_by
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT, Key
+from sfvjax.metrics.slots.key import Key
 
 COLUMNS = ("correct", "responses", "answers", "precision", "recall", "f1")
 _MAJORITY = 0.5

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.graphs import best_matching
+from sfvjax.data.layout import SLOT
 from sfvjax.data.spans import Spans, with_offsets
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT
 
 
 def span_scores(evaluation: Evaluation) -> dict[str, dict[str, Any]]:

@@ -10,9 +10,9 @@ import polars as pl
 from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
 from sfvjax.data.claims import Origin
+from sfvjax.data.layout import SLOT
 from sfvjax.metrics.slots.counts import judge, score_by
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT
 
 _STANDARD_ERRORS = 1.96  # To each side of a 95% interval.
 

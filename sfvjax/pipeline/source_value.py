@@ -13,13 +13,13 @@ from sfvjax._util.checks import check_numbers
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import listed, setting
 from sfvjax.data.claims import Claims
+from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import with_normal_keys
 from sfvjax.decide.bounds import Trials
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.inputs import read_gold, read_with_options
 from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.weights import read_by_source
-from sfvjax.metrics.slots.key import SLOT
 from sfvjax.metrics.worth import ByExpectation, ByGold, Estimate, Judge, Scorer
 from sfvjax.pipeline.aggregation import aggregate
 from sfvjax.pipeline.subsets import Subset, cost_of, frontier

@@ -11,7 +11,7 @@ import polars as pl
 
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.claims import Claims, Gold, Origin
-from sfvjax.data.layout import ColumnNames, as_tuple
+from sfvjax.data.layout import SLOT, ColumnNames, as_tuple
 from sfvjax.data.spelling import natural_order, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.formats import format_of
@@ -28,7 +28,6 @@ from sfvjax.records.schema import Schema
 Keys = Mapping[str, str | Sequence[str]]
 
 _GOLD = ""  # As a source's name, which no real one has.
-_SLOT = ["entity", "slot"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +83,12 @@ class RecordTranslation:
         lists = {inner.name: inner.is_list for path in self.root.walk() for inner in path.fields.values()}
         rows = claim_rows(lay_out(places, Schema(), replace(self.layout, lists=lists)), self.no_answer)
         entities = [entity for name in records.keys() & claimed.keys() for entity in claimed[name].entities()]
-        covered = pl.concat([rows.select(_SLOT), self.claimed.filter(pl.col("entity").is_in(entities))])
-        return Gold(rows.select(*_SLOT, "value"), covered.unique().sort(_SLOT))
+        covered = pl.concat([rows.select(SLOT), self.claimed.filter(pl.col("entity").is_in(entities))])
+        return Gold(rows.select(*SLOT, "value"), covered.unique().sort(SLOT))
 
     def fitting(self, corrections: Gold) -> Gold:
         fields = dict(_fields(self.root, owner=self.root))
-        for entity, slot in corrections.covered.sort(_SLOT).iter_rows():
+        for entity, slot in corrections.covered.sort(SLOT).iter_rows():
             if slot not in fields:
                 raise InputError(f"A correction names the field {quoted(slot)}. Choose among {listed(sorted(fields))}.")
             if entity not in fields[slot].entities:
@@ -166,7 +165,7 @@ def read_records(
     _check_keys(root, layout)
     _check_entities(root)
 
-    claimed = rows.select(_SLOT).unique()
+    claimed = rows.select(SLOT).unique()
     translation = RecordTranslation(root, ids, id_field, layout, tokens, encoding, claimed, frozenset(files))
     return Claims(
         rows,

@@ -7,15 +7,15 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import maxima, starts
+from sfvjax.data.layout import SLOT
 from sfvjax.decide.thresholds import NO_THRESHOLD
 from sfvjax.fusion.fused import Fused
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT
 
 MOST_SLOTS = 100
 MOST_CANDIDATES = 5
 MOST_SUPPORTERS = 4
-SORT_DECIMALS = 9  # Numbers are rounded before they are sorted, so that rounding error never changes the page.
+SORT_DECIMALS = 9  # Numbers are rounded before they are sorted, so that rounding error never changes an order.
 
 
 def margins(x: np.ndarray, slot: np.ndarray, is_list: np.ndarray, threshold: np.ndarray) -> np.ndarray:

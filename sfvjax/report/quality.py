@@ -9,11 +9,12 @@ import polars as pl
 
 from sfvjax._util.segments import evenly_spaced
 from sfvjax.data.claims import Origin
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.metrics.calibration import reliability
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
+from sfvjax.metrics.slots.key import Key, slot_frame
 from sfvjax.report.contested import SORT_DECIMALS
 from sfvjax.report.tradeoff import tradeoff
 

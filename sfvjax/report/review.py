@@ -8,16 +8,17 @@ from sfvjax._util.segments import maxima, members, sums
 from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.tables.sheets import CORRECTION, VERIFIED, joined
+from sfvjax.report.contested import SORT_DECIMALS
 
 REVIEWED_SLOTS = 100
 MOST_CHOICES, MOST_BACKERS = 8, 5  # In one cell. Accepted values are all in `answer`.
-_SORT_DECIMALS, _SHOWN_DECIMALS = 9, 3
+_SHOWN_DECIMALS = 3
 
 
 def queue(fused: Fused, slots: int) -> pl.DataFrame:
     """So many of the slots that are not corrected yet, from the most doubtful."""
     check_count("review.slots", slots)
-    doubt, open_slots = doubts(fused).round(_SORT_DECIMALS), _open_slots(fused)
+    doubt, open_slots = doubts(fused).round(SORT_DECIMALS), _open_slots(fused)
     return _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
 
 
@@ -56,7 +57,7 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
     ids = members(table.slot, slots)
     values = fused.values[ids].with_columns(id=ids, slot_id=table.slot[ids])
     values = values.join(_backers(fused, ids), on="id", how="left")
-    values = values.sort("accepted", pl.col("probability").round(_SORT_DECIMALS), -pl.col("id"), descending=True)
+    values = values.sort("accepted", pl.col("probability").round(SORT_DECIMALS), -pl.col("id"), descending=True)
     backers = _first_few(pl.col("backers"), MOST_BACKERS, ", ").fill_null("nobody")
     choice = pl.format("{} ({}: {})", "value", pl.col("probability").round(2).abs(), backers)
     cells = values.group_by("slot_id").agg(answer=pl.col("value").filter("accepted"), choices=choice)
@@ -76,7 +77,7 @@ def _backers(fused: Fused, candidates: np.ndarray) -> pl.DataFrame:
     table = fused.table
     claims = members(table.candidate, candidates)
     claims = claims[table.confidence[claims] > 0]
-    claims = claims[np.argsort(-fused.inference.weighing.contribution[claims].round(_SORT_DECIMALS), kind="stable")]
+    claims = claims[np.argsort(-fused.inference.weighing.contribution[claims].round(SORT_DECIMALS), kind="stable")]
     backers = pl.DataFrame({"id": table.candidate[claims], "backers": table.sources.gather(table.source[claims])})
     return backers.group_by("id").agg("backers")
 

@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from sfvjax.data.claims import Gold
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.types.protocol import READING_COLUMNS, ValueType
-from sfvjax.types.readings import SLOT, read_values
+from sfvjax.types.readings import read_values
 from sfvjax.types.scales import Scale, are_near, with_tolerances
 
 

@@ -8,11 +8,11 @@ import polars as pl
 from sfvjax._util.parts import name_of
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.claims import Claims
+from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, add_note
 from sfvjax.types.protocol import READING_COLUMNS, ValueType
 
-SLOT = ("entity", "slot")
 _EXAMPLES = 3
 
 

@@ -10,11 +10,11 @@ from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.claims import CORRECTOR, Claims
+from sfvjax.data.layout import SLOT
 from sfvjax.notes import Kind, add_note
 from sfvjax.types.location import Measurements
 from sfvjax.types.numbers import read_tolerance
 from sfvjax.types.protocol import ValueType
-from sfvjax.types.readings import SLOT
 from sfvjax.types.tolerance import TOLERANCE_IN_NOISES, estimate_tolerance
 
 _SLACK = 1 + 1e-9  # So that 0.4 is within 0.1 of 0.3, in spite of binary fractions.

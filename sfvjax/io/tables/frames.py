@@ -10,14 +10,13 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
+from sfvjax.data.layout import SLOT
 from sfvjax.errors import InputError
 from sfvjax.io.tables.cells import from_python
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.json import read_dicts
 from sfvjax.io.tables.table import IN_MEMORY, Table
 from sfvjax.io.text import read_bytes
-
-_SLOT = ["entity", "slot"]
 
 
 @runtime_checkable
@@ -55,8 +54,8 @@ def read_in_memory(source: Any, columns: Columns) -> Table:
         source = [{"entity": entity, "value": value} for entity, value in source.items()]
     if isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
         return read_dicts(source, columns, IN_MEMORY)
-    if is_pandas(source, "Series") and source.index.nlevels <= len(_SLOT):
-        source = source.rename_axis(_SLOT[: source.index.nlevels]).to_frame("value")
+    if is_pandas(source, "Series") and source.index.nlevels <= len(SLOT):
+        source = source.rename_axis(SLOT[: source.index.nlevels]).to_frame("value")
     if is_pandas(source):
         return _read_pandas(source, columns)
     if is_frame(source):

@@ -6,7 +6,7 @@ import polars as pl
 
 from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
 from sfvjax.data.claims import Gold, Origin
-from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_key, column_mapping
+from sfvjax.data.layout import CLAIM_COLUMNS, SLOT, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
 from sfvjax.io.tables.columns import Columns
@@ -15,8 +15,6 @@ from sfvjax.io.tables.sheets import CORRECTION, SHOWN, VERIFIED, filled_rows
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind
-
-_SLOT = ["entity", "slot"]
 
 
 def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
@@ -43,9 +41,9 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, origin: Ori
     """Read corrections, which may be none, from tables like those of gold and from filled-in review sheets."""
     tables = _read_labels(source, columns, origin, CORRECTION)
     corrections = _gold(tables)
-    answered = corrections.rows.select(pl.struct(_SLOT)).to_series().implode()
+    answered = corrections.rows.select(pl.struct(SLOT)).to_series().implode()
     for table in tables:
-        contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(_SLOT).is_in(answered)).to_series()
+        contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(SLOT).is_in(answered)).to_series()
         table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
     return corrections
 
@@ -59,10 +57,10 @@ def _read_labels(source: TableLike, columns: ColumnNames | None, origin: Origin,
 
 
 def _gold(tables: list[Table]) -> Gold:
-    rows = pl.concat([table.rows.select(*_SLOT, "value") for table in tables])
+    rows = pl.concat([table.rows.select(*SLOT, "value") for table in tables])
     return Gold(
         rows=rows.drop_nulls("value").unique(maintain_order=True),
-        covered=rows.select(_SLOT).unique(maintain_order=True),
+        covered=rows.select(SLOT).unique(maintain_order=True),
         notes=notes_on(tables),
     )
 

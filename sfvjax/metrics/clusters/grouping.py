@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax.data.layout import SLOT
 from sfvjax.metrics.clusters.pairing import Pair
 from sfvjax.metrics.clusters.tasks import as_partitions
 from sfvjax.metrics.slots.evaluation import Evaluation
-from sfvjax.metrics.slots.key import SLOT
 
 
 def grouping(evaluation: Evaluation) -> dict[str, Any]:

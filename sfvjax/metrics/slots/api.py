@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax.data.layout import SLOT
 from sfvjax.errors import InputError
 from sfvjax.io import tables
 from sfvjax.io.formats import format_of
@@ -18,7 +19,7 @@ from sfvjax.io.tables.claims import slot_names
 from sfvjax.io.text import using_encoding
 from sfvjax.metrics.slots.counts import score
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
-from sfvjax.metrics.slots.key import SLOT, Key, describe, load_key
+from sfvjax.metrics.slots.key import Key, describe, load_key
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,11 @@ import polars as pl
 
 from sfvjax._util.checks import check_choice
 from sfvjax._util.wording import counted
+from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import likeness
 from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.kbp import provenance
-from sfvjax.metrics.slots.key import SLOT, Key, slot_frame
+from sfvjax.metrics.slots.key import Key, slot_frame
 from sfvjax.notes import Kind
 
 KINDS = ("single", "list")

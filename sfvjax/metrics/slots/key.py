@@ -8,7 +8,7 @@ import polars as pl
 
 from sfvjax._util.checks import check_flag
 from sfvjax.data.claims import Gold, Origin
-from sfvjax.data.layout import ColumnNames
+from sfvjax.data.layout import SLOT, ColumnNames
 from sfvjax.data.spelling import as_numbers, normal_texts
 from sfvjax.errors import InputError
 from sfvjax.io.inputs import holds_kbp, read_gold
@@ -20,8 +20,6 @@ from sfvjax.io.paths import Paths, is_paths
 from sfvjax.io.tables.claims import slot_names
 from sfvjax.metrics.slots import nist
 from sfvjax.notes import Note
-
-SLOT = ["entity", "slot"]
 
 
 @dataclass(frozen=True)
