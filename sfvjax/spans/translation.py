@@ -85,9 +85,9 @@ class SpanTranslation:
         return Gold(true.sort(true.columns), covered.sort(covered.columns), self._notes_on(covered))
 
     def fitting(self, corrections: Gold) -> Gold:
-        for document in set(corrections.covered["entity"]) - self.extents.keys():
+        for document in sorted(set(corrections.covered["entity"]) - self.extents.keys()):
             raise InputError(f"A correction names {quoted(document)}, which no source read. Name it as `spans` does.")
-        for label in set(corrections.covered["slot"]) - self.slots:
+        for label in sorted(set(corrections.covered["slot"]) - self.slots):
             raise InputError(
                 f"A correction names the label {quoted(label)}. Choose among {listed(sorted(self.slots))}."
             )
