@@ -76,4 +76,4 @@ def _is_too_deep(text: str) -> bool:
     if text.count("[") + text.count("{") <= DEEPEST_NESTING:
         return False
     without_strings = np.frombuffer(_STRING.sub("", text).encode(), np.uint8)
-    return _STEPS[without_strings].cumsum().max(initial=0) > DEEPEST_NESTING
+    return int(_STEPS[without_strings].cumsum().max(initial=0)) > DEEPEST_NESTING

@@ -155,7 +155,7 @@ def _enough_of(table: ClaimTable) -> ClaimTable:
     """A sample of the entities, if even the rarest source and the rarest slot type have claims to spare."""
     if len(table.source) <= _ENOUGH_CLAIMS:
         return table
-    rarest = min(np.bincount(table.source).min(), np.bincount(table.type[table.claim_slot]).min())
+    rarest = min(int(np.bincount(codes).min()) for codes in (table.source, table.type[table.claim_slot]))
     share = max(_ENOUGH_CLAIMS / len(table.source), _ENOUGH_OF_EACH / max(rarest, 1))
     if share >= 1:
         return table
