@@ -91,8 +91,8 @@ class Diagnosis:
         if overruled.sum() < max(_LEAST_OVERRULED, _MANY_OVERRULED * len(overruled)):
             return []
         text = (
-            f"In {overruled.mean():.0%} of the single-valued slots, the most probable value is not the one that most "
-            "sources give. That rests on the estimates of the sources, so check a few of those slots."
+            f"In {overruled.mean():.0%} of the choices of one answer, the most probable is not the one that most "
+            "sources give. That rests on the estimates of the sources, so check a few of those answers."
         )
         return [Note(text, Kind.OVERRULED)]
 
