@@ -8,6 +8,7 @@ import polars as pl
 from sfvjax._util.graphs import best_matching
 from sfvjax.data.layout import SLOT
 from sfvjax.data.spans import Spans, with_offsets
+from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.metrics.slots.evaluation import Evaluation
 
 
@@ -24,7 +25,7 @@ def span_scores(evaluation: Evaluation) -> dict[str, dict[str, Any]]:
     overlapping = best_matching(ours[is_pair], theirs[is_pair], np.ones(is_pair.sum()))
 
     def rates(correct: int) -> dict[str, float | None]:
-        shares = {"precision": len(accepted), "recall": len(true), "f1": len(both) / 2}
-        return {name: correct / count if count else None for name, count in shares.items()}
+        counts = pl.select(correct=correct, responses=len(accepted), answers=len(true))
+        return counts.select(rate_columns()).row(0, named=True)
 
     return {"exact": rates(int(accepted["correct"].sum())), "overlap": rates(int(overlapping.sum()))}

@@ -48,9 +48,9 @@ def score(key: Key, responses: pl.DataFrame, *, slots: pl.DataFrame | None = Non
     )
 
     def total(rows: pl.DataFrame) -> dict[str, Any]:
-        return rows.select(pl.col(_COUNTS).sum()).with_columns(_rates()).row(0, named=True)
+        return rows.select(pl.col(_COUNTS).sum()).with_columns(rate_columns()).row(0, named=True)
 
-    rates = by_slot.select(_COUNTS).with_columns(_rates()).to_dicts()
+    rates = by_slot.select(_COUNTS).with_columns(rate_columns()).to_dicts()
     return {
         **total(by_slot),
         **{kind: total(by_slot.filter(kind=kind)) for kind in KINDS},
@@ -100,7 +100,7 @@ def score_by(
         .join(totals, on="group", how="left", nulls_equal=True)
         .with_columns(pl.col("correct", "responses").fill_null(0))
         .with_columns(answers=pl.lit(scored["answers"].sum(), pl.Int64))
-        .with_columns(_rates())
+        .with_columns(rate_columns())
         .sort("group")
         .rename({"group": by})
     )
@@ -223,7 +223,8 @@ def _first_of_single_slots(marked: pl.DataFrame) -> pl.DataFrame:
     return marked.filter(~surplus)
 
 
-def _rates() -> list[pl.Expr]:
+def rate_columns() -> list[pl.Expr]:
+    """Precision, recall and F1, from the columns `correct`, `responses` and `answers`. Null where undefined."""
     correct, responses, answers = map(pl.col, _COUNTS)
     return [
         pl.when(responses > 0).then(correct / responses).alias("precision"),
