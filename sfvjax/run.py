@@ -8,9 +8,15 @@ from sfvjax.cli.launch import launch
 
 
 def main(config: DictConfig) -> dict[str, Any]:
-    from sfvjax.cli import consensus, fuse  # They import Polars and SciPy, which --help does not need.
+    # A job is imported only to be run: --help needs neither Polars nor SciPy, and neither job needs the other.
+    if config.data.get("shape") == "clusters":
+        from sfvjax.cli.consensus import fuse_clusters
 
-    return consensus.fuse_clusters(config) if config.data.get("shape") == "clusters" else fuse.fuse(config)
+        return fuse_clusters(config)
+
+    from sfvjax.cli.fuse import fuse
+
+    return fuse(config)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ class FusedClusters:
             write_json(folder / "metrics.json", scores)
         return scores
 
-    @property
+    @cached_property
     def _clustering(self) -> Clustering:
         rows = self.items.drop_nulls("cluster").select("document", "item", pl.col("cluster").cast(pl.String))
         return self._ensemble.clustering(rows)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
@@ -28,6 +29,8 @@ from sfvjax.spans.tags import tags_of
 _LEAST_CONFIRMED = 0.4
 _PRIOR_CONFIRMATIONS = 20  # So a few spans cannot show that the sources are not exhaustive.
 _SPAN = ["document", "start", "end", "label"]
+
+_Pairs = tuple[np.ndarray, np.ndarray]  # Of rows, as from `Spans.overlapping`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,13 +139,14 @@ def read_spans(
         if marks.is_empty():
             raise InputError("No source marks any span, so there is nothing to fuse. Add some.")
         readers = _readers(rows, marks)
-        exhaustive = _are_exhaustive(marks, readers) if exhaustive is None else exhaustive
+        overlaps = Spans.of(marks, "document").overlapping()
+        exhaustive = _are_exhaustive(marks, overlaps, readers) if exhaustive is None else exhaustive
 
     passed_over = [marks.select("source", *_SPAN).clear()]
     if exhaustive:
         passed_over.append(marks.select(_SPAN).unique().join(readers, on=["document", "label"]))
     if not nested:
-        passed_over.append(_within_marks(marks))
+        passed_over.append(_within_marks(marks, overlaps))
     silent = pl.concat(passed_over, how="diagonal").unique().join(marks, on=["source", *_SPAN], how="anti")
     silent = silent.with_columns(confidence=0.0, empty=True)
     claims = _as_claims(pl.concat([marks.with_columns(empty=False), silent], how="diagonal"))
@@ -172,23 +176,23 @@ def _readers(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
     return rows.select("source", "document").unique().join(given, on="source")
 
 
-def _within_marks(marks: pl.DataFrame) -> pl.DataFrame:
+def _within_marks(marks: pl.DataFrame, overlaps: _Pairs) -> pl.DataFrame:
     """Each `source` with the shorter spans that lie within its own. Even a specialist has seen those as mere parts."""
-    _, start, end = spans = Spans.of(marks, "document")
-    inner, outer = spans.overlapping()
-    is_part = (
-        (start[outer] <= start[inner]) & (end[inner] <= end[outer]) & ((end - start)[inner] < (end - start)[outer])
-    )
+    inner, outer = overlaps
+    start, end = marks["start", "end"].to_numpy().T
+    length = end - start
+    is_within = (start[outer] <= start[inner]) & (end[inner] <= end[outer])
+    is_part = is_within & (length[inner] < length[outer])
     return marks[inner[is_part]].select(*_SPAN, source=marks["source"][outer[is_part]])
 
 
-def _are_exhaustive(marks: pl.DataFrame, readers: pl.DataFrame) -> bool:
+def _are_exhaustive(marks: pl.DataFrame, overlaps: _Pairs, readers: pl.DataFrame) -> bool:
     """Whether a span is often overlapped by one from another source that could have marked it."""
     readers = readers.join(marks, on="source", how="semi")
-    mark, other = Spans.of(marks, "document").overlapping()
-    overlaps = marks[mark].select("document", "label", mark=mark, source=marks["source"][other], own="source")
-    overlaps = overlaps.filter(pl.col("source") != pl.col("own")).unique(["mark", "source"])
-    confirmed = len(overlaps.join(readers, on=readers.columns, how="semi"))
+    mark, other = overlaps
+    confirmations = marks[mark].select("document", "label", mark=mark, source=marks["source"][other], own="source")
+    confirmations = confirmations.filter(pl.col("source") != pl.col("own")).unique(["mark", "source"])
+    confirmed = len(confirmations.join(readers, on=readers.columns, how="semi"))
     chances = len(marks.join(readers, on=["document", "label"])) - len(marks)
     if confirmed + _PRIOR_CONFIRMATIONS >= _LEAST_CONFIRMED * (chances + _PRIOR_CONFIRMATIONS):
         return True
