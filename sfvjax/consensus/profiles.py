@@ -9,7 +9,7 @@ from sfvjax._util.segments import pair_ranks, ranks, sums
 # In place of a cluster's number: the source did not cover the document, left the item out, or put it in several.
 UNCOVERED, MISSED, AMBIGUOUS = -3, -2, -1
 
-_REFINEMENTS = 3
+_REFINEMENTS = 3  # Each is a pass over all the profiles, and the colours only settle ties.
 _MULTIPLIER, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # Of Fibonacci hashing.
 
 

@@ -177,23 +177,39 @@ class _Search:
     def _targets(
         self, units: sp.csr_array, size: np.ndarray, cluster: np.ndarray, table: _Table
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Pairs of a unit and another cluster. Each source proposes where most of the unit's companions lie.
+        """Pairs of a unit and another cluster: the best few of the `_proposals`, by a lower bound on their affinity.
 
-        The proposals also give a lower bound on each pair's affinity, and only the best few by that are worked out.
+        The bound has only the links that the proposals stand for, and takes every source to vote on every pair.
         """
-        entries = units[:, : len(self.source)].tocoo()
-        unit, column = entries.row.astype(np.int64), entries.col
-        largest = winners(run_numbers(unit * len(self.source) + self.source[column]), entries.data)
-        unit, column, (holder, held) = unit[largest], column[largest], table.largest_holders
-        choice = (holder[0, column] == cluster[unit]).astype(int), column
-        linked = self.coefficient[column] * entries.data[largest] * held[choice]
+        unit, target, linked = self._proposals(units, cluster, table)
+        clusters = len(table.size)
+        order, pair = sort_with_order(unit * clusters + target)
+        linked = sums(linked[order], run_numbers(pair))
+        unit, target = np.divmod(pair[starts(pair)], clusters)
 
-        is_proposed = holder[choice] != _NOWHERE
-        order, pair = sort_with_order((unit * len(table.size) + holder[choice])[is_proposed])
-        unit, target = np.divmod(pair[starts(pair)], len(table.size))
-        bound = sums(linked[is_proposed][order], run_numbers(pair)) - _LINK * size[unit] * table.size[target]
+        bound = linked - _LINK * size[unit] * table.size[target]
         best = np.sort(np.concatenate(_leaders(unit, bound, _MOST_TARGETS)))
         return unit[best], target[best]
+
+    def _proposals(
+        self, units: sp.csr_array, cluster: np.ndarray, table: _Table
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each source proposes, for each unit, the other cluster where most of the unit's companions lie.
+
+        The arrays are the unit, that cluster, and the source's weight times the pairs of those companions and the unit.
+        """
+        entries = units[:, : len(self.source)].tocoo()
+        unit = entries.row.astype(np.int64)
+        unit_and_source = run_numbers(unit * len(self.source) + self.source[entries.col])
+        largest = winners(unit_and_source, entries.data)  # The source's cluster that has most of the unit.
+        unit, column, count = unit[largest], entries.col[largest], entries.data[largest]
+
+        holder, held = table.largest_holders
+        place = np.where(holder[0, column] == cluster[unit], 1, 0)  # The second, if the unit is in the first already.
+        target = holder[place, column]
+        linked = self.coefficient[column] * count * held[place, column]
+        exists = target != _NOWHERE
+        return unit[exists], target[exists], linked[exists]
 
     def _with_itself(self, units: sp.csr_array) -> np.ndarray:
         return units.multiply(units) @ self.coefficient

@@ -26,8 +26,8 @@ from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.notes import Kind, add_note
 
-_FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4
-_LEAST_SHARED = 1 / 3
+_FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4  # The last factor of the support, above.
+_LEAST_SHARED = 1 / 3  # Of the questions, those that two sources answer. See `are_comparable`.
 _NO_SPAN = ""  # As an answer. No label has this name.
 _SLOT = "label"
 _DECIMALS = 12  # The digits beyond these depend on the order of a sum.

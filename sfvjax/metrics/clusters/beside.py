@@ -15,6 +15,7 @@ from sfvjax.metrics.clusters.pairing.plain import paired
 from sfvjax.metrics.clusters.tasks import as_overlapping, as_partitions
 
 _FOR_PARTITIONS, _FOR_OVERLAPS = ("mentions", "muc", "bcub", "ceafe", "conll"), ("purity_f", "bcub_f")
+_ALPHA = 1 / 2  # Precision and recall count alike, as in the other F1s.
 
 
 def beside_sources(
@@ -46,7 +47,7 @@ def beside_sources(
     def scores_of(pair: Pair) -> dict[str, Any]:
         if pair.key.is_empty():
             return {}
-        return (as_overlapping(pair, 1 / 2) if is_overlapping else as_partitions(pair, is_across, singletons)).scores
+        return (as_overlapping(pair, _ALPHA) if is_overlapping else as_partitions(pair, is_across, singletons)).scores
 
     scores, comparison = [scores_of(pair) for pair in pairs], []
     metrics, figure = (_FOR_OVERLAPS, "value") if is_overlapping else (_FOR_PARTITIONS, "f1")
