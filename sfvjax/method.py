@@ -18,8 +18,6 @@ from sfvjax.weights import Fixed, Weighting
 
 __all__ = ["Method", "Model", "preset"]
 
-PARTS = ("grouping", "evidence", "weights", "loss", "constraints", "decision")
-
 
 @dataclass(frozen=True)
 class Method:
@@ -61,7 +59,7 @@ def preset(name: str) -> Method:
     ExpectedF(beta=1.0, distinct=True)
     """
     options = catalogue.preset_options(name)
-    return Method(**resolved({group: options[group] for group in PARTS}))
+    return Method(**resolved({group: options[group] for group in catalogue.PARTS}))
 
 
 def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:

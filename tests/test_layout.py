@@ -9,7 +9,7 @@ from support import ROOT
 
 import sfvjax
 from sfvjax._util import catalogue
-from sfvjax.method import PARTS
+from sfvjax._util.catalogue import PARTS
 
 # A stage may import only those before it.
 STAGES = [

@@ -9,12 +9,12 @@ from support import accepted, claims, gold, probabilities, quartic
 
 import sfvjax
 from sfvjax._util import catalogue
+from sfvjax._util.catalogue import PARTS
 from sfvjax.decide import Threshold, Top
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Pooled, Terms
 from sfvjax.grouping import Exact
 from sfvjax.losses import Huber, Quadratic
-from sfvjax.method import PARTS
 from sfvjax.weights import InverseRank, Uniform
 
 TABLE = claims("a e s x .9", "b e s x .2", "c e s x .1", "c e s X .8")

@@ -5,7 +5,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from sfvjax.errors import SettingError
 _PACKAGE = Path(__file__).resolve().parent.parent
 # A wheel has the folder inside the package, and a checkout has it beside the package.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+PARTS = ("grouping", "evidence", "weights", "loss", "constraints", "decision")  # The groups that make up a method.
 
 
 def names(group: str) -> list[str]:
@@ -41,6 +42,14 @@ def part(group: str, name: str) -> Any:
     if needed := [parameter.name for parameter in parameters if parameter.default is parameter.empty]:
         raise SettingError(f"{name!r} needs settings. Give {option['_target_']}({', '.join(needed)}) in its place.")
     return target()
+
+
+def default_preset(groups: Collection[str]) -> str:
+    """The preset of a run that names none, and gives parts of these groups.
+
+    The loss and the weights act on the claims' confidences, which only the paper's method hands to the solver.
+    """
+    return "paper" if "loss" in groups or "weights" in groups else "auto"
 
 
 def preset_options(name: str) -> dict[str, Any]:

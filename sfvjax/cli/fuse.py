@@ -7,9 +7,11 @@ from typing import Any
 import polars as pl
 from omegaconf import DictConfig, OmegaConf
 
+from sfvjax._util.catalogue import PARTS
 from sfvjax._util.wording import counted
 from sfvjax.cli import display
 from sfvjax.cli.launch import build, out_folder, plain, was_given
+from sfvjax.cli.presets import given_preset
 from sfvjax.data.claims import Claims
 from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
@@ -18,7 +20,6 @@ from sfvjax.io.paths import Paths, expand
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.tables.sheets import joined
 from sfvjax.io.text import recording_reads, using_encoding
-from sfvjax.method import PARTS
 from sfvjax.pipeline import records, spans
 from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, choose_method
 from sfvjax.pipeline.cross_validation import cross_validate
@@ -56,7 +57,7 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
     method = {**reading, "scores": data["scores"], "gold_columns": data["gold_columns"], **parts}
-    method |= {"corrections": corrections, "prior": config.prior}
+    method |= {"preset": given_preset(), "corrections": corrections, "prior": config.prior}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
         if "shape" in data:
@@ -85,8 +86,6 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     _show_worth(worth, has_gold=gold is not None)
     _show_sheets(out, ["review", "audit"] if config.review.audit else ["review"])
     display.show(f"Results are in {out}")
-    if not _has_model(config) and "shape" not in data and not any(map(was_given, ("preset", "evidence"))):
-        display.show("This is the paper's method. For your own data, preset=auto is usually more accurate.")
     return scores
 
 
@@ -118,7 +117,7 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
     for key in _LOCAL_KEYS:
         if OmegaConf.select(config, key):
             raise SettingError(f"engine=dask does not take {key}. Leave out one of the two.")
-    method, model_files = choose_method("paper", config.model, parts)
+    method, model_files = choose_method(given_preset(), config.model, parts)
     check_out(out, model_files)
     with display.progress():
         summary = build(config, "engine").run(plain(data.path), method, out, **reading)

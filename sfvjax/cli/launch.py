@@ -127,7 +127,12 @@ def plain(node: Any) -> Any:
 
 def was_given(group: str) -> bool:
     """Whether the command line sets a config group or anything in it."""
-    return any(key.split(".")[0] == group for key in given_keys())
+    return any(group_of(override) == group for override in HydraConfig.get().overrides.task)
+
+
+def group_of(override: str) -> str:
+    """The config group, or the key at the top level, that an override sets something in."""
+    return override.lstrip("+~").partition("=")[0].partition(".")[0]
 
 
 def given_keys() -> list[str]:

@@ -16,6 +16,7 @@ import msgspec
 import numpy as np
 
 from sfvjax._util import catalogue
+from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import import_path
 from sfvjax.constraints import Constraint, TrainableConstraint
 from sfvjax.data.spelling import normal_name
@@ -24,7 +25,7 @@ from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import PooledModel
 from sfvjax.io.paths import PathLike
 from sfvjax.io.text import read_text
-from sfvjax.method import PARTS, Method, Model, with_parts
+from sfvjax.method import Method, Model, with_parts
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from sfvjax import method as methods
+from sfvjax._util import catalogue
 from sfvjax._util.columns import categories
 from sfvjax._util.parts import name_of
 from sfvjax._util.progress import STAGES
@@ -48,7 +49,7 @@ from sfvjax.weights import Fixed, Weighting
 def aggregate(
     claims: TableLike | Claims,
     *,
-    preset: str = "paper",
+    preset: str | None = None,
     grouping: Grouping | str | None = None,
     evidence: Evidence | EvidenceModel | str | None = None,
     loss: Loss | str | None = None,
@@ -78,7 +79,8 @@ def aggregate(
     Args:
         claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
             Polars or Arrow table, a list of dicts, or with `wide` a matrix.
-        preset: "paper", "auto" or "learned": the method that supplies each part that is not given.
+        preset: "auto", "paper" or "learned": the method that supplies each part that is not given. Default: "auto", or
+            "paper" if `loss` or `weights` is given.
         grouping: See `sfvjax.grouping`.
         evidence: See `sfvjax.evidence`.
         loss: See `sfvjax.losses`.
@@ -104,7 +106,7 @@ def aggregate(
 
     >>> import polars as pl
     >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "LONDON", "Paris"]})
-    >>> aggregate(claims, preset="auto", decision="top").values.select("value", "supporters", "accepted").rows()
+    >>> aggregate(claims).values.select("value", "supporters", "accepted").rows()
     [('LONDON', 2, True), ('Paris', 1, False)]
     """
     _check_training(train_gold, train_claims, model, prior, decision)
@@ -236,6 +238,12 @@ def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
     return replace(method, types=types, scales=scales), inputs
 
 
+def preset_of_shape(preset: str | None, options: Mapping[str, Any]) -> str | None:
+    """Records and spans are fused by "auto" whichever parts are given, unless a preset or a model is."""
+    is_fitted = options.get("model") is not None or options.get("prior") is not None
+    return "auto" if preset is None and not is_fitted else preset
+
+
 def check_no_table_settings(settings: Mapping[str, Any], names: Sequence[str], shape: str) -> None:
     """Refuse those of these settings that are given, since data of another shape would ignore them."""
     for name in names:
@@ -244,7 +252,9 @@ def check_no_table_settings(settings: Mapping[str, Any], names: Sequence[str], s
             raise SettingError(f"{setting('data.' + name)} describes a table of claims, and not {shape}. Leave it out.")
 
 
-def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[str, Any]) -> tuple[Method, set[Path]]:
+def choose_method(
+    preset: str | None, model: PathLike | Method | None, parts: Mapping[str, Any]
+) -> tuple[Method, set[Path]]:
     """The model's method, or else the preset's, with the parts that are not None in place of its own.
 
     Returns:
@@ -253,7 +263,15 @@ def choose_method(preset: str, model: PathLike | Method | None, parts: Mapping[s
     """
     given = methods.resolved(parts)
     if model is None:
-        return methods.with_parts(methods.preset(preset), given), set()
+        base = methods.preset(catalogue.default_preset(given) if preset is None else preset)
+        return methods.with_parts(base, given), set()
     with recording_reads() as files_read:
         method = model_file.load(model, given)
+    if preset is not None and name_of(model_file.stored_form(method.evidence)) != name_of(
+        methods.preset(preset).evidence
+    ):
+        raise SettingError(
+            f"The model takes the preset's place, and was not fitted with {setting('preset', preset)}. "
+            "Leave out one of the two."
+        )
     return method, files_read if given else set()

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from sfvjax.io.paths import Paths
-from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings
+from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
 from sfvjax.pipeline.result import Result
 from sfvjax.records.translation import Keys, read_records
 
@@ -20,7 +20,7 @@ def aggregate_records(
     schema: Any = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
-    preset: str = "auto",
+    preset: str | None = None,
     train_claims: Paths | Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Result:
@@ -33,7 +33,8 @@ def aggregate_records(
         keys: For the path of a list, the field or the fields that identify its items. Default: align by similarity.
         schema: A record's JSON Schema, as a dict, a file or a class with `model_json_schema()`.
         no_answer: Values that mean an empty field, such as "N/A".
-        encoding, preset: As for `aggregate`.
+        encoding: As for `aggregate`.
+        preset: As for `aggregate`, but the default is always "auto".
         train_claims: The sources' records that `train_gold` belongs to. Default: `sources`.
         options: As for `aggregate`: the parts, `types` by path, `model`, and `train_gold` as records.
 
@@ -48,4 +49,4 @@ def aggregate_records(
     check_no_table_settings(options, TABLE_SETTINGS, "records")
     read = partial(read_records, id=id, keys=keys, schema=schema, no_answer=no_answer, encoding=encoding)
     training = None if train_claims is None else read(train_claims)
-    return aggregate(read(sources), preset=preset, train_claims=training, **options)
+    return aggregate(read(sources), preset=preset_of_shape(preset, options), train_claims=training, **options)

@@ -39,7 +39,7 @@ def source_value(
     "expected", which takes the probabilities from all the sources for the truth.
 
     Args:
-        claims, options: As for `aggregate`, but the default preset is "auto".
+        claims, options: As for `aggregate`.
         gold: As for `Result.score`.
         costs: Each source's, as a dict or a table of `source, cost`. The rows then also have the `cost`, and the
             `budgets` among those of `best_subsets` at which the source is in the best subset.
@@ -73,7 +73,7 @@ class SourceStudy:
     def __init__(
         self, claims: TableLike | Claims, gold: TableLike | None, costs: Costs | None, options: Mapping[str, Any]
     ) -> None:
-        read, self._method = read_with_options(claims, {"preset": "auto", **options})
+        read, self._method = read_with_options(claims, options)
         self._pool = frozenset(read.rows["source"].unique())
         self._costs = None if costs is None else _checked_costs(costs, self._pool)
         self._whole = aggregate(read, **self._method)

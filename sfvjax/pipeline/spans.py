@@ -6,7 +6,7 @@ from typing import Any
 from sfvjax.constraints import NoOverlap
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
-from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings
+from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
 from sfvjax.pipeline.result import Result
 from sfvjax.spans.translation import read_spans
 
@@ -20,7 +20,7 @@ def aggregate_spans(
     exhaustive: bool | None = None,
     columns: ColumnNames | None = None,
     encoding: str | None = None,
-    preset: str = "auto",
+    preset: str | None = None,
     train_claims: Any = None,
     **options: Any,
 ) -> Result:
@@ -34,7 +34,8 @@ def aggregate_spans(
         exhaustive: Whether the sources try to mark every span of the labels that they give, so that their silence
             counts. Default: yes, unless they seldom confirm each other.
         columns: The tables' names for those columns, and for `confidence` and a token's `position`.
-        encoding, preset: As for `aggregate`.
+        encoding: As for `aggregate`.
+        preset: As for `aggregate`, but the default is always "auto".
         train_claims: The sources' spans that `train_gold` belongs to. Default: `sources`.
         options: As for `aggregate`, with gold as spans or tags. `constraints` take the place of `NoOverlap`.
 
@@ -53,4 +54,4 @@ def aggregate_spans(
 
     read = partial(read_spans, nested=nested, exhaustive=exhaustive, columns=columns, encoding=encoding)
     training = None if train_claims is None else read(train_claims)
-    return aggregate(read(sources), preset=preset, train_claims=training, **options)
+    return aggregate(read(sources), preset=preset_of_shape(preset, options), train_claims=training, **options)

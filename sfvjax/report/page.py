@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
 from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.held_out import HeldOut
 from sfvjax.fusion.model_file import stored_form
-from sfvjax.method import PARTS
 from sfvjax.metrics import Evaluation
 from sfvjax.report.contested import SORT_DECIMALS, contested
 from sfvjax.report.quality import quality

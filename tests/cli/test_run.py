@@ -13,9 +13,10 @@ from support import ROOT, claims, command, gold, json_lines
 
 import sfvjax
 from sfvjax._util import catalogue
+from sfvjax._util.catalogue import PARTS
 from sfvjax.cli.launch import build
 from sfvjax.cli.overrides import quoted
-from sfvjax.method import PARTS, preset, resolved
+from sfvjax.method import preset, resolved
 
 # Hydra 1.4 warns of what `launch` sets up for a command, and these tests compose configs without it.
 pytestmark = pytest.mark.filterwarnings(r"ignore:(?s).*(version_base|execution.whitelist)")

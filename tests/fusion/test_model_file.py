@@ -11,11 +11,11 @@ from support import claims, gold, quartic
 import sfvjax
 from sfvjax import constraints as c
 from sfvjax._util import catalogue
+from sfvjax._util.catalogue import PARTS
 from sfvjax.errors import InputError, SettingError, SfvjaxError
 from sfvjax.fusion import model_file
 from sfvjax.io.simulate import simulate
 from sfvjax.losses import Huber
-from sfvjax.method import PARTS
 from sfvjax.weights import InverseRank
 
 STORED = Path(__file__).parent / "stored" / "format_1"

@@ -8,12 +8,12 @@ template: |-
 
   Examples:
     python -m sfvjax.run                                      # simulated claims
-    python -m sfvjax.run data.path=claims.csv preset=auto out=fused
+    python -m sfvjax.run data.path=claims.csv out=fused
     python -m sfvjax.run data.path=claims.csv preset=learned train.gold=gold.csv train.folds=5
     python -m sfvjax.run data=records data.path=replies data.types.total=money
     python -m sfvjax.run data=spans data.path=spans.csv data.gold=gold.csv
     python -m sfvjax.run data=clusters data.path=responses data.gold=key.conll
-    python -m sfvjax.run data.path=claims.csv preset=auto corrections=fused/review.csv
+    python -m sfvjax.run data.path=claims.csv corrections=fused/review.csv
     python -m sfvjax.run data.path=new.csv model=fused/model.json
     python -m sfvjax.run -m loss=quadratic,huber,log          # a ranked sweep
 
