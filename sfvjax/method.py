@@ -56,7 +56,7 @@ def preset(name: str) -> Method:
     """The method called "paper", "auto" or "learned".
 
     >>> preset("auto").decision
-    ExpectedF(beta=1.0, distinct=True)
+    ExpectedF(beta=1.0, distinct=False)
     """
     options = catalogue.preset_options(name)
     return Method(**resolved({group: options[group] for group in catalogue.PARTS}))

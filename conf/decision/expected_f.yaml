@@ -1,3 +1,3 @@
 _target_: sfvjax.decide.ExpectedF
 beta: 1.0
-distinct: true
+distinct: false

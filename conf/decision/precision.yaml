@@ -1,4 +1,4 @@
 _target_: sfvjax.decide.Precision
 target: 0.9
-distinct: true
+distinct: false
 confidence: null  # with train.gold, the chance that the target is promised with

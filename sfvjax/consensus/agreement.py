@@ -1,12 +1,14 @@
 """Weigh the sources by how well they agree with each other.
 
-The *distance* between two sources is minus the log of their B-cubed F1. If they err independently it is about the sum
-of their own errors, so three or more sources reveal each one's `error`, as in the three-cornered hat. Sources that lie
-much closer together than is usual are near-copies, which share a vote and say nothing about each other's error.
+If two sources err independently, their B-cubed F1 is about the product of their skills. So `sfvjax.weights.dependence`
+reads it as it reads the agreement of answers, and finds each source's skill and the families that share their errors.
 
-    likeness(a, b) = exp(-(distance / reach)^2)
-    distinctness(a) = 1 / (1 + sum over b of correlation * likeness(a, b))
-    weight(a) = distinctness(a) / (error(a) + floor)
+    distance(a, b) = -log F1(a, b)
+    agreement(a, b) = exp(-distance(a, b) / the usual distance)
+    distinctness(a) = 1 / (1 + (the size of its family - 1) * their correlation)
+    weight(a) = distinctness(a) / (floor - log skill(a))
+
+That is a power of the F1, so it keeps the product, and gives ensembles whose F1 is .95 and .6 the same scale.
 """
 
 from dataclasses import dataclass
@@ -17,14 +19,10 @@ import numpy as np
 
 from sfvjax._util.segments import pair_ranks
 from sfvjax.consensus.profiles import UNCOVERED, Profiles
+from sfvjax.weights.dependence import Dependence, effective_weight
 
-_LEAST_AGREEMENT = 0.01  # Keeps a distance finite.
-# The reach is this share of the usual distance. It has a limit, or a few wild sources would make the rest look alike.
-_REACH, _MOST_REACH = 0.1, 0.03
-_CORRELATION = 0.9  # Of copies. So two that agree still outweigh a third.
+_LEAST_F1 = 0.01  # Keeps a logarithm finite.
 _FLOOR = 0.1  # As a share of the usual distance. No source is taken to be perfect.
-_PRIOR_PAIRS = 0.05  # Each error is drawn toward the usual one, as firmly as this many pairs of sources would.
-_PRIOR_ITEMS = 50  # A pair of sources with so many items counts half. On a few, two may be identical by chance.
 _TINY = 1e-9
 _DECIMALS = 12  # The digits beyond these depend on the order of the sources.
 
@@ -58,40 +56,27 @@ class Agreement:
         items = self.items.sum(axis=1)
         return (self.f1 * self.items).sum(axis=1) / np.where(items > 0, items, np.nan)
 
-    @cached_property
+    @property
     def distinctness(self) -> np.ndarray:
         """float[sources]: 1, or about one over its number of near-copies."""
-        return 1 / (1 + _CORRELATION * self._likeness.sum(axis=1))
+        family = self._dependence.family
+        correlation = self._dependence.correlation(open_share=0)  # A link is a yes or a no.
+        return effective_weight(np.bincount(family), correlation)[family]
 
     @property
     def weight(self) -> np.ndarray:
-        """float[sources], which sum to 1. The errors are the least squares fit of `error + error = distance`."""
-        pair_weight = (self._certainty - self._likeness) * np.outer(self.distinctness, self.distinctness)
-        prior_weight = _PRIOR_PAIRS * self.distinctness
-        normal_matrix = pair_weight + np.diag(pair_weight.sum(axis=1) + prior_weight)
-        totals = (pair_weight * self._distance).sum(axis=1) + prior_weight * self._usual_distance / 2
-        error = np.linalg.solve(normal_matrix, totals).clip(0)
-        weight = self.distinctness / (error + _FLOOR * self._usual_distance)
+        """float[sources], which sum to 1."""
+        error = -np.log(self._dependence.skill)
+        weight = self.distinctness / (error + _FLOOR)
         return (weight / weight.sum()).round(_DECIMALS)
 
     @cached_property
-    def _distance(self) -> np.ndarray:
-        return -np.log(self.f1.clip(_LEAST_AGREEMENT))
-
-    @cached_property
-    def _certainty(self) -> np.ndarray:
-        return self.items / (self.items + _PRIOR_ITEMS)
-
-    @cached_property
-    def _usual_distance(self) -> float:
-        """A mean that is weighted by the distances themselves, so that copies do not lower it."""
-        weight = self._certainty * self._distance
-        return max((weight * self._distance).sum() / max(weight.sum(), _TINY), _TINY)
-
-    @cached_property
-    def _likeness(self) -> np.ndarray:
-        reach = min(_REACH * self._usual_distance, _MOST_REACH)
-        return self._certainty * np.exp(-((self._distance / reach) ** 2))
+    def _dependence(self) -> Dependence:
+        distance = -np.log(self.f1.clip(_LEAST_F1))
+        weight = self.items * distance  # The distances weigh themselves, so that copies do not lower their mean.
+        usual_distance = (weight * distance).sum() / max(weight.sum(), _TINY)
+        agreement = np.exp(-distance / max(usual_distance, _TINY))
+        return Dependence.fit(agreement * (self.items > 0), self.items)
 
 
 def _b_cubed(pair: Profiles) -> float:

@@ -123,7 +123,7 @@ class ClaimTable:
 
     @cached_property
     def _from_replies(self) -> tuple[np.ndarray, np.ndarray]:
-        """`is_response`, and int[slots]: how many sources support anything in each. Both need the replies numbered."""
+        """`is_response` and `slot_sources`, which both need the replies numbered."""
         is_support = self._is_support
 
         def of_part(part: ClaimTable, claims: slice) -> tuple[np.ndarray, np.ndarray]:
@@ -134,6 +134,11 @@ class ClaimTable:
 
         is_response, slot_sources = zip(*self.by_parts(of_part), strict=True)
         return joined(is_response), joined(slot_sources)
+
+    @property
+    def slot_sources(self) -> np.ndarray:
+        """int[slots]: how many sources support anything in each."""
+        return self._from_replies[1]
 
     @cached_property
     def supporters(self) -> np.ndarray:
@@ -155,7 +160,7 @@ class ClaimTable:
             value=self.value,
             exclusive=~self.is_list,
             supporters=self.supporters,
-            slot_sources=self._from_replies[1][self.slot],
+            slot_sources=self.slot_sources[self.slot],
         )
 
     def spellings(self) -> pl.Series:

@@ -55,6 +55,13 @@ class Beliefs:
         return self.coherence.nesting.is_outermost(len(self.x))
 
     @cached_property
+    def is_only_denied(self) -> np.ndarray:
+        """bool[candidates]: no source claims it, and no other value lies within it."""
+        is_only_denied = self.table.supporters == 0
+        is_only_denied[self.coherence.nesting.parent] = False
+        return is_only_denied
+
+    @cached_property
     def eligible(self) -> np.ndarray:
         """bool[candidates]: all in a list-valued slot, and the best outermost one in a single-valued slot."""
         eligible = self.table.is_list.copy()
@@ -92,8 +99,10 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
     """Maximise the sum of `x - threshold` over the candidates that hold, subject to the constraints."""
     table, x = beliefs.table, beliefs.x
     child, parent = beliefs.coherence.nesting.child, beliefs.coherence.nesting.parent
-    threshold = decision(table.slots)[table.slot]
+    threshold = decision.in_table(table)[table.slot]
     gain = x - threshold - MARGIN
+    is_barred = beliefs.is_only_denied & (threshold != NO_THRESHOLD)
+    gain[is_barred] = gain[is_barred].clip(max=-MARGIN)
     # A more specific value is taken only if it is at least as likely as not, given its parent.
     gain_given_parent = np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1)
     np.minimum.at(gain, child, gain_given_parent)

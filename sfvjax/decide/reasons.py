@@ -22,6 +22,7 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
         "overruled": verdicts.overruled,
         "respelling": verdicts.respelling,
         "unlikely": x <= threshold + MARGIN,
+        "denied": beliefs.is_only_denied,
         "tied": _equals_the_answer(beliefs, verdicts.accepted),
         "outranked": np.ones(len(x), bool),
     }

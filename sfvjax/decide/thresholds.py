@@ -1,20 +1,24 @@
 """The ways to choose a threshold. Every decision comes down to one."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
-from sfvjax._util.checks import check_number, check_numbers
+from sfvjax._util.checks import check_count, check_number, check_numbers
+from sfvjax._util.segments import sums
 from sfvjax.data.spelling import with_normal_keys
-from sfvjax.data.table import lots
+from sfvjax.data.table import ClaimTable, lots
 from sfvjax.notes import Kind, add_note
 
 NO_THRESHOLD = -1.0  # Every probability exceeds it.
 TIE_DECIMALS = 10  # Probabilities that agree to this many decimals are equal.
 _EVEN_ODDS = 0.5
+_IMPROBABLE = 0.2  # Four to one against. An answer that ties with two others is still a little likelier.
+_QUORUM = 0.75  # Of the most sources that answer any one slot. A few failed calls do not break it.
 _LEAST_BETA = 1e-3
 _BLOCK_SHARE, _LEAST_BLOCK = 0.01, 10  # So many eligible candidates with one probability are a block.
 _CLEARANCE = 0.05  # A cut stays this share of a block's probability away from it.
@@ -32,9 +36,9 @@ class Decision(Protocol):
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame, /) -> "Threshold":
         """Choose the thresholds, from Polars frames of candidates with their `probability` and `is_list`.
 
-        `candidates` also says which are `eligible`: all but the losers of single-valued slots. `labelled` holds
-        those that training labels cover, with their slot's `type` and their `label` of 1 or 0. Neither has
-        the slots that corrections have settled.
+        `candidates` also says which are `eligible`: all but the losers of single-valued slots, and has the number of
+        `slot_sources` that answer each one's slot. `labelled` holds those that training labels cover, with their
+        slot's `type` and their `label` of 1 or 0. Neither has the slots that corrections have settled.
         """
 
 
@@ -43,7 +47,7 @@ class Threshold:
     """Accept what is more probable than a fixed threshold.
 
     A single-valued slot accepts its most probable candidate if that exceeds the threshold, and a list-valued slot
-    accepts each candidate that does.
+    accepts each candidate that does. A value that sources only deny passes no threshold.
 
     Attributes:
         single: For single-valued slots. None answers every one of them.
@@ -53,6 +57,8 @@ class Threshold:
         verdict: A claim whose candidate exceeds this passes validation even if that is not accepted.
         spread: Each entity's thresholds are higher by up to this much, by a hash of its name. So a cut can accept a
             fixed part of the many answers that have one and the same probability.
+        disputed, quorum: The threshold for a single-valued slot in which at least `quorum` sources give an answer, but
+            not all the same one. With None, such a slot is like any other.
 
     >>> Threshold(single=0.6, list=0.4)(pl.DataFrame({"type": ["born_in", "children"], "is_list": [False, True]}))
     array([0.6, 0.4])
@@ -64,6 +70,8 @@ class Threshold:
     distinct: bool = False
     verdict: float | None = None
     spread: float = field(default=0.0, repr=False)
+    disputed: float | None = field(default=None, kw_only=True)
+    quorum: int = field(default=0, kw_only=True)
     is_fixed: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -71,6 +79,9 @@ class Threshold:
             check_number("decision.single", self.single, most=1)
         if self.verdict is not None:
             check_number("decision.verdict", self.verdict, most=1)
+        if self.disputed is not None:
+            check_number("decision.disputed", self.disputed, most=1)
+        check_count("decision.quorum", self.quorum)
         check_number("decision.list", self.list, most=1)
         check_number("decision.spread", self.spread, most=1)
         check_numbers("The threshold", self.by_slot, most=1)
@@ -89,6 +100,14 @@ class Threshold:
         if self.spread:
             thresholds = thresholds + self.spread * lots(slots["entity"]) * (thresholds != NO_THRESHOLD)
         return thresholds.astype(float)
+
+    def in_table(self, table: ClaimTable) -> np.ndarray:
+        """float[slots]: each one's threshold, given who answers it."""
+        thresholds = self(table.slots)
+        if self.disputed is None:
+            return thresholds
+        has_rivals = (sums(table.supporters > 0, table.slot) > 1) & ~table.slots["is_list"].to_numpy()
+        return np.where(has_rivals & (table.slot_sources >= self.quorum), self.disputed, thresholds)
 
 
 @dataclass(frozen=True)
@@ -122,6 +141,10 @@ class ExpectedF:
     `F / (1 + beta^2)`, so that is the threshold. Votes give many slots the same probability. If such a block lies near
     the threshold, the expected F hardly depends on it, and the threshold moves below it so that it is answered.
 
+    Nothing improbable is accepted, however poor the batch: the threshold is at least `0.4 / (1 + beta^2)`. A slot that
+    nearly all the sources answer surely has an answer, and the probability that they all missed it is the least reliable
+    part of the model. So its best candidate need only pass that least threshold, unless `beta` is below 1.
+
     A `beta` above 1 favours recall. `distinct` is as for `Threshold`. Claims are validated at half the cut: one source
     has a much lower F than the merged result, so a less probable claim is still worth keeping in it.
 
@@ -131,7 +154,7 @@ class ExpectedF:
     """
 
     beta: float = 1.0
-    distinct: bool = True
+    distinct: bool = False
 
     def __post_init__(self) -> None:
         check_number("decision.beta", self.beta, least=_LEAST_BETA)
@@ -141,8 +164,14 @@ class ExpectedF:
         answers = candidates["probability"].to_numpy().sum()
         scaled_f = cuts.correct / (cuts.accepted + self.beta**2 * answers)
         best = float(scaled_f.max()) if len(scaled_f) else _EVEN_ODDS
-        cut = round(_clear_of_blocks(best, cuts), TIE_DECIMALS)
-        return Threshold(single=cut, list=cut, distinct=self.distinct, verdict=round(best / 2, TIE_DECIMALS))
+        least = _IMPROBABLE * 2 / (1 + self.beta**2)
+        cut = round(max(_clear_of_blocks(best, cuts), least), TIE_DECIMALS)
+        verdict = round(max(best, least) / 2, TIE_DECIMALS)
+        threshold = Threshold(single=cut, list=cut, distinct=self.distinct, verdict=verdict)
+        if self.beta < 1 or "slot_sources" not in candidates.columns:
+            return threshold
+        most_sources = candidates["slot_sources"].to_numpy().max(initial=0)
+        return replace(threshold, disputed=least, quorum=math.ceil(_QUORUM * most_sources))
 
 
 class Cuts(NamedTuple):

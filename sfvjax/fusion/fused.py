@@ -107,7 +107,7 @@ class Fused:
     def values(self) -> pl.DataFrame:
         """A row for each candidate."""
         table, beliefs, weighing = self.table, self.inference.beliefs, self.inference.weighing
-        threshold = self.model.decision(table.slots)[table.slot]
+        threshold = self.model.decision.in_table(table)[table.slot]
         unconstrained, _ = moments(weighing.target, weighing.weight, weighing.candidate, len(self.x))
         values = frame_of(
             entity=take(table.slots["entity"], table.slot),

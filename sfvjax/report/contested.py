@@ -42,7 +42,7 @@ def margins(x: np.ndarray, slot: np.ndarray, is_list: np.ndarray, threshold: np.
 def contested(fused: Fused, evaluation: Evaluation | None = None) -> list[dict[str, Any]]:
     """The slots with the least margins, the closest first. With an evaluation, they say what the gold is."""
     table = fused.table
-    threshold = fused.model.decision(table.slots)
+    threshold = fused.model.decision.in_table(table)
     competes = fused.inference.beliefs.is_outermost
     margin = margins(fused.x[competes], table.slot[competes], table.slots["is_list"].to_numpy(), threshold)
     margin[table.slot[fused.inference.beliefs.is_settled]] = np.inf

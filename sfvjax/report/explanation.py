@@ -22,6 +22,7 @@ REASONS = {
     "overruled": "not accepted, because a constraint forbids it together with other decisions",
     "respelling": "not accepted, because it looks like another spelling of a more probable value",
     "unlikely": "not accepted, because it does not exceed the threshold",
+    "denied": "not accepted, because the sources that name it only deny it",
     "tied": "not accepted, though it ties with the accepted value",
     "outranked": "not accepted, because the slot takes one value and another has the stronger case",
 }

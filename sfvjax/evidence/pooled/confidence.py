@@ -9,7 +9,9 @@ import polars as pl
 from sfvjax._util.columns import is_in
 from sfvjax._util.segments import maxima, sums
 from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.pooled.priors import Priors
 from sfvjax.evidence.pooled.stored import check_array, check_length, check_names
+from sfvjax.weights.dependence import effective_weight
 
 Curve = list[list[float]]  # Confidences from 0 to 1, and their ranks from -1 to 1, to interpolate between.
 
@@ -33,24 +35,33 @@ class Confidences:
             The only other answer is silence, so each of their slots is read as a list.
         curves: [sources]. None if confidences are not ranked.
         weight: As `Priors.confidence_weight`.
+        draw_correlation: As in `Priors`.
     """
 
     rated: list[str]
     yes_or_no: list[str]
     curves: list[Curve] | None
     weight: float
+    draw_correlation: float
 
     @classmethod
-    def fit(cls, table: ClaimTable, weight: float, ranked: bool) -> "Confidences":
+    def fit(cls, table: ClaimTable, priors: Priors, ranked: bool) -> "Confidences":
         ranked = ranked and bool((table.confidence[table.is_response] < 1).any())
         rated = _type_counts(table).filter(pl.col("claims") >= _RATED_SHARE * pl.col("replies") * pl.col("values"))
         yes_or_no = rated.filter(pl.col("values") == 1, pl.col("slots") >= _LEAST_SLOTS)
-        return cls(rated["type"].to_list(), yes_or_no["type"].to_list(), _fit_curves(table) if ranked else None, weight)
+        return cls(
+            rated=rated["type"].to_list(),
+            yes_or_no=yes_or_no["type"].to_list(),
+            curves=_fit_curves(table) if ranked else None,
+            weight=priors.confidence_weight,
+            draw_correlation=priors.draw_correlation,
+        )
 
     def check(self, sources: int) -> None:
         check_names("rated", self.rated)
         check_names("yes_or_no", self.yes_or_no)
         check_array("weight", self.weight, (), least=0, most=1)
+        check_array("draw_correlation", self.draw_correlation, (), least=0, most=1)
         check_curves(self.curves, sources)
 
     def is_rated(self, table: ClaimTable) -> np.ndarray:
@@ -75,6 +86,14 @@ class Confidences:
             is_stated = self.is_rated(table)[table.claim_slot] & (in_list | is_alone)
             amount[is_stated] = table.confidence[is_stated]
         return amount
+
+    def effective_draws(self, table: ClaimTable) -> np.ndarray | float:
+        """float[claims]: how many independent answers the samples of its reply are worth. Without samples, 1."""
+        if "sample" not in table.rows.columns:
+            return 1.0
+        samples = pl.DataFrame({"reply": table.reply[table.claim], "sample": table.rows["sample"]}).unique()
+        draws = np.bincount(samples["reply"].to_numpy())
+        return (draws * effective_weight(draws, self.draw_correlation))[table.reply]
 
     def denials(self, table: ClaimTable) -> np.ndarray:
         """bool[claims]: a confidence of 0 that is not merely part of a distribution, or an empty field."""

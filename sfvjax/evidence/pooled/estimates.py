@@ -11,7 +11,6 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled import provenance
 from sfvjax.evidence.pooled.correction import Correction
 from sfvjax.evidence.pooled.density import SINGLE, Parameters, Posterior, claim_log_odds, posterior
-from sfvjax.evidence.pooled.dependence import effective_weight
 from sfvjax.evidence.pooled.diagnostics import SourceScores
 from sfvjax.evidence.pooled.observations import Observations
 from sfvjax.evidence.pooled.panel import Panel
@@ -20,6 +19,7 @@ from sfvjax.evidence.pooled.recalibration import Ballot, ballot_of, recalibrate
 from sfvjax.evidence.pooled.stored import check_array
 from sfvjax.evidence.pooled.traits import Traits
 from sfvjax.evidence.pooled.weighed import Weighed
+from sfvjax.weights.dependence import effective_weight
 
 _BIAS_DECIMALS = 3  # The biases are most of a model's size, and are known far less well than this.
 _LEAST, _MOST = 1e-12, 1 - 1e-12  # Bounds on a chance whose logarithm is taken.

@@ -20,9 +20,9 @@ from sfvjax.evidence.pooled.classes import Classes
 from sfvjax.evidence.pooled.confidence import UNSEEN_CURVE, Confidences
 from sfvjax.evidence.pooled.correction import Correction
 from sfvjax.evidence.pooled.density import Parameters
-from sfvjax.evidence.pooled.dependence import Families
 from sfvjax.evidence.pooled.diagnostics import SourceScores
 from sfvjax.evidence.pooled.estimates import Estimates
+from sfvjax.evidence.pooled.families import Families
 from sfvjax.evidence.pooled.panel import Panel
 from sfvjax.evidence.pooled.traits import Traits
 

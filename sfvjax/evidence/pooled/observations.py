@@ -9,9 +9,9 @@ from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax._util.threads import cached_property
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.pooled.dependence import effective_weight
 from sfvjax.evidence.pooled.panel import Panel
 from sfvjax.solver.arrays import Array, Matrix, sparse_dot
+from sfvjax.weights.dependence import effective_weight
 
 _MOST_DENSE = 1024  # A matrix of no more entries is made and used sooner than a sparse one is made.
 
@@ -95,8 +95,8 @@ class Observations:
 
     @cached_property
     def reply_weight(self) -> np.ndarray:
-        """float[replies]: its source's weight, and its effective weight among its family and among omissions."""
-        weight = maxima(self.source_weight, self.table.reply)
+        """float[replies]: the weight of its source and its draws, as it counts among its family and omissions."""
+        weight = maxima(self._own_weight, self.table.reply)
         if self.panel.records:
             weight = weight * self.panel.records.reply_weight(self.table)
         return weight if self._is_independent else weight * self._weight_in_slot
@@ -108,11 +108,11 @@ class Observations:
         So it gets the geometric mean of two effective weights: among those that agree, and among all that attend.
         """
         if self._is_independent:
-            return self.source_weight
+            return self._own_weight
         table, source = self.table, self._claim_source
         agreeing = ranks(table.candidate * len(self.panel.family) + self.panel.family[source])
         among_agreeing = effective_weight(sums(self.amount, agreeing)[agreeing], self.panel.correlation[source])
-        return self.source_weight * np.sqrt(among_agreeing * self._weight_in_slot[table.reply])
+        return self._own_weight * np.sqrt(among_agreeing * self._weight_in_slot[table.reply])
 
     @cached_property
     def count(self) -> np.ndarray:
@@ -193,6 +193,11 @@ class Observations:
         over_types = expected.T @ sums(by_slot, self._type, expected.shape[0])
         over_absences = over_types - self._expected_replies.T @ by_slot
         return self._replies.T @ by_slot + self.panel.attention * over_absences
+
+    @cached_property
+    def _own_weight(self) -> np.ndarray:
+        """float[claims], whatever the other sources say."""
+        return self.source_weight * self.panel.confidences.effective_draws(self.table)
 
     @cached_property
     def _claim_source(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.attendance import Attendance
 from sfvjax.evidence.pooled.classes import Classes
 from sfvjax.evidence.pooled.confidence import Confidences
-from sfvjax.evidence.pooled.dependence import Families
+from sfvjax.evidence.pooled.families import Families
 from sfvjax.evidence.pooled.priors import Priors
 from sfvjax.evidence.pooled.records import RecordEffects
 from sfvjax.evidence.pooled.stored import check_array, check_names
@@ -54,7 +54,7 @@ class Panel:
         label_bias: bool,
         with_classes: bool = True,
     ) -> "Panel":
-        confidences = Confidences.fit(table, priors.confidence_weight, ranked)
+        confidences = Confidences.fit(table, priors, ranked)
         amount = confidences.amounts(table)
         may_be_class = ~confidences.is_yes_or_no(table)[table.claim_slot] & with_classes
         classes = Classes.fit(table, amount * may_be_class)

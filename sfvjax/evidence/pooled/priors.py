@@ -69,6 +69,8 @@ class Priors:
         leader: In records, the log-odds that the best source's word adds to an option, times the share of the vote
             that goes against the majority.
         leader_power: Another source adds a share of that: its accuracy over the best one's, to this power.
+        draw_correlation: That of the errors of two samples from one source. However many agree, they count as fewer
+            than one over this many answers.
 
     >>> from sfvjax.evidence import Pooled
     >>> Pooled(priors=Priors(coincidence=0.001)).priors.answers
@@ -87,6 +89,7 @@ class Priors:
     most_omissions: float = 3.0
     leader: float = 3.0
     leader_power: float = 8.0
+    draw_correlation: float = 0.5
 
     @classmethod
     def given(cls, priors: Any) -> "Priors":
@@ -107,6 +110,7 @@ class Priors:
         check_number("evidence.priors.most_omissions", self.most_omissions)
         check_number("evidence.priors.leader", self.leader, most=_HUGE)
         check_number("evidence.priors.leader_power", self.leader_power, most=_HUGE)
+        check_number("evidence.priors.draw_correlation", self.draw_correlation, most=1)
 
 
 def _built(kind: type, given: Any, key: str) -> Any:

@@ -1,10 +1,7 @@
-"""Find families of sources that agree more than their accuracies explain.
+"""Find the families among the sources of a table: from their agreement, from labels, and from a `group` column.
 
-If sources err independently, the chance-corrected agreement of any two is a product, `a[j] * a[k]`, where `a` is how
-well each follows the truth. So the matrix of agreements has rank one, whatever the truth is. We fit that form robustly,
-and cluster the pairs that lie well above it. Good independent sources fit it, and so do any three sources.
-
-So do copies of one poor source, which look like perfect ones. Only labels tell those apart: they show the errors.
+`sfvjax.weights.dependence` reads the agreements. Among a few sources, copies of a poor one look like perfect ones. Only
+labels tell those apart: they show the errors.
 """
 
 import math
@@ -12,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import scipy  # It loads `cluster`, which is slow to import, only when that is used.
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
@@ -20,20 +16,13 @@ from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.classes import Classes
 from sfvjax.evidence.pooled.stored import check_array
+from sfvjax.weights.dependence import Dependence, linked, mean_within
 
 _MOST_SOURCES = 500  # Only so many, the most active, are compared.
 _MOST_PAIRS = 2e7  # Of replies to one slot. Beyond it, a regular sample of the slots is compared.
 _LEAST_OVERLAP = 8  # A source that shares fewer answers with every other is not compared.
 _DENSE_SHARE = 0.1  # A fuller matrix is multiplied faster as a dense one.
-_FIT_ROUNDS = 40
-_PRIOR_ANSWERS = 1  # Draws a skill toward 1/2 where the agreements leave it open.
-_MISFIT = 0.05  # How far real, unrelated sources lie from rank one, beyond sampling error.
-_STANDARD_ERRORS = 2  # Excess agreement counts only beyond this many.
-_HEADROOM = 0.1  # Keeps the correlation small where the accuracies already explain nearly full agreement.
-_LEAST_CORRELATION = 0.25
 _LEAST_SHOWN_CORRELATION = 0.6  # Hard slots alone make the errors of unrelated sources correlate, but less than this.
-_LOOK_ALIKE_POWER = 4  # Agreement to this power is about 1 for near-copies, and about 0 for other sources.
-_EXACT_COPY_POWER = 50  # And to this power it is .6 at an agreement of .99, but .2 at .97.
 
 
 @dataclass(frozen=True)
@@ -82,11 +71,6 @@ class Families:
         check_array("correlation", self.correlation, (sources,), least=0, most=1)
 
 
-def effective_weight(count: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """What each of `count` equally correlated observations is worth in independent ones: 1 over the design effect."""
-    return 1 / (1 + (count - 1).clip(0) * correlation)
-
-
 def _families(family: np.ndarray, correlation: np.ndarray) -> Families:
     """From any numbering of the sources' families."""
     _, first, place = np.unique(family, return_index=True, return_inverse=True)
@@ -103,22 +87,10 @@ def _detect(table: ClaimTable, classes: Classes) -> tuple[np.ndarray, np.ndarray
         return active[:0], active[:0], np.zeros(0)
     active, agreement, overlap = active[compared], agreement[compared][:, compared], overlap[compared][:, compared]
 
-    # In choosing between explanations, ten sources that look alike count as one.
-    distinctness = 1 / (1 + (_shrunk(agreement, overlap).clip(0) ** _LOOK_ALIKE_POWER).sum(axis=1))
-    skill = _fit_rank_one(_shrunk(agreement, overlap), overlap, distinctness)
-    explained = np.outer(skill, skill)
-    excess = _shrunk(agreement, overlap) - explained - _STANDARD_ERRORS / np.sqrt(overlap + 1)
-    pair_correlation = (excess / (1 - explained + _HEADROOM)).clip(0, 1)
-    cluster = _clusters(pair_correlation, _LEAST_CORRELATION)
-
-    # With few labels, experts among weak sources that share errors look just like copies. There, a cluster is a family
-    # only as far as its members are exact copies, or are confirmed by the other sources less than those are.
-    exactness = _mean_within(agreement.clip(0, 1), cluster) ** _EXACT_COPY_POWER
-    weakness = 1 - _relative_skill(skill, distinctness, cluster) ** 2
-    suspicion = np.maximum(np.maximum(exactness, weakness), open_share)
-    correlation = (suspicion * _mean_within(pair_correlation, cluster))[cluster]
-    related = correlation >= _LEAST_CORRELATION
-    return active[related], cluster[related], correlation[related]
+    dependence = Dependence.fit(agreement, overlap)
+    correlation = dependence.correlation(open_share)[dependence.family]
+    related = correlation > 0
+    return active[related], dependence.family[related], correlation[related]
 
 
 def _detect_by_labels(table: ClaimTable, label: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -145,18 +117,9 @@ def _detect_by_labels(table: ClaimTable, label: np.ndarray, sources: np.ndarray)
     kappa = ((_products(errors, errors) - by_chance) / ((own + own.T) / 2 - by_chance).clip(1)).clip(0, 1)
     # Few errors say little, and so do few right answers.
     informative = np.minimum(own, own.T).clip(max=shared - np.maximum(own, own.T))
-    cluster = _clusters(kappa - 1 / np.sqrt(informative + 1), _LEAST_SHOWN_CORRELATION)
+    cluster = linked(kappa - 1 / np.sqrt(informative + 1), _LEAST_SHOWN_CORRELATION)
     related = np.bincount(cluster)[cluster] > 1
-    return sources[related], cluster[related], _mean_within(kappa, cluster)[cluster[related]]
-
-
-def _clusters(correlation: np.ndarray, least: float) -> np.ndarray:
-    """int[sources], by average linkage of the pairs' correlations down to `least`."""
-    distance = 1 - correlation[np.triu_indices(len(correlation), k=1)]
-    if distance.min() > 1 - least:
-        return np.arange(len(correlation))
-    hierarchy = scipy.cluster.hierarchy
-    return hierarchy.fcluster(hierarchy.linkage(distance, "average"), 1 - least, "distance") - 1
+    return sources[related], cluster[related], mean_within(kappa, cluster)[cluster[related]]
 
 
 def _agreements(table: ClaimTable, classes: Classes, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -203,43 +166,6 @@ def _class_frequencies(table: ClaimTable, classes: Classes, used: np.ndarray) ->
     set_share = np.bincount(label_sets)[label_set] / len(label_sets)
     entry = (column < classes.other) * np.sqrt(set_share) / np.bincount(source_in_set)[source_in_set]
     return label_set * (classes.other + 1) + column, entry
-
-
-def _shrunk(agreement: np.ndarray, overlap: np.ndarray) -> np.ndarray:
-    """As if each pair had one more answer, with chance agreement."""
-    return agreement * overlap / (overlap + 1)
-
-
-def _fit_rank_one(agreement: np.ndarray, overlap: np.ndarray, distinctness: np.ndarray) -> np.ndarray:
-    """The `a` for which `agreement[j, k]` is nearest to `a[j] * a[k]`, by iteratively reweighted least squares.
-
-    A pair that agrees too much gets Cauchy's weight, so that it hardly affects the result. Each
-    step goes half of the way, which keeps the simultaneous updates from oscillating.
-    """
-    variance = 1 / (overlap + 1) + _MISFIT**2
-    precision = distinctness * (overlap > 0) / variance
-    mean_agreement = (precision * agreement).sum(axis=1) / precision.sum(axis=1)
-    skill = np.sqrt(mean_agreement.clip(_MISFIT**2))
-    for _ in range(_FIT_ROUNDS):
-        excess = (agreement - np.outer(skill, skill)).clip(0)
-        weight = precision / (1 + excess**2 / variance)
-        least_squares = ((weight * agreement) @ skill + _PRIOR_ANSWERS / 2) / (weight @ skill**2 + _PRIOR_ANSWERS)
-        skill = (skill + least_squares.clip(0, 1)) / 2
-    return skill
-
-
-def _mean_within(pairs: np.ndarray, cluster: np.ndarray) -> np.ndarray:
-    """float[clusters]: the mean over the pairs of members, or 0 for a cluster of one."""
-    together = (cluster[:, None] == cluster) & ~np.eye(len(cluster), dtype=bool)
-    return sums((pairs * together).sum(axis=1), cluster) / sums(together.sum(axis=1), cluster).clip(1)
-
-
-def _relative_skill(skill: np.ndarray, distinctness: np.ndarray, cluster: np.ndarray) -> np.ndarray:
-    """float[clusters]: the members' mean skill over that of all other sources."""
-    inside = sums(skill, cluster) / np.bincount(cluster)
-    outside_total = distinctness @ skill - sums(distinctness * skill, cluster)
-    outside_count = distinctness.sum() - sums(distinctness, cluster)
-    return (inside * outside_count + 1e-9) / (outside_total.clip(0) + 1e-9)
 
 
 def _with_groups(table: ClaimTable, families: Families) -> Families:
