@@ -74,7 +74,7 @@ def add_note(text: str, kind: Kind = Kind.OTHER) -> None:
     >>> def nothing(candidates):
     ...     add_note("No rule applies.")
     ...     return []
-    >>> sfvjax.aggregate(simulate(entities=5)[0], preset="auto", constraints=[nothing]).notes
+    >>> sfvjax.aggregate(simulate(entities=5)[0], constraints=[nothing]).notes
     ('No rule applies.',)
     """
     notes = _collected.get([])

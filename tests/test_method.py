@@ -68,11 +68,13 @@ def test_a_subclass_is_not_taken_for_its_parent():
     assert len(sfvjax.aggregate(TABLE, grouping=Caseless()).values) == 1
     assert sfvjax.aggregate(TABLE, weights=ByResponses()).sources["weight"].to_list() == [2, 2, 2]
     assert sfvjax.aggregate(TABLE, loss=Quartic()).values.equals(sfvjax.aggregate(TABLE, loss=quartic).values)
-    assert sfvjax.aggregate(TABLE, decision=Median(), constraints=[]).model.decision.single == pytest.approx(0.6)
+    assert sfvjax.aggregate(
+        TABLE, decision=Median(), constraints=[], preset="paper"
+    ).model.decision.single == pytest.approx(0.6)
 
 
 def test_a_models_part_can_be_swapped_for_an_unfitted_one():
-    model = sfvjax.aggregate(TABLE, decision=Threshold(0.99)).model
+    model = sfvjax.aggregate(TABLE, decision=Threshold(0.99), preset="paper").model
     assert accepted(sfvjax.aggregate(TABLE, model=replace(model, decision=Top()))) == {"X"}
 
 
@@ -98,8 +100,8 @@ class Constant:
 
 
 def test_a_users_evidence_is_trained_if_there_are_labels():
-    assert probabilities(sfvjax.aggregate(TABLE, evidence=Constant(False))) == {"x": 0.125, "X": 0.125}
-    trained = sfvjax.aggregate(TABLE, evidence=Constant(True), train_gold=gold("e s x"))
+    assert probabilities(sfvjax.aggregate(TABLE, evidence=Constant(False), preset="paper")) == {"x": 0.125, "X": 0.125}
+    trained = sfvjax.aggregate(TABLE, evidence=Constant(True), train_gold=gold("e s x"), preset="paper")
     assert probabilities(sfvjax.aggregate(claims("z f s y"), model=trained.model)) == {"y": 0.25}
     with pytest.raises(SettingError, match="Constant evidence needs labels"):
         sfvjax.aggregate(TABLE, evidence=Constant(True))

@@ -31,7 +31,8 @@ class Logic:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Monday", "slot": ["dry", "rain"], "confidence": [0.4, 0.8]})
-    >>> result = sfvjax.aggregate(claims.with_columns(value=pl.lit("yes")), constraints=[Logic(["dry == not rain"])])
+    >>> claims = claims.with_columns(value=pl.lit("yes"))
+    >>> result = sfvjax.aggregate(claims, preset="paper", constraints=[Logic(["dry == not rain"])])
     >>> result.values["probability"].round(6).to_list()
     [0.3, 0.7]
     """

@@ -25,7 +25,7 @@ class Exclusion:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": ["London", "Paris"]})
-    >>> sfvjax.aggregate(claims, constraints=[Exclusion()]).values["probability"].to_list()
+    >>> sfvjax.aggregate(claims, preset="paper", constraints=[Exclusion()]).values["probability"].to_list()
     [0.5, 0.5]
     """
 
@@ -49,7 +49,8 @@ class ListBound:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "children", "value": ["Anne", "Ralph"]})
-    >>> result = sfvjax.aggregate(claims, list_slots=["children"], constraints=[ListBound(precision=0.75)])
+    >>> bound = ListBound(precision=0.75)
+    >>> result = sfvjax.aggregate(claims, preset="paper", list_slots=["children"], constraints=[bound])
     >>> result.values["probability"].to_list()
     [0.75, 0.75]
     """
@@ -118,7 +119,7 @@ class ExactlyOne:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "alive", "value": "no", "confidence": [0.6]})
-    >>> sfvjax.aggregate(claims, constraints=[ExactlyOne("alive")]).values["probability"].to_list()
+    >>> sfvjax.aggregate(claims, preset="paper", constraints=[ExactlyOne("alive")]).values["probability"].to_list()
     [1.0]
     """
 

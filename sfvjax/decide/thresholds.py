@@ -142,7 +142,7 @@ class ExpectedF:
     the threshold, the expected F hardly depends on it, and the threshold moves below it so that it is answered.
 
     Nothing improbable is accepted, however poor the batch: the threshold is at least `0.4 / (1 + beta^2)`. A slot that
-    nearly all the sources answer surely has an answer, and the probability that they all missed it is the least reliable
+    nearly all the sources answer surely has an answer, and the chance that they all missed it is the least reliable
     part of the model. So its best candidate need only pass that least threshold, unless `beta` is below 1.
 
     A `beta` above 1 favours recall. `distinct` is as for `Threshold`. Claims are validated at half the cut: one source

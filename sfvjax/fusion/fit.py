@@ -117,6 +117,8 @@ def _fit_weights(weights: Weighting | Fixed, unweighted: Model, dataset: Dataset
         if training.has_any_source(tallies["source"]):
             return fit_weights(weights, tallies)
     add_note(
-        "The sources have no feedback, so their weights are bootstrapped from the unweighted result.", Kind.FALLBACK
+        "The sources have no feedback, so their weights are bootstrapped from the unweighted result. "
+        f"Feedback comes from labels for their own claims, in {setting('train.gold')}.",
+        Kind.FALLBACK,
     )
     return fit_weights(weights, dataset.feedback(unweighted))

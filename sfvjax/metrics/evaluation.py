@@ -75,7 +75,7 @@ def brier(evaluation: Evaluation) -> float | None:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "value": "London", "confidence": [0.5]})
-    >>> brier(sfvjax.aggregate(claims).evaluate(claims.select("entity", "value")))
+    >>> brier(sfvjax.aggregate(claims, preset="paper").evaluate(claims.select("entity", "value")))
     0.25
     """
     return calibration.brier(*_outcomes(evaluation))
@@ -86,7 +86,7 @@ def log_loss(evaluation: Evaluation, clip: float = 1e-6) -> float | None:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "value": "London", "confidence": [0.5]})
-    >>> round(log_loss(sfvjax.aggregate(claims).evaluate(claims.select("entity", "value"))), 3)
+    >>> round(log_loss(sfvjax.aggregate(claims, preset="paper").evaluate(claims.select("entity", "value"))), 3)
     0.693
     """
     return calibration.log_loss(*_outcomes(evaluation), clip)
@@ -97,7 +97,7 @@ def calibration_error(evaluation: Evaluation, bins: int = 10) -> float | None:
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "value": "London", "confidence": [0.75]})
-    >>> calibration_error(sfvjax.aggregate(claims).evaluate(claims.select("entity", "value")))
+    >>> calibration_error(sfvjax.aggregate(claims, preset="paper").evaluate(claims.select("entity", "value")))
     0.25
     """
     return calibration.calibration_error(*_outcomes(evaluation), bins)

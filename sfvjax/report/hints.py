@@ -23,7 +23,8 @@ _LONGEST_NO_ANSWER = max(map(len, _NO_ANSWERS))
 _OFTEN = 0.02  # A token that wins this share of the slots moves a score visibly.
 _MOST_LOOKED_AT = 10_000  # Candidates, in the search for numbers.
 _NEARLY_ALL = 0.8
-_SMALL_WHOLE_NUMBER, _MOST_LABELS = r"^-?[0-9]{1,2}(?:\.0)?$", 12
+# Labels, years, codes and phone numbers look like this. Equal ones are equal as text, and near ones need not be alike.
+_BARE_DIGITS = r"^[-+() 0-9]+(?:\.0)?$"
 _NAMES_SHOWN = 5
 _JSON = r"""^(?s:\{\s*["'].*\}|\[\s*(?:["'\[{].*|[-0-9.]+\s*,.*)?\])$"""  # Or Python's way to write the same.
 
@@ -56,7 +57,7 @@ def unseen_sources(model: Method, sources: pl.Series) -> Iterator[Note]:
 
 
 def _untyped_numbers(table: ClaimTable, typed: Collection[str]) -> Iterator[Note]:
-    """Slot types whose values are nearly all numbers and compete, unless they are a few small ones, as labels are."""
+    """Slot types whose values compete, are nearly all numbers, and are mostly written as quantities."""
     sample = evenly_spaced(len(table.slot), _MOST_LOOKED_AT)
     is_contested = np.bincount(table.slot)[table.slot[sample]] > 1
     candidates = table.slots[table.slot[sample]].with_columns(
@@ -67,8 +68,8 @@ def _untyped_numbers(table: ClaimTable, typed: Collection[str]) -> Iterator[Note
     if (candidates := candidates.filter(has_digits, pl.col("is_contested").any().over("slot"))).is_empty():
         return
     by_slot = candidates.hstack(Number()(candidates["value"])).group_by("slot")
-    are_labels = pl.col("value").str.contains(_SMALL_WHOLE_NUMBER).all() & (pl.col("value").n_unique() <= _MOST_LABELS)
-    looks_numeric = (pl.col("reading").is_not_null().mean() >= _NEARLY_ALL) & ~are_labels
+    are_codes = pl.col("value").str.contains(_BARE_DIGITS).mean() > 1 / 2
+    looks_numeric = (pl.col("reading").is_not_null().mean() >= _NEARLY_ALL) & ~are_codes
     numeric = by_slot.agg(is_money=pl.col("unit").count() > 0, numeric=looks_numeric).filter("numeric").sort("slot")
     for first, is_money, _ in numeric.head(1).iter_rows():
         option = setting("data.types." + first, "money" if is_money else "number")

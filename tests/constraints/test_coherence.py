@@ -38,7 +38,9 @@ def test_a_nesting_must_be_declared():
 
 
 def test_a_user_can_bound_slots():
-    result = sfvjax.aggregate(TABLE, constraints=[lambda candidates: SlotBounds(np.array([np.inf, 0.25]))])
+    result = sfvjax.aggregate(
+        TABLE, constraints=[lambda candidates: SlotBounds(np.array([np.inf, 0.25]))], preset="paper"
+    )
     assert result.values["probability"].to_list() == pytest.approx([0.9, 0.8, 0.25])
 
 
@@ -52,7 +54,7 @@ def test_a_partial_goes_by_its_functions_name():
     def total(candidates, most):
         return sum_at_most(candidates, candidates["id"], candidates["slot"], most)
 
-    values = sfvjax.aggregate(TABLE, constraints=[partial(total, most=2)]).values
+    values = sfvjax.aggregate(TABLE, constraints=[partial(total, most=2)], preset="paper").values
     assert set(values["constraints"]) == {"total"}
 
 

@@ -57,7 +57,7 @@ def test_probabilities_are_the_nearest_mixture_of_worlds_and_decisions_are_one_w
     table = claims(
         *(f"s e{entity} {slot} {value} {rng.random()}" for entity, slot, value in cells if rng.random() < 0.6)
     )
-    values = sfvjax.aggregate(table, constraints=[Exclusion(), Logic(ours)]).values
+    values = sfvjax.aggregate(table, constraints=[Exclusion(), Logic(ours)], preset="paper").values
     for own in values.join(table, on=["entity", "slot", "value"]).partition_by("entity"):
         corners = outcomes(possible, own.select("slot", "value").rows())
         x, stated = own["probability"].to_numpy(), own["confidence"].to_numpy()
@@ -115,7 +115,7 @@ def test_bad_formulas_are_refused(formulas, words):
 
 def test_unlinked_events_do_not_count_toward_the_limit():
     rows = [f"s e {name}{k} yes {p}" for k in range(20) for name, p in (("a", 0.8), ("b", 0.4))]
-    result = sfvjax.aggregate(claims(*rows), constraints=[Logic([f"a{k} -> b{k}" for k in range(20)])])
+    result = sfvjax.aggregate(claims(*rows), constraints=[Logic([f"a{k} -> b{k}" for k in range(20)])], preset="paper")
     np.testing.assert_allclose(result.values["probability"], 0.6)
 
 
@@ -136,7 +136,9 @@ def test_each_pattern_of_slots_is_worked_out_once():
 @pytest.mark.parametrize(("list_slots", "expected"), [((), [0.35, 0.15, 0.5]), (["a"], [0.4, 0.4, 0.4])])
 def test_spellings_that_were_not_grouped_are_one_event(list_slots, expected):
     table = claims("s e a Yes 0.6", "t e a yes 0.4", f"s e b yes {0.2 if list_slots else 0.25}")
-    result = sfvjax.aggregate(table, list_slots=list_slots, grouping="exact", constraints=[Logic("a == b")])
+    result = sfvjax.aggregate(
+        table, list_slots=list_slots, grouping="exact", constraints=[Logic("a == b")], preset="paper"
+    )
     np.testing.assert_allclose(result.values["probability"], expected)
 
 
@@ -158,5 +160,7 @@ def test_real_forecasts_improve(real_data):
     folder = real_data / "tables/forecast_logic_markets"
     formulas = ["not_P == not P", "para_P == P", "P_and_Q == P and Q", "P_or_Q == P or Q", "Q_and_not_P == Q and not P"]
     table, gold = pl.read_csv(folder / "claims.csv").filter(value="yes"), pl.read_csv(folder / "gold.csv")
-    judged = sfvjax.aggregate(table, constraints=[Logic(formulas)]).values.join(gold, on=["entity", "slot"])
+    judged = sfvjax.aggregate(table, constraints=[Logic(formulas)], preset="paper").values.join(
+        gold, on=["entity", "slot"]
+    )
     assert ((judged["probability"] - (judged["value_right"] == "yes")) ** 2).mean() == pytest.approx(0.162, abs=1e-4)

@@ -53,7 +53,7 @@ def test_probabilities_and_decisions_are_the_best_coherent_ones(seed, nested):
     import cvxpy as cp
 
     table = as_claims(random_spans(seed, count=11), seed)
-    values = sfvjax.aggregate(table, list_slots=LABELS, constraints=[NoOverlap(nested)]).values
+    values = sfvjax.aggregate(table, list_slots=LABELS, constraints=[NoOverlap(nested)], preset="paper").values
     covered = [
         {(entity, at) for at in range(*map(int, value.split("-")))} for entity, value in table["entity", "value"].rows()
     ]
@@ -82,6 +82,9 @@ def test_spans_that_only_touch_or_lie_in_other_documents_are_free():
 def test_values_that_are_no_spans_are_named():
     table = claims("a d PER 0-2", "a d PER 5-3")
     with pytest.warns(SfvjaxWarning, match="1 value among spans free, such as '5-3'"):
-        assert probabilities(sfvjax.aggregate(table, list_slots=["PER"], constraints=[NoOverlap()]))["5-3"] == 1
+        assert (
+            probabilities(sfvjax.aggregate(table, list_slots=["PER"], constraints=[NoOverlap()], preset="paper"))["5-3"]
+            == 1
+        )
     with pytest.warns(SfvjaxWarning, match="No claimed value is a span"):
         sfvjax.aggregate(claims("a d PER Ada"), constraints=[NoOverlap()])

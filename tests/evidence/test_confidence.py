@@ -65,4 +65,20 @@ def test_a_score_settles_disagreements():
 def test_samples_count_as_their_frequencies():
     draws = claims("a e s x", "a e s x", "a e s x", "a e s y", "b e s y").with_columns(sample=pl.Series([*"12341"]))
     stated = claims("a e s x .75", "a e s y .25", "b e s y")
-    assert_series_equal(auto(draws).values["probability"], auto(stated).values["probability"])
+    as_one_answer = Pooled(priors={"draw_correlation": 1})
+    assert_series_equal(auto(draws, evidence=as_one_answer).values["probability"], auto(stated).values["probability"])
+
+
+@pytest.mark.parametrize("list_slots", [[], ["value"]])
+def test_agreeing_samples_add_evidence_as_correlated_observations(list_slots):
+    """With a correlation of 1/2, `n` samples are worth `2 n / (n + 1)` answers."""
+
+    def fused(samples, **options):
+        rows = [{"source": "m", "entity": "q", "value": "x", "sample": k} for k in range(samples)]
+        return sfvjax.aggregate(rows, list_slots=list_slots, **options)
+
+    one = fused(1)
+    results = [fused(samples, model=one.model) for samples in (1, 3, 19)]
+    weights = np.array([result.claims["weight"][0] for result in results])
+    np.testing.assert_allclose(weights / weights[0], [1, 1.5, 1.9])
+    assert np.diff([fused(samples).values["probability"][0] for samples in (1, 3, 19)]).min() > 0.005

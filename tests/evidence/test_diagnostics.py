@@ -48,6 +48,12 @@ def test_a_note_says_when_the_sources_cannot_be_told_apart(accuracies, items, is
     assert (Kind.UNCERTAIN in kinds(quiz(accuracies, 4, items).auto())) == is_uncertain
 
 
+def test_labels_are_advised_only_where_they_would_settle_something():
+    split = quiz([0.8] * 4, 4, 300)
+    assert Kind.UNCERTAIN not in kinds(split.auto(train_gold=split.gold.head(5)))
+    assert Kind.UNCERTAIN not in kinds(sfvjax.aggregate(claims("a e s x", "b e s x", "c e s y")))
+
+
 def test_a_note_says_when_the_majority_is_often_overruled():
     alone = quiz([0.5, 0.85, 0.85, 0.85], labels=10, is_open=True)
     assert Kind.OVERRULED not in kinds(alone.auto())

@@ -25,7 +25,7 @@ def auto(table, **options):
 def test_auto_beats_the_paper_and_a_vote(seed):
     table, truth = simulate(seed=seed)
     scores = {row["system"]: row["f1"] for row in auto(table).score(truth.table)["comparison"]}
-    assert scores["sfvjax"] > max(scores["vote"], sfvjax.aggregate(table).score(truth.table)["f1"])
+    assert scores["sfvjax"] > max(scores["vote"], sfvjax.aggregate(table, preset="paper").score(truth.table)["f1"])
 
 
 def test_reliability_is_found_without_labels():
@@ -99,11 +99,11 @@ def test_agreement_raises_certainty_and_denial_lowers_it():
     assert x["x"] > x["y"] > x["z"]
 
 
-def test_a_list_does_not_accept_two_spellings():
+def test_a_list_drops_a_shorter_spelling_only_if_asked():
     table = claims(*(f"{s} e kids {v}" for s in "abc" for v in ("Ann_Lee", "Bo")), "a e kids Lee", "b e kids Lee")
     table = table.with_columns(pl.col("value").str.replace("_", " "))
-    assert accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3))) == {"Ann Lee", "Bo"}
-    assert len(accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3, distinct=False)))) == 3
+    assert accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3, distinct=True))) == {"Ann Lee", "Bo"}
+    assert len(accepted(auto(table, list_slots=["kids"], decision=ExpectedF(3)))) == 3
 
 
 def test_pooling_passes_support_along_a_hierarchy():

@@ -8,7 +8,12 @@ CLAIMS = claims(
     *("a e clear =x 0.8", "b e clear y 0.1", "a e even p 0.4", "b e even q 0.4", "a e faint u 0.2", "b e faint v 0.1"),
     *("a e tags s 0.9", "a e tags t 0.7", "a e tags w 0.1", "a f tags s 0.2", "a f tags t 0.1"),
 )
-RESULT = {"list_slots": ["tags"], "constraints": ["exclusion"], "decision": sfvjax.decide.Threshold(0.3, 0.3)}
+RESULT = {
+    "preset": "paper",
+    "list_slots": ["tags"],
+    "constraints": ["exclusion"],
+    "decision": sfvjax.decide.Threshold(0.3, 0.3),
+}
 
 
 def test_each_slot_has_its_answers_or_the_chance_that_it_has_none():

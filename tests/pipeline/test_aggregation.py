@@ -20,29 +20,31 @@ CITY = claims("a e city Graz 0.8", "b e city Graz 0.6", "c e city Linz 0.9")
 
 
 def test_the_lone_claim_gives_up_twice_as_much():
-    result = sfvjax.aggregate(CITY)
+    result = sfvjax.aggregate(CITY, preset="paper")
     assert probabilities(result) == pytest.approx({"Graz": 0.5, "Linz": 0.5})
     assert accepted(result) == {"Graz"}  # The tie goes to the better supported.
     assert result.claims["accepted"].to_list() == [True, True, False]
 
 
 def test_no_constraints_is_plain_averaging():
-    assert probabilities(sfvjax.aggregate(CITY, constraints=[])) == pytest.approx({"Graz": 0.7, "Linz": 0.9})
+    assert probabilities(sfvjax.aggregate(CITY, constraints=[], preset="paper")) == pytest.approx(
+        {"Graz": 0.7, "Linz": 0.9}
+    )
 
 
 def test_a_threshold_abstains():
-    assert accepted(sfvjax.aggregate(CITY, decision=Threshold(single=0.6))) == set()
+    assert accepted(sfvjax.aggregate(CITY, decision=Threshold(single=0.6), preset="paper")) == set()
 
 
 def test_a_source_counts_once_at_its_highest_confidence():
-    result = sfvjax.aggregate(pl.concat([CITY, claims("c e city Linz 0.2", "c e city Linz 0.9")]))
+    result = sfvjax.aggregate(pl.concat([CITY, claims("c e city Linz 0.2", "c e city Linz 0.9")]), preset="paper")
     assert probabilities(result) == pytest.approx({"Graz": 0.5, "Linz": 0.5})
     assert len(result.claims) == 5
 
 
 def test_samples_count_by_their_frequency():
     draws = claims(*["m e s x"] * 3, "m e s y").with_columns(sample=pl.Series(list("1234")))
-    assert probabilities(sfvjax.aggregate(draws)) == pytest.approx({"x": 0.75, "y": 0.25})
+    assert probabilities(sfvjax.aggregate(draws, preset="paper")) == pytest.approx({"x": 0.75, "y": 0.25})
 
 
 def test_zero_confidence_counts_against():
@@ -69,7 +71,7 @@ LISTS = claims("a e kids p", "b e kids p", "a e kids q", "b e kids r", "a f kids
 
 
 def test_list_bounds_and_thresholds_are_fitted():
-    result = sfvjax.aggregate(LISTS, list_slots=["kids"], train_gold=gold("e kids p", "f kids u"))
+    result = sfvjax.aggregate(LISTS, list_slots=["kids"], train_gold=gold("e kids p", "f kids u"), preset="paper")
     assert result.model.constraints[1].by_slot == pytest.approx({"kids": (1 / 3 + 0) / 2})
     assert probabilities(result) == pytest.approx({"p": 0.5, "q": 0, "r": 0, "s": 1 / 6, "t": 1 / 6})
     assert result.model.decision.by_slot == pytest.approx({"kids": 1 / 6})
@@ -78,7 +80,7 @@ def test_list_bounds_and_thresholds_are_fitted():
 
 
 def test_lists_without_training_data_fall_back_and_say_so():
-    result = sfvjax.aggregate(LISTS, list_slots=["kids"])
+    result = sfvjax.aggregate(LISTS, list_slots=["kids"], preset="paper")
     assert probabilities(result) == pytest.approx({"p": 0.8, "q": 0.6, "r": 0.6, "s": 1, "t": 1})
     assert "mean list length" in result.notes[0]
     assert [note.kind for note in result.notes] == [Kind.FALLBACK] * 2
@@ -86,7 +88,9 @@ def test_lists_without_training_data_fall_back_and_say_so():
 
 def test_a_given_precision_is_kept():
     options = {"constraints": [ListBound(precision=0.5)], "train_gold": gold("e kids p")}
-    assert probabilities(sfvjax.aggregate(LISTS, list_slots=["kids"], **options))["s"] == pytest.approx(0.5)
+    assert probabilities(sfvjax.aggregate(LISTS, list_slots=["kids"], **options, preset="paper"))["s"] == pytest.approx(
+        0.5
+    )
 
 
 def test_settings_that_do_not_go_together():
@@ -122,7 +126,7 @@ def test_a_list_slot_may_occur_in_the_training_claims_alone():
 
 def test_scores_come_with_baselines():
     table = pl.concat([CITY, claims("a f city Wels 0.9", "c f city Steyr 0.4")])
-    scores = sfvjax.aggregate(table).score(gold("e city Graz", "f city Wels"))
+    scores = sfvjax.aggregate(table, preset="paper").score(gold("e city Graz", "f city Wels"))
     assert scores["brier"] == pytest.approx((2 * 0.5**2 + 2 * 0.25**2) / 4)
     assert {row["system"]: row["f1"] for row in scores["comparison"]} == pytest.approx(
         {
@@ -141,7 +145,9 @@ def test_the_paper_reproduces_on_its_own_input(real_data):
         folder = real_data / "kbp" / year
         return [folder / "runs" / name for name in (folder / "meaningful_confidence.txt").read_text().split()]
 
-    result = sfvjax.aggregate(runs("2013"), train_claims=runs("2012"), train_gold=real_data / "kbp/2012/key.tsv")
+    result = sfvjax.aggregate(
+        runs("2013"), train_claims=runs("2012"), train_gold=real_data / "kbp/2012/key.tsv", preset="paper"
+    )
     this = real_data / "kbp/2013"
     scores = result.score(this / "key.tsv", slots=this / "slots.txt", answerable=True)
     assert scores["single"]["f1"] == pytest.approx(0.772, abs=0.005)

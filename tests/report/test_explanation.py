@@ -34,7 +34,7 @@ def test_the_constraint_that_overruled_a_value_is_named():
 
 
 def test_a_tie_is_not_called_a_win():
-    result = sfvjax.aggregate(claims("a e s x", "b e s y", "c e s z 0.5", "a f s x 0.9", "b f s y 0.8"))
+    result = sfvjax.aggregate(claims("a e s x", "b e s y", "c e s z 0.5", "a f s x 0.9", "b f s y 0.8"), preset="paper")
     assert result.values["reason"].to_list() == ["chosen", "tied", "outranked", "chosen", "outranked"]
     assert "A tie: the evidence is equal for 2 values" in result.explain("e")
     assert "tie" not in result.explain("f")

@@ -18,10 +18,15 @@ import sfvjax
     ],
 )
 def test_a_doubt_gets_one_note(rows, words):
-    (note,) = sfvjax.aggregate(claims(*rows)).notes
+    (note,) = sfvjax.aggregate(claims(*rows), preset="paper").notes
     assert words in note
 
 
 def test_ordinary_claims_get_none():
     rows = "a e s [sic]", "b e s [sic]", "c e s -1", "a f s 7.0", "a g s 7", "a e label 0", "b e label 1"
-    assert sfvjax.aggregate(claims(*rows)).notes == ()
+    assert sfvjax.aggregate(claims(*rows, "c e label 1")).notes == ()
+
+
+@pytest.mark.parametrize("values", [("2025550143", "2025550148"), ("+442079460018", "+442079460081"), ("1912", "1921")])
+def test_codes_are_not_advised_to_be_numbers(values):
+    assert sfvjax.aggregate(claims(f"a e s {values[0]}", f"b e s {values[0]}", f"c e s {values[1]}")).notes == ()

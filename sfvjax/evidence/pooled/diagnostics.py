@@ -7,12 +7,11 @@ import numpy as np
 from scipy.special import betaincinv
 
 from sfvjax._util.segments import maxima, sums
-from sfvjax._util.wording import setting
+from sfvjax._util.wording import counted, setting
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled.stored import check_array
 from sfvjax.notes import Kind, Note
 
-NOTE_KINDS = (Kind.UNCERTAIN, Kind.OVERRULED)
 _TAIL = 0.025  # Each end of a 95% interval.
 _MANY_OVERRULED = 0.1  # Of the single-valued slots.
 _LEAST_OVERRULED = 10  # Fewer slots than this are quickly looked at.
@@ -69,22 +68,25 @@ class Diagnosis:
         )
         return SourceScores(*(column.round(_DECIMALS).tolist() for column in columns))
 
-    def look_alike_notes(self, has_labels: bool) -> list[Note]:
-        """Sources look alike if one precision is within the sampling error of all, or nobody can settle a dispute."""
-        right, sources = self._right(self.posterior), len(self.table.sources)
+    def look_alike_notes(self) -> list[Note]:
+        """For a fit without labels, whose sources look alike and split evenly in some slots.
+
+        They look alike if one precision is within the sampling error of all, or nobody can settle a dispute.
+        """
+        table, right = self.table, self._right(self.posterior)
         intervals_meet = self._quantile(right, _TAIL).max() <= self._quantile(right, 1 - _TAIL).min()
-        has_no_arbiter = sources == 2 and not has_labels
-        if sources == 1 or not (intervals_meet or has_no_arbiter):
+        is_leading = (self._votes > 0) & (self._votes == maxima(self._votes, table.slot)[table.slot])
+        even_splits = int((sums(is_leading & ~table.is_list, table.slot) > 1).sum())
+        if not even_splits or len(table.sources) == 1 or not (intervals_meet or len(table.sources) == 2):
             return []
         text = (
-            "These claims do not show which sources are better. "
-            f"More sources, more entities or labels in {setting('train.gold')} could."
+            f"The sources split evenly in {counted(even_splits, 'slot')}, and these claims do not show which of them "
+            f"are better. Labels in {setting('train.gold')}, or another source, could settle that."
         )
         return [Note(text, Kind.UNCERTAIN)]
 
     def overruled_notes(self) -> list[Note]:
-        table = self.table
-        votes = sums(self._answers, table.candidate).round(_DECIMALS)
+        table, votes = self.table, self._votes
         is_best = self.recalibrated >= maxima(self.recalibrated, table.slot)[table.slot]
         is_single = ~table.slots["is_list"].to_numpy()
         overruled = (maxima(votes * is_best, table.slot) < maxima(votes, table.slot))[is_single]
@@ -102,6 +104,11 @@ class Diagnosis:
         table = self.table
         tied = sums(table.is_response, table.reply).clip(1)[table.reply]
         return table.is_response / np.where(table.is_list[table.candidate], 1, tied)
+
+    @cached_property
+    def _votes(self) -> np.ndarray:
+        """float[candidates]."""
+        return sums(self._answers, self.table.candidate).round(_DECIMALS)
 
     def _total(self, by_claim: np.ndarray | float) -> np.ndarray:
         """float[sources]: the sum over each one's answers."""

@@ -125,7 +125,7 @@ class Fitter:
             learned=learned,
             converged=converged,
         )
-        look_alike = [] if self.alike or self.memory else diagnosis.look_alike_notes(has_labels=label is not None)
+        look_alike = [] if self.alike or self.memory or label is not None else diagnosis.look_alike_notes()
         return Fit(estimates, look_alike + diagnosis.overruled_notes())
 
 

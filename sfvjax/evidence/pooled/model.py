@@ -12,7 +12,6 @@ from sfvjax._util.columns import positions, take
 from sfvjax._util.segments import joined
 from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError
-from sfvjax.evidence.pooled.diagnostics import NOTE_KINDS
 from sfvjax.evidence.pooled.estimates import Estimates
 from sfvjax.evidence.pooled.fitting import Fitter
 from sfvjax.evidence.pooled.format_1 import Format1Estimates
@@ -91,11 +90,12 @@ class Pooled:
         label = labelled.context.labels(labelled.gold)
         (trained, notes), held_out = self._fitter(labelled.context, label).train(labelled, label)
         known = positions(model.estimates.sources, labelled.table.sources)
+        withdraw_notes(Kind.UNCERTAIN)  # Those ask for labels.
         if (known < 0).all():  # The labels are about other sources, so only what holds for any source carries over.
             trained = replace(model.estimates, recalibration=trained.recalibration, converged=trained.converged)
             held_out = replace(held_out, known=known)
         else:
-            withdraw_notes(*NOTE_KINDS)
+            withdraw_notes(Kind.OVERRULED)
             for note in notes:
                 add_note(note, note.kind)
         estimates = self._corrected(trained, held_out, labelled)
