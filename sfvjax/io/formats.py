@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from sfvjax.io.compressed import ZIP_MARK, plain_name
-from sfvjax.io.text import as_utf8, read_bytes
+from sfvjax.io.text import encoding_of, read_bytes
 
 CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
 
@@ -28,6 +28,6 @@ def format_of(path: Path) -> str:
     start = read_bytes(path, _BYTES_SEEN)
     if binary := next((name for name, marks in _BINARY.items() if start.startswith(marks)), None):
         return binary
-    text = as_utf8(start)[0].decode().replace("\r", "\n")
+    text = start.decode(encoding_of(start), errors="replace").replace("\r", "\n")
     by_suffix = _SUFFIXES.get(plain_name(path).suffix.lower(), "delimited")
     return next((name for name, sign in _TEXT.items() if re.search(sign, text, re.MULTILINE)), by_suffix)

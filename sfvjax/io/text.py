@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from sfvjax._util.checks import check_encoding
 from sfvjax._util.wording import setting
@@ -16,9 +16,9 @@ from sfvjax.io.compressed import unpacked
 from sfvjax.io.paths import PathLike
 from sfvjax.notes import Kind, add_note, are_collected
 
-_GUESS = "cp1252"
-_WIDE = ["utf_16", "utf_32"]  # The only text that has zero bytes.
-_SAMPLE = 16  # The library checks all the bytes. It rates so many as language, which decides nothing here.
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+# What Windows saves in Western Europe, Russia, Japan and China. With more to choose from, short files are misread.
+_CODE_PAGES = ("cp1252", "cp1251", "cp932", "gb18030")
 _files_read: ContextVar[set[Path]] = ContextVar("files_read")
 _named_encoding: ContextVar[str | None] = ContextVar("named_encoding", default=None)
 
@@ -45,6 +45,10 @@ def using_encoding(encoding: str | None) -> Iterator[None]:
         _named_encoding.reset(token)
 
 
+def named_encoding() -> str | None:
+    return _named_encoding.get()
+
+
 def read_bytes(path: PathLike, size: int = -1) -> bytes:
     """The first `size` bytes of a file, or all of them. A compressed file is unpacked."""
     path = Path(path).expanduser()
@@ -56,30 +60,47 @@ def read_bytes(path: PathLike, size: int = -1) -> bytes:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
-def as_utf8(data: bytes, default: str = _GUESS) -> tuple[bytes, str]:
-    """The text and its encoding: Unicode if it is that, or else the one that the user named, or else `default`.
+def encoding_of(data: bytes, named: str | None = None) -> str:
+    """The form of Unicode that the bytes are in; or else the `named` encoding, or with none the likeliest code page."""
+    offered = _UNICODE if named else _UNICODE + _CODE_PAGES
+    found = chardet.detect(
+        data, max_bytes=len(data) or 1, include_encodings=offered, no_match_encoding=None, compat_names=False
+    )
+    return found["encoding"] or named or "utf-8"  # It names none for ASCII that is rich in control characters.
 
-    The library is not offered Windows-1252, because it prefers that for some valid UTF-8.
+
+def read_text(path: PathLike, stray_bytes: bool = False) -> str:
+    """The text of a file, with `\\n` for every line end.
+
+    Args:
+        stray_bytes: Whether the format is UTF-8 with the odd bad byte, which is then replaced and not refused.
     """
-    data, offered = data.removeprefix(codecs.BOM_UTF8), _WIDE if b"\0" in data else ["utf_8", *_WIDE]
-    match = from_bytes(data, cp_isolation=offered, steps=1, chunk_size=_SAMPLE, preemptive_behaviour=False).best()
-    encoding = match.encoding if match else _named_encoding.get() or default
-    return data if match and encoding == "utf_8" else data.decode(encoding, errors="replace").encode(), encoding
-
-
-def read_utf8(path: PathLike, default: str = _GUESS) -> bytes:
-    """The text of a file in UTF-8, with `\\n` for every line end, and with a note if it was in another encoding."""
-    text, encoding = as_utf8(read_bytes(path), default)
-    if b"\0" in text:
+    data, named = read_bytes(path), named_encoding() or ("utf-8-sig" if stray_bytes else None)
+    encoding = encoding_of(data, named)
+    remedy = f"Save it as UTF-8 text, or name its encoding in {setting('data.encoding')}."
+    try:
+        text = data.decode(encoding, errors="replace" if stray_bytes else "strict")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: this is not text in {encoding}. {remedy}") from None
+    if "\0" in text:
         raise InputError(f"{path}: this is not a text file, as it holds zero bytes. Save it as UTF-8 text.")
-    if encoding != "utf_8":
-        replaced = ", with the bytes that do not fit replaced" if "\ufffd".encode() in text else ""
-        message = f"{path}: this is not valid UTF-8, and was read as {encoding}{replaced}."
-        add_note(f"{message} If that is wrong, name its encoding in {setting('data.encoding')}.", Kind.ASSUMED)
-        if encoding == _GUESS and _named_encoding.get() != _GUESS and not are_collected():
-            warnings.warn(SfvjaxWarning(f"{message} Check its encoding.", kind=Kind.ASSUMED), stacklevel=2)
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    if stray_bytes and "\ufffd" in text:
+        add_note(f"{path}: bytes that are not text were replaced. {remedy}", Kind.ASSUMED)
+    if encoding in _CODE_PAGES and not named:
+        _report_guess(path, encoding)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
-def read_text(path: PathLike, default: str = _GUESS) -> str:
-    return read_utf8(path, default).decode()
+def read_utf8(path: PathLike) -> bytes:
+    return read_text(path).encode()
+
+
+def _report_guess(path: PathLike, encoding: str) -> None:
+    message = (
+        f"{path}: this is not valid UTF-8, and was read as {encoding}. "
+        f"If that is wrong, name its encoding in {setting('data.encoding')}."
+    )
+    add_note(message, Kind.ASSUMED)
+    if not are_collected():
+        warnings.warn(SfvjaxWarning(message, kind=Kind.ASSUMED), stacklevel=2)

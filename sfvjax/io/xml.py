@@ -6,18 +6,23 @@ from typing import TypeAlias
 from lxml import etree
 
 from sfvjax.errors import InputError
-from sfvjax.io.text import read_utf8
+from sfvjax.io.text import named_encoding, read_bytes, read_utf8
 
 Element: TypeAlias = etree.Element
 
 
 def read_xml(path: Path) -> Element:
-    """The root element of a file. A DOCTYPE may name a DTD, which is never read."""
-    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True)
+    """The root element of a file. A DOCTYPE may name a DTD, which is never read.
+
+    The file's declaration gives its encoding, unless the user has named one.
+    """
+    data, encoding = (read_utf8(path), "utf-8") if named_encoding() else (read_bytes(path), None)
+    parser = etree.XMLParser(encoding=encoding, resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
-        root = etree.fromstring(read_utf8(path), parser)
+        root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
-        raise InputError(f"{path}, line {error.lineno}: bad XML ({error.msg}). Repair the markup.") from None
+        remedy = "Repair the markup, or declare the encoding if it is not UTF-8."
+        raise InputError(f"{path}, line {error.lineno}: bad XML ({error.msg}). {remedy}") from None
     for fault in parser.error_log.filter_types([etree.ErrorTypes.WAR_UNDECLARED_ENTITY]):
         raise InputError(f"{path}, line {fault.line}: bad XML ({fault.message}). Write its text in its place.")
     declarations = root.getroottree().docinfo.internalDTD

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.io.text import as_utf8, read_text, using_encoding
+from sfvjax.io.text import encoding_of, read_text, using_encoding
+from sfvjax.io.xml import read_xml
 from sfvjax.notes import collecting_notes
 
 TEXT = "Zoë\tMálaga\n€5\n"
@@ -23,20 +24,51 @@ def test_a_byte_order_mark_selects_the_encoding(tmp_path, encoding):
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding", "named"),
-    [
-        (TEXT, "cp1252", None),
-        ("Київ", "cp1251", "cp1251"),
-        ("東京", "shift_jis", "sjis"),
-        (TEXT, "utf-16-le", "utf-16-le"),
-    ],
+    ("text", "encoding"),
+    [(TEXT, "cp1252"), ("город,Самара\n", "cp1251"), ("町,東京の駅です\n", "cp932"), ("城市,北京是首都\n", "gb18030")],
 )
-def test_another_encoding_gets_a_note(tmp_path, text, encoding, named):
-    with collecting_notes() as notes, using_encoding(named):
+def test_a_code_page_is_detected_and_gets_a_note(tmp_path, text, encoding):
+    with collecting_notes() as notes:
         assert read(tmp_path, text.encode(encoding)) == text
-        assert read(tmp_path, text.encode()) == text
+        assert read(tmp_path, text.encode()) == read(tmp_path, text.encode("utf-16")) == text
     assert len(notes) == 1
     assert f"was read as {encoding}" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Київ", "koi8_u"), ("東京", "sjis"), ("Łódź", "cp1250"), ("Σπάρτη\n" * 40, "cp1253"), (TEXT, "utf-16-le")],
+)
+def test_a_named_encoding_is_that_of_the_files_that_are_not_unicode(tmp_path, text, encoding):
+    with collecting_notes() as notes, using_encoding(encoding):
+        assert read(tmp_path, text.encode(encoding)) == text
+        assert read(tmp_path, text.encode()) == text
+    assert notes == []
+
+
+def test_a_byte_outside_the_named_encoding_is_refused(tmp_path):
+    with pytest.raises(InputError, match="line 2: this is not text in utf-8"), using_encoding("utf-8"):
+        read(tmp_path, b"a,b\nM\xe1laga,c\n")
+
+
+def test_a_stray_byte_spoils_no_other_character(save):
+    with collecting_notes() as notes:
+        assert read_text(save("Zoë ".encode() + b"\x96 1\n"), stray_bytes=True) == "Zoë \ufffd 1\n"
+    assert "were replaced" in notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16", "ISO-8859-7", "windows-1253"])
+def test_xml_declares_its_own_encoding(save, encoding):
+    content = f'<?xml version="1.0" encoding="{encoding}"?><town>Σπάρτη</town>'.encode(encoding)
+    assert read_xml(save(content)).text == "Σπάρτη"
+
+
+def test_xml_that_declares_none_needs_it_named(save):
+    path = save("<town>Σπάρτη</town>".encode("cp1253"))
+    with pytest.raises(InputError, match="declare the encoding"):
+        read_xml(path)
+    with using_encoding("cp1253"):
+        assert read_xml(path).text == "Σπάρτη"
 
 
 def test_a_guess_outside_a_run_gets_a_warning(tmp_path):
@@ -51,7 +83,8 @@ def test_an_unknown_encoding_is_refused():
 
 @given(st.text("ab,é€語Мß\x1b½²😀Ã—=ǅ\u0301\u00a0"))
 def test_valid_utf8_is_never_taken_for_anything_else(text):
-    assert as_utf8(text.encode()) == (text.encode(), "utf_8")
+    for named in (None, "cp1251"):
+        assert text.encode().decode(encoding_of(text.encode(), named)) == text
 
 
 def test_line_ends_are_normalised_and_nothing_else(tmp_path):

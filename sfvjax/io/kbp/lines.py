@@ -22,9 +22,10 @@ def is_kbp(path: Path) -> bool:
 
 def read_lines(files: Sequence[Path]) -> pl.DataFrame:
     """The lines that are not blank: `file`, `number` (from 1), `line` and its tab-separated `fields`."""
+    texts = (read_text(file, stray_bytes=True) for file in files)  # NIST's own files have some.
     frames = [
-        pl.DataFrame({"file": str(file), "line": read_text(file, "utf-8").split("\n")}).with_row_index("number", 1)
-        for file in files
+        pl.DataFrame({"file": str(file), "line": text.split("\n")}).with_row_index("number", 1)
+        for file, text in zip(files, texts, strict=True)
     ]
     return (
         pl.concat(frames, rechunk=True)
