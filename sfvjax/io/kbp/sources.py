@@ -9,7 +9,6 @@ from pathlib import Path
 
 import polars as pl
 
-from sfvjax._util.wording import first_few
 from sfvjax.data.spelling import normal_name
 from sfvjax.notes import Kind, Note
 
@@ -35,7 +34,7 @@ def identify(lines: pl.DataFrame, files: Sequence[Path]) -> tuple[pl.DataFrame, 
     lines = lines.with_columns(own_id=pl.col("candidate_ids") & run_id.is_unique())
     made_id = pl.format("{}:{}", "source", "number")
     lines = lines.with_columns(claim_id=pl.when("own_id").then(run_id).otherwise(made_id))
-    return lines, _notes(lines, [names[str(file)] for file in files if "/" in names[str(file)]])
+    return lines, _notes(lines)
 
 
 def _has_candidate_ids() -> pl.Expr:
@@ -57,16 +56,6 @@ def _distinct_names(files: Sequence[Path]) -> dict[str, str]:
     return names
 
 
-def _notes(lines: pl.DataFrame, renamed: list[str]) -> list[Note]:
-    texts = []
-    if renamed:
-        texts.append(f"Files that share a name are told apart by their folders: {first_few(sorted(renamed))}.")
+def _notes(lines: pl.DataFrame) -> list[Note]:
     split = lines.filter("split").group_by("name").agg(pl.col("source").n_unique()).sort("name")
-    texts += [f"{name} holds {count} runs; each is a source." for name, count in split.iter_rows()]
-    made = lines.filter(~pl.col("own_id") & ~pl.col("nil"))
-    if made.height:
-        texts.append(
-            f"{made.height:,} claims in {first_few(sorted(made['name'].unique()))} have no candidate id of "
-            "their own, so their ids are source:line number."
-        )
-    return [Note(text, Kind.ASSUMED) for text in texts]
+    return [Note(f"{name} holds {count} runs; each is a source.", Kind.ASSUMED) for name, count in split.iter_rows()]

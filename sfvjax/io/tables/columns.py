@@ -12,6 +12,8 @@ from sfvjax.errors import InputError
 
 # These begin our names for the columns that each hold the values of one source, or of one slot.
 BY_SOURCE, BY_SLOT = "source: ", "value: "
+OPTION = "\0"  # Joins our name for a question to that of an option which has a column of its own.
+ID_COLUMNS = ("source", "entity", "slot", "item", "cluster", "document", "id", "parent", "child")
 
 
 class Field(NamedTuple):
@@ -69,9 +71,16 @@ class Columns:
         if any(name in keys for name in self.instead):
             choices += [(name, name) for name in (*self.instead, *self.beside_those)]
         found: dict[str, Field] = {}
+        with_options = set()
         for ours, theirs in choices:
-            if ours not in found and (place := _field(theirs, keys)) and place not in found.values():
+            if ours in found or ours in with_options:
+                continue
+            place = _field(theirs, keys)
+            if place and place not in found.values():
                 found[ours] = place
+            elif not place and ours.startswith("value") and (options := _options(ours, theirs, header)):
+                found |= options
+                with_options.add(ours)
         return found
 
     def fit(self, header: Sequence[str]) -> bool:
@@ -96,7 +105,8 @@ class Columns:
     def _missing(self, found: Mapping[str, Field]) -> list[str]:
         supplied = {"value"} if any(name.startswith(BY_SLOT) or name in self.instead for name in found) else set()
         supplied |= {"entity"} if self.numbered else set()
-        return [name for name in self.required if name not in found and name not in supplied]
+        supplied |= {name.partition(OPTION)[0] for name in found}
+        return [name for name in self.required if name not in supplied]
 
 
 def _field(name: str, keys: list[str]) -> Field | None:
@@ -106,6 +116,13 @@ def _field(name: str, keys: list[str]) -> Field | None:
         if (key := column_key(".".join(steps[:length]))) in keys:
             return Field(keys.index(key), tuple(steps[length:]))
     return None
+
+
+def _options(ours: str, question: str, header: Sequence[str]) -> dict[str, Field]:
+    """The columns that have the question's name, a dot, and the name of an option."""
+    prefix = f"{column_key(question)}."
+    names = {position: normal_name(cell) for position, cell in enumerate(header) if column_key(cell).startswith(prefix)}
+    return {ours + OPTION + name[len(prefix) :]: Field(position) for position, name in names.items()}
 
 
 def missing_column(table: str, header: Sequence[str], name: str, remedy: str = "") -> InputError:

@@ -13,7 +13,7 @@ import polars as pl
 
 from sfvjax._util.wording import counted
 from sfvjax.errors import InputError
-from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.columns import ID_COLUMNS, Columns
 from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
 from sfvjax.io.tables.table import Table, no_rows
 from sfvjax.io.text import read_utf8
@@ -21,6 +21,7 @@ from sfvjax.notes import Kind
 
 _SEPARATORS = ",\t;|"
 _NUMBERS_AND_SPACES = re.compile(r"(?:[-+.0-9e]+|nan)(?: (?:[-+.0-9e]+|nan))+\n")  # As NumPy saves a matrix.
+_SHORTENED = r"^[1-9](?:[.,][0-9]{1,5})?E\+[12][0-9]$"  # As a spreadsheet saves a number of 12 digits or more.
 _BYTES_SEARCHED = 1 << 20
 _LONGEST_CSV_FIELD = 2**31 - 1  # The most that `csv` takes on every platform. Our own limit comes later.
 _QUOTE, _LINE_END = b'"\n'
@@ -57,14 +58,14 @@ def read_delimited(path: Path, columns: Columns) -> Table:
         shape = _shape_of_tabs(shape, _shape(body, "\t", quoting=False))
     quoting = shape is None or shape.quoting
     regular = shape and _by_polars(body, shape, header, positions)
-    rows, lines_of_rows, width = regular or _by_csv(path, body, header, positions, quoting)
+    rows, lines_of_rows = regular or _by_csv(path, body, header, positions, quoting)
     table = Table(str(path), names, rows, lambda row: f"line {header.end + lines_of_rows[row]}", path, delimited=True)
     if title.strip(b" \n" + header.separator.encode()):
         table = table.noting(f"skipped {counted(header.start, 'line')} above the header.", Kind.SET_ASIDE)
     if not quoting:
         table = table.noting("not every quote encloses a field, so all quotes were kept as text.", Kind.ASSUMED)
-    if width < len(names):
-        table = table.noting(f"every row omits the last {counted(len(names) - width, 'column')}.", Kind.ASSUMED)
+    if columns.of_claims and b"E+" in body:
+        _refuse_shortened_ids(table)
     return _without_repeated_headers(table, positions) if has_header else table
 
 
@@ -146,8 +147,8 @@ def _shape_of_tabs(quoted: _Shape | None, literal: _Shape | None) -> _Shape | No
 
 def _by_polars(
     body: bytes, shape: _Shape, header: _Record, positions: dict[str, int]
-) -> tuple[pl.DataFrame, np.ndarray, int] | None:
-    """The rows, their lines and their width; or None unless all but the blank lines have one width that will do."""
+) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """The rows and their lines; or None unless all but the blank lines have one width that will do."""
     widths, lines = shape.widths[1:], shape.last_lines[:-1] + 1
     width = int(widths.max(initial=0))
     is_short = widths < width
@@ -159,12 +160,12 @@ def _by_polars(
         if len(rows) != len(widths) or rows["0"].filter(is_short).str.contains(r"\S").any():
             return None
         rows, lines = rows.filter(~is_short), lines[~is_short]
-    return pl.DataFrame({name: rows[str(position)] for name, position in positions.items()}), lines, width
+    return pl.DataFrame({name: rows[str(position)] for name, position in positions.items()}), lines
 
 
 def _by_csv(
     path: Path, body: bytes, header: _Record, positions: dict[str, int], quoting: bool
-) -> tuple[pl.DataFrame, list[int], int]:
+) -> tuple[pl.DataFrame, list[int]]:
     """As `_by_polars`, for any text. Rows may omit the last columns if all do, and none of those is read."""
     reader, picked = _reader(body.decode(), header.separator, quoting), list(positions.values())
     rows, lines, first_of_width = [], [], dict[int, int]()
@@ -188,7 +189,7 @@ def _by_csv(
         if width != len(header.cells) and not (len(first_of_width) == 1 and max(picked) < width < len(header.cells)):
             raise _ragged(f"{path}, line {header.end + line}", width, header)
     frame = pl.DataFrame(rows, schema=dict.fromkeys(positions, pl.String), orient="row")
-    return frame, lines, min(first_of_width, default=len(header.cells))
+    return frame, lines
 
 
 def _ragged(where: str, found: int, header: _Record) -> InputError:
@@ -200,6 +201,12 @@ def _ragged(where: str, found: int, header: _Record) -> InputError:
     return InputError(f"{where}: {counted(found, 'field')}, but the header has {len(header.cells)}. {remedy}")
 
 
+def _refuse_shortened_ids(table: Table) -> None:
+    remedy = "Give the original file, or format the column as text before a spreadsheet saves it."
+    for name in filter(table.has, ID_COLUMNS):
+        table.refuse(table.rows[name].str.contains(_SHORTENED), name, "is an id that has lost digits", remedy)
+
+
 def _without_repeated_headers(table: Table, positions: dict[str, int]) -> Table:
     """Files that were joined end to end have the header again, and it is no row of data."""
     last = max(positions, key=positions.__getitem__)
@@ -207,5 +214,4 @@ def _without_repeated_headers(table: Table, positions: dict[str, int]) -> Table:
         return table
     same = (pl.col(name).str.strip_prefix("\ufeff") == table.header[i] for name, i in positions.items())
     repeats = table.rows.select(pl.all_horizontal(same).fill_null(False)).to_series()
-    note = f"skipped {counted(int(repeats.sum()), 'repeat')} of the header."
-    return table.without(repeats).noting(note, Kind.SET_ASIDE) if repeats.any() else table
+    return table.without(repeats)

@@ -14,7 +14,7 @@ from sfvjax._util.wording import counted, listed
 from sfvjax.errors import InputError
 from sfvjax.io.compressed import FAULTS, ZIP_MARK
 from sfvjax.io.tables.cells import as_text, from_python
-from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.columns import ID_COLUMNS, Columns
 from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
 from sfvjax.io.tables.table import Table, no_rows
 from sfvjax.io.text import read_bytes
@@ -22,6 +22,8 @@ from sfvjax.notes import Kind
 
 LARGEST_SHEET = 100_000_000
 _DIGITS_SHOWN = 15
+_LARGEST_EXACT = 2**53  # From here on, a float stands for several whole numbers.
+_LARGEST_ID = 2**64  # A larger number is taken for a measurement.
 _ERROR = r"^#(?:N/A|NAME\?|GETTING_DATA|(?:DIV/0|NULL|NUM|REF|VALUE|SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN)!)$"
 
 
@@ -42,12 +44,17 @@ def read_excel(path: Path, columns: Columns) -> Table:
     where = f"{path}, sheet {sheet.name!r}"
     header, has_header = column_names(where, sheet.start, columns)
     first, fields = sheet.above + has_header, columns.fields(where, header)
-    rows = [_as_shown(name, [row[field.position] for row in sheet.cells[first:]]) for name, field in fields.items()]
+    written = {name: [row[field.position] for row in sheet.cells[first:]] for name, field in fields.items()}
+    rows = [as_text(from_python(name, list(map(_as_shown, cells))), name) for name, cells in written.items()]
     table = Table(where, header, pl.DataFrame(rows), lambda row: f"row {first + row + 1}", path, sheet=sheet.name)
     if any(map(any, sheet.cells[: sheet.above])):
         table = table.noting(f"skipped {counted(sheet.above, 'row')} above the header.", Kind.SET_ASIDE)
     if others := [other.name for other in sheets if other is not sheet]:
         table = table.noting(f"ignored the sheet{'s' if len(others) > 1 else ''} {listed(others)}.", Kind.SET_ASIDE)
+    if not any(map(table.has, columns.instead)):  # Our own review sheets are meant to survive a spreadsheet.
+        remedy = "Format the column as text and enter its numbers again, or give the original as CSV."
+        for name in (name for name in written if name not in columns.numeric):
+            table.refuse(_have_lost_digits(name, written[name]), name, "has more digits than a workbook keeps", remedy)
     for cells in table.rows:
         is_error = cells.str.contains(_ERROR).fill_null(False)
         if cells.name in columns.numeric or not columns.of_claims:
@@ -105,7 +112,7 @@ def _check_size(sheet: bytes, path: Path) -> None:
 
 
 def _sheet(name: str, cells: list[list[Any]], columns: Columns) -> _Sheet:
-    rows = [[f"{c:.{_DIGITS_SHOWN}g}" if type(c) is float else str(c) for c in row] for row in cells[:ROWS_SEARCHED]]
+    rows = [[str(_as_shown(cell)) for cell in row] for row in cells[:ROWS_SEARCHED]]
     above = max(range(len(rows)), key=lambda index: (any(rows[index]), merit(rows[index], columns)))
     return _Sheet(name, cells, rows[above:], above)
 
@@ -124,7 +131,24 @@ def _chosen(path: Path, sheets: list[_Sheet], columns: Columns) -> _Sheet:
     return max(fitting or sheets, key=lambda sheet: merit(sheet.start[0], columns))
 
 
-def _as_shown(name: str, cells: list[Any]) -> pl.Series:
-    """Cells as text, with the digits that a spreadsheet shows, so that 0.1 + 0.2 is 0.3."""
-    rounded = [float(f"{cell:.{_DIGITS_SHOWN}g}") if type(cell) is float else cell for cell in cells]
-    return as_text(from_python(name, rounded), name)
+def _as_shown(cell: Any) -> Any:
+    """A whole number with all its digits, and any other with those that a spreadsheet shows, so 0.1 + 0.2 is 0.3."""
+    if type(cell) is not float:
+        return cell
+    shown = cell if cell.is_integer() and abs(cell) < _LARGEST_EXACT else _rounded(cell)
+    return int(shown) if shown.is_integer() and abs(shown) < _LARGEST_EXACT else shown
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.{_DIGITS_SHOWN}g}")
+
+
+def _have_lost_digits(column: str, cells: list[Any]) -> pl.Series:
+    """Which cells are long ids that a float has rounded, or that a spreadsheet has cut to 15 digits and zeros."""
+    long = {row: abs(cell) for row, cell in enumerate(cells) if type(cell) is float and abs(cell) >= 10**_DIGITS_SHOWN}
+    if column in ID_COLUMNS:
+        are_cut = all(number == _rounded(number) for number in long.values())
+        lost = {row for row, number in long.items() if are_cut or number >= _LARGEST_EXACT}
+    else:
+        lost = {row for row, n in long.items() if _LARGEST_EXACT <= n <= _LARGEST_ID and n != _rounded(n)}
+    return pl.Series([row in lost for row in range(len(cells))], dtype=pl.Boolean)

@@ -10,7 +10,6 @@ from sfvjax.errors import InputError
 from sfvjax.io.tables.cells import as_text
 from sfvjax.io.tables.columns import BY_SOURCE, Columns
 from sfvjax.io.tables.table import Table
-from sfvjax.notes import Kind
 
 _NAME_OF_IDS = re.compile(r"(.*[\W_])?(id|idx|index|key|item|question|text)|unnamed: 0", re.IGNORECASE)
 _FEWEST_IDS = 3  # Fewer distinct answers than this say nothing about a column.
@@ -46,8 +45,7 @@ def numbered(table: Table) -> Table:
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.count() == cells.count() and cells.str.contains(_SAVED_BY_NUMPY).any():
             table = table.with_columns(as_text(numbers, table.name))
-    table = replace(table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)), numbered_rows=len(table.rows))
-    return table.noting("no 'entity' column, so the rows of data are the entities 0, 1 and so on.", Kind.ASSUMED)
+    return replace(table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)), numbered_rows=len(table.rows))
 
 
 def _holds_ids(cells: pl.Series, others: list[pl.Series]) -> bool:

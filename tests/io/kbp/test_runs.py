@@ -93,7 +93,7 @@ def test_files_of_one_name_stay_apart_in_any_order(write):
     claims = read_runs(paths)
     assert claims.rows["source"].unique(maintain_order=True).to_list() == ["a/out/run", "b/out/run", "other"]
     assert claims.rows["claim_id"].is_unique().all()
-    assert "share a name" in claims.notes[0]
+    assert claims.notes == ()
     assert claims.rows.equals(read_runs(paths[::-1]).rows)
 
 

@@ -40,7 +40,6 @@ def test_what_was_skipped_is_noted(save):
     notes = read_claims(save("Towns\n\n" + PLAIN + HEAD)).notes
     assert [note.partition(": ")[2] for note in notes] == [
         "skipped 2 lines above the header.",
-        "skipped 1 repeat of the header.",
     ]
 
 
@@ -102,7 +101,14 @@ def test_every_row_may_omit_the_same_unread_columns(save, value):
     head, row = "source,entity,value,Approve,Reject\n", f"a,e,{value}\n"
     claims = read_claims(save(head + row + "\n" + head + row))
     assert claims.rows["value"].to_list() == [value] * 2
-    assert "every row omits the last 2 columns" in claims.notes[0]
+    assert "ignored the columns 'Approve', 'Reject'" in claims.notes[0]
     for ragged in (head + row + "b,e,y,\n", head + "b,e,y,,\n" + row, head.replace("Reject", "slot") + row):
         with pytest.raises(InputError, match="3 fields, but the header has 5"):
             read_claims(save(ragged))
+
+
+@pytest.mark.parametrize("shortened", ["4.00012E+15", "4,5E+11"])
+def test_an_id_that_a_spreadsheet_has_shortened_is_refused(save, shortened):
+    assert read_claims(save(f"source;entity;value\na;1e3;{shortened}\n")).rows["value"].to_list() == [shortened]
+    with pytest.raises(InputError, match=r"line 2, column 'entity'.*has lost digits"):
+        read_claims(save(f"source;entity;value\na;{shortened};x\n"))

@@ -121,6 +121,21 @@ def test_a_formulas_error_is_no_claim_and_never_a_confidence_or_gold(tmp_path):
         read_gold(path)
 
 
+def test_whole_numbers_in_a_workbook_keep_all_their_digits(save):
+    ids = [4000123412341230, 4000123412341231, 2**53 - 1]
+    rows = [["source", "entity", "value"], *(["a", number, number] for number in ids), ["a", "mole", 6.02e23]]
+    claims = read_claims(save(workbook(claims=rows), "ids.xlsx"))
+    assert claims.rows.select("entity", "value").rows() == [*((str(n), str(n)) for n in ids), ("mole", "6.02e+23")]
+
+
+@pytest.mark.parametrize(
+    ("row", "column"), [([4000123412341230, "x"], "entity"), ([2**60, "x"], "entity"), (["e", 2**53 + 1], "value")]
+)
+def test_ids_that_a_workbook_has_rounded_are_refused(save, row, column):
+    with pytest.raises(InputError, match=f"row 2, column '{column}'.*more digits than a workbook keeps"):
+        read_claims(save(workbook(claims=[["source", "entity", "value"], ["a", *row]]), "ids.xlsx"))
+
+
 def test_a_workbooks_column_names_stay_as_written(save):
     path = save(workbook(claims=[["entity", "model 2.0", "model 2", 7], ["e", "x", "y", "z"]]))
     assert read_claims(path, wide=True).rows["source"].to_list() == ["model 2.0", "model 2", "7"]
