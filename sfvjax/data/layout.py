@@ -56,6 +56,11 @@ class TableLayout:
         mapping = column_mapping(columns, CLAIM_COLUMNS, several="value")
         return cls(mapping, bool(wide), names, header, as_tuple(no_answer), encoding)
 
+    @property
+    def lists_are_draws(self) -> bool:
+        """Whether `sample` is mapped to `*`, the position in a list of values."""
+        return self.columns.get("sample") == "*"
+
 
 @dataclass(frozen=True)
 class ClusterLayout:

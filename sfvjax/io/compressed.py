@@ -17,6 +17,7 @@ LARGEST_RATIO = 200
 LARGEST_UNPACKED = 8 << 30
 
 ZIP_MARK = b"PK\x03\x04"
+INSPECT_SUFFIX = ".eval"
 # zipfile raises RuntimeError for a password or an unknown method, and ValueError for a damaged index.
 FAULTS = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _CODECS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma, ZIP_MARK: zipfile}
@@ -31,7 +32,7 @@ def plain_name(path: Path) -> Path:
 
 
 def unpacked(file: IO[bytes], path: Path, size: int) -> bytes:
-    """The first `size` bytes of a file's content, or all for -1. A workbook, though a zip file, stays packed."""
+    """The first `size` bytes of a file's content, or all for -1. A workbook or an Inspect log stays packed."""
     start = file.read(max(map(len, _CODECS)))
     file.seek(0)
     codec = next((codec for mark, codec in _CODECS.items() if start.startswith(mark)), None)
@@ -64,7 +65,7 @@ def _all_streams(codec: Any, packed: bytes, path: Path, limit: int) -> bytes:
 def _only_member(file: IO[bytes], path: Path, limit: int) -> IO[bytes]:
     archive = zipfile.ZipFile(file)
     _check_size(sum(member.file_size for member in archive.infolist()), path, limit)
-    if {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
+    if path.suffix.lower() == INSPECT_SUFFIX or {"[Content_Types].xml", "mimetype"}.intersection(archive.namelist()):
         file.seek(0)
         return file
     names = [name for name in archive.namelist() if not re.search(r"/$|^__MACOSX/|(^|/)\.[^/]*$", name)]

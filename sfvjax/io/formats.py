@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sfvjax.io.compressed import ZIP_MARK, plain_name
+from sfvjax.io.compressed import INSPECT_SUFFIX, ZIP_MARK, plain_name
 from sfvjax.io.text import encoding_of, read_bytes
 
 CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
@@ -24,8 +24,10 @@ _SUFFIXES = {".parquet": "parquet", ".json": "json", ".jsonl": "json", ".ndjson"
 
 
 def format_of(path: Path) -> str:
-    """A key of the tables above, or "delimited" for anything else."""
+    """A key of the tables above, "inspect" for its logs, or "delimited" for anything else."""
     start = read_bytes(path, _BYTES_SEEN)
+    if start.startswith(ZIP_MARK) and path.suffix.lower() == INSPECT_SUFFIX:
+        return "inspect"
     if binary := next((name for name, marks in _BINARY.items() if start.startswith(marks)), None):
         return binary
     text = start.decode(encoding_of(start), errors="replace").replace("\r", "\n")

@@ -68,7 +68,7 @@ SAMPLES = {
     "claims.csv": (tables.read_claims, CLAIMS.write_csv()),
     "claims.jsonl": (tables.read_claims, CLAIMS.write_ndjson()),
     "nested.json": (
-        partial(tables.read_claims, columns={"source": "by.*.name", "value": "by.*.said.0"}),
+        partial(tables.read_claims, list_slots=["value"], columns={"source": "by.*.name", "value": "by.*.said.0"}),
         '[{"entity": 1, "by": [{"name": "a", "said": [["x", "y"]]}, {"name": "b", "said": ["x"]}]}]',
     ),
     "matrix.csv": (partial(tables.read_claims, wide=True, no_answer=[-1]), "1,1,0\n0,-1,0\n1,,1\n"),

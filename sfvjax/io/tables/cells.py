@@ -10,6 +10,7 @@ from sfvjax.data.spelling import normal_texts
 from sfvjax.errors import InputError
 from sfvjax.io.tables.table import Table
 
+TRUE, FALSE = ["true", "yes", "1"], ["false", "no", "0"]
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -92,7 +93,7 @@ def booleans(table: Table, column: str) -> pl.Series | pl.Expr:
     """A column of true and false, which is all true if the table lacks it."""
     if not table.has(column):
         return pl.lit(True)
-    words, true, false = table.rows[column].str.to_lowercase(), ["true", "yes", "1"], ["false", "no", "0"]
-    understood = words.is_in(true + false).fill_null(False)
+    words = table.rows[column].str.to_lowercase()
+    understood = words.is_in(TRUE + FALSE).fill_null(False)
     table.refuse(~understood, column, "is neither true nor false", "Write one of those two.")
-    return words.is_in(true)
+    return words.is_in(TRUE)

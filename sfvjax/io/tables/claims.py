@@ -15,9 +15,10 @@ from sfvjax.data.spelling import is_among, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.tables.cells import as_text, cleaned, from_python, numbers
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Columns, missing_column
+from sfvjax.io.tables.lists import check_lists, with_draws
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.request import plain_request
-from sfvjax.io.tables.sources import source_names, with_sources
+from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note, collecting_notes
@@ -28,11 +29,10 @@ _NUMBER_REMEDY = "Write a number, or leave the cell empty to count the claim as 
 
 @dataclass(frozen=True)
 class RowCounts:
-    """A table's claims, its rows with no value, those with a `no_answer` value, and its claims with no confidence."""
+    """A table's claims, its rows with no value, and its claims with no confidence."""
 
     claims: int
     valueless: int
-    declined: int
     unrated: int
 
 
@@ -50,7 +50,7 @@ def read_claims(
         source: Tables with `source, entity, slot, value, confidence` and, if wanted, `sample`, `group` and
             `provenance`. Without `confidence` each claim counts 1. Without `slot` each entity has one slot,
             named "value". Among several files, one without `source` is named by its file or its folder.
-        list_slots: Names of the list-valued slots.
+        list_slots: Names of the list-valued slots. In any other, a list in a cell holds draws or alternatives.
         unit_scores: Whether confidences must lie in [0, 1]. If not, any finite number will do.
         columns, wide, layout: As for `aggregate`. The last are `sources`, `header`, `no_answer` and `encoding`.
 
@@ -62,12 +62,14 @@ def read_claims(
     >>> read_claims(table, columns={"source": "model"}).rows.rows()
     [('llm', 'Ada', 'value', 'London', 1.0)]
     """
-    claims = read_laid_out(source, TableLayout.of(columns, wide, **layout), unit_scores)
+    claims = read_laid_out(source, TableLayout.of(columns, wide, **layout), unit_scores, slot_names(list_slots))
     check_slots_exist("data.list_slots", slot_names(list_slots), claims.rows["slot"])
     return replace(claims, list_slots=slot_names(list_slots))
 
 
-def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool, may_be_empty: bool = False) -> Claims:
+def read_laid_out(
+    source: TableLike, layout: TableLayout, unit_scores: bool, list_slots: frozenset[str], may_be_empty: bool = False
+) -> Claims:
     with using_encoding(layout.encoding), collecting_notes() as notes:
         plain = plain_request(source, layout)
         tables = [plain] if plain else read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
@@ -76,6 +78,11 @@ def read_laid_out(source: TableLike, layout: TableLayout, unit_scores: bool, may
     tables, counts = [table for table, _ in checked], [counts for _, counts in checked]
     if not may_be_empty:
         require_claims(tables, counts)
+    if "source" in layout.columns and len(tables) > 1:
+        check_exports([replies_in(table) for table in tables])
+    drawn = [with_draws(table, list_slots, layout) for table in tables]
+    tables, lists = [table for table, _ in drawn], [lists for _, lists in drawn]
+    check_lists(lists)
     notes += notes_on_claims(tables, counts, layout)
     rows = pl.concat([table.rows for table in tables], how="diagonal")
     rows = stacked([rows[name] for name in CLAIM_COLUMNS if name in rows.columns])
@@ -109,15 +116,15 @@ def _wide_columns(common: Columns, layout: TableLayout) -> Columns:
 def checked_claims(table: Table, layout: TableLayout, unit_scores: bool) -> tuple[Table, RowCounts]:
     """The rows that have a value, each with a number as its confidence."""
     for ours, theirs in layout.columns.items():  # Rather than go on without it.
-        if ours in CLAIM_COLUMNS and not table.has(ours):
+        if ours in CLAIM_COLUMNS and not table.has(ours) and not (ours == "sample" and layout.lists_are_draws):
             raise missing_column(table.name, table.header, theirs, f"Correct {setting('data.columns.' + ours)}.")
-    given, valueless = len(table.rows), table.rows["value"].null_count()
+    valueless = table.rows["value"].null_count()
     if valueless or layout.no_answer:
         table = table.without(table.rows["value"].is_null() | is_no_answer(table, layout))
     table.require_filled("source", "entity", "slot")
     table = _with_confidences(table, unit_scores)
     unrated = table.rows["confidence"].null_count()
-    counts = RowCounts(len(table.rows), valueless, given - valueless - len(table.rows), unrated)
+    counts = RowCounts(len(table.rows), valueless, unrated)
     return table.with_columns(pl.col("confidence").fill_null(1.0)) if unrated else table, counts
 
 
@@ -137,13 +144,8 @@ def require_claims(tables: Sequence[Table], counts: Sequence[RowCounts]) -> None
 def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout: TableLayout) -> tuple[Note, ...]:
     """The notes on a whole input."""
     notes = list(notes_on(tables))
-    if (valueless := sum(count.valueless for count in counts)) and layout.wide:
-        notes.append(Note(f"Took {counted(valueless, 'empty cell')} as no claim.", Kind.ASSUMED))
-    elif valueless:
+    if (valueless := sum(count.valueless for count in counts)) and not layout.wide:
         notes.append(Note(f"Set aside {counted(valueless, 'row')} with an empty value.", Kind.SET_ASIDE))
-    if layout.no_answer:
-        declined = counted(sum(count.declined for count in counts), "value")
-        notes.append(Note(f"Set aside {declined} listed in {setting('data.no_answer')}.", Kind.SET_ASIDE))
     if unrated := sum(count.unrated for count in counts):
         notes.append(Note(f"Counted {counted(unrated, 'claim')} with an empty confidence as 1.", Kind.ASSUMED))
     return tuple(notes)
@@ -151,8 +153,6 @@ def notes_on_claims(tables: Sequence[Table], counts: Sequence[RowCounts], layout
 
 def _with_confidences(table: Table, unit_scores: bool) -> Table:
     if not table.has("confidence"):
-        if len(table.rows):
-            table = table.noting("no 'confidence' column, so each claim counts 1.", Kind.ASSUMED)
         return replace(table, rows=with_columns(table.rows, confidence=filled(1.0, len(table.rows), pl.Float64)))
     confidence = numbers(table, "confidence", _NUMBER_REMEDY, fractions=unit_scores)
     if unit_scores and ((scores := confidence.to_numpy()) != scores.clip(0, 1)).any():

@@ -1,4 +1,4 @@
-"""JSON objects, on lines or in an array, and lists of dicts."""
+"""JSON objects, on lines, in an array or in an Inspect log, and lists of dicts."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
+from sfvjax.io.eval_logs import read_samples
 from sfvjax.io.json import DEEPEST_NESTING, read_records
 from sfvjax.io.tables.cells import from_python
 from sfvjax.io.tables.columns import Columns
@@ -28,6 +29,12 @@ def read_json(path: Path, columns: Columns) -> Table:
         if not isinstance(record, dict):
             raise InputError(f'{path}, {place}: this is not a JSON object. Write each row as in {{"entity": "Ada"}}.')
     return replace(read_dicts(records, columns, str(path)), place=places.__getitem__, path=path)
+
+
+def read_inspect_log(path: Path, columns: Columns) -> Table:
+    """A row for each sample in each epoch."""
+    samples = read_samples(path)
+    return replace(read_dicts(list(samples.values()), columns, str(path)), place=list(samples).__getitem__, path=path)
 
 
 def read_dicts(records: Sequence[Mapping], columns: Columns, name: str) -> Table:

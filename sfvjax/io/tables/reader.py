@@ -12,15 +12,17 @@ import polars as pl
 from sfvjax._util.columns import FEW, filled
 from sfvjax._util.wording import counted, listed
 from sfvjax.data.layout import column_key
+from sfvjax.data.spelling import normal_name
+from sfvjax.io.eval_logs import evaluation_of
 from sfvjax.io.formats import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
-from sfvjax.io.tables import matrix, reshape
+from sfvjax.io.tables import matrix, options, reshape
 from sfvjax.io.tables.cells import as_text, cleaned, from_python
 from sfvjax.io.tables.columns import BY_SOURCE, Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
-from sfvjax.io.tables.json import read_json
+from sfvjax.io.tables.json import read_inspect_log, read_json
 from sfvjax.io.tables.table import IN_MEMORY, Table, no_rows
 from sfvjax.notes import Kind, Note
 
@@ -42,13 +44,20 @@ def read_tables(source: TableLike, columns: Columns) -> list[Table]:
         return [_tidy(read_in_memory(source, columns), columns)]
     files = expand(source)
     # The rows of several files have no one numbering.
-    return [read_table(file, columns if len(files) == 1 else replace(columns, numbered=False)) for file in files]
+    tables = [read_table(file, columns if len(files) == 1 else replace(columns, numbered=False)) for file in files]
+    tasks = task_names(files) if "slot" in columns.optional else {}
+    return [with_task(table, tasks.get(file)) for table, file in zip(tables, files, strict=True)]
 
 
 def read_table(path: Path, columns: Columns, rows: slice = slice(None)) -> Table:
     """One file. `name=value` folders supply the columns that it lacks. Of Parquet, only the `rows` are read."""
     readers: dict[str, Callable[[Path, Columns], Table]]
-    readers = {"workbook": read_excel, "json": read_json, "parquet": partial(read_parquet, rows=rows)}
+    readers = {
+        "workbook": read_excel,
+        "json": read_json,
+        "inspect": read_inspect_log,
+        "parquet": partial(read_parquet, rows=rows),
+    }
     folders = partitions(path)
     supplied = {name: list(folders.values())[field.position] for name, field in columns.named(list(folders)).items()}
     columns = replace(
@@ -59,8 +68,20 @@ def read_table(path: Path, columns: Columns, rows: slice = slice(None)) -> Table
     table = readers.get(format_of(path), read_delimited)(path, columns)
     for name in (name for name in supplied if not table.has(name)):
         table = table.with_columns(pl.lit(supplied[name], pl.String).alias(name))
-        table = table.noting(f"{name!r} comes from the name of its folder.", Kind.ASSUMED)
     return _tidy(table, columns)
+
+
+def task_names(files: Sequence[Path]) -> dict[Path, str]:
+    """The task of each evaluation log, if there are several tasks."""
+    tasks = {file: normal_name(task) for file in files if (task := evaluation_of(file).task)}
+    return tasks if len(set(tasks.values())) > 1 else {}
+
+
+def with_task(table: Table, task: str | None) -> Table:
+    """The table with its task as the slot, or before it. Each task numbers its questions anew."""
+    if task is None:
+        return table
+    return table.with_columns(slot=f"{task}/" + pl.col("slot") if table.has("slot") else pl.lit(task))
 
 
 def with_slots(tables: list[Table]) -> list[Table]:
@@ -127,11 +148,14 @@ def _tidy(table: Table, columns: Columns) -> Table:
             table = table.noting(note, Kind.SET_ASIDE)
     values = [field for name, field in fields.items() if name.startswith(("value", BY_SOURCE))]
     paths = frozenset(column_key(".".join([table.header[field.position], *field.steps])) for field in values)
-    table = reshape.stacked(replace(table.without(empty), value_names=paths))
+    table = options.ticked(replace(table.without(empty), value_names=paths))
+    if columns.of_claims:
+        options.refuse_options_as_slots(table, columns)
+    table = reshape.stacked(table)
     if pl.Object not in table.rows.dtypes:
         return table
     listed_column = next(filter(table.has, columns.listed), "value")
-    return _with_clean_cells(reshape.unnested(table, fields, listed_column), columns)
+    return _with_clean_cells(reshape.unnested(table, fields, listed_column, traced=columns.of_claims), columns)
 
 
 def _empty_rows(rows: pl.DataFrame) -> pl.Series:
@@ -170,4 +194,8 @@ def _as_text_or_number(cells: pl.Series, table: Table, columns: Columns) -> pl.S
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         cells = from_python(cells.name, cells.to_list())
     is_number = cells.name in columns.numeric and cells.dtype.is_numeric()
-    return cells if is_number or cells.dtype in (pl.Object, pl.String) else as_text(cells, table.name)
+    return (
+        cells
+        if is_number or cells.name in reshape.TRACE or cells.dtype in (pl.Object, pl.String)
+        else as_text(cells, table.name)
+    )

@@ -1,22 +1,45 @@
 """Give each value a row of its own: values at the end of a path, in several columns, or in lists."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import listed, quoted, setting
+from sfvjax._util.wording import listed, quoted
 from sfvjax.errors import InputError
 from sfvjax.io.json import EACH, REPEATED, follow
 from sfvjax.io.tables.cells import from_python
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Field
 from sfvjax.io.tables.table import Table
-from sfvjax.notes import Kind
 
+# Columns that trace a claim back to a list in a cell: the number of its row, that of its list, its position in the
+# list (the outermost, if lists are nested), and whether a list of confidences stood beside it.
+TRACE = ROW, LIST, POSITION, IS_RATED = "row", "list", "position in list", "is rated"
 _LISTS = (list, tuple, np.ndarray)
+_KEYS = frozenset({"source", "entity", "slot", "sample"})
+
+
+class _Place(NamedTuple):
+    """Where an item was in a cell.
+
+    Attributes:
+        keyed: Its positions in the lists that also give a source, an entity, a slot or a sample for each item.
+        plain: Its positions in the other lists.
+        is_rated: Whether one of those others gives a confidence for each item.
+    """
+
+    keyed: tuple[int, ...] = ()
+    plain: tuple[int, ...] = ()
+    is_rated: bool = False
+
+    def within(self, index: int, names: Collection[str]) -> "_Place":
+        """One level down, in lists of these columns."""
+        if _KEYS.isdisjoint(names):
+            return _Place(self.keyed, (*self.plain, index), self.is_rated or "confidence" in names)
+        return _Place((*self.keyed, *self.plain, index))
 
 
 def followed(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
@@ -53,19 +76,22 @@ def stacked(table: Table) -> Table:
     return others.with_columns(labels.gather(column), value=values.gather(column * len(table.rows) + row))
 
 
-def unnested(table: Table, fields: Mapping[str, Field], column: str) -> Table:
-    """A table with a row for each item of a list in one column. Confidences, and paths with `*`, go in step."""
+def unnested(table: Table, fields: Mapping[str, Field], column: str, traced: bool) -> Table:
+    """A table with a row for each item of a list in one column. Confidences, and paths with `*`, go in step.
+
+    If it is `traced`, it also has the columns of `TRACE`.
+    """
     names = [cells.name for cells in table.rows if cells.dtype == pl.Object]
     in_step = {column, "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
-    origins, rows = [], []
+    origins, rows, places = [], [], []
     for origin, cells in enumerate(zip(*(table.rows[name].to_list() for name in names), strict=True)):
-        for row in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step):
+        for row, place in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step, _Place()):
             origins.append(origin)
             rows.append(row)
-    if column == "value" and len(rows) > len(table.rows):
-        remedy = f"If a slot can have several, name it in {setting('data.list_slots')}."
-        table = table.noting(f"took each item of a list as a value. {remedy}", Kind.ASSUMED)
+            places.append(place)
     table = table.taking(pl.Series(origins)).with_columns(*(from_python(n, [row[n] for row in rows]) for n in names))
+    if traced:
+        table = table.with_columns(*_trace(origins, places))
     for name in (name for name in names if table.rows[name].dtype == pl.Object):
         for position, cell in enumerate(table.rows[name].to_list()):
             if from_python(name, [cell]).dtype == pl.Object:
@@ -73,18 +99,44 @@ def unnested(table: Table, fields: Mapping[str, Field], column: str) -> Table:
     return table
 
 
-def _items(table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str]) -> Iterator[dict[str, Any]]:
+def _items(
+    table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str], place: _Place
+) -> Iterator[tuple[dict[str, Any], _Place]]:
+    row = {name: _unwrapped(name, cell) for name, cell in row.items()}
     if not isinstance(values := row.get(column), _LISTS):
-        yield row
+        yield row, place
         return
     lists = {name: cell for name, cell in row.items() if name in in_step and isinstance(cell, _LISTS)}
     for name, cell in lists.items():
         if len(cell) != len(values):
             raise table.error(origin, name, f"{len(cell)} items stand beside {len(values)} values. Give one for each.")
     for index in range(len(values)):
-        yield from _items(table, origin, row | {name: cell[index] for name, cell in lists.items()}, column, in_step)
+        item = row | {name: cell[index] for name, cell in lists.items()}
+        yield from _items(table, origin, item, column, in_step, place.within(index, lists))
     if not len(values):
-        yield row | dict.fromkeys(lists)
+        yield row | dict.fromkeys(lists), place
+
+
+def _unwrapped(column: str, cell: Any) -> Any:
+    """An object that describes a source stands for its id, and one of true and false for the options that it ticks."""
+    if not isinstance(cell, dict):
+        return cell
+    if column == "source":
+        return cell.get("id", cell)
+    if column == "value" and {type(tick) for tick in cell.values() if tick is not None} == {bool}:
+        return [option for option, tick in cell.items() if tick]
+    return cell
+
+
+def _trace(origins: list[int], places: list[_Place]) -> list[pl.Series]:
+    numbers: dict[tuple[int, ...], int] = {}
+    lists = [(origin, *place.keyed) for origin, place in zip(origins, places, strict=True)]
+    return [
+        pl.Series(ROW, origins),
+        pl.Series(LIST, [numbers.setdefault(one, len(numbers)) for one in lists]),
+        pl.Series(POSITION, [place.plain[0] if place.plain else None for place in places], pl.Int64),
+        pl.Series(IS_RATED, [place.is_rated for place in places]),
+    ]
 
 
 def _fault(cell: Any) -> str:

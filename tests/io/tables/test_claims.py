@@ -12,8 +12,7 @@ def test_columns_come_in_one_order_and_repeats_stay(save):
     row = {"source": "a", "entity": "e", "slot": "value", "value": "x", "confidence": 1.0}
     assert claims.rows.columns == [*row, "sample", "provenance"]
     assert claims.rows.to_dicts() == [row | {"sample": "1", "provenance": None}] * 2
-    assert "ignored the column 'remark'" in claims.notes[0]
-    assert "each claim counts 1" in claims.notes[1]
+    assert [note.partition(": ")[2] for note in claims.notes] == ["ignored the column 'remark'."]
 
 
 def test_empty_values_and_confidences_are_counted(save):
@@ -57,7 +56,13 @@ def test_a_file_for_each_source(save, tmp_path):
         claims = read_claims(source)
         rows = claims.rows.drop("entity", "slot").rows()
         assert rows == [("press", "y", 0, None), ("radio", "x", 1, None), ("wire", "z", 1, "g")]
-    assert "press.parquet and 1 other file: no 'source' column" in claims.notes[0]
+    assert claims.notes == ()
+
+
+def test_a_note_is_given_once_for_all_its_files(save):
+    claims = read_claims([save("entity,value,score\ne,x,1\n", name) for name in ("press.csv", "radio.csv")])
+    assert len(claims.notes) == 1
+    assert "press.csv and 1 other file: ignored the column 'score'" in claims.notes[0]
 
 
 def test_files_that_do_not_go_together(save):

@@ -92,7 +92,7 @@ def test_a_column_for_each_question(save):
 def test_tokens_for_no_answer_match_a_number_in_any_spelling(save):
     claims = read_claims(save("entity,a,b,c,d,e\nq,-1.0,-1, pass ,Pass,-10\n"), wide=True, no_answer=[-1, "pass"])
     assert claims.rows["value"].to_list() == ["Pass", "-10"]
-    assert "Set aside 3 values listed in `no_answer`." in claims.notes
+    assert claims.notes == ()
 
 
 TASKS = [
@@ -108,7 +108,7 @@ def test_paths_and_lists_in_every_form(save, tmp_path):
     files = save(json.dumps(TASKS, indent=2), "array"), save(json_lines(*TASKS), "lines"), save(in_cells)
     columns = {"entity": "id", "source": "by.*.name", "value": "by.*.picks.-1.tags"}
     for table in (TASKS, pd.DataFrame(TASKS), pl.DataFrame(TASKS), tmp_path / "tasks.parquet", *files):
-        claims = read_claims(table, columns=columns)
+        claims = read_claims(table, ["value"], columns=columns)
         assert said(claims) == [("u", "1", "x"), ("u", "1", "y"), ("v", "1", "y")]
         assert "Set aside 2 rows with an empty value." in claims.notes
 
