@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from sfvjax.io.compressed import ZIP_MARK, plain_name
-from sfvjax.io.text import as_utf8, read_bytes
+from sfvjax.io.compressed import INSPECT_SUFFIX, ZIP_MARK, plain_name
+from sfvjax.io.text import encoding_of, read_bytes
 
 CORPUS_FORMATS = ("apf", "weps", "conll", "conllu")
 
@@ -24,10 +24,12 @@ _SUFFIXES = {".parquet": "parquet", ".json": "json", ".jsonl": "json", ".ndjson"
 
 
 def format_of(path: Path) -> str:
-    """A key of the tables above, or "delimited" for anything else."""
+    """A key of the tables above, "inspect" for its logs, or "delimited" for anything else."""
     start = read_bytes(path, _BYTES_SEEN)
+    if start.startswith(ZIP_MARK) and path.suffix.lower() == INSPECT_SUFFIX:
+        return "inspect"
     if binary := next((name for name, marks in _BINARY.items() if start.startswith(marks)), None):
         return binary
-    text = as_utf8(start)[0].decode().replace("\r", "\n")
+    text = start.decode(encoding_of(start), errors="replace").replace("\r", "\n")
     by_suffix = _SUFFIXES.get(plain_name(path).suffix.lower(), "delimited")
     return next((name for name, sign in _TEXT.items() if re.search(sign, text, re.MULTILINE)), by_suffix)
