@@ -31,7 +31,7 @@ data:
   sources: []  # the columns of a wide table that are sources; default: all
   header: null  # whether a wide file with no entity column begins with names; default: judge by its first row
   no_answer: []  # values that are no claim, such as -1
-  encoding: null  # of the files that are not Unicode; default: Windows-1252
+  encoding: null  # of the files that are not Unicode; default: detected
   hierarchy: null  # for the hierarchy constraint
 
 train:

@@ -10,4 +10,4 @@ defaults:
 
 key: null
 response: null
-encoding: null  # of the files that are not Unicode; default: Windows-1252
+encoding: null  # of the files that are not Unicode; default: detected

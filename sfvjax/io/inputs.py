@@ -42,17 +42,17 @@ def read_together(
     KBP slots know their kind, and `lists` can only add to it.
     """
     check_choice("data.scores", scores, ("probability", "rank"))
-    read = [_read(source, scores, layout, may_be_empty) for source in inputs]
+    read = [_read(source, lists, scores, layout, may_be_empty) for source in inputs]
     already_read = any(isinstance(source, Claims) for source in inputs)
     if lists.unconfirmed and not already_read and all(claims.layout is None for claims in read):
         check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]
 
 
-def _read(source: TableLike | Claims, scores: str, layout: TableLayout, may_be_empty: bool) -> Claims:
+def _read(source: TableLike | Claims, lists: ListSlots, scores: str, layout: TableLayout, may_be_empty: bool) -> Claims:
     with using_encoding(layout.encoding):
         if not isinstance(source, Claims) and not holds_kbp(source):
-            claims = read_laid_out(source, layout, unit_scores=scores == "probability", may_be_empty=may_be_empty)
+            claims = read_laid_out(source, layout, scores == "probability", lists.all, may_be_empty)
             return claims if scores == "probability" else _ranked(claims)
         if layout.no_answer:
             raise SettingError(f"{setting('data.no_answer')} applies only as a table is read. Leave it out.")

@@ -96,7 +96,7 @@ def aggregate(
         sources: The columns of a wide table that are sources. Default: all but `entity` and `slot`.
         header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
         no_answer: Values that are no claim, such as -1.
-        encoding: That of the files that are not Unicode. Default: Windows-1252.
+        encoding: That of the files that are not Unicode. By default it is detected.
         gold_columns: The names in `train_gold` and `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
