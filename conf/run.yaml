@@ -10,8 +10,8 @@ defaults:
   - decision: top
   - engine: local
   - metrics: [f1, brier, log_loss, calibration_error]
-  - preset: auto  # or paper, if the command line names a loss or weights for a table
-  - data: simulated
+  - preset: paper  # but see default/auto.yaml
+  - data: simulated  # It comes after the preset, which data=records overrides.
   - sweep: null
   - override hydra/help: run
   - override hydra/job_logging: none

@@ -1,4 +1,7 @@
 # Clusterings: a file or a folder for each source, or one table with a column of sources.
+defaults:
+  - override /preset@_global_.preset: auto
+
 shape: clusters
 path: null
 level: within  # or cross, where cluster ids hold across the documents

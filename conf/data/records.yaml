@@ -1,4 +1,7 @@
 # Nested records: a JSON or JSON Lines file for each source.
+defaults:
+  - override /preset@_global_.preset: auto
+
 shape: records
 path: null
 id: id  # the field that identifies a record; null: match records by position

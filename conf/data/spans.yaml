@@ -1,5 +1,6 @@
 # Tables of spans, or tags for each token.
 defaults:
+  - override /preset@_global_.preset: auto
   - override /grouping@_global_.grouping: exact
   - override /constraints@_global_.constraints: [no_overlap]
 

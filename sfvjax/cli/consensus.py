@@ -15,7 +15,7 @@ from sfvjax.weights.fixed import EQUAL
 _READING = ("level", "singletons", "columns", "response_field", "noise", "encoding")
 _SCORING = ("key_field", "partial_key")
 _DATA_KEYS = ("path", "gold", *_READING, *_SCORING)
-_GROUPS = ("preset", "weights", "out", "sweep", "hydra")
+_GROUPS = ("default", "preset", "weights", "out", "sweep", "hydra")
 
 
 def fuse_clusters(config: DictConfig) -> dict[str, Any]:

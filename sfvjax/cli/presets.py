@@ -7,19 +7,14 @@ from sfvjax._util import catalogue
 from sfvjax._util.terminal import printable
 from sfvjax.cli.launch import group_of, was_given
 
-_SHAPES = ("data=records", "data=spans", "data=clusters")  # These keep `auto` whichever parts are named.
-
 
 def with_default_preset(arguments: list[str]) -> list[str]:
-    """The arguments, with the preset that their parts select. A defaults list cannot depend on an override."""
+    """The arguments with the default that their parts select, since a defaults list cannot depend on an override."""
     overrides = [argument for argument in arguments if "=" in argument and not argument.startswith("-")]
-    groups = {group_of(override) for override in overrides}
-    chosen = catalogue.default_preset(groups)
-    is_settled = groups & {"preset", "model", "prior"} or any(shape in overrides for shape in _SHAPES)
-    if is_settled or chosen == catalogue.default_preset(()):
+    if catalogue.default_preset(set(map(group_of, overrides))) == "paper":
         return arguments
-    first = arguments.index(overrides[0])  # Hydra wants the overrides side by side.
-    return [*arguments[:first], f"preset={chosen}", *arguments[first:]]
+    first = arguments.index(overrides[0]) if overrides else 0  # Hydra wants the overrides side by side.
+    return [*arguments[:first], "+default=auto", *arguments[first:]]
 
 
 def given_preset() -> str | None:
