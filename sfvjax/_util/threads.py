@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from threading import current_thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,14 +11,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MAX_THREADS, _NAME = 16, "sfvjax"
-# The threads start on first use and then stay, since each has its own pool of freed memory.
-_THREADS = ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """The threads stay, since each has its own pool of freed memory. A forked process needs threads of its own."""
+    return ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS), _NAME)
 
 
 def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """The function of each item, in order. It must not add a note or warn."""
     is_nested = current_thread().name.startswith(_NAME)  # A thread that waited for the others could wait for ever.
-    return list((map if is_nested else _THREADS.map)(function, items))
+    return list((map if is_nested else _pool(os.getpid()).map)(function, items))
 
 
 def share_gpu_memory() -> None:
