@@ -12,10 +12,13 @@ from sfvjax._util.wording import counted
 from sfvjax.cli import display
 from sfvjax.cli.launch import build, out_folder, plain, was_given
 from sfvjax.cli.presets import given_preset
+from sfvjax.cli.settings import as_yaml
 from sfvjax.data.claims import Claims
+from sfvjax.data.reading import Reading
 from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
-from sfvjax.io.folder import check_out
+from sfvjax.fusion.model_file import remembered_reading
+from sfvjax.io.folder import check_out, free_name
 from sfvjax.io.paths import Paths, expand
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.tables.sheets import joined
@@ -26,7 +29,7 @@ from sfvjax.pipeline.cross_validation import cross_validate
 from sfvjax.pipeline.result import Result
 from sfvjax.pipeline.source_value import SourceStudy
 from sfvjax.records.translation import read_records
-from sfvjax.report.files import sheet_file
+from sfvjax.report.files import ALWAYS_WRITTEN, LOCALLY_WRITTEN
 from sfvjax.spans.translation import read_spans
 
 SHOWN_ROWS = 12
@@ -44,7 +47,8 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     # Writing checks this too, but a long run should fail before it starts.
     corrections = plain(config.corrections)
     paths = [data["path"], data["gold"], data["slots"], data.get("schema"), train["path"], train["gold"], corrections]
-    check_out(out, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
+    names = ALWAYS_WRITTEN if config.get("engine") else (*ALWAYS_WRITTEN, *LOCALLY_WRITTEN, "config.yaml")
+    check_out(out, names, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
     reading = {key: data[key] for key in _READING}
     if config.get("engine"):
         _run_on_engine(config, parts, reading, out)
@@ -61,7 +65,8 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
         if "shape" in data:
-            claims, train_claims = (path and _translated(path, data) for path in (claims, train_claims))
+            remembered = remembered_reading({"model": config.model, "prior": config.prior})
+            claims, train_claims = (path and _translated(path, data, remembered) for path in (claims, train_claims))
             method |= {"no_answer": (), "columns": None}  # The shape's reader has applied them.
         result = aggregate(claims, train_gold=train["gold"], train_claims=train_claims, model=config.model, **method)
         extra_scores = {}
@@ -79,12 +84,12 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             "audit": config.review.audit,
             "seed": config.review.seed,
             "extra_scores": extra_scores,
-            "extra_files": {"config.yaml": OmegaConf.to_yaml(config), **extra_files},
+            "extra_files": {"config.yaml": as_yaml(config), **extra_files},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores, data.get("shape"))
     _show_worth(worth, has_gold=gold is not None)
-    _show_sheets(out, ["review", "audit"] if config.review.audit else ["review"])
+    _show_sheets(out, ["review.csv", "audit.csv"] if config.review.audit else ["review.csv"])
     display.show(f"Results are in {out}")
     return scores
 
@@ -118,7 +123,7 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
         if OmegaConf.select(config, key):
             raise SettingError(f"engine=dask does not take {key}. Leave out one of the two.")
     method, model_files = choose_method(given_preset(), config.model, parts)
-    check_out(out, model_files)
+    check_out(out, ALWAYS_WRITTEN, model_files)
     with display.progress():
         summary = build(config, "engine").run(plain(data.path), method, out, **reading)
     display.show(summary)
@@ -128,12 +133,12 @@ def _has_model(config: DictConfig) -> bool:
     return config.model is not None or config.prior is not None
 
 
-def _translated(path: Paths, data: Mapping[str, Any]) -> Claims:
+def _translated(path: Paths, data: Mapping[str, Any], remembered: Reading) -> Claims:
     if data["shape"] == "records":
         check_no_table_settings(data, records.TABLE_SETTINGS, "records")
-        return read_records(path, **{key: data[key] for key in _READING_RECORDS})
+        return read_records(path, remembered=remembered, **{key: data[key] for key in _READING_RECORDS})
     check_no_table_settings(data, spans.TABLE_SETTINGS, "spans")
-    return read_spans(path, **{key: data[key] for key in _READING_SPANS})
+    return read_spans(path, remembered=remembered, **{key: data[key] for key in _READING_SPANS})
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -188,8 +193,8 @@ def _show_worth(tables: Mapping[str, pl.DataFrame], has_gold: bool) -> None:
 
 def _show_sheets(out: Path, names: list[str]) -> None:
     for name in names:
-        if (file := sheet_file(out, name)) != f"{name}.csv":
-            display.show(f"Your {name}.csv is as you left it. The new sheet is {file}.")
+        if (file := free_name(out, name)) != name:
+            display.show(f"Your {name} is as you left it. The new sheet is {file}.")
 
 
 def _show_first_rows(table: pl.DataFrame, file: str) -> None:

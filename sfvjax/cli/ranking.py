@@ -9,6 +9,7 @@ import polars as pl
 from sfvjax.cli import display
 from sfvjax.cli.sweep import Outcome
 from sfvjax.io.folder import staged
+from sfvjax.io.sharing import without_folders
 from sfvjax.io.tables.formulas import guard_formulas
 from sfvjax.report.rendering import bar_chart
 
@@ -33,7 +34,7 @@ def summarise(outcomes: Sequence[Outcome], folder: Path) -> None:
             **{key: outcome.settings.get(key) for key in varied},
             **{name: outcome.scores.get(name) for name in scores},
             "status": "failed" if outcome.error else "done",
-            "error": outcome.error,
+            "error": outcome.error and without_folders(outcome.error),
         }
         for outcome, rank in zip(ordered, _ranks(ordered, criterion), strict=True)
     ]
@@ -48,7 +49,7 @@ def summarise(outcomes: Sequence[Outcome], folder: Path) -> None:
 
     table = pl.DataFrame(rows, infer_schema_length=None).rename(lambda name: name.lstrip("+"))
     chart = bar_chart(title, [_bar(row, varied, criterion) for row in rows])
-    with staged(folder, replaces=()) as scratch:
+    with staged(folder, writer="sweep") as scratch:
         guard_formulas(table).write_csv(scratch / "summary.csv")
         (scratch / "summary.svg").write_text(chart, encoding="utf-8")
     display.show(f"The table and its plot are in {folder / 'summary.csv'} and summary.svg")

@@ -7,7 +7,8 @@ from omegaconf import DictConfig
 from sfvjax.cli import clusters, display
 from sfvjax.cli.launch import build, out_folder, plain
 from sfvjax.errors import SettingError
-from sfvjax.io.folder import check_not_inputs, staged, write_json
+from sfvjax.io.folder import staged, write_json
+from sfvjax.io.sharing import relative_path
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.metrics.evaluation import measure
 from sfvjax.metrics.slots.api import evaluate
@@ -19,9 +20,10 @@ def score(config: DictConfig) -> dict[str, Any]:
     with recording_reads() as files_read, using_encoding(config.encoding):
         scores = clusters.score(config) if config.task == "clusters" else _slots(config)
     out = out_folder(config)
-    check_not_inputs([out / "metrics.json"], files_read)
-    with staged(out, replaces=()) as folder:
-        write_json(folder / "metrics.json", scores)
+    by_response = config.task == "clusters" and isinstance(plain(config.response), list)
+    written = {relative_path(path): each for path, each in scores.items()} if by_response else scores
+    with staged(out, files_read, writer="score") as folder:
+        write_json(folder / "metrics.json", written)
     display.show(f"Scores are in {out / 'metrics.json'}")
     return scores
 

@@ -21,12 +21,14 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sfvjax._util.scratch import scratch_folder
+from sfvjax.cli.settings import as_yaml, shown_value
 from sfvjax.errors import SettingError, SfvjaxError
 
 NO_OBJECTIVE = (
     "The search maximises the cross-validated F1, and there is none. "
     "Use sfvjax.run with train.gold=FILE train.folds=5, and keep f1 in `metrics`."
 )
+_CONFIG, _BEST_TRIAL = "multirun.yaml", "optimization_results.yaml"  # Hydra writes these itself.
 
 
 @dataclass
@@ -55,6 +57,9 @@ class Sweep:
             if not (swept or OmegaConf.select(config, "train.folds")) or "f1" not in config.get("metrics", {}):
                 raise SettingError(NO_OBJECTIVE)
         folder = Path(config.hydra.sweep.dir).absolute()
+        from sfvjax.io.folder import check_out  # Imports Polars, which --help does not need.
+
+        check_out(folder, ["summary.csv", "summary.svg", *self._hydras_files])
         try:
             self.scratch = self.cleanup.enter_context(scratch_folder(folder))
         except OSError as error:
@@ -63,7 +68,8 @@ class Sweep:
     def attempt(self, job: Callable[[], Mapping[str, Any]]) -> float:
         """Run one job, and return what a search maximises. Its text is printed in one piece."""
         hydra = HydraConfig.get()
-        settings = {key: value for key, _, value in (item.partition("=") for item in hydra.overrides.task)}
+        overrides = (item.partition("=") for item in hydra.overrides.task)
+        settings = {key: shown_value(key, value) for key, _, value in overrides}
         outcome = Outcome(hydra.job.num, settings, error="The job was stopped before it finished.")
         text = io.StringIO()
         self._record(outcome)
@@ -89,11 +95,24 @@ class Sweep:
             return False
         outcomes = [Outcome(**json.loads(path.read_text())) for path in self.scratch.glob("*.json")]
         self.cleanup.close()
+        self._adopt_hydras_files(self.scratch.parent)
         if outcomes:
             from sfvjax.cli.ranking import summarise  # Imports Polars, which --help does not need.
 
             summarise(outcomes, self.scratch.parent)
         return any(outcome.error for outcome in outcomes)
+
+    @property
+    def _hydras_files(self) -> list[str]:
+        return [_CONFIG, _BEST_TRIAL] if self.searching else [_CONFIG]
+
+    def _adopt_hydras_files(self, folder: Path) -> None:
+        from sfvjax.io.folder import adopt, replace_text
+
+        names = [name for name in self._hydras_files if (folder / name).exists()]
+        for name in names:
+            replace_text(folder / name, as_yaml(OmegaConf.load(folder / name)))
+        adopt(folder, names, writer="hydra")
 
     def _record(self, outcome: Outcome) -> None:
         assert self.scratch is not None, "The `sweep` callback is missing from hydra.callbacks."

@@ -1,10 +1,14 @@
-"""Write an output folder so that a run which fails, is interrupted or meets another run leaves no mixture."""
+"""Write an output folder so that no file of the user's is lost, and a run that fails leaves no mixture."""
 
 import json
+import os
+import shutil
 import signal
+import stat
 import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,59 +16,80 @@ import polars as pl
 
 from sfvjax._util.scratch import locked, remove_abandoned, scratch_folder
 from sfvjax.errors import SettingError
+from sfvjax.io.manifest import MANIFEST, Manifest, describe, is_as_written, read_manifest, write_manifest
 
-RUN_FILES = (
-    *("answers.csv", "records.jsonl", "values.csv", "values.parquet", "claims.parquet", "sources.csv"),
-    *("ensemble.tsv", "filter.tsv", "metrics.json", "model.json", "config.yaml", "report.html", "held_out.csv"),
-    *("source_value.csv", "best_subsets.csv"),
-)
-# Users have files with these names too, so only a run that writes them claims them.
-SPAN_FILES = ("spans.csv", "tags.jsonl")
-CLUSTER_FILES = ("clusters.jsonl", "clusters.csv", "clusters.conll", "items.csv")
-_SIGNS_OF_A_RUN = ({"model.json", "values.parquet"}, {"clusters.jsonl", "items.csv", "sources.csv"})
 _LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 _LOCK = ".sfvjax.lock"
+_UNKNOWN = f"is not from an earlier run that {MANIFEST} records"
+_READ, _READ_AND_WRITE = 0o444, 0o666
 
 
-def check_out(out: Path, inputs: Collection[Path] = (), files: Collection[str] = RUN_FILES) -> None:
-    """Refuse a folder in which a run's `files` would replace an input, or anything but an earlier run's files."""
-    if not out.exists():
-        return
-    if not out.is_dir():
-        raise SettingError(f"out={out} is a file. Name a folder.")
-    with _reporting_failure(out), locked(out / _LOCK):
-        present = [name for name in files if (out / name).exists()]
-    check_not_inputs([out / name for name in present], inputs)
-    if present and not any(signs.issubset(present) for signs in _SIGNS_OF_A_RUN):
-        raise _would_replace(out / present[0], "is not from an earlier run")
-
-
-def check_not_inputs(outputs: Iterable[Path], inputs: Collection[Path]) -> None:
-    """Refuse an output that is one of the inputs, or a folder that holds one."""
-    read = {path.resolve() for path in inputs}
-    protected = read | {folder for path in read for folder in path.parents}
-    for path in outputs:
-        if path.resolve() in protected:
-            raise _would_replace(path, "is an input of this run")
+def check_out(out: Path, names: Iterable[str], inputs: Collection[Path] = ()) -> None:
+    """Refuse now a folder in which `staged` would refuse these files, so that a long run fails before it starts."""
+    _check_is_folder(out)
+    if out.exists():
+        with _reporting_failure(out), locked(out / _LOCK):
+            _check_replaceable([out / name for name in names], read_manifest(out), inputs)
 
 
 @contextmanager
-def staged(out: Path, replaces: Iterable[str] = RUN_FILES) -> Iterator[Path]:
-    """A scratch folder whose files move into `out` once the block has succeeded.
+def staged(
+    out: Path, inputs: Collection[Path] = (), *, writer: str = "run", sheets: Collection[str] = ()
+) -> Iterator[Path]:
+    """A scratch folder whose files all move into `out` once the block has succeeded, or else none does.
 
-    Files in `out` that are named in `replaces` go then too, so none is left over from an earlier run. Concurrent
-    writers take turns, and the last one's files stay.
+    They replace only files that the folder's manifest vouches for. Concurrent writers take turns, and the last one's
+    files stay.
+
+    Args:
+        inputs: The files that were read, which are never replaced or removed.
+        writer: The command. Its other files from an earlier time go too, unless they have been changed.
+        sheets: The files that are meant to be filled in. If one has been, the new one gets the `free_name`.
     """
+    _check_is_folder(out)
     with _reporting_failure(out), scratch_folder(out if out.is_dir() else out.parent) as scratch:
         remove_abandoned(out.parent)
         new, old = scratch / "new", scratch / "old"
         new.mkdir()
         old.mkdir()
         yield new
-        if not _became(new, out):
-            with locked(out / _LOCK), _uninterrupted():
-                moves = [(out / name, old / name) for name in replaces if (out / name).exists()]
-                _move_all_or_none(moves + [(file, out / file.name) for file in new.iterdir()])
+        written = describe(new.iterdir(), writer)
+        write_manifest(new, written)
+        if _became(new, out):
+            return
+        with locked(out / _LOCK):
+            earlier = read_manifest(out)
+            _check_replaceable([out / name for name in written if name not in sheets], earlier, inputs)
+            for name in sheets:
+                renamed = (new / name).rename(new / free_name(out, name))
+                written[renamed.name] = written.pop(name)
+            others = {name: entry for name, entry in earlier.items() if name not in written}
+            stale = _stale(out, others, writer, inputs)
+            kept = {name: entry for name, entry in others.items() if out / name not in stale}
+            write_manifest(new, kept | written)
+            _swap(new, out, old, stale)
+
+
+def adopt(out: Path, names: Iterable[str], writer: str) -> None:
+    """Vouch for files that a library has written straight into `out`, after `check_out` allowed them."""
+    with _reporting_failure(out), locked(out / _LOCK):
+        write_manifest(out, read_manifest(out) | describe([out / name for name in names], writer))
+
+
+def free_name(out: Path, name: str) -> str:
+    """`NAME.csv`, or `NAME-2.csv` and so on where that would replace someone's work in `out`."""
+    first, manifest = out / name, read_manifest(out)
+    paths = chain([first], (first.with_stem(f"{first.stem}-{number}") for number in count(2)))
+    return next(path.name for path in paths if not os.path.lexists(path) or is_as_written(path, manifest))
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Write one file in one step, so that a reader never finds it missing or half written."""
+    with _reporting_failure(path), scratch_folder(path.parent) as scratch:
+        new = scratch / path.name
+        new.write_text(text, encoding="utf-8")
+        _keep_mode(path, new)
+        new.replace(path)
 
 
 def write_json(path: Path, content: Any) -> None:
@@ -76,6 +101,41 @@ def write_json_lines(path: Path, records: Iterable[Any]) -> None:
     """Characters that some readers take for the end of a line are escaped."""
     text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
     path.write_text(text.translate(_LINE_ENDS), encoding="utf-8")
+
+
+def _check_is_folder(out: Path) -> None:
+    if out.exists() and not out.is_dir():
+        raise SettingError(f"out={out} is a file. Name a folder.")
+
+
+def _check_replaceable(paths: Iterable[Path], manifest: Manifest, inputs: Collection[Path]) -> None:
+    present, protected = sorted(filter(os.path.lexists, paths)), _with_folders(inputs)
+    for path in present:
+        if path.resolve() in protected:
+            raise SettingError(
+                f"{path} is an input of this run, and the results would replace it. Choose another `out`."
+            )
+    if at_risk := [path for path in present if not is_as_written(path, manifest)]:
+        first, *others = at_risk
+        cause = "has changed since it was written" if first.name in manifest else _UNKNOWN
+        also = f", as well as {', '.join(path.name for path in others)}" if others else ""
+        raise SettingError(
+            f"{first} {cause}, and the results would replace it{also}. "
+            f"Move {'them' if others else 'it'} away, or choose another `out`."
+        )
+
+
+def _stale(out: Path, manifest: Manifest, writer: str, inputs: Collection[Path]) -> list[Path]:
+    """This writer's files that are as it left them, and were not read."""
+    own = [out / name for name, entry in manifest.items() if entry.writer == writer]
+    protected = _with_folders(inputs)
+    return [path for path in own if is_as_written(path, manifest) and path.resolve() not in protected]
+
+
+def _with_folders(inputs: Iterable[Path]) -> set[Path]:
+    """The inputs and the folders that hold them, with links resolved."""
+    read = {path.resolve() for path in inputs}
+    return read | {folder for path in read for folder in path.parents}
 
 
 def _became(new: Path, out: Path) -> bool:
@@ -91,16 +151,37 @@ def _became(new: Path, out: Path) -> bool:
     return True
 
 
+def _swap(new: Path, out: Path, old: Path, stale: Iterable[Path]) -> None:
+    """Move the files of `new` into `out`, and those that they replace and the `stale` ones into `old`."""
+    arriving = list(new.iterdir())
+    replaced = [out / file.name for file in arriving if (out / file.name).exists()]
+    for path in replaced:
+        _keep_mode(path, new / path.name)
+    moves = [(path, old / path.name) for path in (*replaced, *stale)]
+    with _uninterrupted():
+        _move_all_or_none(moves + [(file, out / file.name) for file in arriving])
+
+
+def _keep_mode(old: Path, new: Path) -> None:
+    """Give `new` the permissions of `old`, if there is one. Dask writes a folder where a local run writes a file."""
+    if not old.exists():
+        return
+    if old.is_dir() == new.is_dir():
+        for part in new.glob("*"):
+            _keep_mode(old / part.name, part)
+        shutil.copymode(old, new)
+    else:
+        mode = stat.S_IMODE(old.stat().st_mode) & _READ_AND_WRITE
+        readers_may_enter = (mode & _READ) >> 2
+        new.chmod(mode | readers_may_enter if new.is_dir() else mode)
+
+
 def _move_all_or_none(moves: Iterable[tuple[Path, Path]]) -> None:
     with ExitStack() as undo:
         for source, target in moves:
             source.replace(target)
             undo.callback(target.replace, source)
         undo.pop_all()
-
-
-def _would_replace(path: Path, why: str) -> SettingError:
-    return SettingError(f"{path} {why}, and the results would replace it. Choose another `out`.")
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.deferred import Deferred
+from sfvjax._util.fork import require_threads
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
 from sfvjax.data.claims import Origin
@@ -18,7 +19,7 @@ from sfvjax.errors import SettingError
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.fusion.inference import Inference
-from sfvjax.io.folder import RUN_FILES, SPAN_FILES, check_out, staged, write_json, write_json_lines
+from sfvjax.io.folder import staged, write_json, write_json_lines
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike, guard_formulas
 from sfvjax.io.text import recording_reads
@@ -174,6 +175,7 @@ class Result:
                 the claims'.
             matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
         """
+        require_threads()
         asked = self._table.slots
         list_slots = asked.filter("is_list")["slot"].unique()
         key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, origin=self._origin, **matching)
@@ -221,7 +223,7 @@ class Result:
         """Write the output files into a folder, all or none, and return the content of `metrics.json`.
 
         Args:
-            out: The folder. An earlier run's files there are replaced, but never an input of this one.
+            out: The folder. An earlier run's files there are replaced, but never one that was changed or is an input.
             gold, slots, metrics, columns, matching: As for `score`. A merged KBP run answers all the `slots`.
             review: How many slots `review.csv` lists. A sheet that has been filled in is never replaced.
             audit, seed: With a number of entities, the folder also gets `audit.csv`.
@@ -233,16 +235,14 @@ class Result:
         with recording_reads() as files_read:
             evaluation = None if gold is None else self.evaluate(gold, slots=slots, columns=columns, **matching)
             answered = slot_frame(slots, layout) if layout and slots is not None else self._table.slots
-        own_files = SPAN_FILES if self._span_translation else ()
-        check_out(out, self._files_read | files_read, (*RUN_FILES, *own_files))
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
         sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
-        sheets = {"review": self.review(review)} | ({"audit": self.audit(audit, seed)} if audit else {})
+        sheets = {"review.csv": self.review(review)} | ({"audit.csv": self.audit(audit, seed)} if audit else {})
         tested = self._held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
 
         STAGES.info("Writing the results")
-        with staged(out, files.replaceable(out, also=own_files)) as folder:
+        with staged(out, self._files_read | files_read, sheets=sheets) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
             if tested is not None:
@@ -258,11 +258,16 @@ class Result:
             report = render(fused, self._origin, sources, self.notes, scores, evaluation, tested)
             for name, text in {"report.html": report, **(extra_files or {})}.items():
                 (folder / name).write_text(text, encoding="utf-8")
-            files.write_sheets(folder, sheets, out)  # Last, to see what has been filled in meanwhile.
+            files.write_sheets(folder, sheets)
         return scores
 
-    @cached_property
+    @property
     def _fused(self) -> Fused:
+        require_threads()
+        return self._tables
+
+    @cached_property
+    def _tables(self) -> Fused:
         return Fused(self.model, self._inference)
 
     @property

@@ -8,10 +8,13 @@ import polars as pl
 
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
+from sfvjax._util.wording import counted
 from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.held_out import HeldOut
 from sfvjax.fusion.model_file import stored_form
+from sfvjax.io.sharing import without_folders
+from sfvjax.io.tables.stored import StoredTable
 from sfvjax.metrics import Evaluation
 from sfvjax.report.contested import SORT_DECIMALS, contested
 from sfvjax.report.quality import quality
@@ -48,7 +51,7 @@ def render(
         "report.html",
         summary=fused.totals.headline(),
         parts=parts,
-        notes=notes[:MOST_NOTES],
+        notes=_shown(notes),
         note_count=len(notes),
         sources=_ranked(sources),
         contested=contested(fused, evaluation),
@@ -63,10 +66,14 @@ def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
     return fill(
         "notebook.html",
         summary=fused.totals.headline(),
-        notes=notes[:MOST_NOTES],
+        notes=_shown(notes),
         answers=fused.answers.head(NOTEBOOK_ROWS).to_dicts(),
         count=len(fused.answers),
     )
+
+
+def _shown(notes: Sequence[str]) -> list[str]:
+    return [without_folders(note) for note in notes[:MOST_NOTES]]
 
 
 def _tested(held_out: HeldOut, fused: Fused) -> dict[str, Any] | None:
@@ -103,7 +110,9 @@ def _describe(part: Any) -> str:
         elif isinstance(value, float):
             settings.append(f"{field.name}={value:.3g}")
         elif isinstance(value, int | str):
-            settings.append(f"{field.name}={value}")
+            settings.append(f"{field.name}={without_folders(str(value))}")
+        elif isinstance(value, StoredTable):
+            settings.append(counted(len(value.rows), "row"))
         elif isinstance(value, Mapping) and value:
             settings.append(f"{field.name}: {len(value):,} given")
     return f"{name_of(part)} ({', '.join(settings)})" if settings else name_of(part)

@@ -28,7 +28,7 @@ CLOSE = [
 
 
 def fused(rows, **settings):
-    return sfvjax.aggregate(pl.DataFrame(rows, schema=COLUMNS, orient="row"), **settings)
+    return sfvjax.aggregate(pl.DataFrame(rows, schema=COLUMNS, orient="row"), **{"preset": "paper", **settings})
 
 
 def render(result, scores=None, evaluation=None):
