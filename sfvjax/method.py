@@ -1,11 +1,12 @@
 """A method is one choice for each swappable part, and a model is a method with nothing left to fit."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeVar
 
 from sfvjax._util import catalogue
 from sfvjax.constraints import Constraint
+from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
@@ -27,6 +28,7 @@ class Method:
         list_slots: The slots that are list-valued whether or not a run names them. None if that was not recorded.
         types: The value type of each typed slot.
         scales: For each numeric one that has been fitted, its `tolerance` and its sources' `precision`.
+        reading: The settings of the reader that change what the claims say, such as `no_answer`.
     """
 
     grouping: Grouping
@@ -38,6 +40,10 @@ class Method:
     list_slots: frozenset[str] | None = frozenset()
     types: Mapping[str, ValueType] = field(default_factory=dict, hash=False)
     scales: Mapping[str, Scale] = field(default_factory=dict, hash=False)
+    reading: Reading = PLAIN
+
+
+AnyMethod = TypeVar("AnyMethod", bound=Method)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,18 @@ def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
         scales = {slot: scale for slot, scale in method.scales.items() if types.get(slot) in (None, method.types[slot])}
         parts = {**parts, "types": {**method.types, **types}, "scales": scales}
     return Method(**{**parts_of(method), **parts}) if parts else method
+
+
+def with_tables(method: AnyMethod) -> AnyMethod:
+    """The method with the rows of each table that a part names, so that it no longer depends on the file or the frame.
+
+    A grouping or a constraint that takes a table has a `with_tables` of its own, which returns itself once it has them.
+    """
+    parts: list[Any] = [method.grouping, *method.constraints]
+    grouping, *constraints = whole = [part.with_tables() if hasattr(part, "with_tables") else part for part in parts]
+    if all(new is old for new, old in zip(whole, parts, strict=True)):
+        return method
+    return replace(method, grouping=grouping, constraints=tuple(constraints))
 
 
 def parts_of(method: Method) -> dict[str, Any]:

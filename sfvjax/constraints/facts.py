@@ -1,8 +1,8 @@
 """Known facts, which pin candidates to 0 or 1."""
 
 import warnings
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from sfvjax.constraints.select import by_spelling
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.tables import TableLike, read_facts
+from sfvjax.io.tables.stored import StoredTable, stored
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
 
@@ -29,15 +30,21 @@ class Facts:
     [1.0, 0.0]
     """
 
-    path: TableLike
+    path: TableLike | StoredTable
     within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.path is None:
             raise SettingError(f"The facts constraint needs a table. Name it in {setting('constraints.facts.path')}.")
 
+    def with_tables(self) -> Self:
+        """The same constraint, holding the facts themselves."""
+        table = stored(self.path, read_facts)
+        return self if table is self.path else replace(self, path=table)
+
     def __call__(self, candidates: pl.DataFrame) -> Linear:
-        facts = read_facts(self.path).select(*SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
+        known = stored(self.path, read_facts).rows
+        facts = known.select(*SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
         matches = facts.join(by_spelling(candidates), on=[*SLOT, "name"])
         # Where case tells two candidates apart, the fact is about the one that it spells.
         exact = pl.col("given") == pl.col("value")

@@ -3,11 +3,11 @@
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, count
 from os import PathLike
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import polars as pl
 
@@ -21,6 +21,7 @@ from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS
 from sfvjax.io.tables import TableLike, read_hierarchy
+from sfvjax.io.tables.stored import StoredTable, stored
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
 
@@ -46,7 +47,7 @@ class Hierarchy:
     [('England', 'ancestor'), ('London', 'chosen')]
     """
 
-    path: TableLike
+    path: TableLike | StoredTable
     chains: Sequence[Sequence[str]] | None = None
     slots: Sequence[str] | None = None
     nests_values: ClassVar[bool] = True
@@ -59,6 +60,11 @@ class Hierarchy:
             raise SettingError("A hierarchy's chains are lists of slots, as in [[city,state,country]].")
         if self.slots is not None and not _is_names(self.slots):
             raise SettingError(f"{setting('constraints.hierarchy.slots')} must be a list of names, not {self.slots!r}.")
+
+    def with_tables(self) -> Self:
+        """The same constraint, holding the hierarchy itself."""
+        table = stored(self.path, _read_acyclic)
+        return self if table is self.path else replace(self, path=table)
 
     def __call__(self, candidates: pl.DataFrame) -> list[Requirement]:
         # A row for each node that a candidate may stand for.
@@ -78,7 +84,7 @@ class Hierarchy:
 
     @cached_property
     def _tree(self) -> pl.DataFrame:
-        return _read_tree(self.path)
+        return _as_tree(stored(self.path, _read_acyclic).rows)
 
     def _nested(self, candidates: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
         """`id` and `parent` of each candidate that lies directly within another of its own slot.
@@ -128,27 +134,30 @@ def _within_slots(
     yield consequences(candidates.with_columns(exclusive=~pl.col("is_list")), links, rivals)
 
 
-def _read_tree(source: TableLike) -> pl.DataFrame:
+def _as_tree(rows: pl.DataFrame) -> pl.DataFrame:
     """`node`, its `name` in lower case, and the node `above` it, or null. A node may have several rows."""
-    rows = read_hierarchy(source)
     # In a table of names, "New York, New York" tells nothing that a value's name could show.
     own_parent = (pl.col("id") == pl.col("parent")) & (pl.col("id") == pl.col("name"))
     ids = pl.Enum(rows["id"].unique().sort())
-    tree = rows.select(
+    return rows.select(
         node=pl.col("id").cast(ids).to_physical().cast(pl.Int64),
         name=pl.col("name").str.to_lowercase(),
         above=pl.when(~own_parent).then("parent").cast(ids).to_physical().cast(pl.Int64),
     )
-    edges = tree.drop_nulls("above")
+
+
+def _read_acyclic(source: TableLike) -> pl.DataFrame:
+    rows = read_hierarchy(source)
+    edges = _as_tree(rows).with_columns(rows["id"]).drop_nulls("above")
     looped = in_cycle(edges["node"].to_numpy(), edges["above"].to_numpy())
     if looped.any():
-        members = ids.categories.gather(edges["node"].filter(looped).unique().sort()).to_list()
+        members = edges["id"].filter(looped).unique().sort().to_list()
         name = source if isinstance(source, str | PathLike) else "The hierarchy"
         raise InputError(
             f"{name}: these nodes are their own ancestors: {first_few(members)}. Break the cycle. If one name "
             "stands for several nodes, give each an id, in a table of id,name,parent."
         )
-    return tree
+    return rows
 
 
 def _nearest_ancestors(tree: pl.DataFrame, starts: pl.DataFrame, claimed: pl.DataFrame) -> pl.DataFrame:

@@ -1,15 +1,14 @@
 """`model.json`: a model, as versioned JSON.
 
 Each part is stored as its class's name and its fields. Loading builds only built-in classes, so a model file cannot
-run code. A user's own part is stored by name, and must be passed again. A hierarchy or a table of facts is stored as
-its path.
+run code. A user's own part is stored by name, and must be passed again. A part's table is stored as its rows.
 """
 
 import json
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -19,17 +18,20 @@ from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import import_path
 from sfvjax.constraints import Constraint, TrainableConstraint
+from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spelling import normal_name
 from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import PooledModel
+from sfvjax.io.folder import replace_text
 from sfvjax.io.paths import PathLike
+from sfvjax.io.tables.stored import StoredTable
 from sfvjax.io.text import read_text
-from sfvjax.method import Method, Model, with_parts
+from sfvjax.method import Method, Model, with_parts, with_tables
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 4
+FORMAT, VERSION = "sfvjax model", 5
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -48,16 +50,36 @@ class _External:
 
 
 def dumps(model: Model) -> str:
+    model = with_tables(model)
     content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
     for group in PARTS:
         part = getattr(model, group)
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
     content["types"] = {slot: _encode(model.types[slot], "types") for slot in sorted(model.types)}
     content["scales"] = msgspec.to_builtins(model.scales, order="deterministic")
+    content["reading"] = _encode_reading(model.reading)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
     text = json.dumps(content, indent=1, ensure_ascii=False)
     return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
+
+
+def save(model: Model, path: Path) -> None:
+    """Write a model in the place of nothing, of an empty file or of another model."""
+    if path.exists() and path.stat().st_size:
+        try:
+            _content(path)
+        except InputError:
+            raise SettingError(f"{path} is not a model, and saving would replace it. Choose another path.") from None
+    replace_text(path, dumps(model))
+
+
+def remembered_reading(options: Mapping[str, Any]) -> Reading:
+    """That of the `model` or the `prior` among the options of `aggregate`."""
+    model = options.get("model") or options.get("prior")
+    if model is None:
+        return PLAIN
+    return (model if isinstance(model, Method) else _read(model)).reading
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
@@ -114,22 +136,32 @@ def _encode(part: Any, group: str) -> dict[str, Any]:
     if type(part) not in _storable_classes(group).values():
         return external
     try:
-        settings = {
-            field.name: msgspec.to_builtins(getattr(part, field.name), enc_hook=_plain) for field in fields(part)
-        }
-    except TypeError:  # A function, or a table in memory.
+        settings = {field.name: _encode_setting(getattr(part, field.name)) for field in fields(part)}
+    except TypeError:  # A function.
         return external
     return {"type": type(part).__name__, **settings}
+
+
+def _encode_setting(value: Any) -> Any:
+    return value.rows.to_dicts() if isinstance(value, StoredTable) else msgspec.to_builtins(value, enc_hook=_plain)
+
+
+def _encode_reading(reading: Reading) -> dict[str, Any]:
+    """All is sorted but the schema, whose order is that of a record's fields."""
+    settings = msgspec.to_builtins(replace(reading, schema=None), order="deterministic")
+    return {**settings, "schema": msgspec.to_builtins(reading.schema, enc_hook=_plain)}
 
 
 def _plain(value: Any) -> Any:
     """What a setting becomes that JSON has no form for."""
     if isinstance(value, np.generic) or hasattr(value, "__array_namespace__"):
         return value.tolist()
-    return dict(value) if isinstance(value, Mapping) else os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"JSON has no form for {value!r}")
 
 
-def _read(path: PathLike) -> Model:
+def _content(path: PathLike) -> dict[str, Any]:
     text = read_text(path)
     try:
         content = json.loads(text)
@@ -137,13 +169,18 @@ def _read(path: PathLike) -> Model:
         raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from None
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError(f"{path}: this is not an sfvjax model. {_REMEDY}")
+    return content
+
+
+def _read(path: PathLike) -> Model:
+    content = _content(path)
     if content.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{path}: the model has format version {content.get('version')}, and this sfvjax reads versions "
             f"up to {VERSION}. Upgrade sfvjax."
         )
     try:
-        for migrate in (_from_version_1, _from_version_2, _from_version_3)[content["version"] - 1 :]:
+        for migrate in _MIGRATIONS[content["version"] - 1 :]:
             content = migrate(content)
         content |= {
             group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
@@ -153,13 +190,14 @@ def _read(path: PathLike) -> Model:
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
         types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
         scales = msgspec.convert(content["scales"], dict[str, Scale])
+        reading = msgspec.convert({field.name: content["reading"][field.name] for field in fields(Reading)}, Reading)
         if not scales.keys() <= types.keys():
             raise InputError("It has a scale for a slot with no type")
     except KeyError as error:
         raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
-    return Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales)
+    return Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales, reading=reading)
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -183,6 +221,15 @@ def _from_version_3(content: dict[str, Any]) -> dict[str, Any]:
     if "panel" in (fitted := content["evidence"].get("fitted") or {}):
         fitted["answers"] = None
     return {**content, "decision": {**content["decision"], "spread": 0.0}}
+
+
+def _from_version_4(content: dict[str, Any]) -> dict[str, Any]:
+    """No setting of the reader was kept. A table was stored as its path, which a part still takes."""
+    content["reading"] = _encode_reading(PLAIN)
+    return content
+
+
+_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4)
 
 
 def _with_normal_names(content: Any) -> Any:

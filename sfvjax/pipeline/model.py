@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sfvjax import solver
+from sfvjax._util.fork import require_threads
 from sfvjax.data.claims import Claims
 from sfvjax.fusion import model_file
-from sfvjax.io.folder import staged
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import TableLike
-from sfvjax.method import Model, parts_of, resolved
+from sfvjax.method import Model, parts_of, resolved, with_tables
 
 if TYPE_CHECKING:
     from sfvjax.pipeline.result import Result
@@ -31,23 +31,22 @@ class FittedModel(Model):
 
     def apply(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Answer claims as a batch would. With no claims, the result is empty. The options are those of `aggregate`."""
-        return _aggregate(claims, model=self._compiled, **options)
+        require_threads()
+        return _aggregate(claims, model=self._prepared, **options)
 
     def refit(self, claims: TableLike | Claims, **options: Any) -> "Result":
         """Fit the evidence on new claims and labels, with this model as its prior. See `aggregate`."""
         return _aggregate(claims, prior=self, **options)
 
     def save(self, path: PathLike) -> None:
-        """Write the model as JSON, in one step, so that a server never reads half of it."""
-        path = Path(path).expanduser()
-        with staged(path.parent, replaces=()) as folder:
-            (folder / path.name).write_text(model_file.dumps(self), encoding="utf-8")
+        """Write the model as JSON, in one step, so that a server never reads half of it. Only a model is replaced."""
+        model_file.save(self, Path(path).expanduser())
 
     @cached_property
-    def _compiled(self) -> "FittedModel":
-        """The first request may need no solving, and a later one must not wait for the solver to be compiled."""
+    def _prepared(self) -> "FittedModel":
+        """The first request may need no solving, and a later one must not wait for the solver or for a table."""
         solver.solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
-        return self
+        return with_tables(self)
 
 
 def _aggregate(claims: TableLike | Claims, **options: Any) -> "Result":

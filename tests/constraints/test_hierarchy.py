@@ -15,7 +15,9 @@ TREE = pl.DataFrame([node.split() for node in NODES.split(",")], ["id", "name", 
 
 def fuse(*rows, tree=TREE, lists=(), **options):
     table = claims(*(f"s{k} e {row}" for k, row in enumerate(rows)))
-    return sfvjax.aggregate(table, list_slots=lists, constraints=[Exclusion(), Hierarchy(tree, **options)])
+    return sfvjax.aggregate(
+        table, preset="paper", list_slots=lists, constraints=[Exclusion(), Hierarchy(tree, **options)]
+    )
 
 
 def test_a_place_does_not_exclude_its_ancestor_and_the_specific_one_is_accepted():
@@ -89,7 +91,7 @@ def test_accepted_cities_always_lie_in_the_accepted_country():
         for s in range(4)
         for slot, prefix, count in (("city", "c", 12), ("country", "n", 4))
     ]
-    values = sfvjax.aggregate(claims(*rows), constraints=[Exclusion(), Hierarchy(tree)]).values
+    values = sfvjax.aggregate(claims(*rows), preset="paper", constraints=[Exclusion(), Hierarchy(tree)]).values
     both = values.filter("accepted").pivot("slot", index="entity", values="value").drop_nulls()
     assert len(both) > 200
     assert all(

@@ -14,6 +14,7 @@ from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
 from sfvjax.errors import InputError, SettingError, SfvjaxError
 from sfvjax.fusion import model_file
+from sfvjax.grouping import Spellings
 from sfvjax.io.simulate import simulate
 from sfvjax.losses import Huber
 from sfvjax.weights import InverseRank
@@ -60,6 +61,7 @@ def test_a_users_part_must_be_given_again(tmp_path):
         ({"loss": {"type": "Log", "delta": 1}}, "unknown setting 'delta'"),
         ({"loss": {"type": "Exact"}}, "unknown type"),
         ({"list_slots": "tags"}, "damaged"),
+        ({"reading": {}}, "has no 'no_answer'"),
     ],
 )
 def test_a_bad_model_is_refused(tmp_path, change, words):
@@ -167,14 +169,57 @@ def test_every_built_in_part_is_saved_and_loaded(tmp_path, group, name):
     assert (tmp_path / "first/model.json").read_text() == (tmp_path / "second/model.json").read_text()
 
 
-def test_a_table_in_memory_must_be_given_again(tmp_path):
-    sfvjax.aggregate(TABLE, constraints=[c.Facts(gold("e s x"))]).write(tmp_path)
-    with pytest.raises(SettingError, match=r"Facts.*Give the same `constraints`"):
-        sfvjax.aggregate(TABLE, model=tmp_path / "model.json")
+@pytest.mark.parametrize("in_memory", [False, True])
+def test_a_model_holds_its_tables(tmp_path, in_memory):
+    tables = {
+        "aliases": pl.DataFrame({"alias": ["Lugdunum"], "value": ["Lyon"]}),
+        "tree": pl.DataFrame({"id": ["0", "07", "7"], "name": ["France", "Lyon", "-1"], "parent": ["-1", "0", None]}),
+        "facts": pl.DataFrame({"entity": "ann", "slot": "kids", "value": ["bo", "cy"], "truth": [False, True]}),
+    }
+    for name, table in tables.items():
+        table.write_csv(tmp_path / f"{name}.csv")
+    aliases, tree, facts = tables.values() if in_memory else (tmp_path / f"{name}.csv" for name in tables)
+    table = pl.concat([PEOPLE, claims("c ann city Lugdunum .7")])
+    parts = {"grouping": Spellings(aliases=aliases), "constraints": ["exclusion", c.Hierarchy(tree), c.Facts(facts)]}
+    fitted = sfvjax.aggregate(table, list_slots=["kids"], **parts)
+    assert fitted.answers.filter(entity="ann", slot="kids")["value"].to_list() == ["cy"]
+    assert fitted.values.filter(value="France")["reason"].item() == "ancestor"
+
+    for name in tables:
+        (tmp_path / f"{name}.csv").unlink()
+    fitted.model.save(tmp_path / "model.json")
+    assert tmp_path.name not in (tmp_path / "model.json").read_text()
+    for model in (fitted.model, sfvjax.load_model(tmp_path / "model.json")):
+        assert_frame_equal(model.apply(table).values, fitted.values)
+
+
+def test_a_part_reads_its_file_anew_for_each_fit(save):
+    tree = c.Hierarchy(save("child,parent\nLyon,France"))
+    assert "ancestor" in sfvjax.aggregate(PEOPLE, constraints=[tree]).values["reason"]
+    save("child,parent\nLyon,Gaul")
+    assert "ancestor" not in sfvjax.aggregate(PEOPLE, constraints=[tree]).values["reason"]
+
+
+def test_a_model_of_format_4_that_names_a_path_opens_and_is_saved_whole(save, tmp_path):
+    facts = save("entity,slot,value\ne,s,y")
+    content = json.loads((STORED.with_name("format_4") / "promised.json").read_text())
+    content["constraints"].append({"type": "Facts", "path": str(facts)})
+    sfvjax.load_model(save(json.dumps(content), "old.json")).save(tmp_path / "new.json")
+    assert sfvjax.aggregate(TABLE, model=tmp_path / "old.json").answers["value"].to_list() == ["y"]
+    facts.unlink()
+    assert sfvjax.aggregate(TABLE, model=tmp_path / "new.json").answers["value"].to_list() == ["y"]
+
+
+def test_a_model_of_format_5_still_gives_its_answers():
+    """The model holds aliases, a hierarchy, facts, a value that is no answer and one source's percentiles."""
+    stored = STORED.with_name("format_5")
+    values = pl.read_csv(stored / "whole.csv")
+    result = sfvjax.aggregate(stored / "claims.csv", model=stored / "whole.json")
+    assert_frame_equal(result.values.select(values.columns), values)
 
 
 def test_naming_a_trained_constraint_again_keeps_its_fit():
-    model = sfvjax.aggregate(PEOPLE, list_slots=["kids"], train_gold=gold("ann kids bo")).model
+    model = sfvjax.aggregate(PEOPLE, list_slots=["kids"], train_gold=gold("ann kids bo"), preset="paper").model
     assert sfvjax.aggregate(PEOPLE, model=model, constraints=["list_bound"]).model.constraints[0].precision == 0.5
     assert sfvjax.aggregate(PEOPLE, model=model, constraints=[c.ListBound(1)]).model.constraints[0].precision == 1
 

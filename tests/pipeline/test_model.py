@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import jax
@@ -6,16 +9,19 @@ import polars as pl
 import pytest
 from panels import SILENT, quiz
 from polars.testing import assert_frame_equal
+from scipy.stats import rankdata
 from support import ROOT, claims, kinds
 
 import sfvjax
+from sfvjax.data.reading import Percentiles
 from sfvjax.decide import Top
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.simulate import simulate
+from sfvjax.io.tables import read_claims
 from sfvjax.notes import Kind
 
 
-@pytest.fixture(scope="module", params=[{"preset": "auto"}, {}, {"loss": "huber"}], ids=str)
+@pytest.fixture(scope="module", params=[{}, {"preset": "paper"}, {"loss": "huber"}], ids=str)
 def served(request, tmp_path_factory):
     """A batch, its saved model, and its claims as a request for each entity."""
     simulated, _ = simulate(entities=25, teams=4)
@@ -72,6 +78,113 @@ def test_saving_a_model_leaves_the_files_beside_it(tmp_path):
         result.model.save(tmp_path / "values.csv" / "model.json")
 
 
+def test_saving_replaces_only_a_model_and_keeps_its_mode(save):
+    model, path = sfvjax.aggregate(claims("a e s x .9")).model, save("", "model.json")
+    path.chmod(0o640)
+    for _ in range(2):
+        model.save(path)
+    assert (path.stat().st_mode & 0o777, os.listdir(path.parent)) == (0o640, ["model.json"])
+    for text in ('{"mine": 1}', "source,entity"):
+        with pytest.raises(SettingError, match="is not a model"):
+            model.save(save(text, "model.json"))
+        assert path.read_text() == text
+
+
+def reloaded(result, folder):
+    result.model.save(folder / "model.json")
+    return sfvjax.load_model(folder / "model.json")
+
+
+def test_a_model_remembers_what_is_no_answer(tmp_path):
+    table = claims("a e s x", "b e s -1.0", "c e s -1", "d e s pass", "f e s pass")
+    model = reloaded(sfvjax.aggregate(table, no_answer=[np.int64(-1), "pass"]), tmp_path)
+    for result in (model.apply(table), model.apply(read_claims(table)), model.refit(table)):
+        assert result.values["value"].to_list() == ["x"]
+        assert result.model.reading == model.reading
+    assert model.apply(table, no_answer=["x"]).values.is_empty()
+
+
+def test_a_model_remembers_each_sources_percentiles(tmp_path):
+    rows = quiz([0.9, 0.7, 0.6], items=12).claims
+    scores = np.random.default_rng(0).normal(0.5, 1, len(rows))
+    rows = rows.with_columns(confidence=pl.when(pl.col("source") == "s00").then(0.5).otherwise(scores))
+    batch = sfvjax.aggregate(rows, scores="rank", preset="paper")
+    model = reloaded(batch, tmp_path)
+    for options in ({}, {"scores": "rank"}):
+        alone = [model.apply(part, **options).values for part in rows.sort("entity").partition_by("entity")]
+        assert_frame_equal(pl.concat(alone), batch.values)
+    with pytest.raises(InputError, match="no percentiles"):
+        model.apply(claims("s00 e s x 7"))
+
+
+@pytest.mark.parametrize(("size", "error"), [(300, 1e-12), (20_000, 0.001)])
+def test_percentiles_are_ranks(size, error):
+    scores = np.random.default_rng(0).standard_cauchy(size).clip(-2, None)
+    scores[::5] = 1
+    percentiles = Percentiles.of(scores)
+    assert percentiles(scores) == pytest.approx(rankdata(scores) / size, abs=error)
+    assert len(percentiles.scores) < 2100
+
+
+def test_a_model_remembers_how_its_records_were_read(tmp_path):
+    def record(town, *lines):
+        return [{"id": 1, "town": town, "lines": [{"sku": sku, "name": name} for sku, name in lines]}]
+
+    sources = {"a": record("Oslo", "1x", "2y"), "b": record("?", "1y", "2x"), "c": record("?", "1x")}
+    schema = {"properties": {"town": {"type": "string"}, "note": {"type": "string"}, "lines": {"type": "array"}}}
+    fitted = sfvjax.aggregate_records(sources, no_answer=["?"], keys={"lines": "name"}, schema=schema)
+    model = reloaded(fitted, tmp_path)
+    applied = sfvjax.aggregate_records(sources, model=tmp_path / "model.json")
+    assert_frame_equal(applied.values, fitted.values)
+    assert applied.records() == fitted.records()
+    assert sfvjax.aggregate_records({"a": [{"id": 2, "town": "Rome"}]}, model=model).values["value"].item() == "Rome"
+    with pytest.raises(SettingError, match="other settings"):
+        model.apply(sfvjax.read_records(sources))
+
+
+@pytest.mark.parametrize("settings", [{"nested": True}, {"exhaustive": False}], ids=str)
+def test_a_model_remembers_how_its_spans_were_read(tmp_path, settings):
+    tags = {"a": [["B-X", "I-X", "O"]], "b": [["B-X", "I-X", "B-X"]], "c": [["O", "B-Y", "O"]]}
+    fitted = sfvjax.aggregate_spans(tags, **settings)
+    assert_frame_equal(sfvjax.aggregate_spans(tags, model=reloaded(fitted, tmp_path)).claims, fitted.claims)
+
+
+FORKING = """
+import os, signal, sys
+import polars as pl
+import sfvjax
+
+model, rows = sfvjax.load_model(sys.argv[1]), [{"source": "a", "entity": "e", "value": "x"}]
+calls = [lambda: model.apply(rows).answers["value"][0]]
+
+def in_children():
+    for call in calls:
+        if not (child := os.fork()):
+            signal.alarm(120)
+            try:
+                print(call(), flush=True)
+            except sfvjax.errors.SfvjaxError as error:
+                print("spawn" in str(error), flush=True)
+            os._exit(0)
+        os.waitpid(child, 0)
+
+in_children()
+pl.DataFrame(rows).group_by("source").len()
+in_children()
+result = sfvjax.aggregate(rows)
+calls += [lambda: result.answers, lambda: sfvjax.aggregate(rows), lambda: sfvjax.aggregate_clusters([[1], [1]])]
+calls += [lambda: sfvjax.aggregate_records({"a": [{"id": 1}]}), lambda: sfvjax.aggregate_spans({"a": [["B-X"]]})]
+in_children()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows which threads have started.")
+def test_a_forked_child_works_or_refuses(tmp_path):
+    reloaded(sfvjax.aggregate(claims("a e s x"), constraints=["exclusion"]), tmp_path)
+    done = subprocess.run([sys.executable, "-c", FORKING, tmp_path / "model.json"], capture_output=True, text=True)
+    assert done.stdout.split() == ["x", *["True"] * 7], done.stderr
+
+
 def precisions(result):
     return dict(result.sources.select("source", "precision").rows())
 
@@ -117,7 +230,7 @@ def test_new_labels_correct_a_prior(preset):
 def test_what_cannot_be_a_prior_is_refused():
     table = claims("a e s x .9")
     with pytest.raises(SettingError, match="no estimates to start from"):
-        sfvjax.aggregate(table).model.refit(table)
+        sfvjax.aggregate(table, preset="paper").model.refit(table)
     with pytest.raises(InputError, match="earlier version"):
         sfvjax.aggregate(table, prior=ROOT / "tests/fusion/stored/format_2/learned.json")
     model = sfvjax.aggregate(table, preset="auto").model
