@@ -3,10 +3,11 @@
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
 from sfvjax.cli import display
 from sfvjax.cli.launch import build, given_keys, out_folder, plain, was_given
+from sfvjax.cli.settings import as_yaml
 from sfvjax.errors import SettingError
 from sfvjax.pipeline.clusters import aggregate_clusters
 from sfvjax.weights import Fixed
@@ -34,7 +35,7 @@ def fuse_clusters(config: DictConfig) -> dict[str, Any]:
             weights=_weights(config),
             **{key: data[key] for key in _READING},
         )
-        extra_files = {"config.yaml": OmegaConf.to_yaml(config)}
+        extra_files = {"config.yaml": as_yaml(config)}
         scores = fused.write(out, data["gold"], extra_files=extra_files, **{key: data[key] for key in _SCORING})
 
     display.show_result(fused, fused.notes)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import polars as pl
 
 from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.notes import Note
 
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
@@ -40,6 +41,7 @@ class Origin:
         numbered_rows: How many rows a matrix had, if their positions are the entities.
         sources: The names of the sources, once the claims are encoded.
         translation: For claims that were no table.
+        reading: What a model must remember of it.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)
@@ -48,6 +50,7 @@ class Origin:
     numbered_rows: int | None = None
     sources: frozenset[str] = frozenset()
     translation: Translation | None = None
+    reading: Reading = PLAIN
 
     def units(self, entities: pl.Series) -> pl.Series:
         """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""

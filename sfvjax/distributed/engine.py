@@ -10,6 +10,7 @@ from typing import Any
 from distributed import Client
 
 from sfvjax._util.checks import check_count
+from sfvjax._util.fork import require_threads
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
@@ -25,8 +26,10 @@ from sfvjax.fusion.fit import fit, needs_labels
 from sfvjax.fusion.fused import Totals
 from sfvjax.io.folder import check_out, staged
 from sfvjax.io.paths import PathLike, Paths
+from sfvjax.io.remembered import with_no_answer
 from sfvjax.io.tables.claims import slot_names
-from sfvjax.method import Method
+from sfvjax.io.text import recording_reads, using_encoding
+from sfvjax.method import Method, with_tables
 from sfvjax.notes import collecting_notes
 from sfvjax.report import files
 from sfvjax.report.hints import unseen_sources
@@ -77,14 +80,18 @@ class Dask:
 
         The keyword arguments describe the tables, as for `sfvjax.io.tables.read_claims`.
         """
+        require_threads()
         _check_method(method)
         out = Path(out).expanduser().resolve()
-        tables = TableLayout.of(columns, wide, **layout)
+        tables, remembered = with_no_answer(TableLayout.of(columns, wide, **layout), method.reading)
         pieces = reading.pieces(claims_paths, tables)
-        check_out(out, [piece.path for piece in pieces])
+        with recording_reads() as inputs, using_encoding(tables.encoding):
+            method = with_tables(replace(method, reading=remembered))
+        inputs |= {piece.path for piece in pieces}
+        check_out(out, files.ALWAYS_WRITTEN, inputs)
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
         with (
-            staged(out, files.replaceable(out)) as folder,
+            staged(out, inputs) as folder,
             connected(self.scheduler, self.workers) as client,
             collecting_notes() as notes,
         ):
@@ -120,6 +127,8 @@ class Dask:
 def _check_method(method: Method) -> None:
     if method.types:
         raise SettingError(f"Dask does not read typed values. Leave out {setting('data.types')}, or fuse without Dask.")
+    if method.reading.percentiles:
+        raise SettingError("Dask does not replace scores by percentiles, as this model does. Fuse without Dask.")
     for constraint in method.constraints:
         if not promises(constraint, "within_entity"):
             raise SettingError(

@@ -49,6 +49,7 @@ def fit_undecided(method: Method, dataset: Dataset, training: Training | None) -
         list_slots=method.list_slots,
         types=method.types,
         scales=method.scales,
+        reading=method.reading,
     )
     # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
     model = replace(model, weights=_fit_weights(method.weights, model, dataset, training and teaching))

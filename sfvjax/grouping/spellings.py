@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -64,6 +65,12 @@ class Spellings:
                         f"{setting('grouping.aliases')} maps {alias!r} to {value!r}. Put both in quotes."
                     )
             object.__setattr__(self, "aliases", dict(self.aliases))
+
+    def with_tables(self) -> Self:
+        """The same grouping, holding the aliases themselves."""
+        if self.aliases is None or isinstance(self.aliases, Mapping):
+            return self
+        return replace(self, aliases=dict(sorted(read_aliases(self.aliases).rows())))
 
     def __call__(self, spellings: pl.DataFrame) -> pl.Series:
         value = spellings["value"]

@@ -11,6 +11,7 @@ import polars as pl
 from sfvjax import method as methods
 from sfvjax._util import catalogue
 from sfvjax._util.columns import categories
+from sfvjax._util.fork import require_threads
 from sfvjax._util.parts import name_of
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import setting
@@ -89,13 +90,14 @@ def aggregate(
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table. A model remembers its own.
         types: A value type for each typed slot: see `sfvjax.types`. A model remembers its own.
-        scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles.
+        scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles. A model
+            remembers its own.
         columns: The table's names for our columns, as in `{"source": "model"}`. A name may be a dotted path into
             nested fields, and `value` may be a list with a column for each slot.
         wide: The table has a column of values for each source.
         sources: The columns of a wide table that are sources. Default: all but `entity` and `slot`.
         header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
-        no_answer: Values that are no claim, such as -1.
+        no_answer: Values that are no claim, such as -1. A model remembers its own.
         encoding: That of the files that are not Unicode. By default it is detected.
         gold_columns: The names in `train_gold` and `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
@@ -109,6 +111,7 @@ def aggregate(
     >>> aggregate(claims).values.select("value", "supporters", "accepted").rows()
     [('LONDON', 2, True), ('Paris', 1, False)]
     """
+    require_threads()
     _check_training(train_gold, train_claims, model, prior, decision)
     parts = {
         "grouping": grouping,
@@ -123,17 +126,18 @@ def aggregate(
     layout = TableLayout.of(columns, wide, sources, header, no_answer, encoding)
 
     with recording_reads() as files_read, collecting_notes() as notes, using_encoding(encoding):
+        method = methods.with_tables(method)
         if prior is not None:
             method = _starting_from(method, keeps_thresholds=decision is None)
         STAGES.info("Reading the claims")
         lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
         inputs = [claims] if train_claims is None else [claims, train_claims]
-        read = [encoded(each) for each in read_together(inputs, lists, scores, layout, may_be_empty=model is not None)]
+        read = list(map(encoded, read_together(inputs, lists, scores, layout, method.reading, model is not None)))
         origins = [each.origin for each in read]
         gold = None if train_gold is None else read_gold(train_gold, gold_columns, origins[-1])
         corrected = None if corrections is None else read_corrections(corrections, gold_columns, origins[0])
         notes += [note for each in (*read, gold, corrected) if each is not None for note in each.notes]
-        method = replace(method, list_slots=read[0].list_slots)
+        method = replace(method, list_slots=read[0].list_slots, reading=origins[0].reading)
         files_read |= {file for origin in origins for file, _ in origin.tables if file}
         if model is None and prior is None:
             _check_typed_slots(method, read)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_choice, check_flag
+from sfvjax._util.fork import require_threads
 from sfvjax._util.progress import STAGES
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, listed, setting
@@ -21,7 +22,7 @@ from sfvjax.data.layout import CLUSTER_COLUMNS, ClusterLayout, ColumnNames, as_t
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import write
 from sfvjax.io.clusters.clustering import Clustering
-from sfvjax.io.folder import CLUSTER_FILES, RUN_FILES, check_out, staged, write_json, write_json_lines
+from sfvjax.io.folder import staged, write_json, write_json_lines
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.text import recording_reads, using_encoding
@@ -92,11 +93,9 @@ class FusedClusters:
         out, clustering, sides = Path(out).expanduser(), self._clustering, self._ensemble.sides.values()
         with recording_reads() as files_read:
             scores = {} if key is None else self.score(key, **scoring)
-        run_files = (*RUN_FILES, *CLUSTER_FILES)
-        check_out(out, self._files_read | files_read, run_files)
 
         STAGES.info("Writing the results")
-        with staged(out, run_files) as folder, using_encoding(self._encoding):
+        with staged(out, self._files_read | files_read) as folder, using_encoding(self._encoding):
             write_json_lines(folder / "clusters.jsonl", write.as_records(clustering, self._ensemble.is_across))
             tables = {"items.csv": self.items, "sources.csv": self.sources}
             if cells := [side.cells for side in sides if side.cells is not None]:
@@ -146,6 +145,7 @@ def aggregate_clusters(
     >>> aggregate_clusters({"a": [1, 1, 2, 2], "b": [5, 5, 5, 6], "c": ["x", "x", "y", "y"]}).labels
     array([0, 0, 1, 1])
     """
+    require_threads()
     check_choice("preset", preset, ("auto", "paper"))
     check_choice("data.level", level, ("within", "cross"))
     if singletons is not None:

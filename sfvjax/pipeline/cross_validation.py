@@ -13,6 +13,7 @@ from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import deal
 from sfvjax.errors import SettingError
+from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.inputs import read_gold, read_with_options
 from sfvjax.io.paths import PathLike
@@ -51,7 +52,7 @@ def cross_validate(
     """
     chosen = by_name(metrics)
     reading = {"list_slots": list_slots, "scores": scores, "columns": columns, "wide": wide}
-    read, method = read_with_options(claims, reading | method)
+    read, method = read_with_options(claims, reading | method, remembered_reading(method))
     evaluation = held_out(read, gold, folds, method, slots=slots, columns=gold_columns, **(matching or {}))
     return {**measure(evaluation, chosen), "folds": folds}
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.io.paths import Paths
 from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
 from sfvjax.pipeline.result import Result
@@ -48,5 +49,6 @@ def aggregate_records(
     """
     check_no_table_settings(options, TABLE_SETTINGS, "records")
     read = partial(read_records, id=id, keys=keys, schema=schema, no_answer=no_answer, encoding=encoding)
+    read = partial(read, remembered=remembered_reading(options))
     training = None if train_claims is None else read(train_claims)
     return aggregate(read(sources), preset=preset_of_shape(preset, options), train_claims=training, **options)

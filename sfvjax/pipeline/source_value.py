@@ -17,6 +17,7 @@ from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import with_normal_keys
 from sfvjax.decide.bounds import Trials
 from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.io.inputs import read_gold, read_with_options
 from sfvjax.io.tables import TableLike
 from sfvjax.io.tables.weights import read_by_source
@@ -73,7 +74,7 @@ class SourceStudy:
     def __init__(
         self, claims: TableLike | Claims, gold: TableLike | None, costs: Costs | None, options: Mapping[str, Any]
     ) -> None:
-        read, self._method = read_with_options(claims, options)
+        read, self._method = read_with_options(claims, options, remembered_reading(options))
         self._pool = frozenset(read.rows["source"].unique())
         self._costs = None if costs is None else _checked_costs(costs, self._pool)
         self._whole = aggregate(read, **self._method)

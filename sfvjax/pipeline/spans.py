@@ -6,6 +6,7 @@ from typing import Any
 from sfvjax.constraints import NoOverlap
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
+from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
 from sfvjax.pipeline.result import Result
 from sfvjax.spans.translation import read_spans
@@ -53,5 +54,6 @@ def aggregate_spans(
         options.setdefault("grouping", "exact")
 
     read = partial(read_spans, nested=nested, exhaustive=exhaustive, columns=columns, encoding=encoding)
+    read = partial(read, remembered=remembered_reading(options))
     training = None if train_claims is None else read(train_claims)
     return aggregate(read(sources), preset=preset_of_shape(preset, options), train_claims=training, **options)

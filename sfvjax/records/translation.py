@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from sfvjax._util.fork import require_threads
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import SLOT, ColumnNames, as_tuple
+from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spelling import natural_order, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.formats import format_of
@@ -149,29 +151,34 @@ def read_records(
     schema: Any = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
+    remembered: Reading = PLAIN,
 ) -> Claims:
     """Translate records to claims, which `aggregate` and `cross_validate` take. See `aggregate_records`.
 
     >>> read_records({"llm": [{"id": 7, "buyer": {"name": "Ada"}}]}).rows.select("entity", "slot", "value").rows()
     [('7', 'buyer.name', 'Ada')]
     """
-    id_field, layout = None if id is None else normal_name(id), Layout(_key_fields(keys))
+    require_threads()
+    id_field, given_keys = None if id is None else normal_name(id), _key_fields(keys)
     tokens = frozenset(text_of(cleaned(token)) for token in as_tuple(no_answer))
+    reading = remembered.updated(Reading(tokens, keys={path: tuple(fields) for path, fields in given_keys.items()}))
+    layout, tokens = Layout(reading.keys), reading.no_answer
     with recording_reads() as files, collecting_notes() as notes, using_encoding(encoding):
-        described = Schema.of(schema)
+        described = Schema.of(reading.schema if schema is None else schema)
         places, ids = _record_places(read_sources(sources, id_field), id_field)
         root = lay_out(places, described, layout)
         rows = claim_rows(root, tokens)
-    _check_keys(root, layout)
+    _check_keys(root, Layout(given_keys))  # A model's own need not occur.
     _check_entities(root)
 
     claimed = rows.select(SLOT).unique()
+    reading = replace(reading, schema=described.root)
     translation = RecordTranslation(root, ids, id_field, layout, tokens, encoding, claimed, frozenset(files))
     return Claims(
         rows,
         list_slots=frozenset(path.name for path in root.walk() if path.is_list),
         notes=tuple(notes),
-        origin=Origin(tables=frozenset((file, "") for file in files), translation=translation),
+        origin=Origin(tables=frozenset((file, "") for file in files), translation=translation, reading=reading),
         types={path.name: path.schema.value_type for path in root.walk() if path.schema.value_type},
     )
 

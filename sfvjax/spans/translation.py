@@ -13,9 +13,11 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
+from sfvjax._util.fork import require_threads
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import SPAN_COLUMNS, ColumnNames, column_mapping
+from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spans import SPAN_TEXT, Spans, with_offsets
 from sfvjax.data.spelling import natural_order
 from sfvjax.errors import InputError
@@ -128,10 +130,14 @@ def read_spans(
     exhaustive: bool | None = None,
     columns: ColumnNames | None = None,
     encoding: str | None = None,
+    remembered: Reading = PLAIN,
 ) -> Claims:
     """Translate spans or tags to claims. See `aggregate_spans`."""
+    require_threads()
     if exhaustive is not None:
         check_flag("data.exhaustive", exhaustive)
+    nested = nested or remembered.nested
+    exhaustive = remembered.exhaustive if exhaustive is None else exhaustive
     mapping = _mapping(columns)
     with recording_reads() as files, collecting_notes() as notes, using_encoding(encoding):
         rows = read_sources(sources, mapping)
@@ -155,7 +161,8 @@ def read_spans(
     extents = dict(sorted(documents["document", "length"].rows(), key=lambda row: natural_order(row[0])))
     labels, files_read = frozenset(marks["label"].unique()), frozenset(file.resolve() for file in files)
     translation = SpanTranslation(labels, extents, documents["is_tagged"].all(), mapping, encoding, files_read)
-    origin = Origin(tables=frozenset((file, "") for file in files_read), translation=translation)
+    reading = remembered.updated(Reading(nested=bool(nested), exhaustive=bool(exhaustive)))
+    origin = Origin(tables=frozenset((file, "") for file in files_read), translation=translation, reading=reading)
     rows = claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end")
     return Claims(rows, list_slots=labels, notes=tuple(notes), origin=origin)
 

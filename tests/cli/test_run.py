@@ -219,7 +219,7 @@ def test_kbp_runs_give_a_merged_run_and_verdicts(tmp_path, real_data):
     rescored = sfvjax.score_slots(year / "key.tsv", tmp_path / "out/ensemble.tsv", slots=year / "slots.txt")
     assert rescored["f1"] == json.loads((tmp_path / "out/metrics.json").read_text())["f1"]
     sfvjax.aggregate(year / "runs").write(tmp_path / "python", year / "key.tsv", slots=year / "queries.xml")
-    for file in (tmp_path / "python").iterdir():
+    for file in (tmp_path / "python").glob("[!.]*"):
         assert file.suffix == ".parquet" or file.read_bytes() == (tmp_path / "out" / file.name).read_bytes(), file.name
     lines = sum(len(run.read_bytes().splitlines()) for run in (year / "runs").iterdir())
     assert len((tmp_path / "out/filter.tsv").read_text().splitlines()) == lines

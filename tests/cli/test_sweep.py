@@ -60,7 +60,7 @@ def test_any_exception_is_listed_and_a_reused_folder_starts_afresh(tmp_path):
     gold("e s y").write_csv(tmp_path / "b.csv")
     assert command("score", "-m", "key=a.csv", "response=b.csv,a.csv", "out=out", cwd=tmp_path).returncode == 0
     assert summary(tmp_path / "out").select("job", "f1").rows() == [(1, 1.0), (0, 0.0)]
-    assert not list((tmp_path / "out").glob(".*"))
+    assert [path.name for path in (tmp_path / "out").glob(".*")] == [".sfvjax.json"]
 
 
 def test_a_parallel_sweep_survives_a_failed_job(tmp_path):

@@ -39,7 +39,12 @@ def path(tmp_path):
 
 
 def assert_same(out, local):
-    assert sorted(p.name for p in out.iterdir()) == ["claims.parquet", "model.json", "sources.csv", "values.parquet"]
+    assert sorted(p.name for p in out.glob("[!.]*")) == [
+        "claims.parquet",
+        "model.json",
+        "sources.csv",
+        "values.parquet",
+    ]
     close = {"rel_tol": 0, "abs_tol": 1e-9}
     for name, frame in (("values", local.values), ("claims", local.claims)):
         keys = [key for key in ("entity", "slot", "value", "source", "confidence") if key in frame.columns]

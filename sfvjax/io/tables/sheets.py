@@ -6,7 +6,6 @@ from sfvjax.io.tables.formulas import unguard_formulas
 from sfvjax.io.tables.table import Table
 
 CORRECTION, VERIFIED = "correction", "verified"
-SHEETS = {"review": CORRECTION, "audit": VERIFIED}  # Each with its column to fill in.
 SHOWN = ("answer", "doubt", "choices")
 NO_ANSWER, CONFIRMED = "(none)", "(ok)"
 _ONE_VALUE = r"(?:\\\||[^|])+"  # Up to the next bar that has no backslash before it.

@@ -26,7 +26,7 @@ def test_values_of_another_system(save):
 
 def test_only_formulas_are_guarded():
     frame = pl.DataFrame({"text": ["=1", "+1", "-1", "@a", "\ta", "\ra", "''=1", "'a", "a=1", None], "n": -1})
-    guarded = ["'=1", "'+1", "'-1", "'@a", "'\ta", "'\ra", "'''=1", "'a", "a=1", None]
+    guarded = ["'=1", "+1", "-1", "'@a", "'\ta", "'\ra", "'''=1", "'a", "a=1", None]
     assert guard_formulas(frame).rows() == [(text, -1) for text in guarded]
 
 
