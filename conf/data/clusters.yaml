@@ -4,7 +4,8 @@ path: null
 level: within  # or cross, where cluster ids hold across the documents
 singletons: null  # keep the clusters of one item; null: yes, unless the items are spans and no source has any
 columns: {item: null, cluster: null, document: null}
-response_field: null  # the field of a JSON document that has its clusters
+gold_columns: {item: null, cluster: null, document: null}  # those of data.gold, if they are not the sources'
+response_field: null  # the column of a table, or the field of a JSON document, that has its clusters
 key_field: null  # likewise in data.gold
-noise: null  # a label, such as -1, whose items each stand alone
+noise: null  # the labels whose items each stand alone; null: -1
 partial_key: false  # score only the items that data.gold has

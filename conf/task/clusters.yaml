@@ -9,9 +9,9 @@ singletons: true
 match: exact  # or head, for CoNLL-U
 zeros: dependency  # or position: how mentions of CoNLL-U's empty nodes match
 columns: {item: null, cluster: null, document: null, score: null}  # your names for them
-key_field: null  # the field of a JSON document that has its clusters
+key_field: null  # the column of a table, or the field of a JSON document, that has its clusters
 response_field: null
-noise: null  # a label, such as -1, whose items each stand alone
+noise: null  # the labels whose items each stand alone; null: -1
 partial_key: false  # score only the items that the key has
 alpha: 0.5  # the weight of precision in the F-measures for documents
 similarity: null  # for CEAF: {_target_: module.function, _partial_: true}

@@ -6,10 +6,12 @@ from typing import Any
 from omegaconf import DictConfig
 
 from sfvjax.cli import display
-from sfvjax.cli.launch import build, plain
+from sfvjax.cli.launch import build, given_keys, plain
+from sfvjax.errors import SettingError
 from sfvjax.metrics.clusters.api import compare_clusters
 
 SHOWN_WORST, SHOWN_PIECES = 3, 3
+_FOR_SLOTS = ("metrics", "scoring")
 _SETTINGS = (
     *("level", "linked", "singletons", "match", "zeros", "alpha", "by_document", "bootstrap"),
     *("columns", "key_field", "response_field", "noise", "partial_key"),
@@ -18,6 +20,9 @@ _SETTINGS = (
 
 def score(config: DictConfig) -> dict[str, Any]:
     """The scores of one response, or of each in a list by its name."""
+    for key in given_keys():
+        if key.partition(".")[0] in _FOR_SLOTS:
+            raise SettingError(f"{key} does not apply to clusterings. Leave it out.")
     named = plain(config.response)
     responses = {name: name for name in (named if isinstance(named, list) else [named])}
     settings = {name: plain(config[name]) for name in _SETTINGS}

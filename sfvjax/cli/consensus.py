@@ -14,7 +14,7 @@ from sfvjax.weights.fixed import EQUAL
 
 _READING = ("level", "singletons", "columns", "response_field", "noise", "encoding")
 _SCORING = ("key_field", "partial_key")
-_DATA_KEYS = ("path", "gold", *_READING, *_SCORING)
+_DATA_KEYS = ("path", "gold", "gold_columns", *_READING, *_SCORING)
 _GROUPS = ("preset", "weights", "out", "sweep", "hydra")
 
 
@@ -26,6 +26,10 @@ def fuse_clusters(config: DictConfig) -> dict[str, Any]:
             raise SettingError(f"{key} does not apply to clusterings. Leave it out.")
     if data["path"] is None:
         raise SettingError("No clusterings are named. Add data.path=FOLDER, with a file for each source.")
+    scoring = {key: data[key] for key in _SCORING if data[key]}
+    scoring |= {"columns": data["gold_columns"]} if any(data["gold_columns"].values()) else {}
+    if scoring and data["gold"] is None:
+        raise SettingError("data.key_field, data.partial_key and data.gold_columns describe a key. Add data.gold=FILE.")
 
     with display.progress():
         fused = aggregate_clusters(
@@ -35,7 +39,7 @@ def fuse_clusters(config: DictConfig) -> dict[str, Any]:
             **{key: data[key] for key in _READING},
         )
         extra_files = {"config.yaml": OmegaConf.to_yaml(config)}
-        scores = fused.write(out, data["gold"], extra_files=extra_files, **{key: data[key] for key in _SCORING})
+        scores = fused.write(out, data["gold"], extra_files=extra_files, **scoring)
 
     display.show_result(fused, fused.notes)
     display.show_table(fused.sources.to_dicts())

@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import ranks
-from sfvjax._util.wording import counted, quoted, setting
+from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.consensus.profiles import AMBIGUOUS, MISSED, UNCOVERED
-from sfvjax.data.layout import ClusterLayout
-from sfvjax.data.spelling import look_alikes, natural_order
+from sfvjax.data.spelling import likeness, look_alikes, natural_order
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.documents import Document
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.clusters.plain import read_by_source
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.frames import is_frame
@@ -48,12 +48,18 @@ class Ensemble:
         sides = dict(sorted(_read_sides(sources, layout).items()))
         if all(side.rows.is_empty() for side in sides.values()):
             raise InputError("No source has an item in any cluster, so there is nothing to fuse. Add some.")
+        # A membership's score plays no part in the vote.
+        layout.check_used([replace(side, settings=side.settings - {"columns.score"}) for side in sides.values()])
+        for name, side in sides.items():
+            _check_field(side, name)
         if len(sides) == 1:
             remedy = f"If a table holds several, name their column in {setting('data.columns.source')}."
             add_note(f"There is only one source, so nothing is fused. {remedy}", Kind.ASSUMED)
         ensemble = cls(aligned(sides, layout), is_across)
         for names in (pl.Series("source", list(sides)), *ensemble.items):
             if example := look_alikes(names.unique()):
+                if names.name in ITEM:
+                    _check_spelled_alike(ensemble.sides, names.name)
                 add_note(
                     f"The {names.name}s {example} are kept apart. If they are one, spell them alike.", Kind.ASSUMED
                 )
@@ -83,6 +89,11 @@ class Ensemble:
             name: text for side in reversed(list(self.sides.values())) for name, text in (side.texts or {}).items()
         }
         return {name: texts[name] for name in self.documents if name in texts}
+
+    @property
+    def is_conll(self) -> bool:
+        """Whether every document comes in CoNLL-2012's format, and so can go back in it."""
+        return len(self.texts) == len(self.documents)
 
     @property
     def are_spans(self) -> bool:
@@ -116,9 +127,10 @@ class Ensemble:
             rows,
             self.documents,
             is_in_order=all(side.is_in_order for side in sides),
+            is_numbered=True,
             length=self.length,
             index=sides[0].index if self.length else None,
-            texts=self.texts if len(self.texts) == len(self.documents) else None,
+            texts=self.texts if self.is_conll else None,
         )
 
     @property
@@ -127,17 +139,46 @@ class Ensemble:
 
 
 def _read_sides(sources: Any, layout: ClusterLayout) -> dict[str, Clustering]:
-    """One table may hold all the sources, and the entries of a list are named by their positions."""
+    """One table may hold all the sources. The entries of a list, or an array's rows, are named by their positions."""
+    if hasattr(sources, "__array__") and not is_frame(sources):
+        sources = _rows(sources)
     if isinstance(sources, list | tuple) and not is_paths(sources):
         sources = dict(enumerate(sources))
     files: list[Path] = expand(sources) if is_paths(sources) else []
     if (is_frame(sources) or len(files) == 1) and (sides := read_by_source(files or sources, layout)):
         return sides
-    return {name: _checked(read_side(given, "response", layout), name) for name, given in by_source(sources).items()}
+    return {name: read_side(given, "response", layout) for name, given in by_source(sources).items()}
 
 
-def _checked(side: Clustering, name: str) -> Clustering:
+def _rows(runs: Any) -> list[Any]:
+    array = np.asarray(runs) if isinstance(runs, np.matrix) else np.asanyarray(runs)  # A mask must stay.
+    if array.ndim != 2 and not (array.ndim == 1 and array.dtype == object):
+        raise InputError(
+            f"The sources are an array of shape {array.shape}. Give a row for each source, and a column for each item."
+        )
+    return list(array)
+
+
+def _check_field(side: Clustering, name: str) -> None:
+    """With no key to compare it with, nothing shows whether a field is the source's own or a copy of the gold."""
     if side.rival_fields:
-        text = f"Of {quoted(name)}, the field 'clusters' was fused, which may be a copy of the gold."
-        add_note(f"{text} To fuse another, set {setting('data.response_field', side.rival_fields[0])}.", Kind.ASSUMED)
-    return replace(side, rival_fields=())
+        raise InputError(
+            f"{quoted(name)} has clusters in {listed([str(side.field), *side.rival_fields])}, and one may be a copy of "
+            f"the gold. Name the one to fuse in {setting('data.response_field')}."
+        )
+
+
+def _check_spelled_alike(sides: Mapping[str, Clustering], column: str) -> None:
+    """Refuse a source that spells most of its documents, or items, differently from another: as 1.0 for 1, say."""
+    names = pl.concat(side.rows.select(name=pl.col(column).unique(), source=pl.lit(s)) for s, side in sides.items())
+    names = names.with_columns(key=likeness(pl.col("name")))
+    has_twin = pl.col("name").n_unique().over("key") > 1
+    is_only_spelling = pl.len().over("key", "source") == 1  # A source with both spellings tells two things apart.
+    names = names.with_columns(is_respelled=has_twin & is_only_spelling)
+    respelled = names.filter("is_respelled", pl.col("is_respelled").mean().over("source") > 1 / 2)
+    for _, source, key, _ in respelled.sort("source", "key").head(1).iter_rows():
+        example = look_alikes(names.filter(key=key)["name"].unique())
+        raise InputError(
+            f"Most {column}s of {quoted(source)} are spelled differently in another source, as {example} are. "
+            "Spell them alike."
+        )

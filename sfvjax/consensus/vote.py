@@ -26,20 +26,29 @@ class Consensus(NamedTuple):
     cluster: np.ndarray
     firmness: np.ndarray
 
+    def of_items(self, profile: np.ndarray) -> "Consensus":
+        """The same with an entry for each item, from int[items], each one's profile."""
+        return Consensus(*(array[profile] for array in self))
+
 
 def vote(profiles: Profiles, weight: np.ndarray, singletons: bool) -> Consensus:
     """Keep the items that half of the weight supports. Without `singletons`, drop those that then stand alone."""
     support = _share((profiles.cluster > MISSED) @ weight, (profiles.cluster > UNCOVERED) @ weight)
-    cluster, firmness = np.full(len(support), DROPPED), np.full(len(support), np.nan)
-    is_kept = support >= 1 / 2
+    cluster, is_kept = np.full(len(support), DROPPED), support >= 1 / 2
     if is_kept.any():
-        kept = profiles.only(is_kept)
-        cluster[is_kept] = best_clusters(kept, weight)
-        firmness[is_kept] = _firmness(kept, cluster[is_kept], weight)
-    if not singletons:
-        is_alone = profiles.company(cluster - DROPPED) == 1
-        cluster[is_alone], firmness[is_alone] = DROPPED, np.nan
-    return Consensus(support, cluster, firmness)
+        cluster[is_kept] = best_clusters(profiles.only(is_kept), weight)
+    return settled(profiles, weight, singletons, support, cluster)
+
+
+def settled(
+    profiles: Profiles, weight: np.ndarray, singletons: bool, support: np.ndarray, cluster: np.ndarray
+) -> Consensus:
+    """These clusters with their firmness, and only with `singletons` those of one item."""
+    firmness, is_kept = np.full(len(cluster), np.nan), cluster != DROPPED
+    if is_kept.any():
+        firmness[is_kept] = _firmness(profiles.only(is_kept), cluster[is_kept], weight)
+    is_dropped = np.zeros(len(cluster), bool) if singletons else profiles.company(cluster - DROPPED) == 1
+    return Consensus(support, np.where(is_dropped, DROPPED, cluster), np.where(is_dropped, np.nan, firmness))
 
 
 def _firmness(profiles: Profiles, cluster: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -14,19 +14,21 @@ from sfvjax._util.progress import STAGES
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, listed, setting
 from sfvjax.consensus.agreement import Agreement
+from sfvjax.consensus.crossing import uncrossed
 from sfvjax.consensus.ensemble import Ensemble
 from sfvjax.consensus.profiles import MISSED, Profiles
 from sfvjax.consensus.vote import DROPPED, vote
-from sfvjax.data.layout import CLUSTER_COLUMNS, ClusterLayout, ColumnNames, as_tuple, column_mapping
+from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import write
 from sfvjax.io.clusters.clustering import Clustering
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.folder import CLUSTER_FILES, RUN_FILES, check_out, staged, write_json, write_json_lines
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.metrics.clusters.beside import beside_sources
-from sfvjax.metrics.clusters.pairing import read_side
+from sfvjax.metrics.clusters.pairing import check_two_fields, read_side
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.weights import Fixed
 from sfvjax.weights.fixed import EQUAL, source_weights
@@ -75,20 +77,36 @@ class FusedClusters:
         return labels
 
     def score(
-        self, key: Any, *, key_field: str | None = None, partial_key: bool = False, singletons: bool = True
+        self,
+        key: Any,
+        *,
+        columns: ColumnNames | None = None,
+        key_field: str | None = None,
+        partial_key: bool = False,
+        singletons: bool = True,
     ) -> dict[str, Any]:
-        """The result's scores, as from `score_clusters`, and in `comparison` its F1s beside every source's."""
-        check_flag("partial_key", partial_key)
-        layout = replace(self._layout, key_field=key_field, partial_key=partial_key)
+        """The result's scores, as from `score_clusters`, and in `comparison` its F1s beside every source's.
+
+        `columns` are the key's names, if they are not the sources'.
+        """
+        check_flag("singletons", singletons)
+        own = ClusterLayout.of(columns, key_field, partial_key=partial_key, prefix="data.")
+        layout = replace(own, columns=own.columns or self._layout.columns, noise=self._layout.noise)
         with using_encoding(self._encoding):
             true = read_side(key, "key", layout)
+        own.check_used([true])
         ensemble = self._ensemble
+        for side in ensemble.sides.values():
+            if key_field is None and true.files & side.files:
+                check_two_fields(true, side, layout)
         return beside_sources(true, self._clustering, ensemble.sides, layout, ensemble.is_across, singletons)
 
     def write(
         self, out: PathLike, key: Any = None, *, extra_files: Mapping[str, str] | None = None, **scoring: Any
     ) -> dict[str, Any]:
         """Write the output files into a folder, all or none. With a key, return and write what `score` gives."""
+        if key is None and scoring:
+            raise SettingError(f"`{min(scoring)}` is for scoring. Give a key, or leave it out.")
         out, clustering, sides = Path(out).expanduser(), self._clustering, self._ensemble.sides.values()
         with recording_reads() as files_read:
             scores = {} if key is None else self.score(key, **scoring)
@@ -135,8 +153,9 @@ def aggregate_clusters(
     source that misses an item has no say on its links, and one that does not cover the document has no say at all.
 
     Args:
-        sources: A dict from each source to a response of `score_clusters`, or a list of responses. Or a folder or
-            a glob with a file or a folder for each source, or one table with a `source` column.
+        sources: A dict from each source to a response of `score_clusters`, a list of responses, or an array with
+            a row of labels for each source. Or a folder or a glob with a file or a folder for each source, or one
+            table with a `source` column.
         preset: "auto" weighs the sources by their agreement and discounts near-copies, and "paper" weighs them alike.
         weights: Each source's, in place of the preset's.
         level: "within" a document, or "cross", where each source's cluster ids hold across the corpus.
@@ -150,7 +169,7 @@ def aggregate_clusters(
     check_choice("data.level", level, ("within", "cross"))
     if singletons is not None:
         check_flag("data.singletons", singletons)
-    layout = ClusterLayout(column_mapping(columns, CLUSTER_COLUMNS, "item"), None, response_field, as_tuple(noise))
+    layout = ClusterLayout.of(columns, response_field=response_field, noise=noise, prefix="data.")
 
     with recording_reads() as files_read, collecting_notes() as notes, using_encoding(encoding):
         STAGES.info("Reading the clusterings")
@@ -162,12 +181,15 @@ def aggregate_clusters(
         table = _weighed(pl.Series("source", list(ensemble.sides)), profiles, given)
         if singletons is None:
             singletons = not ensemble.are_spans or profiles.has_singletons()
-        consensus = vote(profiles, table["weight"].to_numpy(), singletons)
+        weight = table["weight"].to_numpy()
+        consensus = vote(profiles, weight, singletons).of_items(profile)
+        if ensemble.is_conll:
+            consensus = uncrossed(consensus, ensemble.items, profiles.cluster[profile], weight, singletons)
 
     items = ensemble.items.with_columns(
-        cluster=_in_order_of_appearance(consensus.cluster[profile]),
-        support=consensus.support[profile],
-        firmness=pl.Series(consensus.firmness[profile], nan_to_null=True),
+        cluster=_in_order_of_appearance(consensus.cluster),
+        support=consensus.support,
+        firmness=pl.Series(consensus.firmness, nan_to_null=True),
     )
     return FusedClusters(items, table, tuple(notes), ensemble, layout, encoding, frozenset(files_read))
 

@@ -7,7 +7,7 @@ import pytest
 from support import command, json_lines, kinds
 
 import sfvjax
-from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Kind
 
 WORDS = ["Ada", "King", "met", "her", "son", "him"]
@@ -96,14 +96,92 @@ def test_conll_comes_back_as_conll_even_beside_json(save, tmp_path):
 
 
 @pytest.mark.parametrize("cell", ["\t-", "\t"])
-def test_brackets_show_all_but_crossing_mentions_of_one_cluster(save, tmp_path, cell):
+def test_of_two_mentions_that_cross_one_leaves_the_cluster(save, tmp_path, cell):
     given = [[[0, 2], [0, 5], [2, 2], [2, 4], [3, 5]], [[1, 3], [0, 0]]]
     sources = {"a": save(json_lines({"clusters": given}), "a.json"), "b": save(conll("- " * 6).replace("\t-", cell))}
-    with pytest.warns(SfvjaxWarning, match="lacks 1 mention"):
-        sfvjax.aggregate_clusters(sources, weights={"a": 2, "b": 1}).write(tmp_path / "out")
+    fused = sfvjax.aggregate_clusters(sources, weights={"a": 2, "b": 1})
+    fused.write(tmp_path / "out")
     written = sfvjax.aggregate_clusters({"again": tmp_path / "out/clusters.conll"})
-    assert clusters(written) == [["[0, 0]", "[1, 3]"], ["[0, 2]", "[0, 5]", "[2, 2]", "[2, 4]"]]
+    assert clusters(written) == clusters(fused) == [["[0, 0]", "[1, 3]"], ["[0, 2]", "[0, 5]", "[2, 2]", "[2, 4]"]]
     assert (tmp_path / "out/clusters.conll").read_text().splitlines()[2] == "news/1\t2\t1\tKing\t(0"
+
+
+def test_the_mention_with_more_support_stays(save):
+    cells = {"a": "(1 - 1) - - (1)", "b": "- (1 - 1) - (1)", "c": "(2 (1 2) 1) - (1)", "d": "(1 (2 1) 2) - (1)"}
+    cells["e"] = cells["b"]
+    sources = {name: save(conll(own), f"{name}.conll") for name, own in cells.items()}
+    assert clusters(sfvjax.aggregate_clusters(sources, preset="paper")) == [["[0, 2]"], ["[1, 3]", "[5, 5]"]]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_every_output_has_the_same_clusters(save, tmp_path, seed):
+    rng, spans = np.random.default_rng(seed), [[first, last] for last in range(6) for first in range(last + 1)]
+    sources = {"text": save(conll("- " * 6), "text.conll")}
+    for name in "abc":
+        chosen = rng.permutation(spans)[:18].reshape(2, 9, 2).tolist()
+        sources[name] = save(json_lines({"clusters": chosen}), f"{name}.jsonl")
+    fused = sfvjax.aggregate_clusters(sources, preset="paper", singletons=bool(seed % 2))
+    fused.write(tmp_path / "out")
+    for name in ("clusters.conll", "clusters.jsonl"):
+        assert clusters(sfvjax.aggregate_clusters({"again": tmp_path / "out" / name})) == clusters(fused)
+
+
+def test_an_array_has_a_row_for_each_source():
+    runs = np.random.default_rng(0).integers(-1, 4, (12, 30))
+    expected = sfvjax.aggregate_clusters(runs.tolist()).labels.tolist()
+    for array in (runs, runs.astype(float), runs.astype(str), runs.astype(object)):
+        assert sfvjax.aggregate_clusters(array).labels.tolist() == expected
+    masked = np.ma.masked_equal([[0, 0, 9, 9], [1, 1, 9, 9]], 9)
+    assert sfvjax.aggregate_clusters(masked).labels.tolist() == [0, 0, -1, -1]
+    for array in (runs[0], runs[None]):
+        with pytest.raises(InputError, match="a row for each source"):
+            sfvjax.aggregate_clusters(array)
+
+
+def test_noise_is_never_linked():
+    assert sfvjax.aggregate_clusters([[0, 0, -1, -1], [2, 2, -1, -1], [0, 0, 1, 1]]).labels.tolist() == [0, 0, 1, 2]
+    assert sfvjax.aggregate_clusters([[0, 0, -1, -1]] * 2, noise=[]).labels.tolist() == [0, 0, 1, 1]
+
+
+def test_a_table_may_hold_the_sources_and_the_key(save):
+    rows = [(source, *cells) for source in "ab" for cells in zip("xyz", "112", "566", strict=True)]
+    path = save(pl.DataFrame(rows, ["source", "item", "cluster", "predicted"], orient="row").write_csv())
+    fused = sfvjax.aggregate_clusters(path, response_field="predicted")
+    assert clusters(fused) == [["x"], ["y", "z"]]
+    assert fused.score(path)["pairwise"]["f1"] == 0
+    assert (
+        fused.score(pl.DataFrame({"id": list("xyz"), "cluster": [0, 1, 1]}), columns={"item": "id"})["muc"]["f1"] == 1
+    )
+    with pytest.raises(InputError, match="copy of the gold"):
+        sfvjax.aggregate_clusters(path)
+    with pytest.raises(InputError, match="both the field 'predicted'"):
+        sfvjax.aggregate_clusters(path, columns={"cluster": "predicted"}).score(path)
+
+
+def test_settings_that_cannot_act_are_refused(save, tmp_path):
+    labels, table = {"a": [1, 1, 2]}, pl.DataFrame({"item": ["x"], "cluster": [1], "p": [0.5]})
+    for settings in ({"response_field": "mine"}, {"columns": {"item": "id"}}):
+        with pytest.raises(SettingError, match="no clustering is read from"):
+            sfvjax.aggregate_clusters(labels, **settings)
+    for columns in ({"score": "p"}, {"source": "model"}, {"cluster": "typo"}):
+        with pytest.raises(SettingError, match="no clustering is read from"):
+            sfvjax.aggregate_clusters({"a": table}, columns=columns)
+    with pytest.raises(SettingError, match="key_field"):
+        sfvjax.aggregate_clusters(labels).score([1, 2, 2], key_field="truth")
+    with pytest.raises(SettingError, match="Give a key"):
+        sfvjax.aggregate_clusters(labels).write(tmp_path / "out", partial_key=True)
+    path = save(table.write_csv(), "t.csv")
+    assert (
+        "Add data.gold" in command("run", "data=clusters", f"data.path={path}", "data.key_field=p", cwd=tmp_path).stderr
+    )
+    done = command("score", "task=clusters", f"key={path}", f"response={path}", "scoring.nocase=true", cwd=tmp_path)
+    assert "scoring.nocase does not apply" in done.stderr
+
+
+def test_a_source_that_spells_its_items_otherwise_is_refused():
+    with pytest.raises(InputError, match=r"'1' and '1\.0'"):
+        sfvjax.aggregate_clusters({"a": [{"1", "2"}, {"3"}], "b": [{"1.0", "2.0"}, {"3.0"}]})
+    assert len(sfvjax.aggregate_clusters([[{"co"}, {"CO"}]] * 2).items) == 2
 
 
 def test_a_table_comes_back_under_its_own_names(save, tmp_path):

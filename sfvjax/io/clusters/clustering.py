@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,10 +22,14 @@ class Clustering:
         documents: Their names, including those with no clusters.
         is_in_order: Whether those names only count the documents, since the input gave none.
         is_labelled: Whether the cluster ids are labels that the user gave to items.
+        is_numbered: Whether the ids only count the clusters, since the input gave none.
         length: That of a sequence of labels, whose items are positions.
         index: The index of such a sequence, if it is a pandas Series.
-        field: The field of each JSON record that held its clusters.
-        rival_fields: Other fields that hold clusters, if `field` was only a guess.
+        field: The field of each JSON record that held its clusters, or that column of a table.
+        rival_fields: Others that seem to hold clusters, if `field` was only a guess.
+        other_fields: Others that might.
+        settings: The config keys of the user's names for columns and fields that it was read by.
+        files: Those that it was read from, if it has a `field`.
         cells: If it came as a table, each `item` beside the columns that it was made of.
         texts: Its documents, if the side is CoNLL-2012.
     """
@@ -33,10 +38,14 @@ class Clustering:
     documents: list[str]
     is_in_order: bool = False
     is_labelled: bool = False
+    is_numbered: bool = False
     length: int | None = None
     index: Any = None
     field: str | None = None
     rival_fields: Sequence[str] = ()
+    other_fields: Sequence[str] = ()
+    settings: Set[str] = frozenset()
+    files: frozenset[Path] = frozenset()
     cells: pl.DataFrame | None = None
     texts: Mapping[str, Document] | None = None
 

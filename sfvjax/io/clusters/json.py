@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from sfvjax._util.wording import listed, setting
-from sfvjax.data.layout import ClusterLayout
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, Memberships, name_of
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.json import follow, read_records
 
 DOCUMENT_FIELD = re.compile(r"doc(ument)?[ _]?(key|id|name)?", re.IGNORECASE)
@@ -51,7 +51,7 @@ def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens
         for record, place in zip(*read_records(path), strict=True)
     ]
     fields = list(dict.fromkeys(chain.from_iterable(record.fields for record in records)))
-    named = layout.key_field if side == "key" else layout.response_field
+    named = layout.fields.get(side)
     field = named or next((name for name in _CLUSTERS[side] if name in fields), None)
     found = Memberships()
     if field is None:
@@ -60,15 +60,33 @@ def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens
         for record, document in zip(records, documents, strict=True):
             items = record.items(record.get(layout.columns.get("item"), "items", "mentions"), side)
             found.add(document, record.get(layout.columns.get("cluster"), "id", "cluster"), items, record.where)
-        return Clustering(found.frame(), documents)
+        return Clustering(found.frame(), documents, settings=_used(records, layout, "item", "cluster", "document"))
     names = _document_names(records, fields, layout)
     documents = names or [f"document {number}" if records[1:] else "" for number in range(1, len(records) + 1)]
     for record, document in zip(records, documents, strict=True):
         for cluster, items in _clusters(record, field, side, in_tokens):
             found.add(document, cluster, items, record.where)
-    others = [name for name in fields if name not in _CLUSTERS["key"]] if field == "clusters" and not named else []
-    rivals = [name for name in others if any(_holds_spans(record.fields.get(name)) for record in records)]
-    return Clustering(found.frame(), documents, field=field, rival_fields=rivals, is_in_order=not names)
+    rows = found.frame()
+    items = set(rows["item"])
+    others = [name for name in fields if name != field]
+    others = [name for name in others if any(_has_clusters(record.fields.get(name), items) for record in records)]
+    is_guess = side == "response" and field == "clusters" and not named
+    return Clustering(
+        rows,
+        documents,
+        is_in_order=not names,
+        field=field,
+        rival_fields=[name for name in others if is_guess and name not in _CLUSTERS["key"]],
+        other_fields=others,
+        files=frozenset(path.resolve() for path in paths),
+        settings=_used(records, layout, "document") | ({f"{side}_field"} if named else set()),
+    )
+
+
+def _used(records: list[_Record], layout: ClusterLayout, *columns: str) -> set[str]:
+    """The settings for these columns that name a field of some record."""
+    named = (ours for ours in columns if ours in layout.columns)
+    return {f"columns.{ours}" for ours in named if any(r.get(layout.columns[ours]) is not None for r in records)}
 
 
 def _clusters(record: _Record, field: str, side: str, in_tokens: bool) -> Iterator[tuple[Any, list[Any]]]:
@@ -101,8 +119,11 @@ def _document_names(records: list[_Record], fields: list[str], layout: ClusterLa
     return None
 
 
-def _holds_spans(value: Any) -> bool:
-    match value:
+def _has_clusters(value: Any, items: set[str]) -> bool:
+    """Whether a field begins with a cluster of spans, or with one of these items."""
+    match list(value.values()) if isinstance(value, dict) else value:
         case [[[int(), int()], *_], *_]:
             return True
+        case [[_, *_] as first, *_]:
+            return all(name_of(item) in items for item in first)
     return False

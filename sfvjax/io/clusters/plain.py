@@ -1,7 +1,6 @@
 """Clusterings in no corpus's own format: JSON, tables, and Python collections."""
 
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import replace
 from pathlib import Path
@@ -10,18 +9,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import setting
-from sfvjax.data.layout import ClusterLayout
-from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, Memberships, is_collection, name_of
-from sfvjax.io.clusters.json import DOCUMENT_FIELD, read_clusters
+from sfvjax.io.clusters.json import read_clusters
+from sfvjax.io.clusters.layout import ClusterLayout
+from sfvjax.io.clusters.tables import cluster_columns, read_cluster_tables
 from sfvjax.io.formats import CORPUS_FORMATS, format_of
 from sfvjax.io.json import each_value
-from sfvjax.io.tables.cells import as_text, cleaned, numbers
-from sfvjax.io.tables.columns import Columns
+from sfvjax.io.tables.cells import as_text, cleaned
 from sfvjax.io.tables.frames import is_frame, is_pandas
-from sfvjax.io.tables.reader import have_column, read_tables
-from sfvjax.notes import Kind
 
 _FORMS = "Give files, a table of item and cluster, a list of sets, a dict from item to label, or a list of labels."
 
@@ -36,12 +32,14 @@ def read_clustering(source: Any, side: str, layout: ClusterLayout, in_tokens: bo
     if isinstance(source, Mapping):
         return Clustering(_from_labels(source.items(), name), [""], is_labelled=True)
     if is_frame(source):
-        return _from_tables(source, layout)
+        return read_cluster_tables(source, side, layout)
     if isinstance(source, list) and source and all(isinstance(entry, os.PathLike) for entry in source):
         holding = {_holds_clusters(path, layout) for path in source}
         if len(holding) > 1:
             raise InputError(f"{name} has both tables and JSON of clusters. Give files of one kind.")
-        return read_clusters(source, side, layout, in_tokens) if True in holding else _from_tables(source, layout)
+        if True in holding:
+            return read_clusters(source, side, layout, in_tokens)
+        return read_cluster_tables(source, side, layout)
     return _from_sequence(source, name)
 
 
@@ -49,7 +47,7 @@ def read_by_source(table: Any, layout: ClusterLayout) -> dict[str, Clustering]:
     """The clusterings in a frame or in a list of one `Path`, if that is a table with a `source` column. Else none."""
     if not is_frame(table) and (format_of(table[0]) in CORPUS_FORMATS or _holds_clusters(table[0], layout)):
         return {}
-    whole = _from_tables(table, layout, also=("source",))
+    whole = read_cluster_tables(table, "response", layout, also=("source",))
     if "source" not in whole.rows.columns:
         return {}
     parts = whole.rows.partition_by("source", as_dict=True, include_key=False)
@@ -57,13 +55,6 @@ def read_by_source(table: Any, layout: ClusterLayout) -> dict[str, Clustering]:
         str(name): replace(whole, rows=rows, documents=rows["document"].unique().to_list())
         for (name,), rows in parts.items()
     }
-
-
-def _columns(layout: ClusterLayout, also: tuple[str, ...] = ()) -> Columns:
-    items = [name for name in layout.columns if name.startswith("item: ")] or ["item"]
-    hint = f"Add it, or give your name for it, as in {setting('columns.item', 'id')}."
-    optional = ("document", "score", *also)
-    return Columns((*items, "cluster"), optional, ("score",), renamed=layout.columns, may_be_empty=True, hint=hint)
 
 
 def _holds_clusters(path: Path, layout: ClusterLayout) -> bool:
@@ -74,29 +65,9 @@ def _holds_clusters(path: Path, layout: ClusterLayout) -> bool:
     record = first[0] if isinstance(first, list) and first else first
     if not isinstance(record, dict):
         return True
-    found, cells = _columns(layout).named(list(record)), list(record.values())
+    found, cells = cluster_columns(layout).named(list(record)), list(record.values())
     items = [cells[field.position] for name, field in found.items() if name.startswith("item")]
     return not items or ("item" in layout.columns and isinstance(items[0], list))
-
-
-def _from_tables(source: Any, layout: ClusterLayout, also: tuple[str, ...] = ()) -> Clustering:
-    """`also` are further columns to keep."""
-    tables = read_tables(source, _columns(layout, also))
-    document = pl.col("document") if have_column(tables, "document") else pl.lit("").alias("document")
-    is_scored, parts, cells = have_column(tables, "score"), [], []
-    for table in tables:
-        items = [name for name in table.rows.columns if name.startswith("item")]
-        table.require_filled("document", *items, "cluster", *also)
-        item = pl.format("[{}]", pl.concat_str(items, separator=", ")) if len(items) > 1 else pl.col(items[0])
-        rows = table.rows.with_columns(document, item=item)
-        cells.append(rows.select("^item.*$"))
-        rows = rows.select("document", "item", "cluster", *filter(table.has, also))
-        parts.append(rows.with_columns(score=numbers(table, "score", "Write a number.")) if is_scored else rows)
-        for name in () if table.has("document") else filter(DOCUMENT_FIELD.fullmatch, table.header):
-            message = f"{table.name} is taken as one document, unless you set {setting('columns.document', name)}."
-            warnings.warn(SfvjaxWarning(message, kind=Kind.ASSUMED), stacklevel=2)
-    rows = pl.concat(parts)
-    return Clustering(rows, rows["document"].unique().to_list(), is_labelled=True, cells=pl.concat(cells))
 
 
 def _from_sequence(source: Any, name: str) -> Clustering:
@@ -105,6 +76,8 @@ def _from_sequence(source: Any, name: str) -> Clustering:
         array = np.asarray(source)
         if array.ndim != 1:
             raise InputError(f"{name} is an array of shape {array.shape}. Give one label for each item, in one axis.")
+        if np.ma.is_masked(source):
+            array = np.array(source.tolist(), dtype=object)
         if array.dtype.kind in "iufU":
             labels = cleaned(as_text(pl.Series("cluster", array), name)).to_frame().with_row_index("item")
             rows = labels.select(document=pl.lit(""), item=pl.col("item").cast(pl.String), cluster="cluster")
@@ -122,7 +95,7 @@ def _from_sequence(source: Any, name: str) -> Clustering:
     found = Memberships()
     for number, items in enumerate(entries):
         found.add("", number, items, name)
-    return Clustering(found.frame(), [""])
+    return Clustering(found.frame(), [""], is_numbered=True)
 
 
 def _from_labels(labelled: Iterable[tuple[Any, Any]], name: str) -> pl.DataFrame:

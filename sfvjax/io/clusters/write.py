@@ -1,19 +1,16 @@
 """Write a clustering in the forms that the readers take. `rows` always have `document`, `item` and `cluster`."""
 
 import json
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
 
-from sfvjax._util.wording import counted, quoted
-from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering
 from sfvjax.io.clusters.documents import Document
 from sfvjax.io.text import read_text
-from sfvjax.notes import Kind
 
 _Mention = tuple[int, int, str]  # Its first token, its last token and its cluster.
 
@@ -42,13 +39,16 @@ def as_table(rows: pl.DataFrame, cells: pl.DataFrame, columns: Mapping[str, str]
 
 
 def as_conll(rows: pl.DataFrame, documents: Mapping[str, Document]) -> str:
-    """The documents' own lines, with these clusters in the last column. The items are spans such as "[3, 5]"."""
+    """The documents' own lines, with these clusters in the last column.
+
+    The items are spans such as "[3, 5]", and no two of one cluster cross.
+    """
     lines_of = {path: read_text(path).split("\n") for path in {document.path for document in documents.values()}}
     mentions = rows.partition_by("document", as_dict=True)
     text = []
     for name, document in documents.items():
         spans = [(*json.loads(item), cluster) for _, item, cluster in mentions.get((name,), rows.clear()).iter_rows()]
-        lines, cells = lines_of[document.path], _brackets(_uncrossed(spans, name))
+        lines, cells = lines_of[document.path], _brackets(spans)
         end = max(document.tokens["line"], default=document.line)
         if end > len(lines):
             raise InputError(f"{document.path} has changed since it was read. Fuse it again.")
@@ -65,23 +65,6 @@ def _with_cell(line: str, old: str, new: str) -> str:
     if kept.split()[-1] == old and not (old == "-" and line.rstrip(" ").endswith("\t")):
         return kept.removesuffix(old) + new
     return kept + ("\t" if "\t" in line else " ") + new
-
-
-def _uncrossed(spans: list[_Mention], document: str) -> list[_Mention]:
-    """Brackets cannot show two mentions of one cluster that cross, so the later one is left out."""
-    kept, open_until = [], defaultdict[str, list[int]](list)
-    for first, last, cluster in sorted(spans, key=lambda span: (span[0], -span[1])):
-        open_until[cluster] = [end for end in open_until[cluster] if end > first]
-        if all(last <= end for end in open_until[cluster]):
-            open_until[cluster].append(last)
-            kept.append((first, last, cluster))
-    if len(kept) < len(spans):
-        message = (
-            f"In {quoted(document)}, clusters.conll lacks {counted(len(spans) - len(kept), 'mention')} whose brackets "
-            "would cross others of the same cluster. clusters.jsonl has them all."
-        )
-        warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE), stacklevel=4)
-    return kept
 
 
 def _brackets(spans: list[_Mention]) -> dict[int, list[str]]:

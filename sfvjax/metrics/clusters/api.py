@@ -7,9 +7,10 @@ import polars as pl
 
 from sfvjax._util.checks import check_choice, check_count, check_flag, check_number
 from sfvjax._util.wording import setting
-from sfvjax.data.layout import CLUSTER_COLUMNS, ClusterLayout, ColumnNames, as_tuple, column_mapping
+from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import apf
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.paths import expand
 from sfvjax.io.text import using_encoding
 from sfvjax.metrics.clusters import significance, tasks, totals
@@ -19,6 +20,7 @@ from sfvjax.metrics.clusters.pairing import Pair, read_pair
 from sfvjax.metrics.clusters.partition import BUILT_IN, Ceaf, ClusterMetric, Similarity
 
 LEVELS = ("within", "cross", "documents")
+_EVEN = 0.5  # The alpha at which precision and recall count alike.
 _OTHER_RESULTS = ("ace", "by_document", "curves", "settings", "worst")
 
 
@@ -32,7 +34,7 @@ def score_clusters(
             cluster; or lists of sets, or arrays or Series of labels.
         by_document: Add each document's scores.
         bootstrap: With so many resamples, add a 95% `interval` to each metric's F1 or value.
-        settings: Any of the following.
+        settings: Any of the following. One that cannot act on these sides is refused.
             level: "within" a document; "cross", where cluster ids hold across the corpus; or "documents", which may
                 belong to several entities. Default: "documents" for WePS, otherwise "within".
             linked: The normalisation variant, in which cluster ids name a fixed list of entities.
@@ -41,8 +43,8 @@ def score_clusters(
             zeros: In CoNLL-U, mentions of empty nodes match by "dependency", the default, or by "position".
             columns: Your names for `item`, `cluster`, `document` and `score`, in tables and JSON. An item may be a list
                 of columns.
-            key_field, response_field: The field of a JSON document that has its clusters.
-            noise: A label, such as -1, whose items each stand alone.
+            key_field, response_field: The column of a table, or the field of a JSON document, that has its clusters.
+            noise: The label or labels whose items each stand alone. Default: -1. With [], every label is a cluster.
             partial_key: Score only the items that the key has.
             encoding: That of the files that are not Unicode.
             alpha: The weight of precision in the F-measures for documents.
@@ -98,7 +100,7 @@ def _score(
     linked: bool = False,
     singletons: bool = True,
     match: str = "exact",
-    alpha: float = 0.5,
+    alpha: float = _EVEN,
     similarity: Similarity | None = None,
     ace: AceCosts | None = None,
     metrics: Mapping[str, ClusterMetric] | None = None,
@@ -112,20 +114,29 @@ def _score(
     if level is not None:
         check_choice("level", level, LEVELS)
     check_number("alpha", alpha, most=1)
-    check_flag("partial_key", partial_key)
-    names = column_mapping(columns, CLUSTER_COLUMNS, several="item", config_key="columns")
-    layout = ClusterLayout(names, key_field, response_field, as_tuple(noise), partial_key)
+    check_flag("linked", linked)
+    check_flag("singletons", singletons)
+    layout = ClusterLayout.of(columns, key_field, response_field, noise, partial_key)
     # Beyond one document, a cluster that looks like a singleton in it may not be one.
     keeps_singletons, overlapping = singletons or level in ("cross", "documents"), linked or level == "documents"
     form, pair = read_pair(
         key, response, layout, match=match, zeros=zeros, singletons=keeps_singletons, overlapping=overlapping
     )
-    optional = {"response_field": pair.response_field, "noise": list(layout.noise), "partial_key": partial_key}
+    optional = {"response_field": pair.response_field, "noise": list(layout.noise or ()), "partial_key": partial_key}
     level = level or ("documents" if form == "weps" else "within")
     if level == "documents" and form not in ("weps", "plain"):
         pair = Pair(_documents(pair.key), _documents(pair.response))
-    if metrics and (linked or level == "documents"):
-        raise SettingError("Your own cluster metrics score partitions, so they cannot be linked or of documents.")
+    are_partitions = not linked and level != "documents"
+    if (metrics or similarity) and not are_partitions:
+        raise SettingError(
+            "Your own cluster metrics and similarity score partitions, so they cannot be linked or of documents."
+        )
+    if ace not in (None, AceCosts()) and not (form == "apf" and are_partitions):
+        raise SettingError(f"{setting('ace')} applies only to the partitions in APF files. Leave it out.")
+    if alpha != _EVEN and (linked or level != "documents"):
+        raise SettingError(f"{setting('alpha')} applies only with {setting('level', 'documents')}. Leave it out.")
+    if layout.noise and form == "apf":
+        raise SettingError(f"The ACE value counts every entity, so {setting('noise')} does not apply. Leave it out.")
 
     if linked:
         scored = tasks.as_links(pair, singletons)

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from sfvjax.data.layout import ClusterLayout
 from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.clusters.clustering import Clustering
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.metrics.clusters.pairing import Pair, restricted
 from sfvjax.metrics.clusters.pairing.plain import paired
 from sfvjax.metrics.clusters.tasks import as_overlapping, as_partitions

@@ -14,7 +14,10 @@ _CELLS_AT_ONCE = 5_000_000  # Samples times units, which bounds the memory.
 
 
 def intervals(counts: Counts, statistic: Statistic, samples: int, seed: int = 0) -> dict[str, list[float] | None]:
-    """The 95% percentile interval of each score, over resamples of the units. `counts` are float[units, ...]."""
+    """The 95% percentile interval of each score, over resamples of the units. `counts` are float[units, ...].
+
+    One unit shows no variation, and so gives no interval.
+    """
     rng, units = np.random.default_rng(seed), _units(counts)
     batches = []
     for size in _batch_sizes(samples, units):
@@ -22,7 +25,7 @@ def intervals(counts: Counts, statistic: Statistic, samples: int, seed: int = 0)
         batches.append(statistic({name: times_drawn @ values for name, values in counts.items()}))
     resampled = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
     return {
-        name: None if np.isnan(scores).all() else np.nanquantile(scores, _QUANTILES).tolist()
+        name: None if units < 2 or np.isnan(scores).all() else np.nanquantile(scores, _QUANTILES).tolist()
         for name, scores in resampled.items()
     }
 

@@ -6,16 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from sfvjax._util.checks import check_choice
-from sfvjax.data.layout import ClusterLayout
+from sfvjax._util.wording import listed
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.clusters.clustering import Clustering
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.clusters.plain import read_clustering
 from sfvjax.io.formats import CORPUS_FORMATS, format_of
 from sfvjax.io.paths import expand
 from sfvjax.metrics.clusters.pairing import conll, conllu, plain, xml
+from sfvjax.metrics.clusters.pairing.noise import with_noise_alone
 from sfvjax.metrics.clusters.pairing.pair import Pair, no_mentions
 
-__all__ = ["Pair", "read_pair", "read_side", "restricted"]
+__all__ = ["Pair", "check_two_fields", "read_pair", "read_side", "restricted"]
 
 
 def read_pair(
@@ -46,9 +48,10 @@ def read_pair(
         raise SettingError(f"match is {match!r}. Give 'exact' or, for CoNLL-U files, 'head'.")
     check_choice("zeros", zeros, ("dependency", "position"))
 
-    if form == "conllu":
-        pair = conllu.read_pair(key, response, match, zeros, singletons)
-    elif "plain" in (form, other):
+    if zeros != "dependency" and form != "conllu":
+        raise SettingError(f"{layout.setting('zeros')} applies only to CoNLL-U files. Leave it out.")
+
+    if "plain" in (form, other):
         ours = conll.as_clustering(key) if form == "conll" else read_clustering(key, "key", layout, is_mixed)
         if ours.rows.is_empty():
             raise no_mentions(key_name)
@@ -56,12 +59,30 @@ def read_pair(
             theirs = conll.as_clustering(response)
         else:
             theirs = read_clustering(response, "response", layout, is_mixed)
-        pair = plain.paired(ours, theirs, layout, overlapping)
+        layout.check_used([replace(ours, settings=ours.settings - {"columns.score"}), theirs])  # A key has no scores.
+        if key is response or ours.files & theirs.files:
+            check_two_fields(ours, theirs, layout)
+        return form, restricted(plain.paired(ours, theirs, layout, overlapping), layout)
+
+    layout.check_used()
+    if form == "conllu":
+        pair = conllu.read_pair(key, response, match, zeros, singletons)
     else:
         pair = {"apf": xml.read_apf_pair, "weps": xml.read_weps_pair, "conll": conll.read_pair}[form](key, response)
         if pair.key.is_empty():
             raise no_mentions(key_name)
+    pair = Pair(with_noise_alone(pair.key, layout), with_noise_alone(pair.response, layout))
     return form, restricted(pair, layout)
+
+
+def check_two_fields(key: Clustering, response: Clustering, layout: ClusterLayout) -> None:
+    """One input for both sides is meant to give two clusterings, unless it has no other or the user names both."""
+    if key.field == response.field and response.other_fields and len(layout.fields) < 2:
+        raise InputError(
+            f"The key and the response are both the field {key.field!r} of the same input, which also has "
+            f"{listed(response.other_fields)}. Name the true clusters in {layout.setting('key_field')}, and the "
+            f"predicted ones in {layout.setting('response_field')}."
+        )
 
 
 def restricted(pair: Pair, layout: ClusterLayout) -> Pair:

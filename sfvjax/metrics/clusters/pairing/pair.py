@@ -25,7 +25,7 @@ class Pair:
         text      what a listing calls the item, or null.
         score     optional, in a response: a float that is higher for a likelier membership.
 
-    `response_field` is the field that held the clusters, if the response is JSON with a record for each document.
+    `response_field` is the column or the field that held the response's clusters, if it has one.
     `response_documents` are the response's, in its order and under the key's names, unless both have a corpus's format.
     """
 

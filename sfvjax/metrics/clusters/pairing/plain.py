@@ -6,18 +6,18 @@ from dataclasses import replace
 import polars as pl
 
 from sfvjax._util.wording import counted, listed, quoted, setting
-from sfvjax.data.layout import ClusterLayout
-from sfvjax.data.spelling import is_among, look_alikes
+from sfvjax.data.spelling import look_alikes
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, name_of
+from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.metrics.clusters.pairing.conll import aliases
 from sfvjax.metrics.clusters.pairing.coreference import without_repeats
+from sfvjax.metrics.clusters.pairing.noise import with_noise_alone
 from sfvjax.metrics.clusters.pairing.pair import Pair, check_documents, warn
 from sfvjax.notes import Kind
 
 _SPAN = r"^\[([0-9]{1,9}), ([0-9]{1,9})\]$"
-_FIRST, _LAST = (pl.col("item").str.extract(_SPAN, group).cast(pl.Int64) for group in (1, 2))
-_USUAL_NOISE = "-1"  # As DBSCAN and its relatives label it.
+FIRST, LAST = (pl.col("item").str.extract(_SPAN, group).cast(pl.Int64) for group in (1, 2))
 _ITEM = ["document", "item"]
 _MEMBERSHIP = [*_ITEM, "cluster"]
 
@@ -39,12 +39,21 @@ def paired(key: Clustering, response: Clustering, layout: ClusterLayout, overlap
     if not overlapping:
         ours, theirs = _with_each_span_once(ours), _with_each_span_once(theirs)
     _check_items(ours, theirs, layout.partial_key)
-    if response.rival_fields:
-        remedy = f"Name its field in {setting('response_field')}: it also has {listed(response.rival_fields)}."
-        if _partition(ours) == _partition(theirs):
-            raise InputError(f"The response's 'clusters' are a copy of the key. {remedy}")
-        warn(f"The response's 'clusters' were scored. {remedy}", Kind.ASSUMED)
+    is_copy = bool(key.rival_fields or response.rival_fields) and _partition(ours) == _partition(theirs)
+    _check_field(key, "key", is_copy, layout)
+    _check_field(response, "response", is_copy, layout)
     return Pair(ours, theirs, response.field, response.documents)
+
+
+def _check_field(clustering: Clustering, side: str, is_copy: bool, layout: ClusterLayout) -> None:
+    """A file may hold the true clusters beside the predicted ones, and either may have the usual name."""
+    if not clustering.rival_fields:
+        return
+    remedy = f"Name its field in {layout.setting(side + '_field')}: it also has {listed(clustering.rival_fields)}."
+    if is_copy:
+        other = "response" if side == "key" else "key"
+        raise InputError(f"The {side}'s field {clustering.field!r} is a copy of the {other}. {remedy}")
+    warn(f"The {side} was read from its field {clustering.field!r}. {remedy}", Kind.ASSUMED)
 
 
 def aligned(sides: Mapping[str, Clustering], layout: ClusterLayout) -> dict[str, Clustering]:
@@ -135,7 +144,7 @@ def _with_documents_of(side: Clustering, other: Clustering) -> Clustering:
     rows = side.rows.with_columns(pl.col("document").replace(names))
     if tokens:
         size = pl.col("document").replace_strict(tokens, default=None, return_dtype=pl.Int64)
-        outside = rows.filter(_LAST.is_null() | (_FIRST > _LAST) | (size <= _LAST))
+        outside = rows.filter(LAST.is_null() | (FIRST > LAST) | (size <= LAST))
         for document, item in outside.select(_ITEM).iter_rows():
             raise InputError(
                 f"{quoted(item)} is not a span of the CoNLL document {document!r}. Give each mention as its first "
@@ -146,19 +155,10 @@ def _with_documents_of(side: Clustering, other: Clustering) -> Clustering:
 
 def _memberships(side: Clustering, layout: ClusterLayout) -> pl.DataFrame:
     """One side's rows as a `Pair` has them."""
-    rows = _with_noise_alone(side.rows, layout.noise) if side.is_labelled else side.rows
+    rows = side.rows if side.is_numbered else with_noise_alone(side.rows, layout)
     rows = _with_scores(rows) if "score" in rows.columns else rows
     rows = rows.unique(_MEMBERSHIP, keep="first", maintain_order=True)
     return rows if "text" in rows.columns else rows.with_columns(text="item")
-
-
-def _with_noise_alone(rows: pl.DataFrame, noise: tuple[object, ...]) -> pl.DataFrame:
-    if not noise:
-        if (rows["cluster"] == _USUAL_NOISE).sum() > 1:
-            warn(f"The label -1 is taken for a cluster. If it marks noise, set {setting('noise')} to -1.", Kind.ASSUMED)
-        return rows
-    is_noise = is_among(rows["cluster"], pl.Series([name_of(label) for label in noise]))
-    return rows.with_columns(cluster=pl.when(is_noise).then(pl.format("noise: {} {}", *_ITEM)).otherwise("cluster"))
 
 
 def _with_scores(rows: pl.DataFrame) -> pl.DataFrame:
@@ -177,7 +177,7 @@ def _with_each_span_once(rows: pl.DataFrame) -> pl.DataFrame:
     if not are_spans(rows) or not rows.select(_ITEM).is_duplicated().any():
         return rows
     members = pl.col("item").sort().str.join().over("document", "cluster")
-    ordered = rows.sort(_FIRST, -_LAST, members)
+    ordered = rows.sort(FIRST, -LAST, members)
     return without_repeats(ordered, lambda row: f"{row['item']} (document {row['document']!r})")
 
 
@@ -192,7 +192,7 @@ def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -
             f"response {quoted(response['item'][0])}. Name the items in the same way on both sides."
         )
     if are_spans(key):
-        example = quoted(response.filter(_FIRST.is_null())["item"][0])
+        example = quoted(response.filter(FIRST.is_null())["item"][0])
         warn(f"The key's items are spans, so those of the response such as {example} are wrong.", Kind.COVERAGE)
     names = [key["cluster"], response["cluster"], *([pl.concat([key["item"], extra["item"]])] if len(extra) else [])]
     for example in filter(None, (look_alikes(each.unique()) for each in names)):

@@ -5,11 +5,13 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from support import json_lines
 
 from sfvjax import score_clusters
-from sfvjax.errors import InputError, SfvjaxWarning
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.metrics import AceCosts
 
 GOLD = [[[0, 1], [4, 4], [8, 8]], [[2, 2], [6, 6]]]
 SPLIT = [[[0, 1], [4, 4]], [[2, 2], [6, 6]]]  # It has two of the three links.
@@ -114,11 +116,93 @@ def test_a_series_is_matched_by_its_index_unless_the_other_side_has_none():
         score_clusters(key, key.reset_index(drop=True))
 
 
-def test_noise():
-    key, response = [0, 0, 1, 2], np.array([3.0, 3.0, -1.0, -1.0])
-    assert score_clusters(key, response, noise=-1)["bcub"]["precision"] == 1
-    with pytest.warns(SfvjaxWarning, match="If it marks noise"):
-        assert score_clusters(key, response)["bcub"]["precision"] == 0.75
+@pytest.mark.parametrize("seed", range(3))
+def test_noise_stands_alone_in_every_form(save, seed):
+    key, labels = np.random.default_rng(seed).integers(-1, 3, (2, 10))
+    alone = [np.where(side < 0, 100 + np.arange(10), side) for side in (key, labels)]
+    expected = score_clusters(*alone)["bcub"]
+    members = {int(label): np.flatnonzero(labels == label).tolist() for label in labels}
+    table = "item,cluster\n" + "".join(f"{item},{label:.1f}\n" for item, label in enumerate(labels))
+    files = [
+        save(table, "table.csv"),
+        save(json_lines({"clusters": members}), "document.jsonl"),
+        save(json_lines(*({"id": label, "items": items} for label, items in members.items())), "clusters.jsonl"),
+    ]
+    for response in (labels, labels.astype(float), dict(enumerate(labels)), *files):
+        assert score_clusters(key, response)["bcub"] == pytest.approx(expected)
+    texts = ["".join(f"d 0 {k} w ({label})\n" for k, label in enumerate(side)) for side in (key, labels)]
+    conll = [save(f"#begin document (d)\n{text}#end document", f"{k}.conll") for k, text in enumerate(texts)]
+    assert score_clusters(*conll)["bcub"] == pytest.approx(expected)
+
+
+def test_the_user_may_say_which_labels_are_noise():
+    key, response = [0, 0, 1, 2], [3, 3, -1, -1]
+    assert score_clusters(key, response, noise=[])["bcub"]["precision"] == 0.75
+    assert score_clusters([5, 5, 1, 2], [3, 3, 0, 0], noise=0)["bcub"]["precision"] == 1
+    assert score_clusters([{1, 2}], [{1, 2}], noise=0)["muc"]["f1"] == 1  # Sets have no labels.
+    for signed in ([1, 1, -1, -1], [-2, 0, -1, -1]):
+        with pytest.raises(InputError, match=r"noise or be a cluster.*noise=\[\]"):
+            score_clusters(key, signed)
+
+
+LINKED = {"item": list("abcde"), "cluster": [1, 1, 1, 2, 2], "guess": [7, 7, 8, 8, 8]}  # Two of four pairs each way.
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "jsonl", "parquet"])
+def test_one_table_may_hold_both_sides(tmp_path, form):
+    table = pl.DataFrame(LINKED)
+    if form != "frame":
+        getattr(table, f"write_{form.replace('jsonl', 'ndjson')}")(table := tmp_path / f"linked.{form}")
+    for fields in ({"response_field": "guess"}, {"key_field": "guess", "response_field": "cluster"}):
+        assert score_clusters(table, table, **fields)["pairwise"]["f1"] == 0.5
+    for settings in ({}, {"key_field": "cluster"}, {"columns": {"cluster": "guess"}}):
+        with pytest.raises(InputError, match="both the field"):
+            score_clusters(table, table, **settings)
+    with pytest.raises(InputError, match=r"no 'gues' column.*response_field"):
+        score_clusters(table, table, response_field="gues")
+    assert score_clusters(table, table, key_field="guess", response_field="guess")["pairwise"]["f1"] == 1
+
+
+def test_a_copy_of_the_key_is_not_scored_in_place_of_the_prediction(save):
+    table = pl.DataFrame(LINKED)
+    with pytest.raises(InputError, match=r"copy of the key.*'predicted_cluster'"):
+        score_clusters(table.drop("guess"), table.rename({"guess": "predicted_cluster"}))
+    with pytest.raises(InputError, match=r"copy of the response.*key_field"):
+        score_clusters(table.rename({"guess": "gold"}), table.drop("guess"))
+    both = save(json_lines({"clusters": [["a", "b"], ["c"]], "mine": [["a"], ["b", "c"]]}), "both.jsonl")
+    with pytest.raises(InputError, match="'mine'"):
+        score_clusters(both, both)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"columns": {ours: "typo"}} for ours in ("item", "cluster", "document", "score", "source")),
+        *({"key_field": "typo"}, {"response_field": "typo"}, {"zeros": "position"}, {"alpha": 0.2}),
+        *({"ace": AceCosts(wrong_type=0.1)}, {"similarity": min, "linked": True}, {"singletons": "false"}),
+    ],
+    ids=str,
+)
+def test_a_setting_that_cannot_act_is_refused(save, settings):
+    by_document = save(json_lines({"clusters": GOLD}), "document.jsonl")
+    by_cluster = save(json_lines({"id": 1, "items": ["a", "b"]}), "clusters.jsonl")
+    table = save("item,cluster\na,1\nb,1\n", "table.csv")
+    for side in (save(as_conll([GOLD]), "key.conll"), by_document, by_cluster, table, [1, 1, 2], {"a": 1}, [{1, 2}]):
+        with pytest.raises((SettingError, InputError)):
+            score_clusters(side, side, **settings)
+
+
+def test_a_column_of_documents_is_not_passed_over(save):
+    key = save("doc_id,item,cluster\nd,0,a\nd,1,a\ne,0,a\ne,1,b\n", "key.csv")
+    response = save("doc_id,item,cluster\nd,0,a\nd,1,a\ne,0,a\ne,1,a\n", "response.csv")
+    with pytest.raises(InputError, match='"document": "doc_id"'):
+        score_clusters(key, response)
+    assert score_clusters(key, response, columns={"document": "doc_id"})["pairwise"]["precision"] == 0.5
+    assert score_clusters([1, 1], save("doc_id,item,cluster\nd,0,a\ne,1,a\n"))["muc"]["f1"] == 1
+
+
+def test_one_unit_gives_no_interval():
+    assert score_clusters([1, 1, 1], [1, 1, 2], bootstrap=20)["bcub"]["interval"] is None
 
 
 def test_a_key_for_some_items():
@@ -143,5 +227,3 @@ def test_doubtful_names_get_a_warning(save):
         score_clusters(save("item,cluster\n1,a\n2,a\n", "key.csv"), save("item,cluster\n1,a\n2.0,a\n"))
     with pytest.warns(SfvjaxWarning, match="items are spans"):
         score_clusters(GOLD, [[[0, 1], [4, None]]])
-    with pytest.warns(SfvjaxWarning, match="taken as one document.*doc_id"):
-        score_clusters([1], save("doc_id,item,cluster\nd,0,a\n"))
