@@ -7,6 +7,7 @@ import sys
 import polars as pl
 import pytest
 from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from panels import quiz
 from support import ROOT, claims, command, gold, json_lines
@@ -14,7 +15,7 @@ from support import ROOT, claims, command, gold, json_lines
 import sfvjax
 from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
-from sfvjax.cli.launch import build
+from sfvjax.cli.launch import build, plain
 from sfvjax.cli.overrides import quoted
 from sfvjax.method import preset, resolved
 
@@ -66,7 +67,7 @@ def test_a_path_is_never_interpolated(text):
         ("data.no_answer", "[-1,[invalid],'a,b']", ["-1", "[invalid]", "a,b"]),
         ("data.sources", "[Zoë,GPT (large)]", ["Zoë", "GPT (large)"]),
         ("constraints.at_most.slot", "père (bio)", "père (bio)"),
-        ("data.columns.value", "{âge:Q [1],l'été (2):0.5}", {"âge": "Q [1]", "l'été (2)": 0.5}),
+        ("data.columns.value", "{âge:Q [1],l'été (2):0.5}", {"âge": "Q [1]", "l'été (2)": "0.5"}),
         ("constraints.at_most.k", "2", 2),
     ],
 )
@@ -87,9 +88,117 @@ def test_types_need_no_quotes(written):
     assert given == {"items.due": sfvjax.types.Date("mdy"), "stars": sfvjax.types.Ordinal(["très bas", "haut"])}
 
 
+MISREAD = ["3.10", "007", "1e3", "1_000", "-0", "+5", "true", "FALSE", "Null", "inf", "nan"]
+RULES = "constraints=[excludes,implies,exactly_one,order,hierarchy,logic,symmetric,list_bound]"
+
+
+def setting_of(key, written):
+    config = composed(*quoted([RULES, "decision=threshold", "data=records", f"{key}={written}"]))
+    return plain(OmegaConf.select(config, key.lstrip("+")))
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        *("constraints.excludes.value", "constraints.implies.other_value", "constraints.excludes.slot"),
+        *("constraints.order.before", "constraints.logic.value", "constraints.logic.formulas", "data.no_answer"),
+        *("+constraints.symmetric.names.e1", "data.keys.items", "data.list_slots", "data.encoding", "data.id"),
+    ],
+)
+def test_text_is_never_taken_for_a_number_or_a_truth_value(key):
+    arguments = [quoted([f"{key}={text}"])[0] for text in MISREAD]
+    assert [override.value() for override in OverridesParser.create().parse_overrides(arguments)] == MISREAD
+    assert setting_of(key, "3.10") == "3.10"
+
+
+@pytest.mark.parametrize(
+    ("key", "written", "meant"),
+    [
+        ("data.no_answer", "null", "null"),
+        ("data.no_answer", "['n/a, none',3.10, null]", ["n/a, none", "3.10", "null"]),
+        ("data.no_answer", "[]", []),
+        ("data.no_answer", "{a:1}", "{a:1}"),
+        ("constraints.excludes.value", "null", "null"),
+        ("constraints.excludes.value", "[none]", "[none]"),
+        ("constraints.excludes.value", "'tis", "'tis"),
+        ("data.id", "null", None),
+        ("data.id", "'null'", "null"),
+        ("data.gold", "null", None),
+        ("constraints.exactly_one.options", "null", None),
+        ("constraints.exactly_one.options", f"[{','.join(MISREAD)},null]", [*MISREAD, "null"]),
+        ("constraints.hierarchy.chains", "[[01,1.10],[true,null]]", [["01", "1.10"], ["true", "null"]]),
+        ("constraints.logic.formulas", "[dry == not rain,(a or b) -> c]", ["dry == not rain", "(a or b) -> c"]),
+        ("costs", "{3.10:1,007:2.5,true:1e3,null:4}", {"3.10": 1, "007": 2.5, "true": 1000, "null": 4}),
+        ("+decision.by_slot", "{per:age:0.2,'a, b':0.3}", {"per:age": 0.2, "a, b": 0.3}),
+        ("+constraints.symmetric.names", "{1:007,e2:null}", {"1": "007", "e2": "null"}),
+        ("data.columns.value", "{size:1.10,b:true}", {"size": "1.10", "b": "true"}),
+        ("data.keys", "{items:007}", {"items": "007"}),
+        (
+            "data.types.v",
+            "{_target_:a.B,levels:[3.9,3.10],n:2}",
+            {"_target_": "a.B", "levels": ["3.9", "3.10"], "n": 2},
+        ),
+        ("data.types", "{01:{_target_:a.B,levels:[1.0,02]}}", {"01": {"_target_": "a.B", "levels": ["1.0", "02"]}}),
+        ("+constraints.mine.value", "0.50", 0.5),
+    ],
+)
+def test_lists_dicts_and_null(key, written, meant):
+    assert setting_of(key, written) == meant
+
+
+def test_a_rule_given_as_a_dict_keeps_its_text_and_its_other_settings():
+    config = composed(*quoted(["constraints=[excludes]", "constraints.excludes={slot:per:age,other:07,value:3.10}"]))
+    assert build(config, "constraints")["excludes"] == sfvjax.constraints.Excludes("per:age", "07", "3.10")
+
+
+@pytest.mark.parametrize("written", ["3.10,'a,b',null", "choice(3.10, 'a,b', null)"])
+def test_a_sweep_keeps_each_choice_as_text(written):
+    override = OverridesParser.create().parse_override(quoted(["-m", f"constraints.implies.value={written}"])[1])
+    assert [choice.text for choice in override.sweep_iterator()] == ["3.10", "a,b", "null"]
+
+
+def test_a_sweep_of_numbers_is_left_to_hydra():
+    arguments = ["-m", "constraints.at_most.k=range(1,4)", "constraints.list_bound.precision=0.50,null"]
+    assert quoted(arguments) == arguments
+
+
+def test_such_values_reach_the_result(tmp_path):
+    rows = ["a e build 007", "b e build null", "c e build null", "a e tested true", "b e tested true"]
+    claims(*rows).write_csv(tmp_path / "c.csv")
+    rule = [f"constraints.excludes.{key}" for key in ("slot=build", "value=007", "other=tested", "other_value=true")]
+    line = ["data.path=c.csv", "data.no_answer=null", "preset=paper", "constraints=[excludes]", *rule, "out=out"]
+    assert command("run", *line, cwd=tmp_path).stderr == ""
+    values = pl.read_parquet(tmp_path / "out/values.parquet")
+    assert dict(values["value", "probability"].rows()) == pytest.approx({"007": 1 / 3, "true": 2 / 3})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "first_line", "evidence"),
+    [
+        ([], "Method: auto", "Pooled"),
+        (["decision=top"], "Method: auto, with decision=top", "Pooled"),
+        (["loss=huber"], "Method: paper, with loss=huber", "ByClaim"),
+        (["weights=uniform"], "Method: paper, with weights=uniform", "ByClaim"),
+        (["preset=auto", "loss=huber"], "Method: auto, with loss=huber", "Pooled"),
+        (["data=records", "data.path=replies", "loss=huber"], "Method: auto, with loss=huber", "Pooled"),
+    ],
+)
+def test_the_first_line_names_the_method_that_is_fitted(tmp_path, save, arguments, first_line, evidence):
+    claims("a e s x", "b e s x", "c e s y").write_csv(tmp_path / "c.csv")
+    for source in "ab":
+        save(json_lines({"id": 1, "total": 5}), f"replies/{source}.jsonl")
+    table = [] if "data=records" in arguments else ["data.path=c.csv"]
+    done = command("run", *table, *arguments, "out=out", cwd=tmp_path)
+    assert done.stdout.splitlines()[0] == first_line, done.stderr
+    assert json.loads((tmp_path / "out/model.json").read_text())["evidence"]["type"] == evidence
+    if not arguments:
+        again = command("run", *table, "model=out/model.json", "out=again", cwd=tmp_path)
+        assert again.stdout.splitlines()[0] == "Method: the model out/model.json"
+
+
 def test_records_default_to_auto():
     assert composed("data=records").evidence == composed("preset=auto").evidence
-    assert composed("data=records", "preset=paper").evidence == composed().evidence
+    assert composed("data=records", "preset=paper").evidence == composed("preset=paper").evidence
 
 
 def test_records_give_the_same_files_as_in_python(tmp_path, save):
