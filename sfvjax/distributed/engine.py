@@ -32,6 +32,7 @@ from sfvjax.report import files
 from sfvjax.report.hints import unseen_sources
 
 PARTITION_ROWS = 2_000_000
+WORKERS = 2
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Dask:
     """
 
     scheduler: str | None = None
-    workers: int = 2
+    workers: int = WORKERS
     partitions: int | None = None
 
     def __post_init__(self) -> None:
@@ -61,6 +62,8 @@ class Dask:
             raise SettingError(
                 f"{setting('engine.scheduler')} must be an address such as tcp://HOST:8786, not {self.scheduler!r}."
             )
+        if self.scheduler and self.workers != WORKERS:
+            raise SettingError(f"A running scheduler has its own workers. Leave out {setting('engine.workers')}.")
 
     def run(
         self,
@@ -98,6 +101,8 @@ class Dask:
             notes += reading_notes
             rows = sum(piece.counts.claims for piece in stored)
             partitions = self._split(client, whole, rows)
+            if pieces[0].has_others:
+                run_each(client, reading.check_together, whole.split(len(partitions)), stored)
 
             STAGES.info("Weighing the evidence of %s claims", f"{rows:,}")
             model = fit(replace(method, list_slots=lists.all), Partitioned(client, partitions, method.grouping))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 import polars as pl
@@ -21,6 +22,7 @@ from sfvjax.io.tables.claims import (
     notes_on_claims,
     require_claims,
 )
+from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.frames import scan_parquet
 from sfvjax.io.tables.reader import have_column, read_table, with_slots
 from sfvjax.io.tables.sources import source_names, with_sources
@@ -29,24 +31,49 @@ from sfvjax.io.text import using_encoding
 from sfvjax.notes import Note, collecting_notes
 
 SLICE_ROWS = 1_000_000
+_ROW = "row"  # A stored row's position in its piece.
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A file, or some `rows` of a Parquet file. `source` is for a file that has no column of sources."""
+    """A file, or some `rows` of a Parquet file.
+
+    Attributes:
+        source: For a file that has no column of sources.
+        columns: Those to read.
+        has_others: Whether the input has other files.
+    """
 
     number: int
     path: Path
     rows: slice
     source: str | None
+    columns: Columns
     layout: TableLayout
+    has_others: bool
+
+    @property
+    def names(self) -> dict[Path, str]:
+        return {self.path: self.source} if self.source else {}
+
+    def table(self) -> Table:
+        with using_encoding(self.layout.encoding):
+            return read_table(self.path, self.columns, self.rows)
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    """What became of a piece. `outline` is its table as it was read, without the rows."""
+    """What became of a piece.
 
+    Attributes:
+        file: Its claims.
+        as_read: Its rows before any was named or set aside, if there are other files to check them against.
+        outline: Its table as it was read, without the rows.
+    """
+
+    piece: Piece
     file: Path
+    as_read: Path
     outline: Table
     slots: pl.Series
     counts: RowCounts
@@ -58,21 +85,49 @@ def pieces(paths: Paths, layout: TableLayout) -> list[Piece]:
         raise SettingError("Dask reads files. Write the table to Parquet, or fuse it without Dask.")
     if holds_kbp(paths):
         raise SettingError("Dask reads claim tables, not KBP runs. Fuse those without Dask.")
-    names = source_names(paths)
-    parts = [(file, rows) for file in expand(paths) for rows in _slices(file)]
-    return [Piece(k, file.absolute(), rows, names.get(file), layout) for k, (file, rows) in enumerate(parts)]
+    names, files, columns = source_names(paths), expand(paths), claim_columns(layout)
+    parts = [(file, rows) for file in files for rows in _slices(file)]
+    if len(parts) > 1:  # They have no one numbering, so each needs `entity`.
+        columns = replace(columns, numbered=False)
+    return [
+        Piece(number, file.absolute(), rows, names.get(file), columns, layout, has_others=len(files) > 1)
+        for number, (file, rows) in enumerate(parts)
+    ]
 
 
 def read(piece: Piece, scratch: Path) -> Stored:
-    """The task that checks a piece and stores its claims. Pieces have no one numbering, so each needs `entity`."""
-    with using_encoding(piece.layout.encoding), collecting_notes() as notes:
-        as_written = read_table(piece.path, replace(claim_columns(piece.layout), numbered=False), piece.rows)
-    (table,) = with_slots(with_sources([as_written], {piece.path: piece.source} if piece.source else {}))
+    """The task that checks a piece and stores its claims."""
+    with collecting_notes() as notes:
+        as_read = piece.table()
+    (table,) = with_slots(with_sources([as_read], piece.names))
     table, counts = checked_claims(table, piece.layout, unit_scores=True)
-    file = scratch / f"piece-{piece.number}.parquet"
+    file, copy = scratch / f"piece-{piece.number}.parquet", scratch / f"as-read-{piece.number}.parquet"
     store(table.rows, file)
-    outline = Table(table.name, table.header, as_written.rows.clear(), path=piece.path, notes=table.notes)
-    return Stored(file, outline, table.rows["slot"].unique(), counts, notes)
+    if piece.has_others:
+        store(as_read.rows.with_row_index(_ROW).drop_nulls("entity"), copy)
+    outline = replace(table, rows=as_read.rows.clear(), place=str)
+    return Stored(piece, file, copy, outline, table.rows["slot"].unique(), counts, notes)
+
+
+def check_together(partition: Partition, stored: Sequence[Stored]) -> None:
+    """The task that names the sources of all the files at once, as the local engine does, on a partition's entities.
+
+    That step refuses files that would be one source in the same slots, and a slot never spans two partitions.
+    """
+    files = [list(own) for _, own in groupby(stored, lambda each: each.piece.path)]
+    names = {path: name for own in files for path, name in own[0].piece.names.items()}
+    with_sources([_part_of_file(partition, own) for own in files], names)
+
+
+def _part_of_file(partition: Partition, stored: Sequence[Stored]) -> Table:
+    """The rows of one file's pieces that lie in the partition, in their first order."""
+    scans = [partition.scan(each.as_read).sort(_ROW).with_columns(piece=number) for number, each in enumerate(stored)]
+    rows, outline = pl.concat(scans, how="diagonal_relaxed").collect(), stored[0].outline
+
+    def place(row: int) -> str:
+        return stored[rows["piece"][row]].piece.table().place(rows[_ROW][row])
+
+    return replace(outline, rows=rows.drop(_ROW, "piece", "hash"), place=place)
 
 
 def combine(stored: Sequence[Stored], lists: ListSlots, layout: TableLayout) -> tuple[Partition, list[Note]]:

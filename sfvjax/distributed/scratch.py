@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from sfvjax.data.claims import Claims
@@ -28,19 +29,22 @@ class Partition:
     def split(self, count: int) -> list["Partition"]:
         return [replace(self, number=k, low=k * HASHES // count, high=(k + 1) * HASHES // count) for k in range(count)]
 
+    def scan(self, file: Path) -> pl.LazyFrame:
+        """The rows of a stored file that lie in this range."""
+        rows = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+        return rows.filter(pl.col("hash").is_between(self.low, self.high, closed="left"))
+
     def claims(self, stride: int = 1) -> Claims:
         """With a stride, only the entities whose hash it divides."""
-        scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in self.files]
-        wanted = pl.col("hash").is_between(self.low, self.high, closed="left"), pl.col("hash") % stride == 0
-        rows = pl.concat([scan.filter(*wanted) for scan in scans], how="diagonal").collect()
+        scans = [self.scan(file).filter(pl.col("hash") % stride == 0) for file in self.files]
+        rows = pl.concat(scans, how="diagonal").collect()
         return Claims(rows.select(name for name in CLAIM_COLUMNS if name in rows.columns), self.list_slots)
 
 
 def store(rows: pl.DataFrame, path: Path) -> None:
+    hashed = rows.with_columns(hash=entity_hashes(rows["entity"]).astype(np.int64)).sort("hash")
     with replacing(path, path.parent) as draft:
-        rows.with_columns(hash=entity_hashes(rows["entity"])).sort("hash").write_parquet(
-            draft, compression="lz4", row_group_size=_ROW_GROUP
-        )
+        hashed.write_parquet(draft, compression="lz4", row_group_size=_ROW_GROUP)
 
 
 @contextmanager

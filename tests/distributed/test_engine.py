@@ -1,6 +1,8 @@
 import os
+import re
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import polars as pl
@@ -73,7 +75,67 @@ def test_partitioned_parquet_and_tokens_for_no_answer(engine, tmp_path):
     CLAIMS.rows.rename({"value": "said"}).write_parquet(tmp_path / "in", partition_by="slot")
     reading = {"list_slots": LISTS, "columns": {"value": "said"}, "no_answer": [CLAIMS.rows["value"][0]]}
     engine.run(tmp_path / "in", preset("paper"), tmp_path / "out", **reading)
-    assert_same(tmp_path / "out", aggregate(CLAIMS.rows.rename({"value": "said"}), **reading))
+    assert_same(tmp_path / "out", aggregate(CLAIMS.rows.rename({"value": "said"}), preset="paper", **reading))
+
+
+HEAD, FULL = "entity,value\n", "source,entity,slot,value\n"
+MANY = "".join(f"e{k},x\n" for k in range(20))
+INPUTS = {
+    "a source's files share one slot": {"a/1.csv": HEAD + MANY, "a/2.csv": HEAD + "e7,y\n", "b/1.csv": HEAD + MANY},
+    "they share it with no value": {"a/1.csv": HEAD + MANY, "a/2.csv": HEAD + "e7,\nf,y\n", "b/1.csv": HEAD + MANY},
+    "they share none": {"a/1.csv": HEAD + MANY, "a/2.csv": HEAD + "f,y\n", "b/1.csv": HEAD + MANY},
+    "one name in two formats": {"a.csv": HEAD + MANY, "a.tsv": "entity\tvalue\ne3\ty\n", "b.csv": HEAD + MANY},
+    "a named source in two files": {"1.csv": FULL + "u,e,s,x\n", "2.csv": FULL + "u,e,s,y\nv,e,s,y\n"},
+    "only some files have slots": {"a.csv": "entity,slot,value\ne,s,x\n", "b.csv": HEAD + "e,x\n"},
+    "only some files have sources": {"a.csv": "source,entity,value\nu,e,x\n", "b.csv": HEAD + "e,y\nf,y\n"},
+    "a file has no rows": {"a.csv": HEAD, "b.csv": HEAD + MANY},
+    "a file has no values": {"a.csv": HEAD + "e1,\n", "b.csv": HEAD + MANY},
+    "one file with no source": {"a.csv": HEAD + MANY},
+    "lists in cells": {f"{s}.jsonl": '{"entity": "q", "value": ["1", "2", "2"]}\n' for s in "ab"},
+    "dated names": {
+        f"{model}/samples_{task}_2026-01-0{day}T10-00-00.5.csv": HEAD + f"0,{task}\n"
+        for day, model in enumerate("ab", 1)
+        for task in ("maths", "law")
+    },
+}
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_both_engines_give_the_same_result_or_the_same_refusal(engine, save, tmp_path, name):
+    for file, text in INPUTS[name].items():
+        save(text, f"in/{file}")
+    try:
+        local, refusal = aggregate(tmp_path / "in", preset="paper"), None
+    except InputError as error:
+        local, refusal = None, str(error)
+    with pytest.raises(InputError, match=re.escape(refusal)) if refusal else nullcontext():
+        engine.run(tmp_path / "in", preset("paper"), tmp_path / "out")
+    if local is not None:
+        assert_same(tmp_path / "out", local)
+    assert (tmp_path / "out").exists() == (refusal is None)
+
+
+def test_the_slices_of_a_file_are_not_taken_for_two_files(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "SLICE_ROWS", 1)
+    (tmp_path / "in").mkdir()
+    for source in "ab":
+        pl.DataFrame({"entity": "e", "value": ["x", source]}).write_parquet(tmp_path / f"in/{source}.parquet")
+    engine.run(tmp_path / "in", preset("paper"), tmp_path / "out")
+    assert_same(tmp_path / "out", aggregate(tmp_path / "in", preset="paper"))
+
+
+def test_a_matrix_needs_no_entities(engine, save, tmp_path):
+    path = save("ann,bob,cy\nx,x,y\ny,z,z\n", "matrix.csv")
+    engine.run(path, preset("paper"), tmp_path / "out", wide=True)
+    assert_same(tmp_path / "out", aggregate(path, preset="paper", wide=True))
+
+
+def test_a_local_cluster_listens_only_on_the_loopback_interface(engine):
+    import psutil  # It comes with Dask.
+
+    own = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    sockets = [each for process in own if process.is_running() for each in process.net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == psutil.CONN_LISTEN} == {"127.0.0.1"}
 
 
 def test_rules_and_empty_partitions(engine, tmp_path):
@@ -84,7 +146,7 @@ def test_rules_and_empty_partitions(engine, tmp_path):
     with pytest.warns(SfvjaxWarning, match="typo") as caught:
         replace(engine, partitions=8).run(path, replace(preset("paper"), constraints=rules), tmp_path / "out")
     assert [(w.message.kind, w.message.subject) for w in caught] == [(Kind.NO_MATCH, "typo")]
-    assert_same(tmp_path / "out", aggregate(path, constraints=rules[:2]))
+    assert_same(tmp_path / "out", aggregate(path, preset="paper", constraints=rules[:2]))
 
 
 def test_a_model_with_a_users_parts_matches_and_replaces_an_earlier_run(engine, path, tmp_path):
@@ -133,7 +195,7 @@ def test_a_killed_worker_is_survived(engine, path, tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "write", write_and_die_once)
     engine.run(path, preset("paper"), tmp_path / "out", list_slots=LISTS)
     assert marker.exists()
-    assert_same(tmp_path / "out", aggregate(path, list_slots=LISTS))
+    assert_same(tmp_path / "out", aggregate(path, preset="paper", list_slots=LISTS))
 
 
 def test_refusals(path, tmp_path):
@@ -150,6 +212,8 @@ def test_refusals(path, tmp_path):
         Dask().run(tmp_path / "run.tsv", paper, out)
     with pytest.raises(SettingError, match="`workers`"):
         Dask(workers=0)
+    with pytest.raises(SettingError, match="its own workers"):
+        Dask("tcp://127.0.0.1:1", workers=3)
     assert not out.exists()
 
 
