@@ -22,7 +22,7 @@ from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.frames import is_frame
 from sfvjax.io.tables.sources import by_source
 from sfvjax.metrics.clusters.pairing import read_side
-from sfvjax.metrics.clusters.pairing.plain import aligned, are_spans
+from sfvjax.metrics.clusters.pairing.plain import aligned, are_spans, check_can_link
 from sfvjax.notes import Kind, add_note
 
 ITEM = ["document", "item"]
@@ -56,6 +56,9 @@ class Ensemble:
             remedy = f"If a table holds several, name their column in {setting('data.columns.source')}."
             add_note(f"There is only one source, so nothing is fused. {remedy}", Kind.ASSUMED)
         ensemble = cls(aligned(sides, layout), is_across)
+        if not is_across:
+            for name in (name for name, side in sides.items() if side.is_labelled):
+                check_can_link(ensemble.sides[name].rows, ensemble.items, layout)
         for names in (pl.Series("source", list(sides)), *ensemble.items):
             if example := look_alikes(names.unique()):
                 if names.name in ITEM:
@@ -128,6 +131,7 @@ class Ensemble:
             self.documents,
             is_in_order=all(side.is_in_order for side in sides),
             is_numbered=True,
+            has_token_map=any(side.has_token_map for side in sides),
             length=self.length,
             index=sides[0].index if self.length else None,
             texts=self.texts if self.is_conll else None,

@@ -89,7 +89,8 @@ def test_conll_comes_back_as_conll_even_beside_json(save, tmp_path):
     scores = sfvjax.aggregate_clusters(tmp_path / "in").write(tmp_path / "out", key)
 
     assert (tmp_path / "out/clusters.conll").read_text() == conll("(0 0) - (1|(0) 1) (1)")
-    assert json.loads((tmp_path / "out/clusters.jsonl").read_text()) == {"doc_key": "news/1; part 2", "clusters": TRUE}
+    in_tokens = {"doc_key": "news/1; part 2", "clusters": TRUE, "subtoken_map": list(range(6))}
+    assert json.loads((tmp_path / "out/clusters.jsonl").read_text()) == in_tokens
     assert sfvjax.score_clusters(key, tmp_path / "out/clusters.jsonl")["conll"] == scores["conll"]
     wrong = sfvjax.score_clusters(key, tmp_path / "in/a.conll")["conll"]["f1"]
     assert [row["conll"] for row in scores["comparison"]] == [1, wrong, 1, 1]
@@ -124,6 +125,27 @@ def test_every_output_has_the_same_clusters(save, tmp_path, seed):
     fused.write(tmp_path / "out")
     for name in ("clusters.conll", "clusters.jsonl"):
         assert clusters(sfvjax.aggregate_clusters({"again": tmp_path / "out" / name})) == clusters(fused)
+
+
+def test_the_output_can_be_scored_against_a_key_in_subtokens(save, tmp_path):
+    def cut_into(pieces):
+        spans = [[[pieces * first, pieces * last + pieces - 1] for first, last in cluster] for cluster in TRUE]
+        record = {"clusters": spans, "subtoken_map": [offset // pieces for offset in range(6 * pieces)]}
+        return save(json_lines(record), f"{pieces}.jsonl")
+
+    sfvjax.aggregate_clusters({"a": cut_into(2), "b": cut_into(3)}).write(tmp_path / "out")
+    for response in (tmp_path / "out/clusters.jsonl", cut_into(3)):
+        assert sfvjax.score_clusters(cut_into(2), response)["conll"]["f1"] == 1
+
+
+def test_documents_of_one_item_are_clustered_only_across():
+    key = pl.DataFrame({"document": ["d", "e", "f"], "item": [0, 1, 2], "cluster": [1, 1, 2]})
+    response = key.with_columns(cluster=pl.Series([1, 2, 2]))
+    with pytest.raises(InputError, match='level="cross"'):
+        sfvjax.score_clusters(key, response)
+    with pytest.raises(InputError, match='level="cross"'):
+        sfvjax.aggregate_clusters([key, key])
+    assert clusters(sfvjax.aggregate_clusters([key, key], level="cross")) == [["0", "1"], ["2"]]
 
 
 def test_an_array_has_a_row_for_each_source():

@@ -23,6 +23,7 @@ class Clustering:
         is_in_order: Whether those names only count the documents, since the input gave none.
         is_labelled: Whether the cluster ids are labels that the user gave to items.
         is_numbered: Whether the ids only count the clusters, since the input gave none.
+        has_token_map: Whether its records say which token each of their offsets lies in.
         length: That of a sequence of labels, whose items are positions.
         index: The index of such a sequence, if it is a pandas Series.
         field: The field of each JSON record that held its clusters, or that column of a table.
@@ -39,6 +40,7 @@ class Clustering:
     is_in_order: bool = False
     is_labelled: bool = False
     is_numbered: bool = False
+    has_token_map: bool = False
     length: int | None = None
     index: Any = None
     field: str | None = None

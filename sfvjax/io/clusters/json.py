@@ -67,14 +67,15 @@ def read_clusters(paths: list[Path], side: str, layout: ClusterLayout, in_tokens
         for cluster, items in _clusters(record, field, side, in_tokens):
             found.add(document, cluster, items, record.where)
     rows = found.frame()
-    items = set(rows["item"])
+    known = set(rows["item"])
     others = [name for name in fields if name != field]
-    others = [name for name in others if any(_has_clusters(record.fields.get(name), items) for record in records)]
+    others = [name for name in others if any(_has_clusters(record.fields.get(name), known) for record in records)]
     is_guess = side == "response" and field == "clusters" and not named
     return Clustering(
         rows,
         documents,
         is_in_order=not names,
+        has_token_map=any(record.get("subtoken_map") for record in records),
         field=field,
         rival_fields=[name for name in others if is_guess and name not in _CLUSTERS["key"]],
         other_fields=others,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from sfvjax.errors import InputError
@@ -27,7 +28,11 @@ def as_records(clustering: Clustering, with_ids: bool) -> Iterator[dict[str, Any
         clusters[document][cluster] = json.loads(f"[{','.join(items)}]") if are_numbers else items
     for document, own in clusters.items():
         name = {} if clustering.is_in_order or not document else {"doc_key": document}
-        yield {**name, "clusters": own if with_ids else list(own.values())}
+        record: dict[str, Any] = {**name, "clusters": own if with_ids else list(own.values())}
+        if clustering.has_token_map and are_numbers:  # Say that these offsets count tokens, unlike the sources'.
+            last = max((np.max(span) for spans in own.values() for span in spans), default=-1)
+            record["subtoken_map"] = list(range(last + 1))
+        yield record
 
 
 def as_table(rows: pl.DataFrame, cells: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:

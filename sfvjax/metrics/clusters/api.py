@@ -17,6 +17,7 @@ from sfvjax.metrics.clusters import significance, tasks, totals
 from sfvjax.metrics.clusters.ace import AceCosts, ace_value
 from sfvjax.metrics.clusters.curves import curves
 from sfvjax.metrics.clusters.pairing import Pair, read_pair
+from sfvjax.metrics.clusters.pairing.plain import check_can_link
 from sfvjax.metrics.clusters.partition import BUILT_IN, Ceaf, ClusterMetric, Similarity
 
 LEVELS = ("within", "cross", "documents")
@@ -123,6 +124,8 @@ def _score(
         key, response, layout, match=match, zeros=zeros, singletons=keeps_singletons, overlapping=overlapping
     )
     optional = {"response_field": pair.response_field, "noise": list(layout.noise or ()), "partial_key": partial_key}
+    if level is None and form == "plain" and not linked:
+        check_can_link(pair.key, pair.key.select("document", "item").unique(), layout)
     level = level or ("documents" if form == "weps" else "within")
     if level == "documents" and form not in ("weps", "plain"):
         pair = Pair(_documents(pair.key), _documents(pair.response))

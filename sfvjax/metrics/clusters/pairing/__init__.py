@@ -59,6 +59,9 @@ def read_pair(
             theirs = conll.as_clustering(response)
         else:
             theirs = read_clustering(response, "response", layout, is_mixed)
+        if ours.has_token_map and theirs.has_token_map:  # The two may have been cut into different subtokens.
+            ours = read_clustering(key, "key", layout, in_tokens=True)
+            theirs = read_clustering(response, "response", layout, in_tokens=True)
         layout.check_used([replace(ours, settings=ours.settings - {"columns.score"}), theirs])  # A key has no scores.
         if key is response or ours.files & theirs.files:
             check_two_fields(ours, theirs, layout)

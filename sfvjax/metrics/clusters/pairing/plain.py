@@ -202,6 +202,15 @@ def _check_items(key: pl.DataFrame, response: pl.DataFrame, partial_key: bool) -
         warn(f"{lacking} If it labels only some items, set {setting('partial_key', True)}.", Kind.COVERAGE)
 
 
+def check_can_link(rows: pl.DataFrame, items: pl.DataFrame, layout: ClusterLayout) -> None:
+    """Refuse to work within documents of one item each, where the clusters in `rows` could only lie across them."""
+    if items["document"].is_unique().all() and rows["cluster"].n_unique() < rows.n_unique(["document", "cluster"]):
+        raise InputError(
+            "Every document has only one item, so no two items can share a cluster within a document. "
+            f"Set {layout.setting('level', 'cross')}, since the clusters reach across the documents."
+        )
+
+
 def are_spans(rows: pl.DataFrame) -> bool:
     return rows["item"].str.starts_with("[").all() and rows["item"].str.contains(_SPAN).all()
 
