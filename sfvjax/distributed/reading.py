@@ -31,7 +31,7 @@ from sfvjax.io.text import using_encoding
 from sfvjax.notes import Note, collecting_notes
 
 SLICE_ROWS = 1_000_000
-_ROW = "row"  # A stored row's position in its piece.
+_ROW = "row in piece"  # A column that the stored copy adds.
 
 
 @dataclass(frozen=True)
