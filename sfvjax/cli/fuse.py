@@ -10,7 +10,7 @@ from omegaconf import DictConfig, OmegaConf
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.wording import counted
 from sfvjax.cli import display
-from sfvjax.cli.launch import build, out_folder, plain, was_given
+from sfvjax.cli.launch import build, given_keys, out_folder, plain, was_given
 from sfvjax.cli.presets import given_preset
 from sfvjax.cli.settings import as_yaml
 from sfvjax.data.claims import Claims
@@ -35,6 +35,7 @@ from sfvjax.spans.translation import read_spans
 SHOWN_ROWS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
 _LOCAL_KEYS = ("corrections", "prior", "review.audit", "source_value", "costs")
+_REPORTING_KEYS = ("data.slots", "data.gold_columns", "scoring", "metrics", "review.slots", "review.seed")
 _READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
 _READING_SPANS = ("nested", "exhaustive", "columns", "encoding")
 
@@ -122,6 +123,9 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
     for key in _LOCAL_KEYS:
         if OmegaConf.select(config, key):
             raise SettingError(f"engine=dask does not take {key}. Leave out one of the two.")
+    for key in given_keys():
+        if key.startswith(_REPORTING_KEYS):
+            raise SettingError(f"engine=dask scores nothing and writes no sheets, so leave out {key}.")
     method, model_files = choose_method(given_preset(), config.model, parts)
     check_out(out, ALWAYS_WRITTEN, model_files)
     with display.progress():

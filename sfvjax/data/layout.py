@@ -62,17 +62,6 @@ class TableLayout:
         return self.columns.get("sample") == "*"
 
 
-@dataclass(frozen=True)
-class ClusterLayout:
-    """Likewise for the key and the response of `score_clusters`."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    key_field: str | None = None
-    response_field: str | None = None
-    noise: tuple[Any, ...] = ()
-    partial_key: bool = False
-
-
 def column_mapping(
     columns: ColumnNames | None, allowed: Sequence[str], several: str = "", config_key: str = "data.columns"
 ) -> dict[str, str]:

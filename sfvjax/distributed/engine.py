@@ -103,13 +103,16 @@ class Dask:
                 path.mkdir()
 
             STAGES.info("Reading the claims")
-            stored = run_each(client, reading.read, pieces, scratch)
+            stored = run_each(client, reading.read, pieces, scratch, lists.all)
             whole, reading_notes = reading.combine(stored, lists, tables)
             notes += reading_notes
             rows = sum(piece.counts.claims for piece in stored)
             partitions = self._split(client, whole, rows)
             if pieces[0].has_others:
-                run_each(client, reading.check_together, whole.split(len(partitions)), stored)
+                outlines = [replace(piece, lists=None) for piece in stored]
+                reading.refuse_shared_ids(
+                    run_each(client, reading.check_together, whole.split(len(partitions)), outlines)
+                )
 
             STAGES.info("Weighing the evidence of %s claims", f"{rows:,}")
             model = fit(replace(method, list_slots=lists.all), Partitioned(client, partitions, method.grouping))

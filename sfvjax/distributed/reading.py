@@ -10,7 +10,7 @@ import polars as pl
 from sfvjax.data.claims import ListSlots
 from sfvjax.data.layout import TableLayout
 from sfvjax.distributed.scratch import Partition, store
-from sfvjax.errors import SettingError
+from sfvjax.errors import InputError, SettingError
 from sfvjax.io.formats import format_of
 from sfvjax.io.inputs import holds_kbp
 from sfvjax.io.paths import Paths, expand, is_paths
@@ -24,8 +24,9 @@ from sfvjax.io.tables.claims import (
 )
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.frames import scan_parquet
-from sfvjax.io.tables.reader import have_column, read_table, with_slots
-from sfvjax.io.tables.sources import source_names, with_sources
+from sfvjax.io.tables.lists import check_lists, with_draws
+from sfvjax.io.tables.reader import have_column, read_table, task_names, with_slots, with_task
+from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
 from sfvjax.notes import Note, collecting_notes
@@ -40,6 +41,7 @@ class Piece:
 
     Attributes:
         source: For a file that has no column of sources.
+        task: For one among the evaluation logs of several tasks.
         columns: Those to read.
         has_others: Whether the input has other files.
     """
@@ -48,6 +50,7 @@ class Piece:
     path: Path
     rows: slice
     source: str | None
+    task: str | None
     columns: Columns
     layout: TableLayout
     has_others: bool
@@ -58,7 +61,7 @@ class Piece:
 
     def table(self) -> Table:
         with using_encoding(self.layout.encoding):
-            return read_table(self.path, self.columns, self.rows)
+            return with_task(read_table(self.path, self.columns, self.rows), self.task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +72,7 @@ class Stored:
         file: Its claims.
         as_read: Its rows before any was named or set aside, if there are other files to check them against.
         outline: Its table as it was read, without the rows.
+        lists: A row for each list in its cells, for `check_lists`.
     """
 
     piece: Piece
@@ -76,8 +80,18 @@ class Stored:
     as_read: Path
     outline: Table
     slots: pl.Series
+    sources: pl.Series
+    lists: pl.DataFrame | None
     counts: RowCounts
     notes: list[Note]
+
+
+@dataclass(frozen=True)
+class Replies:
+    """What `check_exports` finds in one partition."""
+
+    are_single_rows: bool
+    refusal: InputError | None = None
 
 
 def pieces(paths: Paths, layout: TableLayout) -> list[Piece]:
@@ -86,37 +100,62 @@ def pieces(paths: Paths, layout: TableLayout) -> list[Piece]:
     if holds_kbp(paths):
         raise SettingError("Dask reads claim tables, not KBP runs. Fuse those without Dask.")
     names, files, columns = source_names(paths), expand(paths), claim_columns(layout)
+    tasks = task_names(files)
     parts = [(file, rows) for file in files for rows in _slices(file)]
     if len(parts) > 1:  # They have no one numbering, so each needs `entity`.
         columns = replace(columns, numbered=False)
     return [
-        Piece(number, file.absolute(), rows, names.get(file), columns, layout, has_others=len(files) > 1)
+        Piece(
+            number, file.absolute(), rows, names.get(file), tasks.get(file), columns, layout, has_others=len(files) > 1
+        )
         for number, (file, rows) in enumerate(parts)
     ]
 
 
-def read(piece: Piece, scratch: Path) -> Stored:
+def read(piece: Piece, scratch: Path, list_slots: frozenset[str]) -> Stored:
     """The task that checks a piece and stores its claims."""
     with collecting_notes() as notes:
         as_read = piece.table()
     (table,) = with_slots(with_sources([as_read], piece.names))
     table, counts = checked_claims(table, piece.layout, unit_scores=True)
+    table, lists = with_draws(table, list_slots, piece.layout)
     file, copy = scratch / f"piece-{piece.number}.parquet", scratch / f"as-read-{piece.number}.parquet"
     store(table.rows, file)
     if piece.has_others:
         store(as_read.rows.with_row_index(_ROW).drop_nulls("entity"), copy)
     outline = replace(table, rows=as_read.rows.clear(), place=str)
-    return Stored(piece, file, copy, outline, table.rows["slot"].unique(), counts, notes)
+    slots, sources = table.rows["slot"].unique(), table.rows["source"].unique()
+    return Stored(piece, file, copy, outline, slots, sources, lists, counts, notes)
 
 
-def check_together(partition: Partition, stored: Sequence[Stored]) -> None:
+def check_together(partition: Partition, stored: Sequence[Stored]) -> Replies:
     """The task that names the sources of all the files at once, as the local engine does, on a partition's entities.
 
     That step refuses files that would be one source in the same slots, and a slot never spans two partitions.
     """
     files = [list(own) for _, own in groupby(stored, lambda each: each.piece.path)]
     names = {path: name for own in files for path, name in own[0].piece.names.items()}
-    with_sources([_part_of_file(partition, own) for own in files], names)
+    tables = with_slots(with_sources([_part_of_file(partition, own) for own in files], names))
+    layout = stored[0].piece.layout
+    if "source" not in layout.columns:
+        return Replies(are_single_rows=False)
+    exports = []
+    for table, own in zip(tables, files, strict=True):
+        is_alone = pl.concat(each.sources for each in own).n_unique() == 1  # In the whole file.
+        exports.append(replies_in(checked_claims(table, layout, unit_scores=True)[0]).with_columns(is_alone=is_alone))
+    are_single_rows = all(replies["is_one_row"].all() for replies in exports)
+    try:
+        check_exports(exports)
+    except InputError as refusal:
+        return Replies(are_single_rows, refusal)
+    return Replies(are_single_rows)
+
+
+def refuse_shared_ids(partitions: Sequence[Replies]) -> None:
+    """`check_exports` refuses only an input in which every reply is one row, which no partition can tell alone."""
+    refusals = [replies.refusal for replies in partitions if replies.refusal]
+    if refusals and all(replies.are_single_rows for replies in partitions):
+        raise refusals[0]
 
 
 def _part_of_file(partition: Partition, stored: Sequence[Stored]) -> Table:
@@ -136,6 +175,7 @@ def combine(stored: Sequence[Stored], lists: ListSlots, layout: TableLayout) -> 
     notes = [note for piece in stored for note in piece.notes]
     counts = [piece.counts for piece in stored]
     require_claims(outlines, counts)
+    check_lists([piece.lists for piece in stored])
     notes += notes_on_claims(outlines, counts, layout)
     have_column(outlines, "slot")
     check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([piece.slots for piece in stored]))

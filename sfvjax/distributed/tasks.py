@@ -31,7 +31,8 @@ def feedback(partition: Partition, model: Model) -> pl.DataFrame:
 
 def candidates(partition: Partition, model: Model) -> pl.DataFrame:
     """Only the columns that every decision may count on, since one process holds them for all the partitions."""
-    return _load(partition, model.grouping).candidates(model).select("probability", "eligible", "is_list")
+    candidates = _load(partition, model.grouping).candidates(model)
+    return candidates.select("probability", "eligible", "is_list", "slot_sources")
 
 
 def write(partition: Partition, model: Model, folder: Path, scratch: Path) -> Totals:

@@ -97,6 +97,12 @@ INPUTS = {
     "a file has no values": {"a.csv": HEAD + "e1,\n", "b.csv": HEAD + MANY},
     "one file with no source": {"a.csv": HEAD + MANY},
     "lists in cells": {f"{s}.jsonl": '{"entity": "q", "value": ["1", "2", "2"]}\n' for s in "ab"},
+    "draws": {"a.jsonl": '{"entity": "q", "value": ["1", "2", "2"]}\n', "b.csv": HEAD + "q,1\n"},
+    "logs of two tasks": {
+        f"{model}/samples_{task}_2026-01-0{day}T10-00-00.000001.jsonl": f'{{"entity": 0, "value": "{task}"}}\n'
+        for day, model in enumerate("ab", 1)
+        for task in ("maths", "law")
+    },
     "dated names": {
         f"{model}/samples_{task}_2026-01-0{day}T10-00-00.5.csv": HEAD + f"0,{task}\n"
         for day, model in enumerate("ab", 1)
@@ -118,6 +124,19 @@ def test_both_engines_give_the_same_result_or_the_same_refusal(engine, save, tmp
     if local is not None:
         assert_same(tmp_path / "out", local)
     assert (tmp_path / "out").exists() == (refusal is None)
+
+
+@pytest.mark.parametrize(
+    ("second", "is_refused"), [("u1,e4,y\n", True), ("u2,e4,y\n", False), ("u1,e4,y\nu1,f,x\nu1,f,y\n", False)]
+)
+def test_exports_that_share_an_id(engine, save, tmp_path, second, is_refused):
+    save("user,entity,value\n" + "".join(f"u1,e{k},x\n" for k in range(20)), "in/a.csv")
+    save("user,entity,value\n" + second, "in/b.csv")
+    folder, columns = tmp_path / "in", {"source": "user"}
+    with pytest.raises(InputError, match="both have a reply") if is_refused else nullcontext():
+        engine.run(folder, preset("paper"), tmp_path / "out", columns=columns)
+    with pytest.raises(InputError, match="both have a reply") if is_refused else nullcontext():
+        assert_same(tmp_path / "out", aggregate(folder, preset="paper", columns=columns))
 
 
 def test_the_slices_of_a_file_are_not_taken_for_two_files(engine, tmp_path, monkeypatch):
