@@ -13,7 +13,7 @@ from unseen import UNSEEN
 import sfvjax
 from sfvjax.constraints import Exclusion, Hierarchy
 from sfvjax.data.claims import Gold
-from sfvjax.decide import ExpectedF, Top
+from sfvjax.decide import Top
 from sfvjax.evidence import Learned, Pooled, Recalibration
 from sfvjax.grouping import Exact
 from sfvjax.metrics.baselines import with_measured_precision
@@ -144,7 +144,6 @@ def ablation():
         **{f"`{name}`": {"evidence": Pooled(**{name: False})} for name in switches},
         "recalibration": {"evidence": Pooled(priors={"recalibration": plain_posterior})},
         "abstaining": {"decision": Top()},
-        "distinct list values": {"decision": ExpectedF(distinct=False)},
     }
     families, rows = {**FAMILIES, "lists": list(LISTS), "KBP": KBP}, []
     for label, options in variants.items():

@@ -52,7 +52,7 @@ def values():
     rows = []
     for year in ("2012", "2013"):
         for method in (Exact(), Spellings()):
-            result = sfvjax.aggregate(data("kbp", year, "runs"), grouping=method)
+            result = sfvjax.aggregate(data("kbp", year, "runs"), preset="paper", grouping=method)
             options = {"slots": data("kbp", year, "slots.txt"), "metrics": {"grouping": grouping}}
             s = result.score(data("kbp", year, "key.tsv"), **options)["grouping"]
             rows.append(

@@ -18,7 +18,7 @@ def brier():
     outcomes = gold.select("entity", "slot", happened=pl.col("value") == "yes")
 
     def score(**options):
-        judged = sfvjax.aggregate(claims, **options).values.join(outcomes, on=["entity", "slot"])
+        judged = sfvjax.aggregate(claims, **{"preset": "paper", **options}).values.join(outcomes, on=["entity", "slot"])
         return f"{((judged['probability'] - judged['happened']) ** 2).mean():.4f}"
 
     coherent = [score(constraints=[Logic(FORMULAS)], loss=loss) for loss in ("quadratic", "log")]

@@ -54,7 +54,7 @@ def key(answerable):
 @cache
 def fused(method):
     training = {"train_claims": runs("2012"), "train_gold": data("kbp/2012/key.tsv")}
-    return sfvjax.aggregate(runs("2013"), **training, **METHODS[method])
+    return sfvjax.aggregate(runs("2013"), preset="paper", **training, **METHODS[method])
 
 
 def rates(row, kind, answerable):
