@@ -7,9 +7,11 @@ from sfvjax.grouping.dates import dates
 from sfvjax.grouping.names import abbreviated, shorter_names, without_article
 from sfvjax.grouping.numerals import numerals
 from sfvjax.grouping.patterns import change_matching, matching, rewritten
+from sfvjax.grouping.symbols import HAS_SYMBOL, symbols
 from sfvjax.grouping.text import folded, unpunctuated, unspaced
 
 NO_LINKS = pl.DataFrame(schema={"text": pl.UInt32, "full": pl.String, "short": pl.String})
+_BEFORE_SYMBOLS = "\n"  # No normal form has one.
 _MONTH = r"(?-u:\b)(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _MAYBE_DATE = rf"^(?:[0-9]{{4}}|xxxx)[/-][0-9x]|^[0-9]+[./-][0-9]+[./-][0-9]{{4}}|{_MONTH}.*[0-9]|[0-9].*{_MONTH}"
 _DATE = r"^[0-9X]{4}-[0-9X]{2}-[0-9X]{2}$"
@@ -50,7 +52,21 @@ def normal_forms(texts: pl.Series, names: bool = True) -> tuple[pl.Series, pl.Da
         days = words.str.head(len("YYYY-MM-DD")).set(pl.Series(~is_dated), None)
         pairs += [(days, rewritten(days, (rule,))) for rule in _SHORTER_DATES]
     links = [_links(full, short) for full, short in pairs if not full.equals(short)]
-    return unspaced(words), pl.concat([NO_LINKS, *links])
+    return _with_symbols(texts, unspaced(words), pl.concat([NO_LINKS, *links]))
+
+
+def _with_symbols(texts: pl.Series, keys: pl.Series, links: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
+    """End each key with its text's symbols. The key without them is a shorter form, so `5 mw` can join `5 mW`."""
+    if not (has_symbol := matching(texts, HAS_SYMBOL)).any():
+        return keys, links
+    text = pl.Series(has_symbol).arg_true()
+    own = frame_of(text=text, full=keys[text], short=keys[text])
+    endings = frame_of(text=text, ending=_BEFORE_SYMBOLS + symbols(texts[text]))
+    every = pl.concat([own, links]).join(endings, on="text", how="left", maintain_order="left").fill_null("")
+    full = every["full"] + every["ending"]
+    to_plain = frame_of(text=every["text"], full=full, short=every["short"])
+    to_cased = frame_of(text=every["text"], full=full, short=every["short"] + every["ending"])
+    return keys.clone().scatter(text, full.head(len(text))), pl.concat([to_plain, to_cased.slice(len(text))])
 
 
 def _links(full: pl.Series, short: pl.Series) -> pl.DataFrame:

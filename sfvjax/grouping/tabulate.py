@@ -8,11 +8,12 @@ import polars as pl
 
 from sfvjax._util.columns import FEW, as_enum, categories, codes, frame_of, is_in, take, with_columns
 from sfvjax._util.parts import name_of
-from sfvjax._util.segments import ranks, run_numbers, sort_with_order, starts, sums, winners
+from sfvjax._util.segments import ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
 from sfvjax._util.threads import each
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
+from sfvjax.grouping.listed import split_listed
 from sfvjax.grouping.protocol import Grouping
 from sfvjax.io import kbp
 
@@ -38,7 +39,8 @@ def encoded(claims: Claims) -> Claims:
 def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     """Group the claims that give one slot the same value, or spellings of it.
 
-    Rows of typed slots come with a `meaning`, which groups them in place of the grouping.
+    Rows of typed slots come with a `meaning`, which groups them in place of the grouping. Whatever either says, values
+    that one source lists side by side stay apart.
     """
     rows = _as_enums(claims.rows)
     (row_source, sources), (row_entity, _), (row_name, slot_names) = (
@@ -54,7 +56,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 
     order, spellings = _by_spelling(rows, row_slot, has_corrections=sources.first() == CORRECTOR)
     del row_slot
-    spelling_candidate, chosen = _candidates(rows, spellings, is_list, grouping)
+    spelling_candidate, chosen = _candidates(rows, order, spellings, is_list, grouping)
     rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
     value = take(rows["value"], spellings.example[chosen])
 
@@ -109,7 +111,7 @@ def _by_spelling(rows: pl.DataFrame, row_slot: np.ndarray, has_corrections: bool
 
 
 def _candidates(
-    rows: pl.DataFrame, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping
+    rows: pl.DataFrame, row_order: np.ndarray, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spelling's candidate, and each candidate's spelling. `is_list` is bool[slots].
 
@@ -128,26 +130,39 @@ def _candidates(
         label = ranks((typed["meaning"] + len(label)).fill_null(pl.Series(label)))
         preferences.append(-typed["off_centre"].fill_null(0).to_numpy())
     if is_correction is not None:
-        label = _with_corrections_apart(label, slot, is_correction)
         preferences.insert(0, is_correction)
     group_key = slot * len(label) + label
     if (group_key[1:] > group_key[:-1]).all():  # Nothing is merged.
         return np.arange(len(slot)), np.arange(len(slot))
-    group = ranks(group_key)
+    group = _with_listed_apart(ranks(group_key), rows, row_order, distinct, is_list[slot])
     order = np.argsort(group, kind="stable")
     preferences += [supporters, value.cat.len_chars().to_numpy()]
     chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
     return ranks(chosen)[group], np.sort(chosen)
 
 
-def _with_corrections_apart(label: np.ndarray, slot: np.ndarray, is_correction: np.ndarray) -> np.ndarray:
-    """Two values that a person gave for one list are two values, however alike they look."""
-    corrections = np.flatnonzero(is_correction)
-    _, first = np.unique((slot * len(label) + label)[corrections], return_index=True)
-    later = np.delete(corrections, first)
-    label = label.copy()
-    label[later] = len(label) + later
-    return ranks(label)
+def _with_listed_apart(
+    group: np.ndarray, rows: pl.DataFrame, order: np.ndarray, distinct: _Spellings, is_list: np.ndarray
+) -> np.ndarray:
+    """int[spellings]: the groups, split where one list has two of their spellings. `is_list` is bool[spellings].
+
+    A list is what a source gives for a list-valued slot in one sample, or the corrections of such a slot.
+    """
+    ids = np.flatnonzero(is_list & (np.bincount(group)[group] > 1))
+    if not len(ids):
+        return group
+    end = np.cumsum(distinct.rows)[ids]
+    spelling, place = ranges(end - distinct.rows[ids], end)
+    own = with_columns(take(rows, order[place]), id=ids[spelling])
+    own = own.filter(~pl.col("empty")) if "empty" in own.columns else own
+    listings = own.select("id", list=pl.struct("source", "^sample$")).unique()
+
+    group = _examples(group)[group]
+    examples = take(rows, distinct.example[ids])
+    number = pl.col("number") if "meaning" in rows.columns else pl.lit(None, pl.Float64)
+    spellings = examples.select(pl.col("value").cast(pl.String), number=number, id=ids, group=group[ids])
+    group[ids] = split_listed(spellings, listings).sort("id")["group"]
+    return ranks(group)
 
 
 def _order_within_claims(order: np.ndarray, rows: pl.DataFrame, ascending: np.ndarray) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import sfvjax
 from sfvjax.errors import InputError, SettingError
 from sfvjax.grouping import Exact, Spellings, patterns
 from sfvjax.grouping.forms import normal_forms
@@ -38,6 +39,19 @@ SAME = [
     ["Acme, Inc.", "Acme Incorporated"],
     ["Ada K. Moss", "Ada Moss", "Dr. Ada K. Moss", "Doctor Ada Moss"],
     ["St. Ives", "Saint Ives"],
+    ["12 kg", "12 KG", "12Kg"],
+    ["40 mg", "40mg", "40 MG"],
+    ["8 GB", "8gb", "8 GB."],
+    ["64 KB", "64 kB"],
+    ["500 ml", "500 ML"],
+    ["3 \u00b5m", "3 \u03bcm"],
+    ["$7m", "$7M"],
+    ["9 pm", "9 PM", "9 Pm"],
+    ["M", "m"],
+    ["Ms. Ada Moss", "ms ada moss"],
+    ["221B Elm Road", "221b elm road"],
+    ["McAdam", "Mcadam", "McADAM"],
+    ["NaHCO3", "nahco3", "NAHCO3"],
 ]
 APART = [
     ["15:04", "15:05", "1504", "15.04"],
@@ -64,6 +78,16 @@ APART = [
     ["Acme Inc", "Acme Ltd", "Acme"],
     ["Ada K. Moss", "Ada L. Moss", "Ada Moss"],
     ["vitamin A pills", "vitamin B pills", "salt or pepper", "salt pepper"],
+    ["30 mV", "30 MV", "30 mv"],
+    ["a 2.5mJ pulse", "a 2.5MJ pulse"],
+    ["100 Mb/s", "100 MB/s", "100 Mbps", "100 MBps"],
+    ["4 nm", "4 nM", "4 Nm", "4 ms", "4 mS", "4 m s", "4 Pa", "4 pA"],
+    ["6 m", "6 M", "6 s", "6 S", "6 A", "6 Å", "6 cal", "6 Cal"],
+    ["mWh", "MWh"],
+    ["ls -r", "ls -R"],
+    ["\\Gamma", "\\gamma"],
+    ["CoCl2", "COCl2", "aBc7", "abC7"],
+    ["x>y", "x>>y", "x>=y", "x=y", "x<y", "x\u2260y", "x y"],
 ]
 
 
@@ -151,3 +175,46 @@ def test_a_key_replaces_the_rules():
 def test_bad_settings(settings):
     with pytest.raises(SettingError, match=r"`(names|key|aliases)`"):
         groups([["a"]], Spellings(**settings))
+
+
+def listed(lists, **options):
+    """The candidates' spellings, given each source's list, or each of its samples' lists."""
+    rows = [
+        {"source": str(key[0]), "sample": key[-1], "entity": "e", "slot": "s", "value": value}
+        for key, values in lists.items()
+        for value in values
+    ]
+    values = sfvjax.aggregate(rows, **{"list_slots": ["s"], **options}).values
+    return sorted(json.loads(merged) if merged else [value] for value, merged in values["value", "spellings"].rows())
+
+
+def test_values_in_one_list_are_different_values():
+    lists = {"a": ["Al Roe", "Al B. Roe", "Oslo"], "b": ["AL ROE", "AL B. ROE"], "c": ["al roe", "oslo"]}
+    assert listed(lists) == [["AL B. ROE", "Al B. Roe"], ["AL ROE", "Al Roe", "al roe"], ["Oslo", "oslo"]]
+
+
+def test_a_list_overrules_any_grouping_and_any_type():
+    assert listed({"a": ["x", "y"]}, grouping=lambda spellings: spellings["slot_id"]) == [["x"], ["y"]]
+    assert listed({"a": ["$4", "4 USD"]}, types={"s": "money"}) == [["$4"], ["4 USD"]]
+    lists = {"a": ["7.0", "7.9"], "b": ["7.1", "7.8"]}
+    assert listed(lists, types={"s": "number:1"}) == [["7.0", "7.1"], ["7.8", "7.9"]]
+
+
+def test_samples_and_single_values_are_not_side_by_side():
+    assert listed({("a", 1): ["Sn"], ("a", 2): ["SN"]}) == [["SN", "Sn"]]
+    assert listed({("a", 1): ["Sn", "SN"], ("a", 2): ["SN"]}) == [["SN"], ["Sn"]]
+    assert listed({"a": ["Sn", "SN"]}, list_slots=[]) == [["SN", "Sn"]]
+
+
+def test_a_record_with_an_empty_list_lists_nothing():
+    records = {"a": [{"id": 1, "tags": ["Red"]}], "b": [{"id": 1, "tags": ["RED"]}], "c": [{"id": 1, "tags": []}]}
+    assert sfvjax.aggregate_records(records).values["supporters"].to_list() == [2]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_no_candidate_has_two_values_of_one_list_whatever_the_sources_are_called(seed):
+    rng, pool = np.random.default_rng(seed), ["ab", "Ab", "aB", "AB", "a b", "A.B.", "cd", "CD"]
+    lists = [rng.choice(pool, rng.integers(1, 4), replace=False).tolist() for _ in range(6)]
+    found = listed(dict(zip("uvwxyz", lists, strict=True)))
+    assert all(len(set(spellings) & set(values)) <= 1 for spellings in found for values in lists)
+    assert listed(dict(zip("uvwxyz", lists[::-1], strict=True))) == found
