@@ -1,4 +1,4 @@
 _target_: sfvjax.types.Money
 currency: null  # of the amounts that name none
-tolerance: null
-decimal: .
+tolerance: null  # default: 0
+decimal: null  # "." or ","; default: a point, unless the currency tells otherwise

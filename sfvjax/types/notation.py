@@ -27,25 +27,30 @@ _TIDYING = (
 )
 _FRACTION = r"^(?<sign>-?)(?:(?<whole>[0-9]+) )?(?<above>[0-9]+(?:\.[0-9]+)?) ?/ ?(?<below>-?[0-9]+(?:\.[0-9]+)?)$"
 _DECIMAL = r"^(?<sign>-?)(?<digits>[0-9.,' ]*?[0-9]\.?)(?:e(?<power>[+-]?[0-9]{1,3}))? ?(?<scale>[%a-z ]*)$"
-# Groups of three digits, or India's groups of two before the last.
-_WITH_POINT = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:[,' ][0-9]{3})+|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3})(?:\.[0-9]*)?$"
-_WITH_COMMA = r"^(?:[0-9]*|[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+)(?:,[0-9]+)?$"
+# Groups of three digits with one kind of separator, or India's groups of two before the last.
+_SPACED = r"(?:'[0-9]{3})+|(?: [0-9]{3})+"
+_INDIAN = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+_WITH_POINT = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,[0-9]{{3}})+|{_SPACED})|{_INDIAN})(?:\.[0-9]*)?$"
+_WITH_COMMA = rf"^(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.[0-9]{{3}})+|{_SPACED}))(?:,[0-9]+)?$"
 
 
 def without_latex(texts: pl.Series) -> pl.Series:
     return rewritten(texts, _LATEX, containing=r"\\|\$$|\{")
 
 
-def read_numbers(texts: pl.Series, decimal: str = ".", scale_words: dict[str, int] = SCALE_WORDS) -> pl.DataFrame:
+def read_numbers(
+    texts: pl.Series, decimal: str | pl.Series = ".", scale_words: dict[str, int] = SCALE_WORDS
+) -> pl.DataFrame:
     """The `reading` and the `number` of each text.
 
     Args:
-        decimal: The mark that `1,234` and `1.234` are taken to use. Other texts show their own.
+        decimal: The mark that `1,234` and `1.234` are taken to use, or one for each text. Where it is null they do
+            not parse. Other texts show their own.
         scale_words: The power of ten for each word that may follow the digits.
     """
     plain = change_matching(texts, r"[^0-9.-]", _tidied)
     parts = plain.str.extract_groups(_DECIMAL).struct.unnest()
-    digits = pl.col("sign") + _with_decimal_point(pl.col("digits"), decimal)
+    digits = pl.col("sign") + _with_decimal_point(pl.col("digits"), pl.lit(decimal))
     scale = pl.col("scale").replace_strict({"": 0, **scale_words}, default=None)
     power = pl.col("power").cast(pl.Int64).fill_null(0) + scale
     parts = parts.select(digits=digits, power=power, fraction=_fractions(plain))
@@ -64,13 +69,14 @@ def _tidied(texts: pl.Series) -> pl.Series:
     return change_matching(texts, r"^[a-z]", lambda words: numerals(words.str.replace_all("-", " ")))
 
 
-def _with_decimal_point(digits: pl.Expr, decimal: str) -> pl.Expr:
+def _with_decimal_point(digits: pl.Expr, decimal: pl.Expr) -> pl.Expr:
     """The digits with no separators but a decimal point, or null if they follow neither convention."""
     with_point = pl.when(digits.str.contains(_WITH_POINT)).then(digits.str.replace_all("[,' ]", ""))
     with_comma = pl.when(digits.str.contains(_WITH_COMMA)).then(
         digits.str.replace_all("[.' ]", "").str.replace(",", ".")
     )
-    return pl.coalesce(with_point, with_comma) if decimal == "." else pl.coalesce(with_comma, with_point)
+    chosen = pl.when(decimal == ".").then(with_point).when(decimal == ",").then(with_comma)
+    return pl.when(with_point != with_comma).then(chosen).otherwise(pl.coalesce(with_point, with_comma))
 
 
 def _fractions(texts: pl.Series) -> pl.Series:

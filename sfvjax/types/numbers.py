@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import ClassVar
 
 import polars as pl
 
 from sfvjax._util.checks import check_choice, check_number
 from sfvjax.errors import SettingError
-from sfvjax.types.currencies import split_currency
+from sfvjax.types.currencies import is_currency, split_currency
+from sfvjax.types.decimals import decimal_marks
 from sfvjax.types.notation import SCALE_WORDS, read_numbers, without_latex
 
 _MONEY_WORDS = SCALE_WORDS | {"k": 3, "m": 6, "mn": 6, "b": 9, "bn": 9}  # After other numbers these may be units.
@@ -20,22 +22,24 @@ class Number:
 
     Attributes:
         tolerance: Numbers of a slot that lie this close are one value. It is an amount, or a share such as "1%".
-            Default: estimate it from the claims. It is then 0 where the sources copy exact figures.
-        decimal: "." or ",": the decimal mark in `1,234` and `1.234`, which do not show it.
+            Default: estimate it from the claims. It is then 0 where the sources copy exact figures, and for money.
+        decimal: "." or ",": the decimal mark in `1,234` and `1.234`, which do not show it. Default: a point, unless
+            a currency tells otherwise, as for `Money`.
 
     >>> Number()(pl.Series(["1,234.5", "1.234,5", "50%", r"\\frac{1}{2}", "many"]))["number"].to_list()
     [1234.5, 1234.5, 0.5, 0.5, None]
     """
 
     tolerance: float | str | None = None
-    decimal: str = "."
+    decimal: str | None = None
 
     def __post_init__(self) -> None:
         _check(self.tolerance, self.decimal)
 
     def __call__(self, texts: pl.Series) -> pl.DataFrame:
-        amounts, currency = split_currency(without_latex(texts), local=None)
-        return read_numbers(amounts, self.decimal).with_columns(unit=currency)
+        amounts, currency = split_currency(without_latex(texts), local=None, is_money=False)
+        decimal = self.decimal or decimal_marks(amounts, currency, local=None, is_money=False)
+        return read_numbers(amounts, decimal).with_columns(unit=currency)
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,9 @@ class Money:
     Attributes:
         currency: The ISO code for amounts that name none, and for `$` or `¥` if it uses that sign. Default: such an
             amount takes the currency of its slot, `$` is USD and `¥` is JPY.
-        tolerance, decimal: As for `Number`.
+        tolerance: As for `Number`. Default: 0.
+        decimal: As for `Number`. Default: the currency tells, so `2.400 €` is thousands and `2.400 KWD` is not.
+            `$2.400` may be either, and does not parse.
 
     >>> Money()(pl.Series(["$1.2m", "1 200 000 USD", "(5,50 €)"])).select("number", "unit").rows()
     [(1200000.0, 'USD'), (1200000.0, 'USD'), (-5.5, 'EUR')]
@@ -53,17 +59,19 @@ class Money:
 
     currency: str | None = None
     tolerance: float | str | None = None
-    decimal: str = "."
+    decimal: str | None = None
+    is_exact: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         _check(self.tolerance, self.decimal)
-        if self.currency is not None and not re.fullmatch("[A-Z]{3}", str(self.currency)):
+        if self.currency is not None and not is_currency(str(self.currency)):
             raise SettingError(f"A currency is an ISO code such as USD, not {self.currency!r}.")
 
     def __call__(self, texts: pl.Series) -> pl.DataFrame:
-        amounts, currency = split_currency(without_latex(texts), self.currency)
+        amounts, currency = split_currency(without_latex(texts), self.currency, is_money=True)
         unit = currency if self.currency is None else currency.fill_null(self.currency)
-        return read_numbers(amounts, self.decimal, _MONEY_WORDS).with_columns(unit=unit)
+        decimal = self.decimal or decimal_marks(amounts, currency, self.currency, is_money=True)
+        return read_numbers(amounts, decimal, _MONEY_WORDS).with_columns(unit=unit)
 
 
 def read_tolerance(tolerance: float | str) -> tuple[float, bool]:
@@ -76,7 +84,8 @@ def read_tolerance(tolerance: float | str) -> tuple[float, bool]:
     return (float(found[1]) / 100, True) if found[2] else (float(found[1]), False)
 
 
-def _check(tolerance: float | str | None, decimal: str) -> None:
-    check_choice("decimal", decimal, (".", ","))
+def _check(tolerance: float | str | None, decimal: str | None) -> None:
+    if decimal is not None:
+        check_choice("decimal", decimal, (".", ","))
     if tolerance is not None:
         read_tolerance(tolerance)

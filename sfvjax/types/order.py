@@ -34,9 +34,10 @@ def with_order(terms: Terms, table: ClaimTable, weight: np.ndarray) -> Terms:
         }
     )
     levels = levels.filter(pl.col("rank").is_not_null(), ~table.is_list)
-    distance = (pl.col("support_right") * (pl.col("rank") - pl.col("rank_right")).abs()).sum()
-    pairs = levels.join(levels, on="slot", maintain_order="left_right")
-    levels = levels.with_columns(pairs.group_by("id", maintain_order=True).agg(distance=distance)["distance"])
+    # A step up to the next level leads away from the claims below it, and toward all the others.
+    below = pl.col("support").cum_sum() - pl.col("support")
+    step = pl.col("rank").diff().fill_null(0) * (2 * below - pl.col("support").sum())
+    levels = levels.with_columns(distance=step.cum_sum().over("slot", order_by=["rank", "id"]))
     odds = (-_SHARPNESS * (pl.col("distance") - pl.col("distance").min())).exp()
     shared_out = levels.select((pl.col("target").sum().clip(0, 1) * odds / odds.sum()).over("slot")).to_series()
 

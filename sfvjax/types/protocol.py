@@ -17,6 +17,7 @@ class ValueType(Protocol):
 
     Attributes:
         tolerance: Optional, for a type with numbers, as in `Number`.
+        is_exact: Optional. If true, its numbers are never measurements, so no tolerance is estimated.
     """
 
     def __call__(self, texts: pl.Series, /) -> pl.DataFrame: ...

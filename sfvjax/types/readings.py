@@ -1,7 +1,8 @@
 """Read the values of typed slots."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
+from typing import Any
 
 import polars as pl
 
@@ -11,24 +12,34 @@ from sfvjax.data.claims import Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, add_note
+from sfvjax.types.decimals import DOUBTFUL
 from sfvjax.types.protocol import READING_COLUMNS, ValueType
 
 _EXAMPLES = 3
+_SETTLING = ("currency", "decimal", "order", "language")
 
 
 def with_readings(claims: Claims, types: Mapping[str, ValueType]) -> Claims:
     """The claims with the columns that their types give, and with a note on the values that do not parse."""
-    rows = _with_slot_units(read_values(claims.rows, types))
+    rows = read_claimed(claims.rows, types)
     is_typed = pl.col("slot").cast(pl.String).is_in(list(types))
     unparsed = rows.filter(is_typed, pl.col("reading").is_null(), pl.col("confidence") > 0)
     for slot, values in unparsed.cast({pl.Enum: pl.String}).group_by("slot").agg("value").sort("slot").rows():
         add_note(
             f"{name_of(types[slot])} cannot read {counted(len(values), 'value')} of {quoted(slot)}: "
             f"{listed(sorted(set(values)), _EXAMPLES)}. Such a value competes as plain text. "
-            f"If it means no answer, list it in {setting('data.no_answer')}.",
+            f"If it means no answer, list it in {setting('data.no_answer')}.{_open_settings(types[slot])}",
             Kind.UNPARSED,
         )
     return replace(claims, rows=rows if rows["rank"].count() else rows.drop("rank"))
+
+
+def read_claimed(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
+    """As `read_values`, with what a value leaves open taken from the others of its slot.
+
+    The rows also have an `entity` and a `confidence`.
+    """
+    return _with_slot_units(_with_slot_decimals(read_values(rows, types), types))
 
 
 def read_values(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
@@ -56,6 +67,37 @@ def _checked_readings(value_type: ValueType, texts: pl.Series) -> pl.DataFrame:
     read = pl.concat([none, read], how="diagonal_relaxed").select(list(READING_COLUMNS)).cast(READING_COLUMNS)
     is_parsed, sizes = pl.col("reading").is_not_null(), pl.col("number", "rank")
     return read.with_columns(pl.when(is_parsed & sizes.is_finite()).then(sizes), pl.when(is_parsed).then("unit"))
+
+
+def _open_settings(value_type: ValueType) -> str:
+    """Advice on the settings that would settle an ambiguous text."""
+    names = [f"`{name}`" for name in _SETTLING if _leaves_open(value_type, name)]
+    return f" If it is ambiguous, give the type its {' or '.join(names)}." if names else ""
+
+
+def _leaves_open(value_type: ValueType, name: str) -> bool:
+    return is_dataclass(value_type) and getattr(value_type, name, "") is None
+
+
+def _with_slot_decimals(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
+    """Where a type has no `decimal`, a value such as `2.400` is read as another value of its slot shows it to be.
+
+    If it does not parse alone, any equal amount shows that. If it does, only the same digits do, as in `2.400,00`.
+    """
+    undecided: dict[str, Any] = {slot: each for slot, each in types.items() if _leaves_open(each, "decimal")}
+    own = rows.with_row_index().filter(pl.col("slot").cast(pl.String).is_in(list(undecided)))
+    text = pl.col("value").cast(pl.String)
+    doubtful = own.select("index", *SLOT, "value", digits=text.str.extract(DOUBTFUL), alone="reading")
+    if (doubtful := doubtful.drop_nulls("digits")).is_empty():
+        return rows
+    shown = own.select(*SLOT, "reading", other=text).unique()
+    is_unread, has_same_digits = pl.col("alone").is_null(), pl.col("other").str.contains(pl.col("digits"), literal=True)
+    settled = []
+    for mark, is_shown in ((".", is_unread), (",", is_unread | has_same_digits)):
+        read = read_values(doubtful, {slot: replace(each, decimal=mark) for slot, each in undecided.items()})
+        settled.append(read.join(shown, on=[*SLOT, "reading"]).filter(is_shown).select("index", *READING_COLUMNS))
+    readings = pl.concat(settled).unique().unique("index", keep="none")
+    return rows.with_row_index().update(readings, on="index").drop("index")
 
 
 def _with_slot_units(rows: pl.DataFrame) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from sfvjax._util.wording import quoted, setting
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.notes import Kind, add_note
+from sfvjax.types.currencies import is_currency
 from sfvjax.types.location import Measurements
 from sfvjax.types.numbers import read_tolerance
 from sfvjax.types.protocol import ValueType
@@ -114,10 +115,10 @@ def measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
 
 
 def _tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bool) -> Scale:
-    """The numbers of a list are different things, so their scatter is no noise."""
+    """The numbers of a list are different things, and money is counted, so the scatter of neither is noise."""
     if declared := declared_tolerance(value_type):
         return Scale(*declared, precision={})
-    if is_list:
+    if is_list or getattr(value_type, "is_exact", False) or any(map(is_currency, rows["unit"].drop_nulls().unique())):
         return Scale(0.0, False, precision={})
     rows = rows.unique(["entity", "unit", "source", "number"], maintain_order=True)
     quantity = rows.select(pl.struct("entity", "unit").rle_id()).to_series().to_numpy().astype(np.intp)

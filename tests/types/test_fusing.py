@@ -12,7 +12,7 @@ import sfvjax
 from sfvjax.distributed import Dask
 from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Kind
-from sfvjax.types import Number
+from sfvjax.types import Money, Number
 from sfvjax.types.location import Measurements
 from sfvjax.types.tolerance import estimate_tolerance
 
@@ -73,6 +73,29 @@ def test_currencies_stay_apart_and_a_bare_amount_joins_its_like():
     assert result.answers.select("estimate", "low", "high", "unit").rows() == [(70, 70, 70, "EUR")]
 
 
+@pytest.mark.parametrize(("value_type", "sign"), [("money", ""), ("money", "£"), ("number", "£")])
+def test_near_amounts_of_money_are_rivals(value_type, sign):
+    values = [f"{sign}{amount}" for amount in (840, 840, 851, 862, 866)]
+    result = fuse(values, value_type)
+    assert (len(result.values), result.answers["value"][0]) == (4, values[0])
+    assert len(fuse(values, Money(tolerance=20)).values) == 1
+
+
+@pytest.mark.parametrize(
+    ("values", "value_type", "estimates"),
+    [
+        (["6.500", "6.500,00"], "number", [6500]),
+        (["6.500", "6500"], "number", [6.5, 6500]),
+        (["6.500", "6.500,00"], Number(decimal="."), [6.5, 6500]),
+        (["6.505", "6.505 €"], "money", [6505]),
+        (["$6.500", "6,500 USD"], "money", [6500]),
+        (["$6.500", "$6.50"], "money", [6.5]),
+    ],
+)
+def test_a_slot_shows_what_its_doubtful_marks_mean(values, value_type, estimates):
+    assert sorted(fuse(values, value_type).values["estimate"]) == estimates
+
+
 def test_a_value_that_does_not_parse_is_kept_and_reported():
     result = fuse(["lots", "Lots", "12"])
     assert result.values.select("supporters", "accepted").rows() == [(1, False), (2, True)]
@@ -86,6 +109,15 @@ def test_an_ordinal_gives_the_median_under_equal_weights():
     result = fuse(values, "ordinal", preset="paper")
     assert result.answers["value"].cast(int).to_list() == np.median(values, axis=1).tolist()
     assert result.values.group_by("entity").agg(pl.sum("probability"))["probability"].max() <= 1 + 1e-9
+
+
+def test_levels_share_their_probability_by_their_distance_from_the_claims():
+    values = np.random.default_rng(1).integers(-20, 20, (3, 9)) / 4
+    for claimed, found in zip(
+        values, fuse(values, "ordinal", preset="paper").values.partition_by("entity"), strict=True
+    ):
+        odds = np.exp(-abs(found["value"].cast(float).to_numpy()[:, None] - claimed).sum(axis=1) / 2)
+        assert found["probability"].to_numpy() == pytest.approx(odds / odds.sum())
 
 
 def test_levels_and_dates():

@@ -1,9 +1,13 @@
+import subprocess
+import sys
 from datetime import date
 from decimal import Decimal
 from fractions import Fraction
 
 import polars as pl
 import pytest
+from babel.dates import format_date
+from babel.numbers import format_currency
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +26,7 @@ NUMBERS = {
     **dict.fromkeys((".75", "0,75", "75 %", "75 percent", "3/4", "¾", r"$\frac{3}{4}$", r"\boxed{\tfrac34}"), 0.75),
     **dict.fromkeys(("-2.5", "\u22122.5", "(2.50)", "-2 1/2", "-2½", r"-\dfrac{5}{2}", r"\frac{-5}{2}"), -2.5),
     **dict.fromkeys(("3 million", "three million", "30,00,000", r"3 \times 10^{6}", "3\u00d710⁶"), 3e6),
-    **{"7,250": 7250, "7.250": 7.25, "0,250": 0.25, "forty-two": 42},
+    **{"7 100,250": 7100.25, "7,250": 7250, "7.250": 7.25, "0,250": 0.25, "forty-two": 42},
     **dict.fromkeys(("1,2,3", "1.2.3", "4-5", "4 or 5", "4 5", "1/0", "1e999", "nan", "8 kg", "8k", "€8 USD", "-")),
 }
 
@@ -56,6 +60,71 @@ def test_money():
     assert read(Money(), ["-$5", "$-5", "($5.00)", "$5 - $6"]) == [-5, -5, -5, None]
 
 
+@pytest.mark.parametrize(
+    ("currency", "place"),
+    [
+        *(("EUR", "de_DE"), ("EUR", "fr_FR"), ("EUR", "en_IE"), ("BRL", "pt_BR"), ("IDR", "id_ID"), ("VND", "vi_VN")),
+        *(("PLN", "pl_PL"), ("TRY", "tr_TR"), ("UAH", "uk_UA"), ("NGN", "en_NG"), ("INR", "en_IN"), ("THB", "th_TH")),
+        *(("PHP", "en_PH"), ("KWD", "en_US"), ("TND", "fr_FR"), ("ISK", "de_DE"), ("JPY", "ja_JP"), ("GBP", "en_GB")),
+    ],
+)
+def test_amounts_read_back_as_each_country_writes_them(currency, place):
+    amounts = [7, 3600, 48_125, 9_870_000]
+    texts = [format_currency(amount, currency, locale=place) for amount in amounts]
+    assert Money()(pl.Series(texts)).select("number", "unit").rows() == [(amount, currency) for amount in amounts]
+
+
+def test_three_digits_after_a_mark():
+    amounts = {"7.300 €": 7300, "€7,300": 7300, "R$ 7.305": 7305, "¥7.300": 7300, "7.300 BHD": 7.3, "7,300 TND": 7.3}
+    amounts |= {"€0.300": 0.3, "€7.300 million": 7.3e6, "$7.309": None, "£7.300": None}
+    assert read(Money(), amounts) == read(Number(), amounts) == list(amounts.values())
+    assert read(Money(), ["7.300", "7.305", "7,300"]) == [None, 7.305, 7300]
+    assert read(Money("EUR"), ["7.300", "7.305"]) == [7300, None]
+    assert read(Money("CLP"), ["$7.305", "7.305"]) == [7305, 7305]
+    assert read(Money(decimal="."), ["7.300 €", "$7.309"]) == [7.3, 7.309]
+
+
+def test_only_currencies_are_currencies():
+    others = ["3 LBS", "3 MPH", "QTY 3", "3 XXX", "3 kr", "3 p", "about 3", "₱3 EUR"]
+    assert read(Money(), others) == read(Number(), others) == [None] * len(others)
+    assert read(Number(), ["3 cup", "3 Ft", "3 pounds"]) == [None] * 3
+    texts = ["3 Ft", "3 sek", "3 kr NOK", "$3 HKD", "USD$3", "3 Swiss francs", "three euros", "RM3", "3,- €"]
+    assert read(Money(), texts, "unit") == ["HUF", "SEK", "NOK", "HKD", "USD", "CHF", "EUR", "MYR", "EUR"]
+    assert set(read(Money(), texts)) == {3}
+    assert read(Money("DKK"), ["3 kr."], "unit") == ["DKK"]
+
+
+@pytest.mark.parametrize(
+    "language", ["de", "fr", "es", "pt", "it", "nl", "sv", "ru", "uk", "tr", "hu", "el", "ja", "ko"]
+)
+def test_dates_read_back_in_other_languages(language):
+    days = [date(2019, month, 2 * month) for month in range(1, 13)]
+    texts = [
+        format_date(day, form, language) for form in ("long", "full")[: 1 + (language not in "jako")] for day in days
+    ]
+    assert set(read(Date(), texts, "reading")) == {day.isoformat() for day in days}
+
+
+def test_a_month_is_never_guessed():
+    texts = ["9 listopada 2019", "30 février 2019", "vor 9. Mai 2019", "Mai 2019", "1er août"]
+    assert read(Date(), texts, "reading") == [None, None, None, "2019-05-XX", "XXXX-08-01"]
+    assert [read(Date(language=name), texts[:1], "reading") for name in ("pl", "hr")] == [
+        ["2019-11-09"],
+        ["2019-10-09"],
+    ]
+    with pytest.raises(SettingError, match="language"):
+        Date(language="Polish")
+
+
+def test_plain_values_do_not_load_babel():
+    code = """if True:
+        import sys, sfvjax
+        rows = [dict(source="a", entity="e", slot=slot, value=text) for slot, text in zip("nd", ["1.5", "3 May 2020"])]
+        sfvjax.aggregate(rows, types={"n": "number", "d": "date"}).answers
+        assert "babel" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 @settings(max_examples=5)
 @given(st.lists(st.dates(date(1970, 1, 1), date(2069, 12, 31)), min_size=30))
 def test_pythons_dates_read_back(days):
@@ -87,7 +156,8 @@ def test_names():
 
 
 @pytest.mark.parametrize(
-    "given", ["int", Number, "number:-1", "number:a", "money:euro", "date:ydm", "ordinal:a", "ordinal:a<A", None]
+    "given",
+    ["int", Number, "number:-1", "number:a", "money:euro", "money:EUO", "date:ydm", "ordinal:a", "ordinal:a<A", None],
 )
 def test_a_bad_type_is_refused(given):
     with pytest.raises(SettingError):
