@@ -1,4 +1,4 @@
-"""Dates and numbers in their many spellings."""
+"""Dates in their many spellings."""
 
 import polars as pl
 
@@ -39,10 +39,3 @@ def _joined() -> pl.Expr:
     year = pl.col("y").fill_null("xxxx").str.to_uppercase()
     joined = pl.concat_str(year, known(pl.col("m").replace(_NUMBERS), 12), known(pl.col("d"), 31), separator="-")
     return pl.when(pl.col("m").is_not_null()).then(joined)
-
-
-def numbers(texts: pl.Series) -> pl.Series:
-    """Each text as a float, or null. Commas may separate thousands."""
-    plain = pl.col(texts.name).str.contains(r"^[+-]?([0-9]+|[0-9]{1,3}(,[0-9]{3})+)(\.[0-9]+)?$")
-    number = pl.col(texts.name).str.replace_all(",", "").cast(pl.Float64, strict=False)
-    return texts.to_frame().select(pl.when(plain).then(number)).to_series()

@@ -6,7 +6,7 @@ import sfvjax
 from sfvjax import constraints as c
 from sfvjax import testing
 from sfvjax.decide import Threshold
-from sfvjax.errors import InfeasibleError, SfvjaxWarning
+from sfvjax.errors import InfeasibleError, SettingError, SfvjaxWarning
 
 LISTS = ("parents", "children", "lived_in")
 FACTS = pl.DataFrame({"entity": "e", "slot": "s", "value": ["X", "z"], "truth": [True, False]})
@@ -77,7 +77,9 @@ def table(rows):
 
 def fuse(rows, *constraints, **options):
     frame, lists = table(rows)
-    return sfvjax.aggregate(frame, list_slots=lists, constraints=[c.Exclusion(), *constraints], **options)
+    return sfvjax.aggregate(
+        frame, list_slots=lists, constraints=[c.Exclusion(), *constraints], preset="paper", **options
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -123,3 +125,74 @@ def test_what_cannot_be_honoured_is_warned_of():
         fuse(["e born Tuesday", "e died 1990"], c.Order("born", "died"))
     with pytest.warns(SfvjaxWarning, match="as little as possible"):
         assert accepted(fuse(["e s x .9"], c.Linear([[1], [-1]], [0.8, -0.3]))) == {"x"}
+
+
+def kept(values, constraint, types=None, **options):
+    """The accepted values, when three sources give each slot's values in turn."""
+    rows = [
+        {"source": source, "entity": "e", "slot": slot, "value": value}
+        for slot, own in values.items()
+        for source, value in zip("xyz", own if isinstance(own, list) else [own] * 3, strict=True)
+    ]
+    result = sfvjax.aggregate(rows, types=types, constraints=["exclusion", constraint], decision="top", **options)
+    return result.answers["value"].to_list()
+
+
+@pytest.mark.parametrize(
+    ("late", "early", "limit", "types"),
+    [
+        ("€4k", "€400", "2.500 €", {"a": "money", "b": "money"}),
+        ("4k", "400", "2k", {"b": "money"}),
+        ("£4,000", "£400", "£2,500", None),
+        ("1/2", "1/8", "25%", {"a": "number", "b": "number"}),
+        ("01/09/2020", "09/01/2020", "05/06/2020", {"a": "date:dmy", "b": "date:mdy"}),
+        ("1. Dezember 2020", "1. März 2020", "2020-06", {"a": "date"}),
+        ("03/04/2021", "03/04/2019", "2020", None),
+        ("2020-06-01T09:30:00Z", "2020-06-01T10:30+02:00", "2020-06-01 09:00", None),
+        ("2020-06-02T09:30", "2020-06-01T23:30", "2020-06-01", None),
+        ("high", "low", "mid", {"a": "ordinal:low<mid<high"}),
+        ("9", "2", "5", {"a": "ordinal", "b": "number"}),
+    ],
+)
+def test_an_order_reads_its_slots_types(late, early, limit, types):
+    assert kept({"a": [late, late, early], "b": limit}, c.Order("a", "b"), types) == [early, limit]
+
+
+def test_a_strict_order_holds_within_one_day():
+    times = {"a": "1 June 2020, 9:00", "b": "1 June 2020, 17:00"}
+    assert kept(times, c.Order("a", "b", strict=True)) == list(times.values())
+
+
+def test_an_order_compares_only_within_one_scale():
+    with pytest.warns(SfvjaxWarning, match="'¥900' and '€20'"):
+        assert kept({"a": "¥900", "b": "€20"}, c.Order("a", "b"), {"a": "money"}) == ["¥900", "€20"]
+    with pytest.raises(SettingError, match="levels differ"):
+        kept({"a": "hi", "b": "hi"}, c.Order("a", "b"), {"a": "ordinal:lo<hi", "b": "ordinal:lo<mid<hi"})
+
+
+FEES = {"a": ["$1,500", "$1,500", "$70"], "b": "1500 USD"}
+
+
+@pytest.mark.parametrize(
+    ("constraint", "fee"),
+    [
+        (c.Excludes("a", "b"), "$70"),
+        (c.Excludes("a", "b", value="1.5k", other_value="$1500.00"), "$70"),
+        (c.Excludes("a", "b", value="€1500"), "$1,500"),
+        (c.Implies("b", "a"), "$1,500"),
+        (c.Implies("b", "a", other_value="70.00"), "$70"),
+        (c.ExactlyOne("a", ["70", "80"]), "$70"),
+        (c.Facts(pl.DataFrame({"entity": ["e"], "slot": "a", "value": "USD 70"})), "$70"),
+        (c.Logic(["b", "not a"], value="1500"), "$70"),
+    ],
+)
+def test_rules_name_and_compare_values_by_their_types(constraint, fee):
+    assert kept(FEES, constraint, {"a": "money", "b": "money"}) == [fee, "1500 USD"]
+
+
+def test_rules_keep_apart_what_case_tells_apart():
+    assert kept({"a": "2 mV", "b": "2 MV"}, c.Excludes("a", "b")) == ["2 mV", "2 MV"]
+    rows = ["e children Sn .8", "e children SN .8", "e parents SN .8"]
+    assert fuse(rows, c.Excludes("parents", "children")).values["probability"].to_list() == pytest.approx(
+        [0.5, 0.8, 0.5]
+    )
