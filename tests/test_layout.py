@@ -13,10 +13,10 @@ from sfvjax._util.catalogue import PARTS
 
 # A stage may import only those before it.
 STAGES = [
-    *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "evidence", "constraints"),
+    *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "evidence", "types"),
     *(
+        "constraints",
         "decide",
-        "types",
         "records",
         "spans",
         "method",

@@ -10,6 +10,7 @@ import polars as pl
 from sfvjax._util.columns import with_columns
 from sfvjax._util.parts import name_of, promises, unwrapped
 from sfvjax.constraints.protocol import Constraint, Requirement, SlotBounds
+from sfvjax.constraints.select import NO_TYPES, Types
 from sfvjax.data.nesting import Nesting
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError, SfvjaxWarning
@@ -34,14 +35,14 @@ class Coherence:
     nesting: Nesting
 
 
-def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
+def gather(constraints: Sequence[Constraint], table: ClaimTable, types: Types = NO_TYPES) -> Coherence:
     """Call each constraint once: first those that nest values, since the others depend on that."""
     constraints = constraints if len(table.slot) else ()
     if all(promises(part, "needs_only_slots") for part in constraints):
         candidates = with_columns(table.slots, slot_id=np.arange(len(table.slots)))
     else:
         candidates = with_columns(table.candidates, spellings=table.spellings())
-    early = {k: _requirements(part, candidates) for k, part in enumerate(constraints) if _nests_values(part)}
+    early = {k: _requirements(part, candidates, types) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)
     is_nested[table.slot[nesting.child]] = True
@@ -50,7 +51,7 @@ def gather(constraints: Sequence[Constraint], table: ClaimTable) -> Coherence:
 
     bound, rows = np.full(len(table.slots), np.inf), []
     for k, constraint in enumerate(constraints):
-        for requirement in early[k] if k in early else _requirements(constraint, candidates):
+        for requirement in early[k] if k in early else _requirements(constraint, candidates, types):
             if isinstance(requirement, SlotBounds):
                 bound = np.minimum(bound, requirement.bound)
             elif isinstance(requirement, Linear):
@@ -69,8 +70,9 @@ def _nests_values(constraint: Constraint) -> bool:
     return getattr(constraint, "nests_values", False)
 
 
-def _requirements(constraint: Constraint, candidates: pl.DataFrame) -> Sequence[Requirement]:
-    returned = constraint(candidates)
+def _requirements(constraint: Constraint, candidates: pl.DataFrame, types: Types) -> Sequence[Requirement]:
+    extra = [types] if promises(constraint, "reads_types") else []
+    returned = constraint(candidates, *extra)
     requirements = returned if isinstance(returned, Sequence) else [returned]
     for requirement in requirements:
         if not isinstance(requirement, Requirement):

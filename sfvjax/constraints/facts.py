@@ -8,7 +8,7 @@ import polars as pl
 
 from sfvjax._util.wording import setting
 from sfvjax.constraints.rows import from_terms
-from sfvjax.constraints.select import by_spelling
+from sfvjax.constraints.select import NO_TYPES, Types, by_spelling, same_values, with_names
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.tables import TableLike, read_facts
@@ -32,6 +32,7 @@ class Facts:
 
     path: TableLike | StoredTable
     within_entity: ClassVar[bool] = True
+    reads_types: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.path is None:
@@ -42,13 +43,11 @@ class Facts:
         table = stored(self.path, read_facts)
         return self if table is self.path else replace(self, path=table)
 
-    def __call__(self, candidates: pl.DataFrame) -> Linear:
-        known = stored(self.path, read_facts).rows
-        facts = known.select(*SLOT, "truth", name=pl.col("value").str.to_lowercase(), given="value")
-        matches = facts.join(by_spelling(candidates), on=[*SLOT, "name"])
+    def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
+        facts = with_names(stored(self.path, read_facts).rows.select(*SLOT, "value", "truth"), types)
+        spellings = by_spelling(candidates.join(facts, on=SLOT, how="semi"), types)
         # Where case tells two candidates apart, the fact is about the one that it spells.
-        exact = pl.col("given") == pl.col("value")
-        matches = matches.filter(exact | ~exact.any().over(*SLOT, "given"))
+        matches = same_values(facts, spellings, on=SLOT).filter("is_closest").rename({"id_right": "id"})
         unclaimed = facts.filter("truth").join(matches.filter("truth"), on=SLOT, how="anti")
         rivals = candidates.filter("exclusive").join(unclaimed, on=SLOT, how="semi")
         if slots := rivals["slot_id"].n_unique():

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from sfvjax._util.segments import ranks
 from sfvjax.constraints.rows import implies
-from sfvjax.constraints.select import by_spelling, in_slot
+from sfvjax.constraints.select import NO_TYPES, Types, in_slot, named
 from sfvjax.constraints.worlds import ABSENT, CLAIMED, OPPOSED, Worlds, inequalities, linked_worlds
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.notes import Kind
@@ -40,6 +40,7 @@ class Logic:
     formulas: str | Sequence[str]
     value: str = "yes"
     within_entity: ClassVar[bool] = True
+    reads_types: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         formulas = [self.formulas] if isinstance(self.formulas, str) else self.formulas
@@ -48,22 +49,22 @@ class Logic:
         object.__setattr__(self, "formulas", tuple(formulas))
         linked_worlds(self.formulas)  # Bad formulas are refused at once.
 
-    def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
+    def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> list[Linear]:
         linked = linked_worlds(self.formulas)
-        by_link = [self._bearing(candidates, worlds.events) for worlds in linked]
+        by_link = [self._bearing(candidates, worlds.events, types) for worlds in linked]
         if any(map(len, by_link)) and not any(terms["is_event"].any() for terms in by_link):
             message = f"No slot in the formulas has a claim of {self.value!r}. Set `value` to what true is called."
             warnings.warn(SfvjaxWarning(message, kind=Kind.NO_MATCH, subject=str(self.value)), stacklevel=2)
         return [rows for pair in zip(linked, by_link, strict=True) for rows in _rows(candidates, *pair)]
 
-    def _bearing(self, candidates: pl.DataFrame, events: Sequence[str]) -> pl.DataFrame:
+    def _bearing(self, candidates: pl.DataFrame, events: Sequence[str], types: Types) -> pl.DataFrame:
         """The candidates that are each `event`, and in a slot with no such candidate, those that exclude it."""
         own = pl.concat(in_slot(candidates, name).with_columns(event=number) for number, name in enumerate(events))
         repeated = own.filter(pl.col("slot_id").n_unique().over("entity", "event") > 1)
         if len(repeated):
             entity, name = repeated["entity"][0], events[repeated["event"][0]]
             raise SettingError(f"{name!r} in a formula stands for several slots of {entity!r}. Name just one of them.")
-        own = own.with_columns(is_event=pl.col("id").is_in(by_spelling(own, self.value)["id"].implode()))
+        own = own.with_columns(is_event=pl.col("id").is_in(named(own, [self.value], types)["id"].implode()))
         is_opposed = pl.col("exclusive") & ~pl.col("is_event").any().over("slot_id")
         return own.filter(pl.col("is_event") | is_opposed)
 

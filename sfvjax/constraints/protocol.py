@@ -47,6 +47,7 @@ class Constraint(Protocol):
             alone. Only such a constraint can run on Dask.
         needs_only_slots: An optional promise that it returns `SlotBounds`, and reads no more than `entity`, `slot`,
             `type`, `is_list` and `slot_id`. It may then get just those, with one row for each slot.
+        reads_types: Optional. If true, it also gets a second argument: the value type of each typed slot.
     """
 
     def __call__(self, candidates: pl.DataFrame, /) -> Requirement | Sequence[Requirement]: ...

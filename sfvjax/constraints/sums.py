@@ -12,7 +12,7 @@ from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.segments import starts
 from sfvjax.constraints.protocol import SlotBounds
 from sfvjax.constraints.rows import from_terms, sum_at_most
-from sfvjax.constraints.select import by_spelling, check_slots, in_slot
+from sfvjax.constraints.select import NO_TYPES, Types, check_slots, in_slot, named
 from sfvjax.data.spelling import normal_name, with_normal_keys
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, add_note
@@ -125,6 +125,7 @@ class ExactlyOne:
 
     slot: str
     options: Sequence[str] | None = None
+    reads_types: ClassVar[bool] = True
     within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
@@ -132,11 +133,11 @@ class ExactlyOne:
         if isinstance(self.options, str) or not isinstance(self.options, Iterable | None):
             raise SettingError(f"options must be a list, not {self.options!r}.")
 
-    def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
+    def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> list[Linear]:
         own = allowed = with_every_option = in_slot(candidates, self.slot)
         if self.options is not None:
-            options = {normal_name(option).lower() for option in self.options}
-            allowed = by_spelling(own).filter(pl.col("name").is_in(sorted(options)))
+            options = sorted(set(map(normal_name, self.options)))
+            allowed = named(own, options, types)
             with_every_option = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
         forbidden = own.join(allowed, on="id", how="anti")
         at_least_one = with_every_option.select("id", row="slot_id", sign=-1, limit=-1).unique()

@@ -52,20 +52,20 @@ class InMemory:
         self._gathered: tuple[tuple[Constraint, ...], Coherence] | None = None
         self._last: Fused | None = None
 
-    def coherence(self, constraints: tuple[Constraint, ...]) -> Coherence:
-        if self._gathered is None or self._gathered[0] is not constraints:
-            self._gathered = constraints, gather(constraints, self._whole)
+    def coherence(self, model: Model) -> Coherence:
+        if self._gathered is None or self._gathered[0] is not model.constraints:
+            self._gathered = model.constraints, gather(model.constraints, self._whole, model.types)
         return self._gathered[1]
 
-    def flat_bound(self, constraints: tuple[Constraint, ...]) -> np.ndarray:
+    def flat_bound(self, model: Model) -> np.ndarray:
         """`Coherence.flat_bound` for the slots of `table`."""
-        bound, corrections = self.coherence(constraints).flat_bound, self.corrections
+        bound, corrections = self.coherence(model).flat_bound, self.corrections
         return bound if corrections is None else bound[np.unique(self._whole.slot[corrections.is_claimed])]
 
     def apply(self, model: Model) -> Fused:
         if self._last is None or not _same_objective(self._last.model, model):
             self._last = None  # Frees its memory for the new solution.
-            self._last = Fused(model, infer(model, self._whole, self.coherence(model.constraints), self.corrections))
+            self._last = Fused(model, infer(model, self._whole, self.coherence(model), self.corrections))
         return Fused(model, self._last.inference)
 
     def teaching(self, training: "Training | None") -> "Training | None":
@@ -142,7 +142,7 @@ class Training:
             table=table,
             weight=claim_weights(self._covering(model.weights), table),
             label=table.labels(self.gold),
-            bound=self.claims.flat_bound(model.constraints)[is_used],
+            bound=self.claims.flat_bound(model)[is_used],
             gold=self.gold,
             loss=model.loss,
             context=whole.restrict(is_used | whole.in_sample(claims)),

@@ -226,10 +226,13 @@ def _from_version_3(content: dict[str, Any]) -> dict[str, Any]:
 def _from_version_4(content: dict[str, Any]) -> dict[str, Any]:
     """No setting of the reader was kept, and a table was stored as its path, which a part still takes.
 
-    A source's samples counted as one answer, and a disputed slot had no threshold of its own.
+    A source's samples counted as one answer, a disputed slot had no threshold of its own, and dates had no language.
     """
     if "panel" in (fitted := content["evidence"].get("fitted") or {}):
         fitted["panel"]["confidences"]["draw_correlation"] = 1.0
+    for value_type in content["types"].values():
+        if value_type["type"] == "Date":
+            value_type["language"] = None
     content["decision"] |= {"disputed": None, "quorum": 0}
     content["reading"] = _encode_reading(PLAIN)
     return content

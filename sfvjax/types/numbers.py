@@ -8,7 +8,7 @@ import polars as pl
 
 from sfvjax._util.checks import check_choice, check_number
 from sfvjax.errors import SettingError
-from sfvjax.types.currencies import is_currency, split_currency
+from sfvjax.types.currencies import split_currency
 from sfvjax.types.decimals import decimal_marks
 from sfvjax.types.notation import SCALE_WORDS, read_numbers, without_latex
 
@@ -48,7 +48,8 @@ class Money:
 
     Attributes:
         currency: The ISO code for amounts that name none, and for `$` or `¥` if it uses that sign. Default: such an
-            amount takes the currency of its slot, `$` is USD and `¥` is JPY.
+            amount takes the currency of its slot, `$` is USD and `¥` is JPY. A code that ISO lacks, such as BTC,
+            is read only if it is given here.
         tolerance: As for `Number`. Default: 0.
         decimal: As for `Number`. Default: the currency tells, so `2.400 €` is thousands and `2.400 KWD` is not.
             `$2.400` may be either, and does not parse.
@@ -64,8 +65,8 @@ class Money:
 
     def __post_init__(self) -> None:
         _check(self.tolerance, self.decimal)
-        if self.currency is not None and not is_currency(str(self.currency)):
-            raise SettingError(f"A currency is an ISO code such as USD, not {self.currency!r}.")
+        if self.currency is not None and not re.fullmatch("[A-Z]{3}", str(self.currency)):
+            raise SettingError(f"A currency is a code such as USD, not {self.currency!r}.")
 
     def __call__(self, texts: pl.Series) -> pl.DataFrame:
         amounts, currency = split_currency(without_latex(texts), self.currency, is_money=True)

@@ -157,8 +157,14 @@ def test_names():
 
 @pytest.mark.parametrize(
     "given",
-    ["int", Number, "number:-1", "number:a", "money:euro", "money:EUO", "date:ydm", "ordinal:a", "ordinal:a<A", None],
+    ["int", Number, "number:-1", "number:a", "money:euro", "date:ydm", "ordinal:a", "ordinal:a<A", None],
 )
 def test_a_bad_type_is_refused(given):
     with pytest.raises(SettingError):
         resolved_types({"a": given})
+
+
+def test_a_code_that_iso_lacks_is_a_currency_only_if_it_is_declared():
+    texts = pl.Series(["0.25 BTC", "3 ETH"])
+    assert Money("BTC")(texts)["number"].to_list() == [0.25, None]
+    assert Money()(texts)["number"].to_list() == [None, None]
