@@ -1,13 +1,14 @@
 """Claims and gold, as the readers return them whatever the format."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
 from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.errors import InputError
 from sfvjax.notes import Note
 
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
@@ -88,11 +89,27 @@ class Gold:
         covered: What the labels speak of: `entity` and `slot` for a table, and `entity` alone for a KBP
             key, which covers whole queries. There, a value that is not in `rows` is false.
         notes: As in `Claims`.
+        as_given: A gold table's own rows, with their repeats and empty values, and the `source` that gave each.
+        gap: For an audit whose filled rows are not a random sample, the cause and its remedy.
+        is_checked: Whether it was found sound for a whole set of claims, and now serves for a part of them.
     """
 
     rows: pl.DataFrame
     covered: pl.DataFrame
     notes: tuple[Note, ...] = ()
+    as_given: pl.DataFrame | None = None
+    gap: str | None = None
+    is_checked: bool = False
+
+    def without(self, entities: pl.Series) -> "Gold":
+        """The labels of the other entities, as for one fold."""
+        is_kept = ~pl.col("entity").is_in(entities.implode())
+        return replace(self, rows=self.rows.filter(is_kept), covered=self.covered.filter(is_kept))
+
+    def require_sample(self, purpose: str) -> None:
+        """Refuse labels that are known not to be a random sample. `purpose` names what needs one."""
+        if self.gap is not None:
+            raise InputError(f"{purpose} needs a random sample, but {self.gap}")
 
     @property
     def table(self) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sort
 from sfvjax._util.segments import joined, maxima, ranks, run_numbers, starts, sums
 from sfvjax._util.threads import cached_property, each
 from sfvjax.data.claims import CORRECTOR, Gold
-from sfvjax.data.spelling import as_numbers
 
 T = TypeVar("T")
 HASHES = 2**32  # How many values `entity_hashes` can give.
@@ -197,11 +196,11 @@ class ClaimTable:
         return spellings.cast({pl.Enum: pl.String})
 
     def labels(self, gold: Gold) -> np.ndarray:
-        """float[candidates]: 1 if one of its spellings is true, 0 if none is, NaN if gold is silent."""
+        """float[candidates]: 1 if the gold lists one of its spellings, 0 if not, NaN if the gold is silent."""
         spellings = self.spelled()
         label = np.full(len(self.slot), np.nan)
         label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
-        label[spellings.join(gold.rows, on=["entity", "slot", as_numbers(pl.col("value"))], how="semi")["id"]] = 1
+        label[spellings.join(gold.rows, on=["entity", "slot", "value"], how="semi")["id"]] = 1
         return label
 
     def select(self, slots: np.ndarray) -> "ClaimTable":

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax.data.claims import Gold, Origin
+from sfvjax.data.claims import Origin
 from sfvjax.data.table import deal
 from sfvjax.decide import Decision, Threshold
 from sfvjax.decide.thresholds import TIE_DECIMALS
@@ -49,8 +49,7 @@ class HeldOut:
         return pl.concat(parts).sort("index").select(*_COLUMNS, MATCHED)
 
     def _fitted_without(self, entities: pl.Series) -> Model:
-        gold, is_kept = self.training.gold, ~pl.col("entity").is_in(entities.implode())
-        others = replace(self.training, gold=Gold(gold.rows.filter(is_kept), gold.covered.filter(is_kept)))
+        others = replace(self.training, gold=self.training.gold.without(entities))
         with collecting_notes():  # Those of a fold do not concern the user.
             return fit_undecided(self.method, others.target, others)
 

@@ -85,10 +85,10 @@ def read_gold(source: TableLike | Gold, columns: ColumnNames | None = None, orig
     return kbp.read_gold(source) if holds_kbp(source) else tables.read_gold(source, columns, origin)
 
 
-def read_corrections(source: TableLike, columns: ColumnNames | None, origin: Origin) -> Gold:
+def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Claims) -> Gold:
     """Tables of corrections, whatever the shape of the claims."""
-    corrections = tables.read_corrections(source, columns, origin)
-    return corrections if origin.translation is None else origin.translation.fitting(corrections)
+    corrections, translation = tables.read_corrections(source, columns, claims), claims.origin.translation
+    return corrections if translation is None else translation.fitting(corrections)
 
 
 def holds_kbp(source: Any) -> TypeGuard[Paths]:

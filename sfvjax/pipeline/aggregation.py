@@ -17,6 +17,7 @@ from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
 from sfvjax.data.claims import Claims, Gold, ListSlots, Origin
 from sfvjax.data.layout import ColumnNames, TableLayout
+from sfvjax.data.table import ClaimTable
 from sfvjax.decide import Decision
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence, EvidenceModel, RefittableEvidence
@@ -26,7 +27,7 @@ from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import fit_undecided, with_decision
 from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.fusion.inference import Inference
-from sfvjax.grouping import Grouping
+from sfvjax.grouping import Exact, Grouping
 from sfvjax.grouping.tabulate import encoded, tabulate
 from sfvjax.io.inputs import read_corrections, read_gold, read_together
 from sfvjax.io.paths import PathLike
@@ -40,6 +41,7 @@ from sfvjax.pipeline.model import FittedModel
 from sfvjax.pipeline.result import Result
 from sfvjax.report.hints import hints, unseen_sources
 from sfvjax.types import ValueType
+from sfvjax.types.equivalence import Equivalence, claimed_spellings
 from sfvjax.types.gold import with_true_spellings
 from sfvjax.types.readings import with_readings
 from sfvjax.types.scales import fit_scales, with_meanings
@@ -131,7 +133,7 @@ def aggregate(
         read = [encoded(each) for each in read_together(inputs, lists, scores, layout, may_be_empty=model is not None)]
         origins = [each.origin for each in read]
         gold = None if train_gold is None else read_gold(train_gold, gold_columns, origins[-1])
-        corrected = None if corrections is None else read_corrections(corrections, gold_columns, origins[0])
+        corrected = None if corrections is None else read_corrections(corrections, gold_columns, read[0])
         notes += [note for each in (*read, gold, corrected) if each is not None for note in each.notes]
         method = replace(method, list_slots=read[0].list_slots)
         files_read |= {file for origin in origins for file, _ in origin.tables if file}
@@ -198,9 +200,9 @@ def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> 
 
 
 def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:
-    if method.types:
-        gold = with_true_spellings(gold, claims.table, method.types, method.scales)
-    training = Training(claims, gold, target)
+    if needs_held_out(method.decision):
+        gold.require_sample("A promised precision")
+    training = Training(claims, _as_claimed(gold, claims.table, method), target)
     if training.is_empty:
         raise InputError(
             f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
@@ -210,6 +212,15 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
         text = f"The corrections are kept, but only the claims in {setting('train.path')} teach the model."
         add_note(text, Kind.SET_ASIDE)
     return training
+
+
+def _as_claimed(gold: Gold, table: ClaimTable, method: Method) -> Gold:
+    """The gold with every claimed spelling of its values. A KBP key has judged each spelling for itself."""
+    equivalence = Equivalence(method.grouping, method.list_slots or frozenset(), method.types, method.scales)
+    claimed = claimed_spellings(table)
+    if "provenance" in gold.rows.columns:
+        equivalence, claimed = replace(equivalence, grouping=Exact()), claimed.drop("id")
+    return with_true_spellings(gold, claimed, equivalence)
 
 
 def _fitted(

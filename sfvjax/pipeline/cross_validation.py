@@ -9,7 +9,7 @@ import polars as pl
 from sfvjax._util.checks import check_count
 from sfvjax._util.columns import categories
 from sfvjax._util.wording import setting
-from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.claims import Claims
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import deal
 from sfvjax.errors import SettingError
@@ -69,8 +69,7 @@ def held_out(claims: Claims, gold: TableLike, folds: int, method: Mapping[str, A
     values = []
     for fold in deal(entities, folds):
         held = pl.col("entity").is_in(fold.implode())
-        other_labels = Gold(labels.rows.filter(~held), labels.covered.filter(~held))
-        result = aggregate(claims, train_gold=other_labels, **method)
+        result = aggregate(claims, train_gold=labels.without(fold), **method)
         values.append(result.values.filter(held))
     evaluation = result.evaluate(gold, **scoring)
     key = evaluation.key

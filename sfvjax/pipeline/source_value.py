@@ -12,7 +12,7 @@ import polars as pl
 from sfvjax._util.checks import check_numbers
 from sfvjax._util.progress import STAGES
 from sfvjax._util.wording import listed, setting
-from sfvjax.data.claims import Claims
+from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import with_normal_keys
 from sfvjax.decide.bounds import Trials
@@ -81,7 +81,10 @@ class SourceStudy:
         self._claims, self._method["types"] = replace(read, types=self._whole.model.types), None
         judge: Judge = ByExpectation(self._whole.values, self._whole.claims)
         if gold is not None:
-            judge = ByGold(self._whole.evaluate(gold, columns=self._method.get("gold_columns")))
+            evaluation = self._whole.evaluate(gold, columns=self._method.get("gold_columns"))
+            if evaluation.key.gold is not None:
+                evaluation.key.gold.require_sample("An interval for a source's worth")
+            judge = ByGold(evaluation)
         self._scorer = Scorer(judge, read.origin)
         self._basis = "expected" if gold is None else "gold"
         self._scores = {self._pool: self._scorer.f1(self._whole.values.filter("accepted"))}
@@ -124,19 +127,22 @@ class SourceStudy:
         rows = self._claims.rows.filter(pl.col("source").is_in(sorted(subset)))
         if "empty" in rows.columns:  # A row for an empty field stands beside a value that some other source gave.
             rows = rows.filter(~pl.col("empty").all().over(*SLOT, "value"))
-        trained = rows if self._labelled is None else rows.join(self._labelled, on=self._labelled.columns, how="semi")
+        labels, method = self._labels, self._method
+        trained = rows if labels is None else rows.join(labels.covered, on=labels.covered.columns, how="semi")
         if trained.is_empty():
             return self._whole.values.clear()
+        method = method if labels is None else method | {"train_gold": labels}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", SfvjaxWarning)  # Those about the whole pool have been given.
-            return aggregate(replace(self._claims, rows=rows), **self._method).values.filter("accepted")
+            return aggregate(replace(self._claims, rows=rows), **method).values.filter("accepted")
 
     @cached_property
-    def _labelled(self) -> pl.DataFrame | None:
-        """What the training labels cover, if they belong to these claims."""
+    def _labels(self) -> Gold | None:
+        """The training labels, if they belong to these claims. The fit of the whole pool has checked them."""
         if self._method.get("train_gold") is None or self._method.get("train_claims") is not None:
             return None
-        return read_gold(self._method["train_gold"], self._method.get("gold_columns"), self._claims.origin).covered
+        labels = read_gold(self._method["train_gold"], self._method.get("gold_columns"), self._claims.origin)
+        return replace(labels, is_checked=True)
 
     def _accuracies(self, names: list[str]) -> pl.DataFrame:
         """A source's answer to a single-valued slot is its most confident claim."""

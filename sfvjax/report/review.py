@@ -1,5 +1,7 @@
 """Sheets for people to fill in: the slots most worth their time, and a random sample to label."""
 
+import zlib
+
 import numpy as np
 import polars as pl
 
@@ -7,7 +9,8 @@ from sfvjax._util.checks import check_count
 from sfvjax._util.segments import maxima, members, sums
 from sfvjax.data.claims import Origin
 from sfvjax.fusion.fused import Fused
-from sfvjax.io.tables.sheets import CORRECTION, VERIFIED, joined
+from sfvjax.io.tables.identity import Identity
+from sfvjax.io.tables.sheets import CORRECTION, IDENTITY, VERIFIED, joined
 from sfvjax.report.contested import SORT_DECIMALS
 
 REVIEWED_SLOTS = 100
@@ -19,7 +22,8 @@ def queue(fused: Fused, slots: int) -> pl.DataFrame:
     """So many of the slots that are not corrected yet, from the most doubtful."""
     check_count("review.slots", slots)
     doubt, open_slots = doubts(fused).round(SORT_DECIMALS), _open_slots(fused)
-    return _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
+    sheet = _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
+    return _with_identities(sheet, draw="review", turn=np.arange(len(sheet)))
 
 
 def audit_sample(fused: Fused, origin: Origin, entities: int, seed: int) -> pl.DataFrame:
@@ -30,7 +34,11 @@ def audit_sample(fused: Fused, origin: Origin, entities: int, seed: int) -> pl.D
     unit = origin.units(fused.table.slots["entity"].gather(open_slots)).rank("dense").to_numpy().astype(int) - 1
     turn = np.random.default_rng(seed).permutation(unit.max(initial=-1) + 1)[unit]
     order = np.argsort(turn, kind="stable")
-    return _sheet(fused, open_slots[order[turn[order] < entities]], VERIFIED, doubts(fused))
+    drawn = order[turn[order] < entities]
+    sheet = _sheet(fused, open_slots[drawn], VERIFIED, doubts(fused))
+    # A longer audit with the same seed goes on with the same draw, so its name depends on all the turns.
+    draw = f"audit{zlib.crc32(turn.astype('<i8').tobytes()):08x}"
+    return _with_identities(sheet, draw, turn[drawn])
 
 
 def doubts(fused: Fused) -> np.ndarray:
@@ -70,6 +78,17 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
         doubt=doubt[slots].round(_SHOWN_DECIMALS) + 0.0,  # Adding 0 drops the sign of -0.
         choices=_first_few(pl.col("choices"), MOST_CHOICES, " | "),
     )
+
+
+def _with_identities(sheet: pl.DataFrame, draw: str, turn: np.ndarray) -> pl.DataFrame:
+    """`turn` is int[rows], ascending, and the same for the rows that were drawn together."""
+    shown = sheet.select("entity", "slot", pl.col("answer").fill_null("")).iter_rows()
+    lasts = np.searchsorted(turn, turn, side="right").tolist()
+    cells = [
+        Identity(entity, slot, answer, draw, number, last).as_cell()
+        for number, ((entity, slot, answer), last) in enumerate(zip(shown, lasts, strict=True), 1)
+    ]
+    return sheet.with_columns(pl.Series(IDENTITY, cells, pl.String))
 
 
 def _backers(fused: Fused, candidates: np.ndarray) -> pl.DataFrame:

@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 from support import accepted, claims
 
 import sfvjax
-from sfvjax.decide import Top
-from sfvjax.errors import InputError, SettingError
+from sfvjax.decide import Precision, Top
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 
 ROWS = [
     ("a", "Émilie", "born", "Paris", 0.5),
@@ -24,7 +24,7 @@ TABLE = pl.DataFrame(ROWS, ["source", "entity", "slot", "value", "confidence"], 
 
 
 def fused(**options):
-    return sfvjax.aggregate(TABLE, list_slots=["kids"], constraints=["exclusion"], **options)
+    return sfvjax.aggregate(TABLE, preset="paper", list_slots=["kids"], constraints=["exclusion"], **options)
 
 
 def sheet_rows(path):
@@ -51,7 +51,7 @@ def filled(*corrections):
 
 
 def test_the_queue_begins_with_the_most_doubtful_slot():
-    assert fused().review(3).rows() == [
+    assert fused().review(3).drop("identity").rows() == [
         ("Émilie", "born", "Paris", None, 0.5, "Paris (0.5: a) | Lyon; Rhône (0.4: b)"),
         ("Émilie", "kids", "Anne", None, pytest.approx(1 - 0.8 * 0.7), "Anne (0.8: a) | Rex (0.3: b)"),
         ("-Bo", "born", r"this \| that", None, 0.3, "this | that (0.7: a)"),
@@ -98,13 +98,117 @@ def test_a_sheet_comes_back_from_a_spreadsheet(tmp_path, name, saved_as):
     }
 
 
-@pytest.mark.parametrize(("written", "saved"), [("007", "7"), ("1.50", "1.5"), ("true", "TRUE"), ("-5", "-5")])
-def test_confirming_an_answer_that_a_spreadsheet_respelt_keeps_its_spelling(written, saved):
-    table = claims(f"a e s {written} .9")
-    sheet = sfvjax.aggregate(table).review().with_columns(answer=pl.lit(saved), correction=pl.lit("(ok)"))
-    assert accepted(sfvjax.aggregate(table, corrections=sheet)) == {written}
+def unanimous(*slots):
+    return [dict(zip(("source", "entity", "slot", "value"), (s, *slot), strict=True)) for s in "ab" for slot in slots]
+
+
+def corrected(table, sheet, **options):
+    answers = sfvjax.aggregate(table, corrections=sheet, **options).answers
+    return answers.filter("corrected").select("entity", "slot", "value").rows()
+
+
+@pytest.mark.parametrize(
+    ("written", "saved"),
+    [
+        ("007", "7"),
+        ("1.50", "1.5"),
+        ("1.50", "1,5"),
+        ("1,200", "1200"),
+        ("true", "TRUE"),
+        ("false", "FALSCH"),
+        ("12345678901234567890", "1.23457E+19"),
+        ("1234567890123456", "1234567890123450"),
+        ("12e3", "1.20E+04"),
+        ("2024-02-03", "2/3/2024"),
+        ("2024-02-03T10:00:05", "03.02.2024 10:00"),
+        ("03/02/2024", "3/2/24"),
+        ("SEPT2", "2-Sep"),
+        ("1-2", "45293"),
+        ("+44", "44"),
+        ("\u0141\u00f3d\u017a", "?\u00f3d?"),
+        ("NA", None),
+    ],
+)
+def test_a_correction_stays_with_the_cells_that_a_spreadsheet_rewrote(written, saved):
+    other = saved or "other"
+    table = unanimous((written,) * 3, (other,) * 3)
+    sheet = sfvjax.aggregate(table).review().filter(entity=written)
+    sheet = sheet.with_columns(pl.lit(saved, pl.String).alias(name) for name in ("entity", "slot", "answer"))
+    assert corrected(table, sheet.with_columns(correction=pl.lit("(ok)"))) == [(written,) * 3]
+
+
+@pytest.mark.parametrize("column", ["entity", "slot", "answer"])
+@pytest.mark.parametrize(
+    ("written", "typed"), [("12", "13"), ("e1", "e2"), ("2024-02-03", "2024-02-04"), ("true", "false"), ("x", None)]
+)
+def test_a_cell_that_a_person_changed_is_refused(column, written, typed):
+    table = unanimous((written,) * 3)
+    sheet = sfvjax.aggregate(table).review().with_columns(correction=pl.lit("(ok)"))
+    with pytest.raises(InputError, match=f"column '{column}'"):
+        corrected(table, sheet.with_columns(pl.lit(typed, pl.String).alias(column)))
+
+
+def test_a_damaged_identity_is_refused_and_an_added_row_needs_none():
+    table = unanimous(("e", "s", "x"))
+    sheet = sfvjax.aggregate(table).review().with_columns(correction=pl.lit("y"))
+    with pytest.raises(InputError, match="not as a run wrote it"):
+        corrected(table, sheet.with_columns(pl.col("identity").str.head(-2)))
+    added = pl.concat([sheet, sheet.with_columns(entity=pl.lit("f"), identity=None)], how="vertical_relaxed")
+    assert corrected(table, added) == [("e", "s", "y"), ("f", "s", "y")]
+
+
+AWKWARD = [
+    "p (0.5: a)",
+    "(none)",
+    "(ok)",
+    "a | b",
+    "a\\|b",
+    "end\\",
+    "'=1",
+    "x;=1",
+    "two\nlines",
+    "50%2F",
+    '"q"',
+    "a/b",
+]
+
+
+@pytest.mark.parametrize("is_list", [False, True])
+def test_ok_confirms_any_answer(tmp_path, is_list):
+    slots = [("e" if is_list else value, "s", value) for value in AWKWARD]
+    options = {"list_slots": ["s"] * is_list, "preset": "paper"}
+    result = sfvjax.aggregate(unanimous(*slots), **options)
+    result.write(tmp_path)
+    rows = [row | {"correction": "(ok)"} for row in sheet_rows(tmp_path / "review.csv")]
+    in_memory = result.review().with_columns(correction=pl.lit("(ok)"))
+    for sheet in (in_memory, save_sheet(rows, tmp_path / "filled.csv")):
+        assert sorted(corrected(unanimous(*slots), sheet, **options)) == sorted(slots)
+
+
+@pytest.mark.parametrize(("written", "saved"), [("007", "7"), ("true", "TRUE"), ("p (0.5: a)", "p (0.5: a)")])
+def test_with_no_identity_the_choices_restore_an_answer(written, saved):
+    table = unanimous(("e", "s", written))
+    sheet = sfvjax.aggregate(table).review().drop("identity").with_columns(correction=pl.lit("(ok)"))
+    assert corrected(table, sheet.with_columns(answer=pl.lit(saved))) == [("e", "s", written)]
     with pytest.raises(InputError, match="has changed it"):
-        sfvjax.aggregate(table, corrections=sheet.with_columns(answer=pl.lit("12/10/1815")))
+        corrected(table, sheet.with_columns(answer=pl.lit("Nice")))
+
+
+def test_with_no_identity_a_rewritten_name_is_refused():
+    table = unanimous(("01", "s", "x"), ("1", "s", "y"))
+    sheet = sfvjax.aggregate(table).review().drop("identity").with_columns(correction=pl.lit("z"))
+    assert len(corrected(table, sheet)) == 2
+    with pytest.raises(InputError, match="a spreadsheet has rewritten it"):
+        corrected(table, sheet.with_columns(entity=pl.lit("1")))
+
+
+def test_a_sheet_is_not_read_by_the_claims_name_for_values():
+    table, options = [{"source": "a", "entity": "e", "answer": "x"}], {"columns": {"value": "answer"}}
+    result = sfvjax.aggregate(table, **options)
+    assert result.score(result.audit(1).with_columns(verified=pl.lit("y")))["correct"] == 0
+    assert corrected(table, result.review().with_columns(correction=pl.lit("(ok)")), **options) == [("e", "value", "x")]
+    with pytest.raises(InputError, match="review queue"):
+        result.score(result.review())
 
 
 def test_an_unfilled_sheet_means_nothing(tmp_path):
@@ -159,9 +263,70 @@ def test_an_audit_draws_whole_entities_evenly():
 
 def test_an_audit_is_gold_and_a_review_is_not():
     audit = fused().audit(3).with_columns(verified=pl.when(slot="born").then(pl.lit("(ok)")))
-    scores = fused().score(audit)
+    with pytest.warns(SfvjaxWarning, match="skips the row of 'Émilie', 'kids'"):
+        scores = fused().score(audit)
     assert (scores["correct"], scores["responses"], scores["answers"]) == (3, 3, 3)
     with pytest.raises(InputError, match="random"):
         fused(train_gold=filled("Paris"))
     with pytest.raises(InputError, match="train_gold"):
         fused(corrections=audit)
+
+
+AUDITED = unanimous(*((f"0{entity}", slot, "x") for entity in range(8) for slot in "st"))
+ROW = pl.int_range(pl.len())
+
+
+@pytest.fixture(scope="module")
+def audit():
+    """Six entities, with two rows each."""
+    return sfvjax.aggregate(AUDITED).audit(6, seed=1)
+
+
+def verified(sheet, where=True):
+    return sheet.with_columns(verified=pl.when(where).then(pl.lit("(ok)")))
+
+
+def promised(sheet):
+    return sfvjax.aggregate(AUDITED, preset="paper", train_gold=sheet, decision=Precision(0.5, confidence=0.5))
+
+
+@pytest.mark.parametrize(
+    ("fill", "words"),
+    [
+        (lambda sheet: verified(sheet, ROW // 2 != 1), "skips the row"),
+        (lambda sheet: verified(sheet, ROW < 5), "skips the row"),
+        (lambda sheet: verified(sheet, ROW >= 2).reverse(), "skips the row"),
+        (lambda sheet: verified(sheet).filter(ROW // 2 != 1), "lost row 3"),
+        (lambda sheet: verified(sheet).head(5), "lost row 6"),
+        (lambda sheet: verified(sheet, ROW != 3).drop("identity"), "skips the row"),
+        (lambda sheet: verified(sheet, ROW < 5).drop("identity"), "skips the row"),
+        (lambda sheet: [*verified(sheet).to_dicts(), {"entity": "z", "slot": "s", "verified": "x"}], "not drawn"),
+    ],
+)
+def test_an_audit_that_is_no_longer_a_sample_promises_nothing(audit, fill, words):
+    with pytest.raises(InputError, match=f"needs a random sample.*{words}"):
+        promised(fill(audit))
+
+
+def test_an_audit_with_gaps_still_teaches_but_gives_no_interval(audit):
+    sheet = verified(audit, ROW != 1)
+    assert any("not a random sample" in note for note in sfvjax.aggregate(AUDITED, train_gold=sheet).notes)
+    with pytest.raises(InputError, match="needs a random sample"):
+        sfvjax.cross_validate(AUDITED, sheet, folds=2, decision=Precision(0.5, confidence=0.5))
+    with pytest.warns(SfvjaxWarning), pytest.raises(InputError, match="needs a random sample"):
+        sfvjax.source_value(AUDITED, sheet)
+
+
+def test_the_first_entities_of_an_audit_are_a_sample_however_they_are_saved(audit, tmp_path):
+    sheet = verified(audit, ROW < 8)
+    verified(sfvjax.aggregate(AUDITED).audit(2, seed=1)).write_csv(tmp_path / "audit.csv")
+    sheet.tail(-4).write_csv(tmp_path / "audit-2.csv")
+    rewritten = sheet.with_columns(pl.col("entity").cast(int))
+    for saved in (sheet.reverse(), sheet.head(8), sheet.drop("identity"), rewritten, str(tmp_path / "audit*.csv")):
+        assert_frame_equal(promised(saved).held_out, promised(sheet).held_out)
+    assert len(promised(sheet).held_out) == 8
+
+
+def test_two_auditors_who_disagree_are_refused(audit):
+    with pytest.raises(InputError, match="conflicting labels"):
+        promised(pl.concat([verified(audit), audit.head(1).with_columns(verified=pl.lit("y"))]))

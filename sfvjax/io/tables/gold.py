@@ -5,16 +5,25 @@ from dataclasses import replace
 import polars as pl
 
 from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
-from sfvjax.data.claims import Gold, Origin
+from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, SLOT, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
+from sfvjax.io.tables.audits import first_gap
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
-from sfvjax.io.tables.sheets import CORRECTION, SHOWN, VERIFIED, filled_rows
+from sfvjax.io.tables.sheets import (
+    CORRECTION,
+    SHOWN,
+    VERIFIED,
+    as_written,
+    filled_rows,
+    refuse_rewritten_names,
+    with_own_answers,
+)
 from sfvjax.io.tables.table import Table
 from sfvjax.io.text import using_encoding
-from sfvjax.notes import Kind
+from sfvjax.notes import Kind, Note
 
 
 def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
@@ -31,29 +40,44 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
     >>> read_gold(pl.DataFrame({"entity": ["Ada"], "value": ["London"]})).rows.rows()
     [('Ada', 'value', 'London')]
     """
-    tables = _read_labels(source, columns, origin or Origin(), VERIFIED)
-    if not any(len(table.rows) for table in tables):
+    origin = origin or Origin()
+    tables = _read_tables(source, columns, origin, VERIFIED)
+    labels = [_labelled_rows(table, origin, VERIFIED) for table in tables]
+    if not any(len(table.rows) for table in labels):
         raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
-    return _gold(tables)
+    gold = _gold(labels)
+    gap = first_gap([table for table in tables if _is_sheet(table, VERIFIED)], origin)
+    notes = () if gap is None else (Note(f"The labels are not a random sample, since {gap}", Kind.COVERAGE),)
+    as_given = pl.concat([_with_sources(table, origin) for table in labels])
+    return replace(gold, notes=(*gold.notes, *notes), as_given=as_given, gap=gap)
 
 
-def read_corrections(source: TableLike, columns: ColumnNames | None, origin: Origin) -> Gold:
+def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Claims) -> Gold:
     """Read corrections, which may be none, from tables like those of gold and from filled-in review sheets."""
-    tables = _read_labels(source, columns, origin, CORRECTION)
+    tables = _read_tables(source, columns, claims.origin, CORRECTION)
+    tables = [_labelled_rows(table, claims.origin, CORRECTION) for table in tables]
     corrections = _gold(tables)
     answered = corrections.rows.select(pl.struct(SLOT)).to_series().implode()
     for table in tables:
+        if table.has(CORRECTION):
+            refuse_rewritten_names(table, claims.rows)
         contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(SLOT).is_in(answered)).to_series()
         table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
     return corrections
 
 
-def _read_labels(source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str) -> list[Table]:
+def _read_tables(source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str) -> list[Table]:
     """`filled_in` is the column that holds the values if a table is a sheet."""
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
     with using_encoding(origin.layout.encoding):
         tables = with_slots(read_tables(source, replace(wanted, may_be_empty=filled_in == CORRECTION)))
-    return [_labelled_rows(_with_values(table, filled_in), origin) for table in tables]
+    tables = [with_own_answers(table) for table in tables]
+    return [as_written(table, filled_in) if _is_sheet(table, filled_in) else table for table in tables]
+
+
+def _is_sheet(table: Table, filled_in: str) -> bool:
+    """A column of corrections comes before the values beside it, which are those that it corrects."""
+    return table.has(filled_in) and (filled_in == CORRECTION or not table.has("value"))
 
 
 def _gold(tables: list[Table]) -> Gold:
@@ -65,12 +89,20 @@ def _gold(tables: list[Table]) -> Gold:
     )
 
 
+def _with_sources(table: Table, origin: Origin) -> pl.DataFrame:
+    """The rows with who gave each, which is the table itself if it names nobody. Claims repeat the gold beside them."""
+    source = pl.col("source").fill_null(table.name) if table.has("source") else pl.lit(table.name)
+    rows = table.rows.select(*SLOT, "value", source=source)
+    return rows.unique() if _holds_claims(table, origin) else rows
+
+
 def _with_values(table: Table, filled_in: str) -> Table:
-    """A column of corrections comes before the values beside it, which are those that it corrects."""
-    if table.has("value") and not (filled_in == CORRECTION and table.has(CORRECTION)):
-        return table
-    if table.has(filled_in):
+    """Each row of a sheet is a source of its own, since it gives a whole answer."""
+    if _is_sheet(table, filled_in):
+        table = table.with_columns(source=pl.lit(f"{table.name}, row ") + pl.row_index().cast(pl.String))
         return replace(filled_rows(table, filled_in), value_names=frozenset([filled_in]))
+    if table.has("value"):
+        return table
     if filled_in == CORRECTION:
         raise InputError(f"{table.name} is an audit sample, which has labels. Give it as {setting('train.gold')}.")
     raise InputError(
@@ -105,8 +137,9 @@ def _naming() -> str:
     return for_training if ON_COMMAND_LINE.get() else f"{for_scoring}, or to train, {for_training}"
 
 
-def _labelled_rows(table: Table, origin: Origin) -> Table:
+def _labelled_rows(table: Table, origin: Origin, filled_in: str) -> Table:
     """In a column beside the claims, an empty cell is no label. Elsewhere it says that there is no answer."""
+    table = _with_values(table, filled_in)
     if table.numbered_rows not in (None, origin.numbered_rows):
         fault = f"have {origin.numbered_rows:,} rows" if origin.numbered_rows else "name their entities"
         raise InputError(
@@ -121,7 +154,8 @@ def _labelled_rows(table: Table, origin: Origin) -> Table:
                 + (f" Keep it out of the claims with {setting('data.sources')}." if origin.layout.wide else "")
             )
         unlabelled = table.rows["value"].is_null()
-        note = f"took {counted(int(unlabelled.sum()), 'row')} with no gold as unlabelled."
+        note = f"took {counted(int(unlabelled.sum()), 'row')} with no gold as unlabelled. "
+        note += f"To say that a slot has no answer, write a value that is in {setting('data.no_answer')}."
         table = table.without(unlabelled).noting(note, Kind.ASSUMED) if unlabelled.any() else table
     table.require_filled("entity", "slot")
     return table.with_columns(table.rows["value"].set(is_no_answer(table, origin.layout), None))

@@ -1,13 +1,19 @@
 """`score_slots`: read a key and a response, and count."""
 
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from sfvjax._util.catalogue import PARTS
+from sfvjax._util.checks import check_flag
+from sfvjax._util.wording import setting
 from sfvjax.data.layout import SLOT
-from sfvjax.errors import InputError
+from sfvjax.errors import InputError, SettingError
+from sfvjax.grouping import Exact
 from sfvjax.io import tables
 from sfvjax.io.formats import format_of
 from sfvjax.io.inputs import holds_kbp
@@ -20,6 +26,11 @@ from sfvjax.io.text import using_encoding
 from sfvjax.metrics.slots.counts import score
 from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import Key, describe, load_key
+
+if TYPE_CHECKING:
+    from sfvjax.method import Method
+
+_RUN_TABLES = ("answers.csv", "values.csv", "values.parquet")
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +54,7 @@ def score_slots(
     answerable: bool = False,
     list_slots: Iterable[str] = (),
     encoding: str | None = None,
+    exact: bool = False,
 ) -> dict[str, Any]:
     """Score a response against a key. The first response to give an answer earns a point.
 
@@ -58,6 +70,8 @@ def score_slots(
             scoring under which the paper's figures appear.
         list_slots: Names of a gold table's list-valued slots, besides those that the response marks so.
         encoding: That of the files that are not Unicode.
+        exact: Compare values with a gold table as they are written. By default a run's own file is matched by the
+            grouping and types of the `model.json` beside it, and any other response by the default grouping.
 
     Returns:
         The counts `correct`, `responses` and `answers`, and `precision`, `recall` and `f1`, each None where
@@ -77,7 +91,7 @@ def score_slots(
     """
     matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
     with using_encoding(encoding):
-        evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, **matching)
+        evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, exact=exact, **matching)
     return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)
 
 
@@ -87,16 +101,42 @@ def evaluate(
     *,
     slots: Paths | pl.DataFrame | None,
     list_slots: Iterable[str],
+    exact: bool = False,
     **matching: bool,
 ) -> Evaluation:
     """Read a key and a response, and check that they belong together."""
     name = describe(response, "The response table")
     given = _read_run(response) if _is_run(response) else _read_table(response)
     lists = slot_names(list_slots) | given.list_slots
-    loaded = load_key(key, slots=slots, list_slots=lists, columns=None, origin=None, **matching)
+    check_flag("exact", exact)
+    method = None if holds_kbp(key) else _matching_method(response, exact)
+    loaded = load_key(key, slots=slots, list_slots=lists, columns=None, origin=None, method=method, **matching)
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
     return checked(Evaluation(loaded, given.answers, given.asked), name)
+
+
+def _matching_method(response: Any, exact: bool) -> "Method | None":
+    """The method whose grouping and types compare a response with a gold table. None stands for the default one."""
+    from sfvjax.fusion import model_file  # Only a gold table pays for importing the parts of a method.
+    from sfvjax.method import preset
+
+    paper = preset("paper")
+    if exact:
+        return replace(paper, grouping=Exact())
+    if not isinstance(response, str | os.PathLike):
+        return None
+    file = Path(response).expanduser()
+    if file.name not in _RUN_TABLES or not (model := file.with_name("model.json")).is_file():
+        return None
+    unused = {group: getattr(paper, group) for group in PARTS if group != "grouping"}  # These may be a user's own.
+    try:
+        return model_file.load(model, unused)
+    except SettingError:
+        raise InputError(
+            f"{file} comes from a run with a grouping or a type of your own, which {model} cannot hold. Give the gold "
+            f"to the run itself, or compare the values as they are written with {setting('exact', True)}."
+        ) from None
 
 
 def _is_run(response: Any) -> bool:

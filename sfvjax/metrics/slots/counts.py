@@ -156,6 +156,12 @@ def warn_of_look_alikes(key: Key, asked: pl.DataFrame) -> None:
         warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
 
 
+def warn_of_gaps(key: Key) -> None:
+    if key.gold is not None and key.gold.gap is not None:
+        message = f"The scores hold only for the rows that were filled in, since {key.gold.gap}"
+        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
+
+
 def warn_of_inflated_recall(key: Key, stacklevel: int = 3) -> None:
     message = (
         f"{key.name}: with no slot list, only the slots in the response are scored, so recall is inflated "
@@ -193,7 +199,7 @@ def _scored_slots(key: Key, responses: pl.DataFrame, slots: pl.DataFrame | None)
 def _mark(key: Key, responses: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
     """For each response in order: its `class`, null if wrong, and its slot's `kind`, null if not scored."""
     lookup = key.matching.lookup(responses, key.layout)
-    key = key.with_merged(responses) if key.merged is None else key
+    key = key.with_merged(responses)
     truths = key.truths if key.merged is None else pl.concat([key.truths, key.merged])
     marked = lookup.join(truths, on=lookup.columns, how="left", maintain_order="left")
     return marked.join(scored.select(*SLOT, "kind"), on=SLOT, how="left", maintain_order="left")

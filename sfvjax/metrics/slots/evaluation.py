@@ -6,7 +6,7 @@ from functools import cached_property
 
 import polars as pl
 
-from sfvjax.metrics.slots.counts import check_overlap, judge, warn_of_inflated_recall, warn_of_look_alikes
+from sfvjax.metrics.slots.counts import check_overlap, judge, warn_of_gaps, warn_of_inflated_recall, warn_of_look_alikes
 from sfvjax.metrics.slots.key import Key
 
 
@@ -38,9 +38,10 @@ class Evaluation:
 
 
 def checked(evaluation: Evaluation, name: str) -> Evaluation:
-    """Refuse a key for other data, and credit merged spellings. `name` is what messages call the values."""
+    """Refuse a key for other data, and credit other spellings. `name` is what messages call the values."""
     check_overlap(evaluation.key, evaluation.asked, name)
     warn_of_look_alikes(evaluation.key, evaluation.asked)
+    warn_of_gaps(evaluation.key)
     if evaluation.key.slots is None:
         warn_of_inflated_recall(evaluation.key, stacklevel=5)
     return replace(evaluation, key=evaluation.key.with_merged(evaluation.values))

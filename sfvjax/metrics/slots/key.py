@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from sfvjax._util import catalogue
 from sfvjax._util.checks import check_flag
 from sfvjax.data.claims import Gold, Origin
 from sfvjax.data.layout import SLOT, ColumnNames
-from sfvjax.data.spelling import as_numbers, normal_texts
+from sfvjax.data.spelling import normal_texts
 from sfvjax.errors import InputError
 from sfvjax.io.inputs import holds_kbp, read_gold
 from sfvjax.io.kbp import provenance, read_slot_list
@@ -20,6 +21,12 @@ from sfvjax.io.paths import Paths, is_paths
 from sfvjax.io.tables.claims import slot_names
 from sfvjax.metrics.slots import nist
 from sfvjax.notes import Note
+from sfvjax.types.equivalence import SPELLING, Equivalence
+from sfvjax.types.gold import true_spellings
+from sfvjax.types.scales import declared_tolerance
+
+if TYPE_CHECKING:
+    from sfvjax.method import Method
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,7 @@ class Matching:
         value = pl.col("value").cast(pl.String).str.strip_chars(BLANKS)
         if layout is None:
             rows = rows.with_columns(normal_texts(rows[name].cast(pl.String)) for name in (*SLOT, "value"))
-            value = as_numbers(pl.col("value").str.strip_chars())
+            value = pl.col("value").str.strip_chars()
         columns = [pl.col(SLOT).cast(pl.String)]
         columns.append(value.str.to_lowercase() if self.nocase or self.answerable else value)
         if layout is not None and self.needs_provenance(layout):
@@ -67,7 +74,9 @@ class Key:
         slots: `entity` and `slot` of the slots to score, or None for a KBP key with no slot list.
         list_slots: A gold table's list-valued slots. KBP slots know their kind.
         notes: What the reader of a gold table assumed or set aside.
-        merged: Further rows like those of `truths`: the spellings that a run merged with a true one.
+        merged: Further rows like those of `truths`: the responses' other spellings of the true values.
+        gold: A gold table, as it was read.
+        equivalence: What says which spellings are its values.
     """
 
     name: str
@@ -80,29 +89,22 @@ class Key:
     list_slots: frozenset[str] = frozenset()
     notes: tuple[Note, ...] = ()
     merged: pl.DataFrame | None = None
+    gold: Gold | None = None
+    equivalence: Equivalence | None = None
 
     def with_merged(self, values: pl.DataFrame) -> "Key":
-        """The key, with all the `spellings` of a value true if one is. A KBP key stays strict."""
-        if self.layout or "spellings" not in values.columns:
-            return self
-        try:
-            listed = values["spellings"].cast(pl.String).str.json_decode(pl.List(pl.String))
-        except pl.exceptions.PolarsError:
-            raise InputError("The 'spellings' of the values are not lists in JSON. Remove that column.") from None
-        rows = values.select(SLOT).with_columns(value=listed).drop_nulls().with_row_index("id")
-        rows = rows.explode("value", empty_as_null=False)
-        spellings = self.matching.lookup(rows, None).with_columns(rows["id"])
-        true = spellings.join(self.truths, on=[*SLOT, "value"]).group_by("id").agg(pl.col("class").min())
-        merged = spellings.join(true, on="id").join(self.truths, on=[*SLOT, "value"], how="anti")
-        return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
+        """As `with_matches` for these responses, whose `spellings` are right if one is. A KBP key stays strict."""
+        return self if self.layout or self.merged is not None else self.with_matches(_spellings(values))
 
-    def with_equivalents(self, rows: pl.DataFrame, slots: Iterable[str]) -> "Key":
-        """The key, with these rows of `entity`, `slot`, `value` and `class` as all that is `merged` in those slots."""
-        spellings = self.matching.lookup(rows, None).with_columns(rows["class"])
-        spellings = spellings.join(self.truths, on=[*SLOT, "value"], how="anti")
-        others = spellings.clear() if self.merged is None else self.merged.filter(~pl.col("slot").is_in(list(slots)))
-        merged = pl.concat([others, spellings])
-        return replace(self, merged=merged.group_by(*SLOT, "value").agg(pl.col("class").min()))
+    def with_matches(self, claimed: pl.DataFrame) -> "Key":
+        """The key, with those spellings true that say a true value. `claimed` is as for `Equivalence.matches`."""
+        if self.gold is None or self.equivalence is None:
+            return self
+        matches = true_spellings(self.gold, claimed, self.equivalence)
+        matched = self.matching.lookup(matches.with_columns(value="truth"), None)
+        classes = matched.join(self.truths, on=SPELLING, how="left", maintain_order="left")["class"]
+        merged = self.matching.lookup(matches, None).with_columns(classes).unique(SPELLING, keep="first")
+        return replace(self, merged=merged.join(self.truths, on=SPELLING, how="anti"))
 
     def kind(self) -> pl.Expr:
         """The kind of a `slot` column: single or list."""
@@ -122,9 +124,11 @@ def load_key(
     list_slots: Iterable[str] = (),
     columns: ColumnNames | None = None,
     origin: Origin | None = None,
+    method: "Method | None" = None,
 ) -> Key:
     """Read a KBP key or a gold table once, to score many responses.
 
+    A gold table is matched by the grouping and types of `method`, such as a `Result.model`, or else of the default one.
     `columns` and `origin` are as for `sfvjax.io.tables.read_gold`, and the other arguments as in `score_slots`.
 
     >>> load_key(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).answers.rows()
@@ -134,7 +138,8 @@ def load_key(
     if holds_kbp(key):
         return _from_assessments(key, slots, matching)
     gold = read_gold(key, columns, origin)
-    return _from_gold(gold, describe(key, "the gold table"), slots, matching, slot_names(list_slots))
+    equivalence = _equivalence(method, slot_names(list_slots))
+    return _from_gold(gold, describe(key, "the gold table"), slots, matching, equivalence)
 
 
 def describe(source: Any, table: str) -> str:
@@ -151,6 +156,20 @@ def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None) -> pl.Dat
     if not isinstance(slots, pl.DataFrame) or not set(SLOT) <= set(slots.columns):
         raise InputError("slots cannot be read. Give a file, or a Polars frame with columns entity and slot.")
     return slots.select(pl.col(SLOT).cast(pl.String)).unique()
+
+
+def _spellings(values: pl.DataFrame) -> pl.DataFrame:
+    """Each spelling of some responses. Those of a run, which lists its `spellings`, have their candidate's `id`."""
+    rows = Matching().lookup(values, None)
+    if "spellings" not in values.columns:
+        return rows.drop_nulls().unique()
+    try:
+        listed = values["spellings"].cast(pl.String).str.json_decode(pl.List(pl.String))
+    except pl.exceptions.PolarsError:
+        raise InputError("The 'spellings' of the values are not lists in JSON. Remove that column.") from None
+    rows = rows.with_row_index("id")
+    others = rows.with_columns(value=listed).explode("value", empty_as_null=False)
+    return pl.concat([rows, others]).drop_nulls().unique()
 
 
 def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching: Matching) -> Key:
@@ -177,10 +196,19 @@ def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching:
     return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
 
 
+def _equivalence(method: "Method | None", list_slots: frozenset[str]) -> Equivalence:
+    """A tolerance that was estimated from the claims must not widen what counts as correct."""
+    from sfvjax.method import preset  # Only a gold table pays for importing the parts of a method.
+
+    method = method or preset(catalogue.default_preset({}))
+    declared = {slot: scale for slot, scale in method.scales.items() if declared_tolerance(method.types[slot])}
+    return Equivalence(method.grouping, list_slots | (method.list_slots or frozenset()), method.types, declared)
+
+
 def _from_gold(
-    gold: Gold, name: str, slots: Paths | pl.DataFrame | None, matching: Matching, list_slots: frozenset[str]
+    gold: Gold, name: str, slots: Paths | pl.DataFrame | None, matching: Matching, equivalence: Equivalence
 ) -> Key:
-    covered = gold.covered.select(SLOT)
+    covered, list_slots = gold.covered.select(SLOT), equivalence.list_slots
     if slots is not None:
         covered = covered.join(slot_frame(slots), on=SLOT, how="semi")
         if covered.is_empty():
@@ -190,7 +218,9 @@ def _from_gold(
     truths = matching.lookup(gold.rows, None).unique().sort(*SLOT, "value").with_columns(answer.alias("class"))
     answers = truths.group_by(SLOT).agg(answers=pl.col("class").n_unique().cast(pl.Int64))
     entities = covered.select("entity").unique()
-    return Key(name, None, matching, truths, answers, entities, covered, list_slots, gold.notes)
+    return Key(
+        name, None, matching, truths, answers, entities, covered, list_slots, gold.notes, None, gold, equivalence
+    )
 
 
 def _unrelated_slots(slots: Paths | pl.DataFrame | None, key_name: str) -> InputError:

@@ -36,9 +36,10 @@ def test_only_covered_slots_are_scored():
     assert counts(score_slots(GOLD, answers, slots=answers)) == (1, 2, 1)
 
 
-def test_case_matters_unless_nocase():
+def test_case_matters_only_to_an_exact_comparison():
     answers = table(("ada", "city", "ELY"))
-    assert [score_slots(GOLD, answers, nocase=nocase)["correct"] for nocase in (False, True)] == [0, 1]
+    assert score_slots(GOLD, answers)["correct"] == 1
+    assert [score_slots(GOLD, answers, exact=True, nocase=nocase)["correct"] for nocase in (False, True)] == [0, 1]
     with pytest.raises(SettingError, match="`nocase` must be true or false"):
         score_slots(GOLD, answers, nocase="no")
 
