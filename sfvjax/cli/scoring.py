@@ -30,7 +30,8 @@ def score(config: DictConfig) -> dict[str, Any]:
 
 def _slots(config: DictConfig) -> dict[str, Any]:
     key, response = plain(config.key), plain(config.response)
-    evaluation = evaluate(key, response, slots=config.slots, list_slots=plain(config.list_slots), **config.scoring)
+    lists = plain(config.list_slots)
+    evaluation = evaluate(key, response, slots=config.slots, list_slots=lists, exact=config.exact, **config.scoring)
     scores = measure(evaluation, build(config, "metrics") or {})
     if "by_slot" in scores:
         parts = {**scores["by_slot"], "single-valued": scores["single"], "list-valued": scores["list"], "all": scores}

@@ -41,7 +41,7 @@ class Precision:
     """
 
     target: float = 0.9
-    distinct: bool = True
+    distinct: bool = False
     confidence: float | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
@@ -57,9 +57,10 @@ class Precision:
         if self.confidence is not None:
             cut = _Promise(self.target, self.confidence).cut(candidates.filter("eligible"), labelled)
             return Threshold(single=cut, list=cut, distinct=self.distinct, spread=_SPREAD * (cut < _NOTHING))
+        labels = "" if len(labelled) else f" and give {setting('train.gold')}"
         add_note(
             f"The precision of {self.target:g} is expected from the probabilities, not promised, and the true one is "
-            f"often lower. For a promise, set {setting('decision.confidence')} and give {setting('train.gold')}.",
+            f"often lower. For a promise, set {setting('decision.confidence')}{labels}.",
             Kind.PROMISE,
         )
         cuts = Cuts.of(candidates)

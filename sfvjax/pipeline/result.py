@@ -1,7 +1,7 @@
 """What `aggregate` returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -37,8 +37,8 @@ from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
 from sfvjax.spans.translation import SpanTranslation
-from sfvjax.types.gold import estimate_errors, true_spellings
-from sfvjax.types.scales import declared_tolerance
+from sfvjax.types.equivalence import claimed_spellings
+from sfvjax.types.gold import estimate_errors
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,14 +178,17 @@ class Result:
         require_threads()
         asked = self._table.slots
         list_slots = asked.filter("is_list")["slot"].unique()
-        key = load_key(gold, slots=slots, list_slots=list_slots, columns=columns, origin=self._origin, **matching)
-        evaluation = checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
-        if not (types := self.model.types) or key.layout:
-            return evaluation
-        # A tolerance that was estimated from the claims must not widen what counts as correct.
-        declared = {slot: scale for slot, scale in self.model.scales.items() if declared_tolerance(types[slot])}
-        equivalents = true_spellings(key.truths, self._table, types, declared)
-        return replace(evaluation, key=evaluation.key.with_equivalents(equivalents, types))
+        key = load_key(
+            gold,
+            slots=slots,
+            list_slots=list_slots,
+            columns=columns,
+            origin=self._origin,
+            method=self.model,
+            **matching,
+        )
+        key = key if key.layout else key.with_matches(claimed_spellings(self._table))
+        return checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
 
     def score(
         self,
