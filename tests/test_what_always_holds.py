@@ -146,11 +146,10 @@ def test_a_promise_holds_at_its_rate():
         {"list_slots": ["tags", "colour"]},
         {"list_slots": ["tags", "color"]},
         {"types": {"size": "number"}},
-        {"columns": {"confidence": "score"}},
+        {"columns": {"sample": "draw"}},
         {"no_answer": ["red"]},
         {"sources": ["s0"]},
         {"header": False},
-        {"gold_columns": {"value": "truth"}},
         {"train_claims": [{"source": "s0", "entity": "7", "value": "x"}]},
         {"train_gold": [{"entity": "7", "slot": "verdict", "value": "pass"}]},
         {"corrections": [{"entity": "7", "slot": "verdict", "value": "void"}]},
@@ -176,6 +175,14 @@ def test_a_setting_acts_or_is_refused(setting, is_fitted):
     except SfvjaxError:
         return
     assert not changed.equals(usual)
+
+
+def test_a_name_for_a_column_acts_or_is_refused():
+    rows = [{"source": "a", "entity": "e", "value": "the question", "reply": "x"}]
+    with pytest.raises(SfvjaxError, match="'replies', but no table"):
+        sfvjax.aggregate(rows, columns={"value": "replies"})
+    result = sfvjax.aggregate(rows, columns={"value": "reply"}, gold_columns={"value": "truth"})
+    assert result.score([{"entity": "e", "value": "y", "truth": "x"}])["f1"] == 1
 
 
 @pytest.mark.parametrize("seed", range(6))

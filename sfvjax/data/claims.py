@@ -43,6 +43,7 @@ class Origin:
         sources: The names of the sources, once the claims are encoded.
         translation: For claims that were no table.
         reading: What a model must remember of it.
+        passed_over: Our columns that every table had under our name, and not under the one in `layout`.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)
@@ -52,6 +53,7 @@ class Origin:
     sources: frozenset[str] = frozenset()
     translation: Translation | None = None
     reading: Reading = PLAIN
+    passed_over: frozenset[str] = frozenset()
 
     def units(self, entities: pl.Series) -> pl.Series:
         """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""

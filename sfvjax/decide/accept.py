@@ -113,6 +113,9 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
     if beliefs.coherence.rows:
         # With no threshold, a candidate is worth its probability, and not that plus 1.
         gain = np.where(threshold == NO_THRESHOLD, np.minimum(gain, x + MARGIN), gain)
+        # A value that passes only the lower threshold of a disputed slot gives way to one that passes its own.
+        above_usual = x - decision(table.slots)[table.slot]
+        gain = np.minimum(gain, above_usual.clip(MARGIN))
         holds = _as_corrected(beliefs, _repair(beliefs, holds_alone, gain))
     return Verdicts(
         accepted=_most_specific(beliefs, holds),

@@ -16,10 +16,12 @@ from sfvjax.io.inputs import holds_kbp
 from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables.claims import (
     RowCounts,
+    check_names_used,
     check_slots_exist,
     checked_claims,
     claim_columns,
     notes_on_claims,
+    passed_over,
     require_claims,
 )
 from sfvjax.io.tables.columns import Columns
@@ -175,6 +177,7 @@ def combine(stored: Sequence[Stored], lists: ListSlots, layout: TableLayout) -> 
     notes = [note for piece in stored for note in piece.notes]
     counts = [piece.counts for piece in stored]
     require_claims(outlines, counts)
+    check_names_used(passed_over(outlines, layout), layout)
     check_lists([piece.lists for piece in stored])
     notes += notes_on_claims(outlines, counts, layout)
     have_column(outlines, "slot")

@@ -17,7 +17,7 @@ from sfvjax.io import kbp, tables
 from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.remembered import read_again, with_no_answer, with_percentiles
 from sfvjax.io.tables import TableLike
-from sfvjax.io.tables.claims import check_slots_exist, read_laid_out, slot_names
+from sfvjax.io.tables.claims import check_names_used, check_slots_exist, read_laid_out, slot_names
 from sfvjax.io.text import using_encoding
 
 
@@ -59,6 +59,8 @@ def read_together(
     check_choice("data.scores", scores, ("probability", "rank"))
     read = [_read(source, lists, scores, layout, remembered, may_be_empty) for source in inputs]
     already_read = any(isinstance(source, Claims) for source in inputs)
+    if not already_read and not may_be_empty:
+        check_names_used(frozenset.intersection(*(claims.origin.passed_over for claims in read)), layout)
     if lists.unconfirmed and not already_read and all(claims.layout is None for claims in read):
         check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([claims.rows["slot"] for claims in read]))
     return [replace(claims, list_slots=claims.list_slots | lists.all) for claims in read]

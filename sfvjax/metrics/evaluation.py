@@ -64,7 +64,7 @@ def f1(evaluation: Evaluation) -> dict[str, Any]:
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": ["Ada", "Bo"], "value": "London", "confidence": [0.8, 0.4]})
     >>> gold = pl.DataFrame({"entity": ["Ada", "Bo"], "value": ["London", "Oslo"]})
-    >>> f1(sfvjax.aggregate(claims).evaluate(gold))["precision"]
+    >>> f1(sfvjax.aggregate(claims, decision="top").evaluate(gold))["precision"]
     0.5
     """
     return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)

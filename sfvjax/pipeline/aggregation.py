@@ -101,7 +101,7 @@ def aggregate(
         header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
         no_answer: Values that are no claim, such as -1. A model remembers its own.
         encoding: That of the files that are not Unicode. By default it is detected.
-        gold_columns: The names in `train_gold` and `corrections`, where they differ from those in the claims.
+        gold_columns: The names in any gold and in `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
         corrections: Answers to keep whatever the sources say: a table like gold, or a filled-in `Result.review`.
@@ -156,7 +156,7 @@ def aggregate(
         notes += () if model is None else unseen_sources(fitted, target.table.sources)
     all_notes = partial(_with_hints, notes, fitted, inference)  # Most requests never read them.
     files = frozenset(files_read | model_files)
-    return Result(fitted, all_notes, inference.beliefs.table, inference, files, origins[0], held_out)
+    return Result(fitted, all_notes, inference.beliefs.table, inference, files, origins[0], held_out, gold_columns)
 
 
 def _with_hints(notes: Sequence[Note], model: Method, inference: Inference) -> tuple[Note, ...]:

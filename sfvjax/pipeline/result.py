@@ -56,7 +56,7 @@ class Result:
     >>> result
     3 claims from 3 sources on 1 slot: accepted 1 of 2 candidates.
     >>> result.explain("Ada").splitlines()[2]
-    "'London' has probability 0.667: accepted."
+    "'London' has probability 0.717: accepted."
     >>> result.evaluate(gold).judged["correct"].to_list()
     [True, False]
     >>> result.score(gold, metrics=["f1"])["f1"]
@@ -73,6 +73,7 @@ class Result:
     _files_read: frozenset[Path] = frozenset()
     _origin: Origin = field(default_factory=Origin)
     _held_out: HeldOut | None = None
+    _gold_columns: ColumnNames | None = None
 
     def __repr__(self) -> str:
         return self._fused.totals.headline()
@@ -182,7 +183,7 @@ class Result:
             gold,
             slots=slots,
             list_slots=list_slots,
-            columns=columns,
+            columns=columns or self._gold_columns,
             origin=self._origin,
             method=self.model,
             **matching,

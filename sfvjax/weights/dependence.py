@@ -52,8 +52,8 @@ class Dependence:
         """The reading in which look-alikes count as one, unless too few witnesses contradict its largest family."""
         shrunk = _shrunk(agreement, overlap)
         as_copies = cls(agreement, overlap, _fit_rank_one(shrunk, overlap, _distinctness(shrunk)))
-        largest = np.lexsort((as_copies._closeness, np.bincount(as_copies.family)))[-1]
-        return as_copies if as_copies._is_witnessed(largest) else as_copies._taking_as_right(largest)
+        largest = np.lexsort((as_copies.closeness, np.bincount(as_copies.family)))[-1]
+        return as_copies if as_copies.is_witnessed(largest) else as_copies.taking_as_right(largest)
 
     @cached_property
     def family(self) -> np.ndarray:
@@ -72,14 +72,14 @@ class Dependence:
         Args:
             open_share: The share of the answers that are not one of a few labels.
         """
-        exactness = self._closeness**_EXACT_COPY_POWER
+        exactness = self.closeness**_EXACT_COPY_POWER
         weakness = 1 - self._relative_skill**2
         copy_probability = np.maximum(np.maximum(exactness, weakness), open_share)
         correlation = copy_probability * mean_within(self._pair_correlation, self.family)
         return np.where(correlation >= _LEAST_CORRELATION, correlation, 0)
 
     @cached_property
-    def _closeness(self) -> np.ndarray:
+    def closeness(self) -> np.ndarray:
         """float[families], the mean agreement of two members. It is 0 for a family of one."""
         return mean_within(self.agreement.clip(0, 1), self.family)
 
@@ -99,23 +99,23 @@ class Dependence:
         excess = _shrunk(self.agreement, self.overlap) - explained - _STANDARD_ERRORS / np.sqrt(self.overlap + 1)
         return (excess / (1 - explained + _HEADROOM)).clip(0, 1)
 
-    def _is_witnessed(self, family: int) -> bool:
+    def is_witnessed(self, family: int) -> bool:
         """Whether its witnesses are as many as its members, or enough against any number."""
         is_member = self.family == family
         if is_member.sum() == 1:
             return True
         outsiders = self.skill[~is_member]
         witnesses = (outsiders > _WITNESS_SKILL * outsiders.max(initial=0)).sum()
-        enough = _ENOUGH_AGAINST_IDENTICAL if self._closeness[family] >= _IDENTICAL else _ENOUGH_WITNESSES
+        enough = _ENOUGH_AGAINST_IDENTICAL if self.closeness[family] >= _IDENTICAL else _ENOUGH_WITNESSES
         return witnesses >= min(is_member.sum(), enough)
 
-    def _taking_as_right(self, family: int) -> "Dependence":
+    def taking_as_right(self, family: int) -> "Dependence":
         """The reading in which the members' skills explain all their agreement.
 
         Their skills rise by a factor and the others' fall by it, so each product of a member and an outsider stays.
         """
         is_member = self.family == family
-        factor = np.sqrt(self._closeness[family]) / max(self.skill[is_member].mean(), _TINY)
+        factor = np.sqrt(self.closeness[family]) / max(self.skill[is_member].mean(), _TINY)
         skill = np.where(is_member, self.skill * factor, self.skill / factor)
         return Dependence(self.agreement, self.overlap, skill.clip(0, 1))
 

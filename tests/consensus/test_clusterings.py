@@ -275,7 +275,7 @@ def test_mistakes_are_named(save, tmp_path):
         sfvjax.aggregate_clusters({})
     with pytest.raises(SettingError, match="no weight for 'b'"):
         sfvjax.aggregate_clusters({"a": [1], "b": [1]}, weights={"a": 1})
-    save("mine", "own/clusters.csv")
+    save("mine", "own/items.csv")
     with pytest.raises(SettingError, match="not from an earlier run"):
         sfvjax.aggregate_clusters({"a": [1]}).write(tmp_path / "own")
 

@@ -3,6 +3,7 @@ import pytest
 from support import claims
 
 import sfvjax
+from sfvjax.io.tables import read_values
 
 CLAIMS = claims(
     *("a e clear =x 0.8", "b e clear y 0.1", "a e even p 0.4", "b e even q 0.4", "a e faint u 0.2", "b e faint v 0.1"),
@@ -35,3 +36,4 @@ def test_the_file_is_the_table_with_formulas_guarded(tmp_path):
     assert pl.read_csv(tmp_path / "answers.csv").equals(
         result.answers.with_columns(pl.col("value").replace("=x", "'=x"))
     )
+    assert "=x" in read_values(tmp_path / "answers.csv")["value"]

@@ -92,8 +92,8 @@ def test_no_corrections_change_nothing():
 def test_corrections_flow_through_the_constraints():
     table = claims("a ada born 1990 .9", "b ada born 1815 .3", "a ada died 1852 .4", "b ada died 1999 .9")
     rules = [Exclusion(), Order("born", "died")]
-    assert accepted(sfvjax.aggregate(table, constraints=rules)) == {"1990", "1999"}
-    result = sfvjax.aggregate(table, constraints=rules, corrections=gold("ada died 1852"))
+    assert accepted(sfvjax.aggregate(table, preset="paper", constraints=rules)) == {"1990", "1999"}
+    result = sfvjax.aggregate(table, preset="paper", constraints=rules, corrections=gold("ada died 1852"))
     assert accepted(result) == {"1815", "1852"}
     assert probabilities(result)["1990"] == pytest.approx(0, abs=1e-6)
 

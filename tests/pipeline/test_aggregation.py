@@ -116,7 +116,7 @@ def test_each_note_has_a_kind_that_survives_pickling():
     result = sfvjax.aggregate(table, preset="auto", train_gold=gold("e city Graz"))
     notes = pickle.loads(pickle.dumps(result.notes))
     assert notes == result.notes
-    assert [note.kind for note in notes] == [Kind.SET_ASIDE, Kind.SET_ASIDE, Kind.ASSUMED, Kind.UNCERTAIN]
+    assert [note.kind for note in notes] == [Kind.SET_ASIDE, Kind.SET_ASIDE, Kind.ASSUMED]
 
 
 def test_a_list_slot_may_occur_in_the_training_claims_alone():

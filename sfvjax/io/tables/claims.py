@@ -88,8 +88,25 @@ def read_laid_out(
     rows = stacked([rows[name] for name in CLAIM_COLUMNS if name in rows.columns])
     values = frozenset(name for table in tables for name in table.value_names)
     files = frozenset(table.identity for table in tables if table.path)
-    origin = Origin(layout, files, values, tables[0].numbered_rows)
+    origin = Origin(layout, files, values, tables[0].numbered_rows, passed_over=passed_over(tables, layout))
     return Claims(rows, notes=tuple(notes), origin=origin)
+
+
+def passed_over(tables: Sequence[Table], layout: TableLayout) -> frozenset[str]:
+    """Those of our columns for which the user gave a name that none of these tables has."""
+    if not layout.columns:
+        return frozenset()
+    return frozenset.intersection(*(claim_columns(layout).passed_over(table.header) for table in tables))
+
+
+def check_names_used(unused: frozenset[str], layout: TableLayout) -> None:
+    """A mistyped name must not leave the column of our own name to be read in its place."""
+    if unused:
+        ours = min(unused)
+        raise SettingError(
+            f"{setting('data.columns.' + ours)} is {layout.columns[ours]!r}, but no table of claims has that column. "
+            f"Correct it, or leave it out to read the column {ours!r}."
+        )
 
 
 def claim_columns(layout: TableLayout) -> Columns:

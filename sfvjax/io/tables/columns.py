@@ -9,6 +9,7 @@ from sfvjax._util.wording import listed
 from sfvjax.data.layout import column_key
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+from sfvjax.io.json import EACH
 
 # These begin our names for the columns that each hold the values of one source, or of one slot.
 BY_SOURCE, BY_SLOT = "source: ", "value: "
@@ -82,6 +83,12 @@ class Columns:
                 found |= options
                 with_options.add(ours)
         return found
+
+    def passed_over(self, header: Sequence[str]) -> frozenset[str]:
+        """Those of our columns that a header has only under our name, though the user gave another."""
+        keys = [column_key(cell) for cell in header]
+        lacking = (ours for ours, theirs in self.renamed.items() if theirs != EACH and not _field(theirs, keys))
+        return frozenset(ours for ours in lacking if ours in keys and not _options(ours, self.renamed[ours], header))
 
     def fit(self, header: Sequence[str]) -> bool:
         """Whether a row names the required columns, and more than one, so that it is surely the header."""

@@ -1,4 +1,4 @@
-"""Tables of answers: our own `values.csv` and `values.parquet`, or another system's."""
+"""Tables of answers: our own `answers.csv`, `values.csv` and `values.parquet`, or another system's."""
 
 import polars as pl
 
@@ -9,7 +9,7 @@ from sfvjax.io.tables.reader import TableLike, read_tables, with_slots
 from sfvjax.io.tables.table import Table
 
 _SCORES = ("probability", "confidence")
-_OPTIONAL = ("slot", "accepted", "kind", "spellings", *_SCORES)
+_OPTIONAL = ("slot", "accepted", "status", "kind", "spellings", *_SCORES)
 # A KBP key compares values strictly, so it is for the scorer to normalise them.
 _COLUMNS = Columns(required=("entity", "value"), optional=_OPTIONAL, numeric=_SCORES, verbatim=("value",))
 
@@ -31,7 +31,8 @@ def _values(table: Table) -> pl.DataFrame:
     table = table.without(table.rows["value"].is_null())
     rows = table.rows.with_columns(accepted=booleans(table, "accepted"), probability=_probability(table))
     rows = rows.select("entity", "slot", "value", "accepted", "probability", *filter(table.has, ["kind", "spellings"]))
-    return unguard_formulas(rows) if table.delimited and table.has("accepted") else rows
+    is_from_a_run = table.has("accepted") or table.has("status")
+    return unguard_formulas(rows) if table.delimited and is_from_a_run else rows
 
 
 def _probability(table: Table) -> pl.Series | pl.Expr:
