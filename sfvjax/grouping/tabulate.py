@@ -146,7 +146,8 @@ def _with_listed_apart(
 ) -> np.ndarray:
     """int[spellings]: the groups, split where one list has two of their spellings. `is_list` is bool[spellings].
 
-    A list is what a source gives for a list-valued slot in one sample, or the corrections of such a slot.
+    A list is what a source gives for a list-valued slot in one sample, or the corrections of such a slot. Each line
+    of a KBP run stands alone, since it reports one mention, and a run may find a value in several places.
     """
     ids = np.flatnonzero(is_list & (np.bincount(group)[group] > 1))
     if not len(ids):
@@ -155,7 +156,7 @@ def _with_listed_apart(
     spelling, place = ranges(end - distinct.rows[ids], end)
     own = with_columns(take(rows, order[place]), id=ids[spelling])
     own = own.filter(~pl.col("empty")) if "empty" in own.columns else own
-    listings = own.select("id", list=pl.struct("source", "^sample$")).unique()
+    listings = own.select("id", list=pl.struct("source", "^(sample|claim_id)$")).unique()
 
     group = _examples(group)[group]
     examples = take(rows, distinct.example[ids])

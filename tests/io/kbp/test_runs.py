@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+import sfvjax
 from sfvjax.errors import InputError
 from sfvjax.io.kbp import is_kbp, read_runs, slot_type
 
@@ -153,3 +154,8 @@ def test_raw_submissions(real_data):
     rows = read_runs(real_data / "kbp/2013/raw_submissions").rows
     assert sorted(rows["source"].value_counts()["count"]) == [238, 949]
     assert rows["claim_id"].is_unique().all()
+
+
+def test_a_runs_mentions_of_one_value_are_one_candidate(write):
+    run = write("run", *(answer(value=value) for value in ("potter", "Potter")))
+    assert sfvjax.aggregate(run).values["kind"].to_list() == ["list"]
