@@ -13,6 +13,7 @@ from sfvjax.decide import Top
 from sfvjax.grouping import Exact, Spellings
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.method import preset
 from sfvjax.metrics import Evaluation
 from sfvjax.metrics.baselines import compare, source_responses
 from sfvjax.metrics.slots import Key, judge, load_key, score, score_by
@@ -46,7 +47,8 @@ class Task:
 
     @classmethod
     def read(cls, claims, gold, slots=None, lists=(), *, by_accuracy):
-        return cls(read_claims(claims, lists), gold, slots, load_key(gold, slots=slots, list_slots=lists), by_accuracy)
+        key = load_key(gold, slots=slots, list_slots=lists, method=preset("paper"))  # It compares values as written.
+        return cls(read_claims(claims, lists), gold, slots, key, by_accuracy)
 
     def fuse(self, **options):
         decision = {"decision": Top()} if self.by_accuracy else {}
