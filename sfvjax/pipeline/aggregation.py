@@ -253,10 +253,14 @@ def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
     return replace(method, types=types, scales=scales), inputs
 
 
+def has_model(options: Mapping[str, Any]) -> bool:
+    """Whether these options of `aggregate` give a model, to apply or to fit again."""
+    return options.get("model") is not None or options.get("prior") is not None
+
+
 def preset_of_shape(preset: str | None, options: Mapping[str, Any]) -> str | None:
     """Records and spans are fused by "auto" whichever parts are given, unless a preset or a model is."""
-    is_fitted = options.get("model") is not None or options.get("prior") is not None
-    return "auto" if preset is None and not is_fitted else preset
+    return "auto" if preset is None and not has_model(options) else preset
 
 
 def check_no_table_settings(settings: Mapping[str, Any], names: Sequence[str], shape: str) -> None:
@@ -282,9 +286,8 @@ def choose_method(
         return methods.with_parts(base, given), set()
     with recording_reads() as files_read:
         method = model_file.load(model, given)
-    if preset is not None and name_of(model_file.stored_form(method.evidence)) != name_of(
-        methods.preset(preset).evidence
-    ):
+    evidence = name_of(model_file.stored_form(method.evidence))
+    if preset is not None and evidence != name_of(methods.preset(preset).evidence):
         raise SettingError(
             f"The model takes the preset's place, and was not fitted with {setting('preset', preset)}. "
             "Leave out one of the two."

@@ -7,7 +7,7 @@ from sfvjax.constraints import NoOverlap
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
 from sfvjax.fusion.model_file import remembered_reading
-from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
+from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, has_model, preset_of_shape
 from sfvjax.pipeline.result import Result
 from sfvjax.spans.translation import read_spans
 
@@ -45,7 +45,7 @@ def aggregate_spans(
     [('0', 0, 2, 'PER')]
     """
     check_no_table_settings(options, TABLE_SETTINGS, "spans")
-    is_fitted = options.get("model") is not None or options.get("prior") is not None
+    is_fitted = has_model(options)
     if options.get("constraints") is not None and nested:
         raise SettingError("`constraints` take the place of the one that `nested` sets. Add NoOverlap(nested=True).")
     if options.get("constraints") is None and (nested or not is_fitted):
