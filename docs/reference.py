@@ -29,7 +29,7 @@ PUBLIC = {
     "sfvjax.errors": None,
     "sfvjax.io.tables": ["read_claims", "read_gold", "read_hierarchy", "read_values", "read_weights"],
     "sfvjax.io.kbp": ["read_runs", "read_gold", "read_slot_list", "slot_type"],
-    "sfvjax.io.simulate": None,
+    "sfvjax.io.simulate": ["simulate"],
     "sfvjax.distributed": None,
 }
 INTRODUCTION = """# API reference

@@ -77,13 +77,15 @@ def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
     return Method(**{**parts_of(method), **parts}) if parts else method
 
 
-def with_tables(method: AnyMethod) -> AnyMethod:
+def with_tables(method: AnyMethod, encoding: str | None = None) -> AnyMethod:
     """The method with the rows of each table that a part names, so that it no longer depends on the file or the frame.
 
     A grouping or a constraint that takes a table has a `with_tables` of its own, which returns itself once it has them.
     """
     parts: list[Any] = [method.grouping, *method.constraints]
-    grouping, *constraints = whole = [part.with_tables() if hasattr(part, "with_tables") else part for part in parts]
+    grouping, *constraints = whole = [
+        part.with_tables(encoding) if hasattr(part, "with_tables") else part for part in parts
+    ]
     if all(new is old for new, old in zip(whole, parts, strict=True)):
         return method
     return replace(method, grouping=grouping, constraints=tuple(constraints))

@@ -25,7 +25,6 @@ from sfvjax._util.parts import promises
 from sfvjax.constraints import Constraint, Exclusion, Linear
 from sfvjax.constraints.coherence import gather
 from sfvjax.data.claims import Claims, Gold
-from sfvjax.data.simulate import simulate
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SfvjaxWarning
@@ -36,6 +35,7 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import tabulate
 from sfvjax.io.inputs import read_claims
+from sfvjax.io.simulate import simulate
 from sfvjax.io.tables import TableLike
 from sfvjax.losses import Loss
 from sfvjax.method import Method

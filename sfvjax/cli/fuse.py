@@ -15,11 +15,11 @@ from sfvjax.cli.presets import given_preset
 from sfvjax.cli.settings import as_yaml
 from sfvjax.data.claims import Claims
 from sfvjax.data.reading import Reading
-from sfvjax.data.simulate import simulate
 from sfvjax.errors import SettingError
 from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.io.folder import check_out, free_name
 from sfvjax.io.paths import Paths, expand
+from sfvjax.io.simulate import simulate
 from sfvjax.io.tables import guard_formulas
 from sfvjax.io.tables.sheets import joined
 from sfvjax.io.text import recording_reads, using_encoding

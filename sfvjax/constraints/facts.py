@@ -38,9 +38,13 @@ class Facts:
         if self.path is None:
             raise SettingError(f"The facts constraint needs a table. Name it in {setting('constraints.facts.path')}.")
 
-    def with_tables(self) -> Self:
+    @property
+    def table(self) -> TableLike | StoredTable:
+        return self.path
+
+    def with_tables(self, encoding: str | None) -> Self:
         """The same constraint, holding the facts themselves."""
-        table = stored(self.path, read_facts)
+        table = stored(self.path, read_facts, encoding)
         return self if table is self.path else replace(self, path=table)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:

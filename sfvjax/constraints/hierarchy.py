@@ -61,9 +61,13 @@ class Hierarchy:
         if self.slots is not None and not _is_names(self.slots):
             raise SettingError(f"{setting('constraints.hierarchy.slots')} must be a list of names, not {self.slots!r}.")
 
-    def with_tables(self) -> Self:
+    @property
+    def table(self) -> TableLike | StoredTable:
+        return self.path
+
+    def with_tables(self, encoding: str | None) -> Self:
         """The same constraint, holding the hierarchy itself."""
-        table = stored(self.path, _read_acyclic)
+        table = stored(self.path, _read_acyclic, encoding)
         return self if table is self.path else replace(self, path=table)
 
     def __call__(self, candidates: pl.DataFrame) -> list[Requirement]:
@@ -146,8 +150,8 @@ def _as_tree(rows: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _read_acyclic(source: TableLike) -> pl.DataFrame:
-    rows = read_hierarchy(source)
+def _read_acyclic(source: TableLike, encoding: str | None) -> pl.DataFrame:
+    rows = read_hierarchy(source, encoding)
     edges = _as_tree(rows).with_columns(rows["id"]).drop_nulls("above")
     looped = in_cycle(edges["node"].to_numpy(), edges["above"].to_numpy())
     if looped.any():

@@ -25,7 +25,7 @@ _TextLoader.add_implicit_resolver(_NULL, re.compile(r"(?:~|null|Null|NULL|)$"), 
 _TextLoader.add_constructor(_NULL, lambda loader, node: None)
 
 
-def from_yaml(path: PathLike) -> list[Constraint]:
+def from_yaml(path: PathLike, encoding: str | None = None) -> list[Constraint]:
     """The constraints in a YAML list of rules.
 
     Slots and values are read as text, so `no` and `007` stay as they are. A setting of `null` is the same as none.
@@ -38,7 +38,7 @@ def from_yaml(path: PathLike) -> list[Constraint]:
     if path is None:
         raise SettingError(f"The rules constraint needs a YAML file. Name it in {setting('constraints.rules.path')}.")
     try:
-        items = yaml.load(read_text(path), _TextLoader)
+        items = yaml.load(read_text(path, encoding), _TextLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: this is not valid YAML. {' '.join(str(error).split())}") from None
     if not isinstance(items, list):

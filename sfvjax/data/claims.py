@@ -9,7 +9,7 @@ import polars as pl
 
 from sfvjax.data.layout import ColumnNames, TableLayout
 from sfvjax.data.reading import PLAIN, Reading
-from sfvjax.errors import InputError
+from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Note
 
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
@@ -61,6 +61,36 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
+class Structure:
+    """What holds among some claims, beyond what each row says.
+
+    Attributes:
+        units: For each entity that is part of a whole, such as an item of a record, the whole's name. A sample or a
+            fold takes the slots of a whole together.
+        slot_type: A slot's type, from its name in the column `slot`. Default: that name.
+        rows_are_mentions: Each row reports one mention of a value, so two rows of a source may spell the same one.
+            Otherwise the values that a source lists side by side are different values.
+        rival_slots: An entity's slots are labels that compete for each value, as PER and ORG do for a span.
+        near_misses: Fractional claims among rival slots: rows of `entity`, `slot`, `value`, `other` and `share`. A
+            claim for the value is also that share of a claim for the other value.
+    """
+
+    units: Mapping[str, str] = field(default_factory=dict)
+    slot_type: pl.Expr | None = None
+    rows_are_mentions: bool = False
+    rival_slots: bool = False
+    near_misses: pl.DataFrame | None = None
+
+    def __post_init__(self) -> None:
+        if self.near_misses is not None and not self.rival_slots:
+            raise SettingError("`near_misses` act only among `rival_slots`. Elsewhere, give a row a lower confidence.")
+
+    def sampling_unit(self, entities: pl.Series) -> pl.Series:
+        """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""
+        return entities.replace(dict(self.units)) if self.units else entities
+
+
+@dataclass(frozen=True, eq=False)
 class Claims:
     """Input claims, a row for each.
 
@@ -74,6 +104,7 @@ class Claims:
         notes: What the reader assumed or set aside, a sentence each, for the run's summary.
         origin: How a table was read.
         types: The value types that the input itself declares.
+        structure: What holds among the claims.
     """
 
     rows: pl.DataFrame
@@ -82,6 +113,7 @@ class Claims:
     notes: tuple[Note, ...] = ()
     origin: Origin = field(default_factory=Origin)
     types: Mapping[str, Any] = field(default_factory=dict)
+    structure: Structure = field(default_factory=Structure)
 
 
 @dataclass(frozen=True, eq=False)

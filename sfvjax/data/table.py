@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ import polars as pl
 from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sorted_distinct, take, with_columns
 from sfvjax._util.segments import joined, maxima, ranks, run_numbers, starts, sums
 from sfvjax._util.threads import cached_property, each
-from sfvjax.data.claims import CORRECTOR, Gold
+from sfvjax.data.claims import CORRECTOR, Gold, Structure
 
 T = TypeVar("T")
 HASHES = 2**32  # How many values `entity_hashes` can give.
@@ -37,6 +37,9 @@ class ClaimTable:
         rows: The input rows, sorted by claim, with `source`, `entity`, `slot` and `value` as enums.
         claim: int[rows], ascending.
         layout: The KBP layout of the rows, or None.
+        abstentions: bool[claims]: those that only say that their source looked and found nothing. Their confidence is
+            0. It is None if the sources do not report that, and so may be silent because they never looked.
+        structure: What holds among the claims.
     """
 
     sources: pl.Series
@@ -49,6 +52,8 @@ class ClaimTable:
     rows: pl.DataFrame
     claim: np.ndarray
     layout: str | None
+    abstentions: np.ndarray | None = None
+    structure: Structure = field(default_factory=Structure)
 
     @cached_property
     def is_list(self) -> np.ndarray:
@@ -56,21 +61,9 @@ class ClaimTable:
         return self.slots["is_list"].to_numpy()[self.slot]
 
     @property
-    def is_of_records(self) -> bool:
-        """Whether each source that looked at a slot has a reply there, if only that it is empty."""
-        return "empty" in self.rows.columns
-
-    @property
-    def is_of_spans(self) -> bool:
-        """Whether each entity is a document, each slot a label, and each candidate a span with its rows' offsets."""
-        return "start" in self.rows.columns
-
-    @cached_property
-    def is_empty(self) -> np.ndarray:
-        """bool[claims]: those that only say that their source left the slot empty. Their confidence is 0."""
-        if not self.is_of_records:
-            return np.zeros(len(self.source), bool)
-        return self.rows["empty"].to_numpy()[starts(self.claim)]
+    def is_abstention(self) -> np.ndarray:
+        """bool[claims], also where the sources report no `abstentions`."""
+        return np.zeros(len(self.source), bool) if self.abstentions is None else self.abstentions
 
     @cached_property
     def types(self) -> list[str]:
@@ -237,6 +230,7 @@ class ClaimTable:
             candidate=run_numbers(self.candidate[claims]),
             source=self.source[claims],
             confidence=self.confidence[claims],
+            abstentions=None if self.abstentions is None else self.abstentions[claims],
             claim=run_numbers(self.claim[rows]),
         )
 
@@ -262,6 +256,7 @@ class ClaimTable:
             candidate=self.candidate[claims] - candidates.start,
             source=self.source[claims],
             confidence=self.confidence[claims],
+            abstentions=None if self.abstentions is None else self.abstentions[claims],
             claim=self.claim[rows] - claims.start,
         ), claims
 
@@ -291,6 +286,13 @@ def entity_hashes(entities: pl.Series) -> np.ndarray:
 def lots(entities: pl.Series) -> np.ndarray:
     """A number for each name that is as good as drawn evenly from 0 to 1, and is the same in every run."""
     return entity_hashes(entities) / HASHES
+
+
+def fold_numbers(units: pl.Series, folds: int) -> np.ndarray:
+    """int[units]: each one's fold. The distinct names are dealt out in turn, in the order of their hashes."""
+    names = units.unique().sort()
+    turn = ranks(entity_hashes(names) * len(names) + np.arange(len(names)))
+    return (turn % folds)[positions(names.to_list(), units)]
 
 
 def deal(entities: pl.Series, folds: int) -> list[pl.Series]:

@@ -161,14 +161,14 @@ class Fused:
             {
                 "source": table.sources,
                 "weight": source_weights(self.model.weights, table.sources),
-                "claims": np.bincount(table.source[~table.is_empty], minlength=len(table.sources)),
+                "claims": np.bincount(table.source[~table.is_abstention], minlength=len(table.sources)),
                 "confidence_sum": sums(table.confidence, table.source),
                 "responses": sums(table.is_response, table.source),
                 "agreed": sums(table.is_response & holds[table.candidate], table.source),
             }
         )
         return Totals(
-            rows=len(table.rows) - int(table.is_empty[table.claim].sum()),
+            rows=len(table.rows) - int(table.is_abstention[table.claim].sum()),
             slots=len(self.table.slots),
             candidates=len(self.table.slot),
             accepted=int(self.verdicts.accepted.sum()),

@@ -66,11 +66,15 @@ class Spellings:
                     )
             object.__setattr__(self, "aliases", dict(self.aliases))
 
-    def with_tables(self) -> Self:
+    @property
+    def table(self) -> TableLike | None:
+        return self.aliases
+
+    def with_tables(self, encoding: str | None) -> Self:
         """The same grouping, holding the aliases themselves."""
         if self.aliases is None or isinstance(self.aliases, Mapping):
             return self
-        return replace(self, aliases=dict(sorted(read_aliases(self.aliases).rows())))
+        return replace(self, aliases=dict(sorted(read_aliases(self.aliases, encoding).rows())))
 
     def __call__(self, spellings: pl.DataFrame) -> pl.Series:
         value = spellings["value"]

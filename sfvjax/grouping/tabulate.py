@@ -10,12 +10,11 @@ from sfvjax._util.columns import FEW, as_enum, categories, codes, frame_of, is_i
 from sfvjax._util.parts import name_of
 from sfvjax._util.segments import ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
 from sfvjax._util.threads import each
-from sfvjax.data.claims import CORRECTOR, Claims
+from sfvjax.data.claims import CORRECTOR, Claims, Structure
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.grouping.listed import split_listed
 from sfvjax.grouping.protocol import Grouping
-from sfvjax.io import kbp
 
 _KEYS = ("source", "entity", "slot", "value")
 
@@ -42,7 +41,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     Rows of typed slots come with a `meaning`, which groups them in place of the grouping. Whatever either says, values
     that one source lists side by side stay apart.
     """
-    rows = _as_enums(claims.rows)
+    rows, structure = _as_enums(claims.rows), claims.structure
     (row_source, sources), (row_entity, _), (row_name, slot_names) = (
         codes(rows[key]) for key in ("source", "entity", "slot")
     )
@@ -56,7 +55,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 
     order, spellings = _by_spelling(rows, row_slot, has_corrections=sources.first() == CORRECTOR)
     del row_slot
-    spelling_candidate, chosen = _candidates(rows, order, spellings, is_list, grouping)
+    spelling_candidate, chosen = _candidates(rows, order, spellings, is_list, grouping, structure)
     rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
     value = take(rows["value"], spellings.example[chosen])
 
@@ -73,7 +72,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     candidate, source = np.divmod(claim_key[first_row], len(sources))
     return ClaimTable(
         sources=sources,
-        slots=slots.with_columns(type=kbp.slot_type(pl.col("slot"))) if claims.layout else slots,
+        slots=slots if structure.slot_type is None else slots.with_columns(type=structure.slot_type),
         value=value.cast(pl.String),
         slot=spellings.slot[chosen],
         candidate=candidate,
@@ -82,6 +81,8 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
         rows=rows,
         claim=claim,
         layout=claims.layout,
+        abstentions=rows["empty"].to_numpy()[first_row] if "empty" in rows.columns else None,
+        structure=structure,
     )
 
 
@@ -111,7 +112,12 @@ def _by_spelling(rows: pl.DataFrame, row_slot: np.ndarray, has_corrections: bool
 
 
 def _candidates(
-    rows: pl.DataFrame, row_order: np.ndarray, distinct: _Spellings, is_list: np.ndarray, grouping: Grouping
+    rows: pl.DataFrame,
+    row_order: np.ndarray,
+    distinct: _Spellings,
+    is_list: np.ndarray,
+    grouping: Grouping,
+    structure: Structure,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spelling's candidate, and each candidate's spelling. `is_list` is bool[slots].
 
@@ -134,7 +140,7 @@ def _candidates(
     group_key = slot * len(label) + label
     if (group_key[1:] > group_key[:-1]).all():  # Nothing is merged.
         return np.arange(len(slot)), np.arange(len(slot))
-    group = _with_listed_apart(ranks(group_key), rows, row_order, distinct, is_list[slot])
+    group = _with_listed_apart(ranks(group_key), rows, row_order, distinct, is_list[slot], structure)
     order = np.argsort(group, kind="stable")
     preferences += [supporters, value.cat.len_chars().to_numpy()]
     chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
@@ -142,12 +148,16 @@ def _candidates(
 
 
 def _with_listed_apart(
-    group: np.ndarray, rows: pl.DataFrame, order: np.ndarray, distinct: _Spellings, is_list: np.ndarray
+    group: np.ndarray,
+    rows: pl.DataFrame,
+    order: np.ndarray,
+    distinct: _Spellings,
+    is_list: np.ndarray,
+    structure: Structure,
 ) -> np.ndarray:
     """int[spellings]: the groups, split where one list has two of their spellings. `is_list` is bool[spellings].
 
-    A list is what a source gives for a list-valued slot in one sample, or the corrections of such a slot. Each line
-    of a KBP run stands alone, since it reports one mention, and a run may find a value in several places.
+    A list is what a source gives for a list-valued slot in one sample, or the corrections of such a slot.
     """
     ids = np.flatnonzero(is_list & (np.bincount(group)[group] > 1))
     if not len(ids):
@@ -156,7 +166,8 @@ def _with_listed_apart(
     spelling, place = ranges(end - distinct.rows[ids], end)
     own = with_columns(take(rows, order[place]), id=ids[spelling])
     own = own.filter(~pl.col("empty")) if "empty" in own.columns else own
-    listings = own.select("id", list=pl.struct("source", "^(sample|claim_id)$")).unique()
+    own = own.filter(is_in(own["source"], [CORRECTOR])) if structure.rows_are_mentions else own
+    listings = own.select("id", list=pl.struct("source", "^sample$")).unique()
 
     group = _examples(group)[group]
     examples = take(rows, distinct.example[ids])

@@ -20,17 +20,17 @@ _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
-def read_records(path: Path) -> tuple[list[Any], list[str]]:
+def read_records(path: Path, encoding: str | None = None) -> tuple[list[Any], list[str]]:
     """The values in a file, or the objects in its one array; and where each is, as in "line 7"."""
-    found = list(each_value(path))
+    found = list(each_value(path, encoding))
     if len(found) == 1 and isinstance(array := found[0][0], list) and all(isinstance(item, dict) for item in array):
         return array, [f"item {number}" for number in range(1, len(array) + 1)]
     return [value for value, _ in found], [f"line {line}" for _, line in found]
 
 
-def each_value(path: Path) -> Iterator[tuple[Any, int]]:
+def each_value(path: Path, encoding: str | None = None) -> Iterator[tuple[Any, int]]:
     """The values at the top level of a file, each with the line on which it starts."""
-    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_object)
+    text, decoder = read_text(path, encoding), json.JSONDecoder(object_pairs_hook=_object)
     line, start, end = 1, 0, 0
     while found := _START.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()

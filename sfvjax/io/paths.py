@@ -39,6 +39,11 @@ def expand(paths: Paths) -> list[Path]:
     return sorted(files.values())
 
 
+def files_in(*arguments: Any) -> frozenset[Path]:
+    """The files that these arguments name. A table in memory, or None, names none."""
+    return frozenset(file.absolute() for named in arguments if is_paths(named) and named for file in expand(named))
+
+
 def partitions(file: Path) -> dict[str, str | None]:
     """The cells that the `name=value` folders directly above a file give to all its rows."""
     folders = takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts))

@@ -69,13 +69,16 @@ def encoding_of(data: bytes, named: str | None = None) -> str:
     return found["encoding"] or named or "utf-8"  # It names none for ASCII that is rich in control characters.
 
 
-def read_text(path: PathLike, stray_bytes: bool = False) -> str:
+def read_text(path: PathLike, encoding: str | None = None, stray_bytes: bool = False) -> str:
     """The text of a file, with `\\n` for every line end.
 
     Args:
+        encoding: The file's, unless it is Unicode. By default it is detected.
         stray_bytes: Whether the format is UTF-8 with the odd bad byte, which is then replaced and not refused.
     """
-    data, named = read_bytes(path), named_encoding() or ("utf-8-sig" if stray_bytes else None)
+    check_encoding(encoding)
+    named = codecs.lookup(encoding).name if encoding else named_encoding() or ("utf-8-sig" if stray_bytes else None)
+    data = read_bytes(path)
     encoding = encoding_of(data, named)
     remedy = f"Save it as UTF-8 text, or name its encoding in {setting('data.encoding')}."
     try:
@@ -90,10 +93,6 @@ def read_text(path: PathLike, stray_bytes: bool = False) -> str:
     if encoding in _CODE_PAGES and not named:
         _report_guess(path, encoding)
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def read_utf8(path: PathLike) -> bytes:
-    return read_text(path).encode()
 
 
 def _report_guess(path: PathLike, encoding: str) -> None:

@@ -6,18 +6,19 @@ from typing import TypeAlias
 from lxml import etree
 
 from sfvjax.errors import InputError
-from sfvjax.io.text import named_encoding, read_bytes, read_utf8
+from sfvjax.io.text import named_encoding, read_bytes, read_text
 
 Element: TypeAlias = etree.Element
 
 
-def read_xml(path: Path) -> Element:
+def read_xml(path: Path, encoding: str | None = None) -> Element:
     """The root element of a file. A DOCTYPE may name a DTD, which is never read.
 
     The file's declaration gives its encoding, unless the user has named one.
     """
-    data, encoding = (read_utf8(path), "utf-8") if named_encoding() else (read_bytes(path), None)
-    parser = etree.XMLParser(encoding=encoding, resolve_entities=False, remove_comments=True, remove_pis=True)
+    encoding = encoding or named_encoding()
+    data, parsed_as = (read_text(path, encoding).encode(), "utf-8") if encoding else (read_bytes(path), None)
+    parser = etree.XMLParser(encoding=parsed_as, resolve_entities=False, remove_comments=True, remove_pis=True)
     try:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:

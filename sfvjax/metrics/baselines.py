@@ -41,8 +41,8 @@ def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
     than half of the slot's sources claim, and averaging what has a mean confidence above 0.5. In records, the
     sources that leave a field empty vote for that. Each span has a vote of its own.
     """
-    supporters, omissions = sums(table.is_response, table.candidate), sums(table.is_empty, table.candidate)
-    answering = supporters if table.is_of_spans else table.candidates["slot_sources"].to_numpy()
+    supporters, omissions = sums(table.is_response, table.candidate), sums(table.is_abstention, table.candidate)
+    answering = supporters if table.structure.rival_slots else table.candidates["slot_sources"].to_numpy()
     votes = supporters / (answering + omissions).clip(1)
     mean = sums(table.confidence, table.candidate) / np.bincount(table.candidate)
     most_confident = table.rows[winners(table.row_candidate, table.rows["confidence"].to_numpy())]

@@ -11,7 +11,7 @@ import polars as pl
 
 from sfvjax._util.fork import require_threads
 from sfvjax._util.wording import listed, quoted, setting
-from sfvjax.data.claims import Claims, Gold, Origin
+from sfvjax.data.claims import Claims, Gold, Origin, Structure
 from sfvjax.data.layout import SLOT, ColumnNames, as_tuple
 from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spelling import natural_order, normal_name
@@ -180,6 +180,7 @@ def read_records(
         notes=tuple(notes),
         origin=Origin(tables=frozenset((file, "") for file in files), translation=translation, reading=reading),
         types={path.name: path.schema.value_type for path in root.walk() if path.schema.value_type},
+        structure=Structure(units={entity: place.entity for place in root.places for entity in place.entities()}),
     )
 
 

@@ -36,7 +36,7 @@ def hints(table: ClaimTable, x: np.ndarray, typed: Collection[str]) -> Iterator[
             text = f"The {column} names {example} are kept apart. If such names mean the same, spell them alike."
             yield Note(text, Kind.ASSUMED)
     values = categories(table.rows["value"])
-    if not table.is_of_records and len(nested := values.filter(values.str.contains(_JSON))):
+    if table.abstentions is None and len(nested := values.filter(values.str.contains(_JSON))):
         yield Note(
             f"Took {counted(len(nested), 'value')} in JSON as plain text, such as {quoted(nested[0])}. To look inside, "
             f"end {setting('data.columns.value')} with a dot and a field's name, or with .* for each item of a list.",

@@ -15,7 +15,7 @@ import polars as pl
 from sfvjax._util.checks import check_flag
 from sfvjax._util.fork import require_threads
 from sfvjax._util.wording import counted, listed, quoted, setting
-from sfvjax.data.claims import Claims, Gold, Origin
+from sfvjax.data.claims import Claims, Gold, Origin, Structure
 from sfvjax.data.layout import SPAN_COLUMNS, ColumnNames, column_mapping
 from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spans import SPAN_TEXT, Spans, with_offsets
@@ -30,6 +30,7 @@ from sfvjax.spans.tags import tags_of
 # that were thinned at random, it was then better to ignore silence.
 _LEAST_CONFIRMED = 0.4
 _PRIOR_CONFIRMATIONS = 20  # So a few spans cannot show that the sources are not exhaustive.
+_FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4  # See `_near_misses`.
 _SPAN = ["document", "start", "end", "label"]
 
 _Pairs = tuple[np.ndarray, np.ndarray]  # Of rows, as from `Spans.overlapping`.
@@ -164,7 +165,26 @@ def read_spans(
     reading = remembered.updated(Reading(nested=bool(nested), exhaustive=bool(exhaustive)))
     origin = Origin(tables=frozenset((file, "") for file in files_read), translation=translation, reading=reading)
     rows = claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end")
-    return Claims(rows, list_slots=labels, notes=tuple(notes), origin=origin)
+    structure = Structure(rival_slots=True, near_misses=_near_misses(marks))
+    return Claims(rows, list_slots=labels, notes=tuple(notes), origin=origin, structure=structure)
+
+
+def _near_misses(marks: pl.DataFrame) -> pl.DataFrame:
+    """A mark is also a part of a claim for each span that it overlaps with the same label:
+
+        share = positions in both / positions in either * (1/2 if the mark lies within that span, else 1/4)
+
+    A part of a long span is often all that a source finds. A mark that reaches beyond a span says more plainly that the
+    span's bounds are wrong.
+    """
+    spans = _as_claims(marks.select(_SPAN).unique().sort(_SPAN))
+    _, start, end = offsets = Spans.of(spans, "entity", "slot")
+    other, mark = offsets.overlapping()
+    in_both = np.minimum(end[other], end[mark]) - np.maximum(start[other], start[mark])
+    in_either = np.maximum(end[other], end[mark]) - np.minimum(start[other], start[mark])
+    is_within = in_both == (end - start)[mark]
+    share = in_both / in_either * np.where(is_within, _FROM_WITHIN, _FROM_BEYOND)
+    return spans[mark].select("entity", "slot", "value", other=spans["value"].gather(other), share=share)
 
 
 def _mapping(columns: ColumnNames | None) -> dict[str, str]:

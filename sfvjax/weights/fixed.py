@@ -45,7 +45,7 @@ class Fixed:
 EQUAL = Fixed(default=1.0)
 
 
-def from_table(path: TableLike, default: float | None = None) -> Fixed:
+def from_table(path: TableLike, default: float | None = None, encoding: str | None = None) -> Fixed:
     """Weights from a table of `source, weight`. A row with a `slot` holds for that slot only.
 
     >>> from_table(pl.DataFrame({"source": ["parser"], "weight": [2]})).sources
@@ -55,7 +55,7 @@ def from_table(path: TableLike, default: float | None = None) -> Fixed:
         raise SettingError(f"These weights need a table of source,weight. Name it in {setting('weights.path')}.")
     sources: dict[str, float] = {}
     by_slot: dict[str, dict[str, float]] = {}
-    for row in read_weights(path).iter_rows(named=True):
+    for row in read_weights(path, encoding).iter_rows(named=True):
         weights = by_slot.setdefault(row["slot"], {}) if row.get("slot") else sources
         weights[row["source"]] = row["weight"]
     return Fixed(sources, by_slot, default)

@@ -97,7 +97,7 @@ class Confidences:
 
     def denials(self, table: ClaimTable) -> np.ndarray:
         """bool[claims]: a confidence of 0 that is not merely part of a distribution, or an empty field."""
-        is_zero = (table.confidence == 0) & ~table.is_empty
+        is_zero = (table.confidence == 0) & ~table.is_abstention
         if not is_zero.any():
             return is_zero
         return is_zero & (reply_confidences(table) == 0) & ~self.is_rated(table)[table.claim_slot]

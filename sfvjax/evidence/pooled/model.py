@@ -73,7 +73,7 @@ class Pooled:
         if self.fitted is not None and not self.refit:
             return self.restore()
         is_comparable = True
-        if table.is_of_spans:
+        if table.structure.rival_slots:
             table = ByBounds.unweighted(table).table
             is_comparable = self.refit or are_comparable(table)
         estimates, notes = self._fitter(_enough_of(table), is_comparable=is_comparable).fit()
@@ -86,7 +86,7 @@ class Pooled:
             return model
         assert isinstance(model, PooledModel)
         assert isinstance(model.estimates, Estimates)
-        labelled = labelled_by_bounds(labelled) if labelled.table.is_of_spans else labelled
+        labelled = labelled_by_bounds(labelled) if labelled.table.structure.rival_slots else labelled
         label = labelled.context.labels(labelled.gold)
         (trained, notes), held_out = self._fitter(labelled.context, label).train(labelled, label)
         known = positions(model.estimates.sources, labelled.table.sources)
@@ -191,7 +191,7 @@ class PooledModel:
 
     def __call__(self, claims: WeightedClaims) -> Terms:
         """Each slot is weighed by itself, so a large table goes in parts, unless a hierarchy needs it whole."""
-        if claims.table.is_of_spans:
+        if claims.table.structure.rival_slots:
             by_bounds = ByBounds(claims.table, claims.weight)
             return by_bounds.for_spans(self(by_bounds.weighted(claims)))
         if len(claims.nesting.child):

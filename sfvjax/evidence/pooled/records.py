@@ -24,7 +24,7 @@ class RecordEffects:
 
     @classmethod
     def fit(cls, table: ClaimTable, priors: Priors) -> "RecordEffects | None":
-        return cls(priors.most_omissions, priors.leader, priors.leader_power) if table.is_of_records else None
+        return cls(priors.most_omissions, priors.leader, priors.leader_power) if table.abstentions is not None else None
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -32,7 +32,7 @@ class RecordEffects:
 
     def reply_weight(self, table: ClaimTable) -> np.ndarray:
         """float[replies]: 1, or less for each of more than `most_omissions` empty ones in a slot."""
-        is_empty = sums(table.is_empty, table.reply) > 0
+        is_empty = sums(table.is_abstention, table.reply) > 0
         omissions = sums(is_empty, table.reply_slot)[table.reply_slot]
         return np.where(is_empty, np.minimum(self.most_omissions / omissions.clip(1), 1), 1)
 
@@ -49,4 +49,4 @@ class RecordEffects:
         """
         greatest = maxima(weight, table.claim_slot)[table.claim_slot]
         log_odds = self.leader * skill**self.leader_power * weight / (greatest + (greatest == 0))
-        return maxima(log_odds * amount, table.candidate), maxima(log_odds * table.is_empty, table.claim_slot)
+        return maxima(log_odds * amount, table.candidate), maxima(log_odds * table.is_abstention, table.claim_slot)

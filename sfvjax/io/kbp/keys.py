@@ -29,10 +29,10 @@ class Assessments:
     layout: str
 
 
-def read_assessments(path: Paths) -> Assessments:
+def read_assessments(path: Paths, encoding: str | None = None) -> Assessments:
     """Read a key, from one file or several. Its layout is detected."""
     files = expand(path)
-    lines = read_lines(files)
+    lines = read_lines(files, encoding)
     if lines.is_empty():
         raise InputError(f"{files[0]}: the key is empty. Name the file that has the assessments.")
     reject(
@@ -53,7 +53,7 @@ def read_assessments(path: Paths) -> Assessments:
     return Assessments(rows, layout.name)
 
 
-def read_gold(path: Paths) -> Gold:
+def read_gold(path: Paths, encoding: str | None = None) -> Gold:
     r"""Read a key as training labels: a value is true if it was judged C or R under any provenance.
 
     >>> from pathlib import Path
@@ -61,6 +61,6 @@ def read_gold(path: Paths) -> Gold:
     >>> read_gold("key.tsv").rows.select("entity", "slot", "value").rows()
     [('Q1', 'per:title', 'potter')]
     """
-    rows = read_assessments(path).rows
+    rows = read_assessments(path, encoding).rows
     true = rows.filter(pl.col("verdict").is_in(["C", "R"])).select("entity", "slot", "value", "provenance")
     return Gold(true.unique().sort(true.columns), rows.select("entity").unique().sort("entity"))

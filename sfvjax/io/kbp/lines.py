@@ -20,9 +20,9 @@ def is_kbp(path: Path) -> bool:
     return path.is_file() and format_of(path) == "kbp"
 
 
-def read_lines(files: Sequence[Path]) -> pl.DataFrame:
+def read_lines(files: Sequence[Path], encoding: str | None) -> pl.DataFrame:
     """The lines that are not blank: `file`, `number` (from 1), `line` and its tab-separated `fields`."""
-    texts = (read_text(file, stray_bytes=True) for file in files)  # NIST's own files have some.
+    texts = (read_text(file, encoding, stray_bytes=True) for file in files)  # NIST's own files have some.
     frames = [
         pl.DataFrame({"file": str(file), "line": text.split("\n")}).with_row_index("number", 1)
         for file, text in zip(files, texts, strict=True)

@@ -14,7 +14,7 @@ from sfvjax.io.paths import Paths, expand
 from sfvjax.io.xml import Element, read_xml
 
 
-def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
+def read_slot_list(path: Paths, layout: str | None = None, encoding: str | None = None) -> pl.DataFrame:
     """The `entity` and `slot` of each listed slot, sorted and each once.
 
     Args:
@@ -22,23 +22,24 @@ def read_slot_list(path: Paths, layout: str | None = None) -> pl.DataFrame:
             of its `enttype` apart from those in its `ignore`.
         layout: For XML: "2012" for that year's 42 slots, any other for the later 41. By default 2012 is
             recognised by its query ids, which start with `SF_ENG_`, or by its slots in an `ignore`.
+        encoding: That of a file that is not Unicode.
 
     >>> _ = Path("slots.txt").write_text("Q1:per:title")
     >>> read_slot_list("slots.txt").rows()
     [('Q1', 'per:title')]
     """
-    return pl.concat(_read_file(file, layout) for file in expand(path)).unique().sort("entity", "slot")
+    return pl.concat(_read_file(file, layout, encoding) for file in expand(path)).unique().sort("entity", "slot")
 
 
-def _read_file(file: Path, layout: str | None) -> pl.DataFrame:
-    slots = _from_queries(file, layout) if format_of(file) == "xml" else _from_list(file)
+def _read_file(file: Path, layout: str | None, encoding: str | None) -> pl.DataFrame:
+    slots = _from_queries(file, layout, encoding) if format_of(file) == "xml" else _from_list(file, encoding)
     if slots.is_empty():
         raise InputError(f"{file}: no slots are listed. Give QUERY:per:slot lines, or the query XML.")
     return slots
 
 
-def _from_list(file: Path) -> pl.DataFrame:
-    lines = read_lines([file])
+def _from_list(file: Path, encoding: str | None) -> pl.DataFrame:
+    lines = read_lines([file], encoding)
     text = pl.col("line").str.strip_chars()
     reject(
         lines,
@@ -48,8 +49,8 @@ def _from_list(file: Path) -> pl.DataFrame:
     return lines.select(split_query_slot(text))
 
 
-def _from_queries(file: Path, layout: str | None) -> pl.DataFrame:
-    queries = list(read_xml(file).iter("query"))
+def _from_queries(file: Path, layout: str | None, encoding: str | None) -> pl.DataFrame:
+    queries = list(read_xml(file, encoding).iter("query"))
     if layout is None and any(map(_is_of_2012, queries)):
         layout = "2012"
     names = query_slots(layout)

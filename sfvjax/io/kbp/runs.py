@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from sfvjax._util.wording import first_few, quoted
-from sfvjax.data.claims import Claims
+from sfvjax.data.claims import Claims, Structure
 from sfvjax.errors import InputError
 from sfvjax.io.kbp import provenance
-from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS
+from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS, slot_type
 from sfvjax.io.kbp.layouts import RUN_LAYOUTS, RUN_START, Layout
 from sfvjax.io.kbp.lines import (
     detect_layout,
@@ -58,11 +58,12 @@ class RunLines:
         return LIST_SLOTS | (frozenset(self.slots["slot"].unique()) - SINGLE_SLOTS)
 
 
-def read_runs(paths: Paths) -> Claims:
+def read_runs(paths: Paths, encoding: str | None = None) -> Claims:
     r"""Read runs of one layout, which is detected. Every line but the NIL lines becomes a claim.
 
     Args:
         paths: A file, a folder, a glob or a list of them.
+        encoding: That of the files that are not Unicode.
 
     Raises:
         InputError: A line is malformed, the layouts differ, or no run makes a claim.
@@ -72,18 +73,19 @@ def read_runs(paths: Paths) -> Claims:
     >>> read_runs("run.tsv").rows.select("entity", "slot", "value", "confidence").rows()
     [('Q1', 'per:title', 'potter', 0.5)]
     """
-    runs = read_run_lines(paths)
+    runs = read_run_lines(paths, encoding)
     if runs.answers.is_empty():
         files = first_few([str(file) for file in expand(paths)])
         raise InputError(f"{files}: no claims, only NIL or blank lines. Give a run that has an answer.")
     rows = runs.answers.sort("source", "number").select(_CLAIM_COLUMNS)
-    return Claims(rows, runs.list_slots, runs.layout, runs.notes)
+    structure = Structure(slot_type=slot_type(pl.col("slot")), rows_are_mentions=True)
+    return Claims(rows, runs.list_slots, runs.layout, runs.notes, structure=structure)
 
 
-def read_run_lines(paths: Paths) -> RunLines:
+def read_run_lines(paths: Paths, encoding: str | None = None) -> RunLines:
     """Read runs as `read_runs` does, but keep the slots of NIL lines and allow runs with no answer."""
     files = expand(paths)
-    lines = read_lines(files).with_columns(nil=field(3) == "NIL")
+    lines = read_lines(files, encoding).with_columns(nil=field(3) == "NIL")
     reject(lines, names_query_slot(), lambda _: "this is a line of a key, not of a run. Name only runs here.")
     reject(
         lines.filter("nil"),

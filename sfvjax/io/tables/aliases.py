@@ -1,5 +1,7 @@
 """Tables of aliases."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from sfvjax.io.tables.columns import Columns
@@ -8,9 +10,9 @@ from sfvjax.io.tables.reader import TableLike, read_tables, refuse_conflicts
 _COLUMNS = Columns(required=("alias", "value"), optional=())
 
 
-def read_aliases(source: TableLike) -> pl.DataFrame:
+def read_aliases(source: TableLike, encoding: str | None = None) -> pl.DataFrame:
     """Read `alias, value`, with one row for each alias."""
-    tables = read_tables(source, _COLUMNS)
+    tables = read_tables(source, replace(_COLUMNS, encoding=encoding))
     for table in tables:
         table.require_filled("alias", "value")
     refuse_conflicts(tables, ["alias"], "value")

@@ -20,7 +20,6 @@ from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.request import plain_request
 from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table
-from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note, collecting_notes
 
 TASK, WORKER, LABEL = ("entity", "task"), ("source", "worker"), ("value", "label")  # Our names, and crowd-kit's.
@@ -70,7 +69,7 @@ def read_claims(
 def read_laid_out(
     source: TableLike, layout: TableLayout, unit_scores: bool, list_slots: frozenset[str], may_be_empty: bool = False
 ) -> Claims:
-    with using_encoding(layout.encoding), collecting_notes() as notes:
+    with collecting_notes() as notes:
         plain = plain_request(source, layout)
         tables = [plain] if plain else read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
     tables = with_slots(with_sources(tables, source_names(source)))
@@ -111,7 +110,14 @@ def check_names_used(unused: frozenset[str], layout: TableLayout) -> None:
 
 def claim_columns(layout: TableLayout) -> Columns:
     hint = f"Add it, or give your name for it, as in {setting('data.columns.entity', 'question')}."
-    common = Columns(("entity",), numeric=("confidence",), of_claims=True, renamed=layout.columns, hint=hint)
+    common = Columns(
+        ("entity",),
+        numeric=("confidence",),
+        of_claims=True,
+        renamed=layout.columns,
+        encoding=layout.encoding,
+        hint=hint,
+    )
     if layout.wide:
         return _wide_columns(replace(common, numbered="entity" not in layout.columns, header=layout.header), layout)
     by_slot = [name for name in layout.columns if name.startswith(BY_SLOT)]

@@ -42,6 +42,7 @@ class Columns:
         numbered: Whether a table without `entity` is a matrix, whose rows are the entities.
         header: Whether the first row of such a file names its columns. None leaves that to be judged.
         may_be_empty: Whether a table needs no rows.
+        encoding: That of a file that is not Unicode. None leaves it to be detected.
         hint: Ends the message about a missing column.
     """
 
@@ -60,6 +61,7 @@ class Columns:
     numbered: bool = False
     header: bool | None = None
     may_be_empty: bool = False
+    encoding: str | None = None
     hint: str = ""
 
     def named(self, header: Sequence[str]) -> dict[str, Field]:

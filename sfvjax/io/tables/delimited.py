@@ -16,7 +16,7 @@ from sfvjax.errors import InputError
 from sfvjax.io.tables.columns import ID_COLUMNS, Columns
 from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
 from sfvjax.io.tables.table import Table, no_rows
-from sfvjax.io.text import read_utf8
+from sfvjax.io.text import read_text
 from sfvjax.notes import Kind
 
 _SEPARATORS = ",\t;|"
@@ -46,7 +46,7 @@ class _Shape(NamedTuple):
 
 def read_delimited(path: Path, columns: Columns) -> Table:
     csv.field_size_limit(_LONGEST_CSV_FIELD)
-    data = read_utf8(path)
+    data = read_text(path, columns.encoding).encode()
     header, has_header = _header(path, data, columns)
     names = header.cells
     positions = {name: field.position for name, field in columns.fields(str(path), names).items()}

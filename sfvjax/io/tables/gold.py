@@ -22,7 +22,6 @@ from sfvjax.io.tables.sheets import (
     with_own_answers,
 )
 from sfvjax.io.tables.table import Table
-from sfvjax.io.text import using_encoding
 from sfvjax.notes import Kind, Note
 
 
@@ -69,8 +68,7 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
 def _read_tables(source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str) -> list[Table]:
     """`filled_in` is the column that holds the values if a table is a sheet."""
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
-    with using_encoding(origin.layout.encoding):
-        tables = with_slots(read_tables(source, replace(wanted, may_be_empty=filled_in == CORRECTION)))
+    tables = with_slots(read_tables(source, replace(wanted, may_be_empty=filled_in == CORRECTION)))
     tables = [with_own_answers(table) for table in tables]
     return [as_written(table, filled_in) if _is_sheet(table, filled_in) else table for table in tables]
 
@@ -128,6 +126,7 @@ def _columns(given: dict[str, str], origin: Origin) -> Columns:
         fallback={} if values else inherited,
         crowd=(TASK, WORKER, ("value", "true_label"), LABEL),
         numbered=layout.wide and "entity" not in keys,
+        encoding=layout.encoding,
         hint=f"Add it, or give your name for it, as in {_naming()}.",
     )
 

@@ -1,5 +1,7 @@
 """Hierarchies of values."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from sfvjax.io.tables.columns import Columns, missing_column
@@ -10,7 +12,7 @@ _COLUMNS = Columns(required=("parent",), optional=("child", "id", "name"))
 _ROOT_MARKERS = ["-1", "0", "-", "na", "n/a", "nan", "nil", "none", "null", "root"]
 
 
-def read_hierarchy(source: TableLike) -> pl.DataFrame:
+def read_hierarchy(source: TableLike, encoding: str | None = None) -> pl.DataFrame:
     """Read a hierarchy as `id, name, parent`: a row for each parent of a node, or a null one for a root.
 
     In `child, parent` tables names are ids, and a parent that is never a child is a root. In
@@ -20,7 +22,7 @@ def read_hierarchy(source: TableLike) -> pl.DataFrame:
     >>> read_hierarchy(pl.DataFrame({"child": ["Lyon"], "parent": ["France"]})).rows()
     [('Lyon', 'Lyon', 'France'), ('France', 'France', None)]
     """
-    tables = read_tables(source, _COLUMNS)
+    tables = read_tables(source, replace(_COLUMNS, encoding=encoding))
     rows = _from_ids(tables) if tables[0].has("id") and tables[0].has("name") else _from_names(tables)
     has_parent = pl.col("parent").is_not_null()
     return rows.unique(maintain_order=True).filter(has_parent | ~has_parent.any().over("id"))

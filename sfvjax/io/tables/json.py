@@ -14,7 +14,7 @@ from sfvjax.io.json import DEEPEST_NESTING, read_records
 from sfvjax.io.tables.cells import from_python
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.table import Table, no_rows
-from sfvjax.io.text import read_utf8
+from sfvjax.io.text import read_text
 
 _NOT_OPENINGS = bytes(set(range(256)) - set(b"[{\n"))
 
@@ -24,7 +24,7 @@ def read_json(path: Path, columns: Columns) -> Table:
     with suppress(pl.exceptions.PolarsError, InputError):
         if table := _read_flat(path, columns):
             return table
-    records, places = read_records(path)
+    records, places = read_records(path, columns.encoding)
     for record, place in zip(records, places, strict=True):
         if not isinstance(record, dict):
             raise InputError(f'{path}, {place}: this is not a JSON object. Write each row as in {{"entity": "Ada"}}.')
@@ -50,7 +50,7 @@ def read_dicts(records: Sequence[Mapping], columns: Columns, name: str) -> Table
 def _read_flat(path: Path, columns: Columns) -> Table | None:
     """None where Polars may misread: it overflows its stack on deep nesting, writes lists and objects out as text,
     makes a broken escape NUL, and drops a repeated key."""
-    data = read_utf8(path)
+    data = read_text(path, columns.encoding).encode()
     too_many_openings = b"{" * (DEEPEST_NESTING + 1) in data.translate(None, _NOT_OPENINGS).replace(b"[", b"{")
     if too_many_openings or not data.startswith(b"{"):
         return None
@@ -61,4 +61,4 @@ def _read_flat(path: Path, columns: Columns) -> Table | None:
         if cells.str.contains(r"^[\[{]|\x00").any() or data.count(f'"{cells.name}"'.encode()) > cells.count():
             return None
     rows = pl.DataFrame({name: rows[key] for name, key in keys.items()})
-    return Table(str(path), header, rows, lambda row: read_records(path)[1][row], path)
+    return Table(str(path), header, rows, lambda row: read_records(path, columns.encoding)[1][row], path)

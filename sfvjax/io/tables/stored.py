@@ -15,7 +15,9 @@ class StoredTable:
     rows: pl.DataFrame
 
 
-def stored(source: TableLike | StoredTable, read: Callable[[TableLike], pl.DataFrame]) -> StoredTable:
+def stored(
+    source: TableLike | StoredTable, read: Callable[[TableLike, str | None], pl.DataFrame], encoding: str | None = None
+) -> StoredTable:
     if isinstance(source, StoredTable):
         return source
-    return StoredTable(read(source).unique().sort(pl.all()))
+    return StoredTable(read(source, encoding).unique().sort(pl.all()))

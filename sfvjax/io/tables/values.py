@@ -1,5 +1,7 @@
 """Tables of answers: our own `answers.csv`, `values.csv` and `values.parquet`, or another system's."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from sfvjax.io.tables.cells import booleans, numbers
@@ -14,7 +16,7 @@ _OPTIONAL = ("slot", "accepted", "status", "kind", "spellings", *_SCORES)
 _COLUMNS = Columns(required=("entity", "value"), optional=_OPTIONAL, numeric=_SCORES, verbatim=("value",))
 
 
-def read_values(source: TableLike) -> pl.DataFrame:
+def read_values(source: TableLike, encoding: str | None = None) -> pl.DataFrame:
     """Read answers as `entity, slot, value, accepted, probability`, and `kind` and `spellings` if the input has them.
 
     Without `accepted` every row is accepted. The probability comes from `probability`, or else from
@@ -23,7 +25,10 @@ def read_values(source: TableLike) -> pl.DataFrame:
     >>> read_values(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).rows()
     [('Ada', 'born_in', 'London', True, None)]
     """
-    return pl.concat([_values(table) for table in with_slots(read_tables(source, _COLUMNS))], how="diagonal")
+    return pl.concat(
+        [_values(table) for table in with_slots(read_tables(source, replace(_COLUMNS, encoding=encoding)))],
+        how="diagonal",
+    )
 
 
 def _values(table: Table) -> pl.DataFrame:

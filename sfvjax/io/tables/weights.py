@@ -13,7 +13,7 @@ from sfvjax.io.tables.table import Table
 _REMEDY = "Write a number that is 0 or more."
 
 
-def read_weights(source: TableLike) -> pl.DataFrame:
+def read_weights(source: TableLike, encoding: str | None = None) -> pl.DataFrame:
     """Read `source, weight`, and `slot` if the input has it, with one row for each source and slot.
 
     A null slot gives the source's weight in the slots that have no row of their own.
@@ -21,12 +21,14 @@ def read_weights(source: TableLike) -> pl.DataFrame:
     >>> read_weights(pl.DataFrame({"source": ["parser"], "weight": ["80%"]})).rows()
     [('parser', 0.8)]
     """
-    return read_by_source(source, "weight", optional=("slot",))
+    return read_by_source(source, "weight", ("slot",), encoding)
 
 
-def read_by_source(source: TableLike, column: str, optional: tuple[str, ...] = ()) -> pl.DataFrame:
+def read_by_source(
+    source: TableLike, column: str, optional: tuple[str, ...] = (), encoding: str | None = None
+) -> pl.DataFrame:
     """Read `source`, a column of numbers that are not negative, and those `optional` keys that the input has."""
-    columns = Columns(required=("source", column), optional=optional, numeric=(column,))
+    columns = Columns(required=("source", column), optional=optional, numeric=(column,), encoding=encoding)
     tables = [_with_numbers(table, column) for table in read_tables(source, columns)]
     keys = [key for key in optional if have_column(tables, key)]
     refuse_conflicts(tables, ["source", *keys], column)

@@ -14,7 +14,8 @@ from sfvjax.io.clusters.layout import ClusterLayout
 from sfvjax.io.paths import expand
 from sfvjax.io.text import using_encoding
 from sfvjax.metrics.clusters import significance, tasks, totals
-from sfvjax.metrics.clusters.ace import AceCosts, ace_value
+from sfvjax.metrics.clusters.ace import ace_value
+from sfvjax.metrics.clusters.ace_costs import AceCosts
 from sfvjax.metrics.clusters.curves import curves
 from sfvjax.metrics.clusters.pairing import Pair, read_pair
 from sfvjax.metrics.clusters.pairing.plain import check_can_link
