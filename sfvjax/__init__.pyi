@@ -24,7 +24,7 @@ from sfvjax.pipeline.result import Result as Result
 from sfvjax.pipeline.source_value import best_subsets as best_subsets
 from sfvjax.pipeline.source_value import source_value as source_value
 from sfvjax.pipeline.spans import aggregate_spans as aggregate_spans
-from sfvjax.records.translation import read_records as read_records
+from sfvjax.shapes.records.translation import read_records as read_records
 from sfvjax.solver.api import solve as solve
 from sfvjax.solver.layer import project as project
 from sfvjax.solver.solution import Solution as Solution

@@ -28,9 +28,9 @@ from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, choo
 from sfvjax.pipeline.cross_validation import cross_validate
 from sfvjax.pipeline.result import Result
 from sfvjax.pipeline.source_value import SourceStudy
-from sfvjax.records.translation import read_records
 from sfvjax.report.files import ALWAYS_WRITTEN, LOCALLY_WRITTEN
-from sfvjax.spans.translation import read_spans
+from sfvjax.shapes.records.translation import read_records
+from sfvjax.shapes.spans.translation import read_spans
 
 SHOWN_ROWS = 12
 _READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")

@@ -129,6 +129,7 @@ class Gold:
         as_given: A gold table's own rows, with their repeats and empty values, and the `source` that gave each.
         gap: For an audit whose filled rows are not a random sample, the cause and its remedy.
         is_checked: Whether it was found sound for a whole set of claims, and now serves for a part of them.
+        name: What messages call it.
     """
 
     rows: pl.DataFrame
@@ -137,6 +138,7 @@ class Gold:
     as_given: pl.DataFrame | None = None
     gap: str | None = None
     is_checked: bool = False
+    name: str = "the gold table"
 
     def without(self, entities: pl.Series) -> "Gold":
         """The labels of the other entities, as for one fold."""

@@ -14,11 +14,6 @@ from sfvjax._util.fork import require_threads
 from sfvjax._util.progress import STAGES
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, listed, setting
-from sfvjax.consensus.agreement import Agreement
-from sfvjax.consensus.crossing import uncrossed
-from sfvjax.consensus.ensemble import Ensemble
-from sfvjax.consensus.profiles import MISSED, Profiles
-from sfvjax.consensus.vote import DROPPED, vote
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
 from sfvjax.io.clusters import write
@@ -31,6 +26,11 @@ from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.metrics.clusters.beside import beside_sources
 from sfvjax.metrics.clusters.pairing import check_two_fields, read_side
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
+from sfvjax.shapes.clusters.agreement import Agreement
+from sfvjax.shapes.clusters.crossing import uncrossed
+from sfvjax.shapes.clusters.ensemble import Ensemble
+from sfvjax.shapes.clusters.profiles import MISSED, Profiles
+from sfvjax.shapes.clusters.vote import DROPPED, vote
 from sfvjax.weights import Fixed
 from sfvjax.weights.fixed import EQUAL, source_weights
 

@@ -8,7 +8,7 @@ from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.io.paths import Paths
 from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, preset_of_shape
 from sfvjax.pipeline.result import Result
-from sfvjax.records.translation import Keys, read_records
+from sfvjax.shapes.records.translation import Keys, read_records
 
 TABLE_SETTINGS = ("columns", "wide", "sources", "header", "list_slots")
 

@@ -30,13 +30,13 @@ from sfvjax.metrics.slots.key import load_key, slot_frame
 from sfvjax.metrics.spans import span_scores
 from sfvjax.notes import Note
 from sfvjax.pipeline.model import FittedModel
-from sfvjax.records.assembly import Assembly
-from sfvjax.records.translation import RecordTranslation
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
-from sfvjax.spans.translation import SpanTranslation
+from sfvjax.shapes.records.assembly import Assembly
+from sfvjax.shapes.records.translation import RecordTranslation
+from sfvjax.shapes.spans.translation import SpanTranslation
 from sfvjax.types.equivalence import claimed_spellings
 from sfvjax.types.gold import estimate_errors
 

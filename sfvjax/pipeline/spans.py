@@ -9,7 +9,7 @@ from sfvjax.errors import SettingError
 from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, has_model, preset_of_shape
 from sfvjax.pipeline.result import Result
-from sfvjax.spans.translation import read_spans
+from sfvjax.shapes.spans.translation import read_spans
 
 TABLE_SETTINGS = ("wide", "sources", "header", "list_slots", "no_answer", "types")
 

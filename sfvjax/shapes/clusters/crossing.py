@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from sfvjax.consensus.profiles import Profiles
-from sfvjax.consensus.vote import DROPPED, Consensus, settled
 from sfvjax.metrics.clusters.pairing.plain import FIRST, LAST
+from sfvjax.shapes.clusters.profiles import Profiles
+from sfvjax.shapes.clusters.vote import DROPPED, Consensus, settled
 
 
 def uncrossed(

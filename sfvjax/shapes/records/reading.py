@@ -12,7 +12,7 @@ from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.sources import by_source, stem
 from sfvjax.io.text import read_text
 from sfvjax.notes import Kind, add_note
-from sfvjax.records.content import DEEPEST_NESTING, Pairs, cleaned, text_of
+from sfvjax.shapes.records.content import DEEPEST_NESTING, Pairs, cleaned, text_of
 
 Records = dict[str, dict[str, Any]]  # By the text of their ids.
 

@@ -12,8 +12,8 @@ import scipy.sparse as sp
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.grouping.text import folded
-from sfvjax.records.order import relative_position
-from sfvjax.records.similarity import Item, vectors
+from sfvjax.shapes.records.order import relative_position
+from sfvjax.shapes.records.similarity import Item, vectors
 
 UNALIGNED = -1
 LEAST_SIMILARITY = 0.3  # An item's mean cosine with the members of a cluster that it joins.

@@ -17,7 +17,7 @@ from sfvjax.io.tables.reader import have_column, notes_on, read_table, read_tabl
 from sfvjax.io.tables.sources import by_source, source_names, with_sources
 from sfvjax.io.tables.table import Table
 from sfvjax.notes import add_note
-from sfvjax.spans import tags
+from sfvjax.shapes.spans import tags
 
 _SCHEMA = {
     **dict.fromkeys(("source", "document", "label"), pl.String),

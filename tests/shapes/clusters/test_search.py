@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import sfvjax
-from sfvjax.consensus.agreement import Agreement
-from sfvjax.consensus.profiles import MISSED, Profiles
-from sfvjax.consensus.search import best_clusters
+from sfvjax.shapes.clusters.agreement import Agreement
+from sfvjax.shapes.clusters.profiles import MISSED, Profiles
+from sfvjax.shapes.clusters.search import best_clusters
 
 
 def noisy(seed, errors, items=400, missed=0.0):

@@ -11,7 +11,7 @@ from sfvjax.errors import InputError
 from sfvjax.io.json import follow
 from sfvjax.io.paths import is_paths
 from sfvjax.io.text import read_text
-from sfvjax.records.content import cleaned, text_of
+from sfvjax.shapes.records.content import cleaned, text_of
 from sfvjax.types import Date, Number, ValueType
 
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")

@@ -20,12 +20,12 @@ from sfvjax.io.formats import format_of
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.notes import collecting_notes
-from sfvjax.records.assembly import Assembly
-from sfvjax.records.claims import claim_rows
-from sfvjax.records.content import cleaned, text_of
-from sfvjax.records.places import Layout, Path, Place, lay_out
-from sfvjax.records.reading import Records, by_id, read_sources, replies_of
-from sfvjax.records.schema import Schema
+from sfvjax.shapes.records.assembly import Assembly
+from sfvjax.shapes.records.claims import claim_rows
+from sfvjax.shapes.records.content import cleaned, text_of
+from sfvjax.shapes.records.places import Layout, Path, Place, lay_out
+from sfvjax.shapes.records.reading import Records, by_id, read_sources, replies_of
+from sfvjax.shapes.records.schema import Schema
 
 Keys = Mapping[str, str | Sequence[str]]
 

@@ -11,7 +11,6 @@ import polars as pl
 
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, listed, quoted, setting
-from sfvjax.consensus.profiles import AMBIGUOUS, MISSED, UNCOVERED
 from sfvjax.data.spelling import likeness, look_alikes, natural_order
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering
@@ -24,6 +23,7 @@ from sfvjax.io.tables.sources import by_source
 from sfvjax.metrics.clusters.pairing import read_side
 from sfvjax.metrics.clusters.pairing.plain import aligned, are_spans, check_can_link
 from sfvjax.notes import Kind, add_note
+from sfvjax.shapes.clusters.profiles import AMBIGUOUS, MISSED, UNCOVERED
 
 ITEM = ["document", "item"]
 

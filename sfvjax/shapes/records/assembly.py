@@ -13,9 +13,9 @@ import polars as pl
 
 from sfvjax._util.segments import starts
 from sfvjax.data.table import ClaimTable
-from sfvjax.records.content import Row, json_type, text_of
-from sfvjax.records.order import majority_order, relative_position
-from sfvjax.records.places import Path, Place, elements, plain_values
+from sfvjax.shapes.records.content import Row, json_type, text_of
+from sfvjax.shapes.records.order import majority_order, relative_position
+from sfvjax.shapes.records.places import Path, Place, elements, plain_values
 
 
 class _Answer(NamedTuple):

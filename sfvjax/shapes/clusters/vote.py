@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sfvjax._util.segments import pair_ranks
-from sfvjax.consensus.profiles import MISSED, UNCOVERED, Profiles
-from sfvjax.consensus.search import best_clusters
+from sfvjax.shapes.clusters.profiles import MISSED, UNCOVERED, Profiles
+from sfvjax.shapes.clusters.search import best_clusters
 
 DROPPED = -1
 

@@ -6,8 +6,8 @@ import pytest
 from support import json_lines
 
 from sfvjax.errors import InputError
-from sfvjax.spans.tags import tags_of
-from sfvjax.spans.translation import read_spans
+from sfvjax.shapes.spans.tags import tags_of
+from sfvjax.shapes.spans.translation import read_spans
 
 TAGS = {
     "a": [["B-PER", "I-PER", "O", "B-LOC"], ["O", "O"]],

@@ -23,8 +23,8 @@ from sfvjax.data.spelling import natural_order
 from sfvjax.errors import InputError
 from sfvjax.io.text import recording_reads, using_encoding
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
-from sfvjax.spans.reading import checked_spans, read_sources, tables_of
-from sfvjax.spans.tags import tags_of
+from sfvjax.shapes.spans.reading import checked_spans, read_sources, tables_of
+from sfvjax.shapes.spans.tags import tags_of
 
 # Where the sources confirm fewer of each other's spans than this, most true spans lose a vote. On real annotations
 # that were thinned at random, it was then better to ignore silence.

@@ -9,11 +9,11 @@ from typing import Any
 
 from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
-from sfvjax.records.alignment import UNALIGNED, align
-from sfvjax.records.content import joined, json_type, leaves, text_of
-from sfvjax.records.order import relative_position
-from sfvjax.records.schema import Schema
-from sfvjax.records.similarity import Item
+from sfvjax.shapes.records.alignment import UNALIGNED, align
+from sfvjax.shapes.records.content import joined, json_type, leaves, text_of
+from sfvjax.shapes.records.order import relative_position
+from sfvjax.shapes.records.schema import Schema
+from sfvjax.shapes.records.similarity import Item
 
 
 @dataclass(eq=False, slots=True)

@@ -11,7 +11,7 @@ from support import json_lines
 import sfvjax
 from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Kind
-from sfvjax.records.content import DEEPEST_NESTING, LONGEST_LIST
+from sfvjax.shapes.records.content import DEEPEST_NESTING, LONGEST_LIST
 
 RECORDS = [{"id": 1, "city": "Köln", "items": [{"n": 2}]}, {"id": 2, "city": "a\u2028b", "items": []}]
 

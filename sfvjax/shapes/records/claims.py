@@ -6,8 +6,8 @@ import polars as pl
 
 from sfvjax._util.wording import counted, listed, quoted
 from sfvjax.notes import Kind, add_note
-from sfvjax.records.content import text_of
-from sfvjax.records.places import Path, plain_values
+from sfvjax.shapes.records.content import text_of
+from sfvjax.shapes.records.places import Path, plain_values
 
 _SCHEMA = {"source": pl.String, "entity": pl.String, "slot": pl.String, "value": pl.String, "empty": pl.Boolean}
 _EXAMPLES = 3
