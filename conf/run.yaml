@@ -18,6 +18,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 data:
+  shape: table  # which data= selects; or the import path of a shape of your own
   path: null  # a file, a folder, a glob or a list of them
   gold: null  # only for scoring
   slots: null  # the slots to score: a slot list or query XML

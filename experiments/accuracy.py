@@ -11,6 +11,7 @@ from tasks import CROWDS, FORECASTS, KBP, LISTS, MODELS, OTHERS, RULES, SINGLE, 
 from unseen import UNSEEN
 
 import sfvjax
+from sfvjax.analysis.cross_validation import held_out
 from sfvjax.constraints import Exclusion, Hierarchy
 from sfvjax.data.claims import Gold
 from sfvjax.decide import Top
@@ -18,7 +19,6 @@ from sfvjax.evidence import Learned, Pooled, Recalibration
 from sfvjax.grouping import Exact
 from sfvjax.metrics.baselines import with_measured_precision
 from sfvjax.metrics.slots import judge, score_by
-from sfvjax.pipeline.cross_validation import held_out
 
 FAMILIES = {"crowds": CROWDS, "language models": MODELS, "rules": RULES, "others": OTHERS}
 BASELINES = ("Vote", "Best source", "Dawid-Skene", "BWA", "EBCC")

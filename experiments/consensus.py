@@ -1,4 +1,4 @@
-"""The figures of docs/fusing-clusters.md."""
+"""The figures for fused clusterings in docs/measurements.md."""
 
 import resource
 import warnings

@@ -11,10 +11,16 @@ from common import main, markdown
 from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
 
 from sfvjax.evidence import Pooled, Recalibration
-from sfvjax.evidence.minimise import minimise
-from sfvjax.evidence.pooled.density import posterior
-from sfvjax.evidence.pooled.observations import Observations
-from sfvjax.evidence.pooled.recalibration import Ballot, Candidates, Questions, recalibrate
+from sfvjax.evidence.density import posterior
+from sfvjax.evidence.observations import Observations
+from sfvjax.evidence.recalibration import (
+    CalibrationFeatures,
+    CandidateFeatures,
+    QuestionFeatures,
+    calibration_features,
+    recalibrate,
+)
+from sfvjax.evidence.training import fit_by_lbfgs
 from sfvjax.grouping import Spellings
 from sfvjax.grouping.tabulate import tabulate
 
@@ -31,23 +37,26 @@ RIDGE = 1e-3  # Draws each coefficient toward 0, and the saturation toward 1 nat
 class Example(NamedTuple):
     name: str
     weight: float
-    ballot: Ballot
+    features: CalibrationFeatures
     label: np.ndarray
 
 
 def example(name, own_task, weight, most):
-    """The unlabelled model's ballot for an even sample of the questions that have gold."""
+    """The unlabelled model's features for an even sample of the questions that have gold."""
     table = tabulate(own_task.claims, Spellings())
     estimates = Pooled().fit(table).estimates
-    seen = Observations(estimates.panel, table, np.ones(len(table.source)))
-    candidates, questions = estimates.ballot(seen, posterior(estimates.arrays, seen))
+    observations = Observations(estimates.panel, table, np.ones(len(table.source)))
+    truth = posterior(estimates.arrays, observations)
+    candidates, questions = calibration_features(observations, estimates.arrays, truth, estimates.traits)
     label = table.labels(own_task.labels)
     judged = np.unique(candidates.question[~np.isnan(label)])
     chosen = judged[:: -(-len(judged) // most)]
     kept = np.isin(candidates.question, chosen)
     candidates = candidates._replace(question=np.searchsorted(chosen, candidates.question))
-    ballot = Ballot(Candidates(*(array[kept] for array in candidates)), Questions(*(a[chosen] for a in questions)))
-    return Example(name, weight, ballot, label[kept])
+    features = CalibrationFeatures(
+        CandidateFeatures(*(array[kept] for array in candidates)), QuestionFeatures(*(a[chosen] for a in questions))
+    )
+    return Example(name, weight, features, label[kept])
 
 
 def independent(sources, questions=600, values=1000):
@@ -73,12 +82,12 @@ def examples():
     return whole + small + simulated
 
 
-def brier(theta, ballot, label, weight):
+def brier(theta, features, label, weight):
     """The weighted Brier score over each question's options. Spellings of a true answer count as one option."""
-    probability = recalibrate(dict(zip(COEFFICIENTS, theta, strict=True)), ballot)
+    probability = recalibrate(dict(zip(COEFFICIENTS, theta, strict=True)), features)
 
     def by_question(values):
-        return jax.ops.segment_sum(values, ballot.candidates.question, len(weight))
+        return jax.ops.segment_sum(values, features.candidates.question, len(weight))
 
     is_found, none = by_question(label) > 0, 1 - by_question(probability)
     on_truth = by_question(probability * label) + none * ~is_found
@@ -88,18 +97,18 @@ def brier(theta, ballot, label, weight):
 
 def fit(left_out=None):
     used = [each for each in examples() if each.name != left_out]
-    sizes = [len(each.ballot.questions.log_none) for each in used]
+    sizes = [len(each.features.questions.log_none) for each in used]
     renumbered = [
-        each.ballot.candidates._replace(question=each.ballot.candidates.question + offset)
+        each.features.candidates._replace(question=each.features.candidates.question + offset)
         for each, offset in zip(used, np.cumsum([0, *sizes[:-1]]), strict=True)
     ]
-    ballot = Ballot(
-        Candidates(*map(np.concatenate, zip(*renumbered, strict=True))),
-        Questions(*map(np.concatenate, zip(*(each.ballot.questions for each in used), strict=True))),
+    features = CalibrationFeatures(
+        CandidateFeatures(*map(np.concatenate, zip(*renumbered, strict=True))),
+        QuestionFeatures(*map(np.concatenate, zip(*(each.features.questions for each in used), strict=True))),
     )
     label = np.concatenate([each.label for each in used])
     weight = np.repeat([each.weight / size for each, size in zip(used, sizes, strict=True)], sizes)
-    theta, converged = minimise(brier, len(COEFFICIENTS), ballot, label, weight)
+    theta, converged = fit_by_lbfgs(brier, len(COEFFICIENTS), features, label, weight)
     assert converged
     return Recalibration(**dict(zip(COEFFICIENTS, theta.round(2).tolist(), strict=True)))
 

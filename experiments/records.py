@@ -9,7 +9,7 @@ from common import data, main, markdown, timed
 
 import sfvjax
 from sfvjax.evidence import Pooled
-from sfvjax.shapes.records.content import leaves
+from sfvjax.shapes.records.reading import leaves
 
 RECORDS = ["library_cards", "company_lists", "rct_numbers"]
 NUMBERS = {"temperature_models": "kelvin", "emotion": "score", "population": "population"}

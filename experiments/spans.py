@@ -1,4 +1,4 @@
-"""The figures of docs/spans.md."""
+"""The figures for spans in docs/measurements.md."""
 
 import json
 import re

@@ -117,14 +117,25 @@ def slots():
     markdown(("Loss", "sfvjax, s", "Peer", "Peer, s", "Times faster"), rows)
 
 
-def coupled():
+def in_threes(p):
     """Slots in threes, like city, state and country: the children of a candidate sum to at most it."""
-    p = simulated(90_000)
     sizes, child = np.bincount(p.slot), np.flatnonzero(p.slot % 3 < 2)
     above = p.slot[child] + 1
     parents, row = np.unique(sizes.cumsum()[above] - 1 - child % sizes[above], return_inverse=True)
     children = sp.csr_array((np.ones(len(child)), (row, child)), (len(parents), len(p.slot)))
-    linear = Linear(children - sp.eye_array(len(p.slot), format="csr")[parents], 0)
+    return Linear(children - sp.eye_array(len(p.slot), format="csr")[parents], 0)
+
+
+def in_pairs(p):
+    """One giant component: each candidate is exactly as probable as one of a random other slot."""
+    pairs = np.random.default_rng(0).permutation(len(p.slot) // 2 * 2).reshape(2, -1)
+    left, right = (sp.eye_array(len(p.slot), format="csr")[side] for side in pairs)
+    return Linear(sp.vstack([left - right, right - left]), 0)
+
+
+def coupled():
+    p = simulated(90_000)
+    linear = in_threes(p)
     (seconds, x), (theirs, y) = timed(partial(ours, p, constraints=[linear])), timed(partial(with_osqp, p, linear), 1)
     rows = [("Quadratic", f"{seconds:.2f}", f"{theirs:.1f}", f"{theirs / seconds:.1f}", f"{abs(x - y).max():.0e}")]
     for loss in (Log(), Huber(0.1)):
@@ -134,13 +145,10 @@ def coupled():
 
 
 def tangled():
-    """One giant component: each candidate is exactly as probable as one of a random other slot."""
     rows = []
     for size in (1000, 10_000):
         p = simulated(size)
-        pairs = np.random.default_rng(0).permutation(len(p.slot) // 2 * 2).reshape(2, -1)
-        left, right = (sp.eye_array(len(p.slot), format="csr")[side] for side in pairs)
-        equal = Linear(sp.vstack([left - right, right - left]), 0)
+        equal = in_pairs(p)
         calls = (partial(ours, p, loss=loss, constraints=[equal]) for loss in (Quadratic(), Log(), Huber(0.1)))
         rows.append((f"{size:,}", *(f"{timed(call, 2)[0]:.2f}" for call in calls)))
     markdown(("Slots", "Quadratic, s", "Log, s", "Huber, s"), rows)

@@ -12,11 +12,14 @@ from sfvjax.data.claims import Claims
 from sfvjax.decide import Top
 from sfvjax.grouping import Exact, Spellings
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.io.inputs import read_claims, read_gold
+from sfvjax.io import kbp, tables
+from sfvjax.io.kbp.layouts import holds_kbp
 from sfvjax.method import preset
 from sfvjax.metrics import Evaluation
 from sfvjax.metrics.baselines import compare, source_responses
-from sfvjax.metrics.slots import Key, judge, load_key, score, score_by
+from sfvjax.metrics.slots import judge, load_key, score, score_by
+from sfvjax.metrics.slots.key import Key
+from sfvjax.shapes import Table
 
 CROWDS = [f"crowd_{name}" for name in ("bird", "cf", "face", "product", "rte", "sp", "trec", "web", "zencrowd")]
 MODELS = ["boolq_llm", "cebab_llm", "halueval_judges", "lsat_llm", "mathvista_llm", "nq_open", "sat_llm"]
@@ -48,7 +51,7 @@ class Task:
     @classmethod
     def read(cls, claims, gold, slots=None, lists=(), *, by_accuracy):
         key = load_key(gold, slots=slots, list_slots=lists, method=preset("paper"))  # It compares values as written.
-        return cls(read_claims(claims, lists), gold, slots, key, by_accuracy)
+        return cls(Table(lists).encode(claims), gold, slots, key, by_accuracy)
 
     def fuse(self, **options):
         decision = {"decision": Top()} if self.by_accuracy else {}
@@ -66,7 +69,7 @@ class Task:
 
     @cached_property
     def labels(self):
-        return read_gold(self.gold)
+        return (kbp if holds_kbp(self.gold) else tables).read_gold(self.gold)
 
     @cached_property
     def table(self):

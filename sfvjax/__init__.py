@@ -4,8 +4,8 @@
 needs no Polars.
 """
 
-from sfvjax._util.fork import watch_forks
 from sfvjax._util.lazy import exports
+from sfvjax._util.threads import watch_forks
 
 __version__ = "0.2.0"
 __all__, __getattr__, __dir__ = exports(__name__, __file__)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from sfvjax._util.terminal import escape_unwritable_output, printable
+from sfvjax._util.wording import escape_unwritable_output, printable
 from sfvjax.errors import SfvjaxError
 from sfvjax.report.explanation import explain
 

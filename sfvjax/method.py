@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sfvjax._util import catalogue
 from sfvjax.constraints import Constraint
-from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
 from sfvjax.grouping import Grouping
+from sfvjax.io.paths import files_in
 from sfvjax.losses import Loss
 from sfvjax.types import ValueType
-from sfvjax.types.naming import resolved_types
+from sfvjax.types.readings import resolved_types
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed, Weighting
 
@@ -28,7 +29,7 @@ class Method:
         list_slots: The slots that are list-valued whether or not a run names them. None if that was not recorded.
         types: The value type of each typed slot.
         scales: For each numeric one that has been fitted, its `tolerance` and its sources' `precision`.
-        reading: The settings of the reader that change what the claims say, such as `no_answer`.
+        shape: The settings of the shape that a model was fitted with, and its `type`. It is empty for a preset.
     """
 
     grouping: Grouping
@@ -40,7 +41,7 @@ class Method:
     list_slots: frozenset[str] | None = frozenset()
     types: Mapping[str, ValueType] = field(default_factory=dict, hash=False)
     scales: Mapping[str, Scale] = field(default_factory=dict, hash=False)
-    reading: Reading = PLAIN
+    shape: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
@@ -89,6 +90,11 @@ def with_tables(method: AnyMethod, encoding: str | None = None) -> AnyMethod:
     if all(new is old for new, old in zip(whole, parts, strict=True)):
         return method
     return replace(method, grouping=grouping, constraints=tuple(constraints))
+
+
+def table_files(method: Method) -> frozenset[Path]:
+    """The files that `with_tables` reads. A part names its own in `table`."""
+    return files_in(*(getattr(part, "table", None) for part in (method.grouping, *method.constraints)))
 
 
 def parts_of(method: Method) -> dict[str, Any]:

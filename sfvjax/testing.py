@@ -9,8 +9,10 @@ under the paper's method stand in for them.
 """
 
 import warnings
-from collections.abc import Hashable, Sequence
-from dataclasses import astuple, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import MISSING, astuple, fields, is_dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import jax
@@ -25,6 +27,7 @@ from sfvjax._util.parts import promises
 from sfvjax.constraints import Constraint, Exclusion, Linear
 from sfvjax.constraints.coherence import gather
 from sfvjax.data.claims import Claims, Gold
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SfvjaxWarning
@@ -34,18 +37,21 @@ from sfvjax.fusion.fit import fit, needs_labels
 from sfvjax.fusion.fused import Fused
 from sfvjax.grouping import Grouping
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.io.inputs import read_claims
 from sfvjax.io.simulate import simulate
-from sfvjax.io.tables import TableLike
+from sfvjax.io.tables.reader import TableLike
 from sfvjax.losses import Loss
 from sfvjax.method import Method
 from sfvjax.metrics import ClusterMetric, Metric
 from sfvjax.metrics.clusters.api import score_clusters
-from sfvjax.pipeline.aggregation import aggregate
+from sfvjax.pipeline.aggregate import aggregate
+from sfvjax.pipeline.result import Result, fuse
+from sfvjax.report.files import ALWAYS_WRITTEN, LOCALLY_WRITTEN
+from sfvjax.shapes.protocol import SearchingShape, Shape
+from sfvjax.shapes.table import Table
 from sfvjax.solver import solve
-from sfvjax.solver.staged import promises_to_be_frozen
+from sfvjax.solver.objective import promises_to_be_frozen
 from sfvjax.types import ValueType
-from sfvjax.types.readings import read_values
+from sfvjax.types.readings import parse_values
 from sfvjax.weights import Weighting
 
 __all__ = [
@@ -56,6 +62,7 @@ __all__ = [
     "check_grouping",
     "check_loss",
     "check_metric",
+    "check_shape",
     "check_value_type",
     "check_weighting",
 ]
@@ -67,6 +74,40 @@ _SAME_RESULT = 1e-5  # Two runs of the solver may differ by this much.
 _POLE_MARGIN = 1e-12  # A loss is not evaluated nearer than this to 0 or 1.
 _DIRECTIONS, _STEP_LENGTHS, _OPTIMALITY = 10, (1e-4, 1e-2, 0.3), 1e-6
 _DIFFERENCE_STEP, _GRADIENT_RTOL, _GRADIENT_ATOL = 1e-4, 0.02, 1e-7
+
+
+def check_shape(
+    shape: Shape | SearchingShape, data: Any, gold: Any = None, *, preset: str | None = None, seed: int = 0
+) -> None:
+    """Valid claims; output that depends on no order; settings that a model keeps; and gold and corrections that fit.
+
+    The order of the sources is tried only if `data` is a dict of them. That is the only check of a `SearchingShape`.
+
+    >>> from sfvjax.shapes import Records
+    >>> replies = {"a": [{"id": 1, "total": 5}], "b": [{"id": 1, "total": 5}], "c": [{"id": 1, "total": "?"}]}
+    >>> check_shape(Records(no_answer=["?"]), replies, gold=[{"id": 1, "total": 5}])
+    """
+    if not isinstance(shape, SearchingShape):
+        _check_claims(shape.encode(data), shape)
+    result = fuse(data, shape=shape, preset=preset)
+    output = _output(result)
+    backwards = dict(reversed(list(data.items()))) if isinstance(data, Mapping) else data
+    again = fuse(backwards, shape=shape, preset=preset)
+    _require(_output(again) == output, "The output depends on the order of the sources, or on chance.")
+    if isinstance(shape, SearchingShape):
+        return
+
+    claims = shape.encode(data)
+    shuffled = replace(claims, rows=claims.rows.sample(fraction=1, shuffle=True, seed=seed), shape=result.shape)
+    again = fuse(shuffled, shape=result.shape, preset=preset)
+    _require(_output(again) == output, "The output depends on the order of the claims.")
+    _check_stored_settings(result, data, shape, output)
+    _check_corrections(result, data, shape)
+    if gold is not None:
+        own = result.shape.encode_gold(gold, None)
+        is_shared = own is None or len(own.rows.join(result.values, on=[*SLOT, "value"], how="semi")) > 0
+        _require(is_shared, "No value of the gold is claimed. `encode_gold` must spell it as `encode` does.")
+        result.score(gold)
 
 
 def check_grouping(
@@ -91,9 +132,9 @@ def check_value_type(value_type: ValueType, texts: Sequence[str]) -> None:
     >>> check_value_type(lambda texts: texts.str.to_lowercase().to_frame("reading"), ["Yes", "yes", "No"])
     """
     rows = pl.DataFrame({"slot": "value", "value": list(texts)})
-    read = read_values(rows, {"value": value_type})
+    read = parse_values(rows, {"value": value_type})
     _require(read["reading"].count() > 0, "None of the texts parses.")
-    alone = pl.concat(read_values(row, {"value": value_type}) for row in rows.iter_slices(1))
+    alone = pl.concat(parse_values(row, {"value": value_type}) for row in rows.iter_slices(1))
     _require(alone.equals(read), "A text's reading depends on the other texts.")
     meanings = read.select("reading", "number", "rank").unique()
     _require(meanings["reading"].is_unique().all(), "Equal readings must have equal numbers and ranks.")
@@ -114,9 +155,9 @@ def check_evidence(
     """
     read = _claims(claims, list_slots, seed)
     fused = _fuse_in_any_order(read, _method(preset, evidence=evidence), seed)
-    table, weighing = fused.table, fused.inference.weighing
-    _require(weighing.contribution.shape == table.source.shape, "`contribution` must have a number for each claim.")
-    _require(weighing.trust.shape == table.claim.shape, "`trust` must have a number for each input row.")
+    table, terms = fused.table, fused.inference.terms
+    _require(terms.contribution.shape == table.source.shape, "`contribution` must have a number for each claim.")
+    _require(terms.trust.shape == table.claim.shape, "`trust` must have a number for each input row.")
     for alone in _some_entities(read, seed):
         in_batch = fused.values.filter(entity=alone.rows["entity"][0])["evidence"]
         by_itself = _fuse(alone, fused.model).values["evidence"]
@@ -276,13 +317,13 @@ def _method(preset: str, **parts: Any) -> Method:
 
 
 def _claims(claims: TableLike | None, list_slots: Sequence[str], seed: int) -> Claims:
-    return simulate(_ENTITIES, seed=seed)[0] if claims is None else read_claims(claims, list_slots)
+    return simulate(_ENTITIES, seed=seed)[0] if claims is None else Table(list_slots).encode(claims)
 
 
 def _fuse(claims: Claims, method: Method) -> Fused:
     dataset = InMemory(tabulate(claims, method.grouping))
     training = Training(dataset, _stand_in_labels(claims), dataset) if needs_labels(method) else None
-    return dataset.apply(fit(method, dataset, training))
+    return dataset.apply(fit(method, dataset, training).model)
 
 
 def _stand_in_labels(claims: Claims) -> Gold:
@@ -316,6 +357,48 @@ def _groups(table: ClaimTable) -> set[tuple[str, ...]]:
 
 def _numbers(scores: Any) -> np.ndarray:
     return np.array([leaf for leaf in jax.tree.leaves(scores) if not isinstance(leaf, str)], float)
+
+
+def _check_claims(claims: Claims, shape: Shape) -> None:
+    _require(isinstance(claims, Claims), "`encode` must return Claims.")
+    rows = claims.rows
+    for name in ("source", *SLOT, "value"):
+        is_text = name in rows.columns and rows[name].dtype in (pl.String, pl.Enum)
+        _require(is_text and not rows[name].has_nulls(), f"The claims need a column {name!r} of text, with no nulls.")
+        texts = rows[name].cast(pl.String)
+        _require(((texts == texts.str.strip_chars()) & (texts != "")).all(), f"Each {name} must be trimmed and filled.")
+    is_float = "confidence" in rows.columns and rows["confidence"].dtype.is_float()
+    is_probability = is_float and rows["confidence"].is_between(0, 1).all(ignore_nulls=False)
+    _require(is_probability, "The claims need a column 'confidence' of floats from 0 to 1.")
+    if "empty" in rows.columns:
+        _require((rows.filter("empty")["confidence"] == 0).all(), "An abstention must have the confidence 0.")
+    _require(claims.shape is None or type(claims.shape) is type(shape), "`Claims.shape` must be a copy of the shape.")
+
+
+def _check_stored_settings(result: Result, data: Any, shape: Any, output: Mapping[str, bytes]) -> None:
+    """A saved model must give the same output to a shape whose stored settings are back at their defaults."""
+    stored = [field for field in fields(shape) if field.name in result.model.shape] if is_dataclass(shape) else []
+    defaults = {field.name: field.default for field in stored if field.default is not MISSING}
+    with TemporaryDirectory() as folder:
+        result.model.save(model := Path(folder, "model.json"))
+        applied = fuse(data, shape=replace(shape, **defaults) if defaults else shape, model=model)
+    _require(_output(applied) == output, "A saved model reads the data differently. See `settings` and `with_model`.")
+
+
+def _check_corrections(result: Result, data: Any, shape: Shape) -> None:
+    """The answers must serve as corrections, since a person may confirm them."""
+    answers = result.values.filter("accepted").select(*SLOT, "value")
+    corrected = fuse(data, shape=shape, model=result.model, corrections=answers)
+    is_same = corrected.values.filter("accepted").select(answers.columns).equals(answers)
+    _require(is_same, "Confirming the answers changes them. See `normalise_corrections`.")
+
+
+def _output(result: Any) -> dict[str, bytes]:
+    """The content of the answers and of the shape's own files, by their names."""
+    common = {*ALWAYS_WRITTEN, *LOCALLY_WRITTEN} - {"answers.csv"}
+    with TemporaryDirectory() as folder:
+        result.write(out := Path(folder, "out"))
+        return {file.name: file.read_bytes() for file in out.glob("[!.]*") if file.name not in common}
 
 
 def _check_within_entity(claims: Claims, fused: Fused, seed: int) -> None:

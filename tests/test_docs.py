@@ -15,10 +15,9 @@ from pathlib import Path
 import pytest
 from support import ROOT, command
 
-import sfvjax
-
 PAGES = [ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/api.md"})]
 BLOCK = re.compile(r"(?:`(?P<file>[\w/]+\.\w+)`:\n\n)?^```(?P<language>\w*)\n(?P<text>.*?)^```", re.S | re.M)
+LINK = re.compile(r"\]\((?!\w+://)(?P<target>[\w./-]*)#?(?P<anchor>[\w-]*)\)")
 NOT_RUN = ("make ", "pip ")
 OUR_COMMAND = "python -m sfvjax."
 
@@ -34,12 +33,11 @@ RUN = "Q1\tper:title\tteam\tD2\tpotter\t10-15\t0-3\t0-40\t0.9\n"
 INPUTS = {
     **dict.fromkeys(("claims.csv", "new.csv", "claims/part.csv"), CLAIMS),
     **dict.fromkeys(("gold.csv", "values.csv"), "entity,slot,value\nAda Lovelace,born_in,London\n"),
-    **dict.fromkeys(("key.conll", "old.conll", "new.conll"), CONLL),
+    **dict.fromkeys(("key.conll", "old.conll", "new.conll", "responses/a.conll", "responses/b.conll"), CONLL),
     **dict.fromkeys(("key.apf.xml", "response.apf.xml"), APF),
-    **dict.fromkeys(("runs/team1.tsv", "ensemble.tsv"), RUN),
+    "runs/team1.tsv": RUN,
     "places.csv": "child,parent\nLondon,England\n",
     "key.tsv": "1\tQ1:per:title\tD2\tpotter\t10-15\t0-3\t0-40\tC\tC\tC\tC\t1\n",
-    "slots.txt": "Q1:per:title\n",
     "queries.xml": '<kbpslotfill><query id="Q1"><enttype>PER</enttype></query></kbpslotfill>',
 }
 
@@ -76,7 +74,7 @@ def test_snippets_run(page, tmp_path, monkeypatch):
         if block["file"]:
             save(block["file"], block["text"])
 
-    names = {"__name__": "__main__", "sfvjax": sfvjax}
+    names = {"__name__": "__main__"}
     for language, text in (block.group("language", "text") for block in blocks if not block["file"]):
         assert language in ("python", "pycon", "sh", "console", "text"), "Name the file that this block belongs in."
         if language == "python":
@@ -95,10 +93,28 @@ def test_snippets_run(page, tmp_path, monkeypatch):
             assert [row for row in shown if row not in printed] == [], printed
 
 
-def test_links_lead_somewhere():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([\w./-]+\.(?:md|png))#?([\w-]*)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(encoding="utf-8"), re.M)
-                assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+def links(page):
+    """The file and the anchor of each link that stays within the project."""
+    found = LINK.findall(page.read_text(encoding="utf-8"))
+    return [((page.parent / target).resolve() if target else page, anchor) for target, anchor in found]
+
+
+def anchors(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    broken = [
+        f"{target.name}#{anchor}"
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {target for target, _ in links(ROOT / "README.md")}
+    assert set((ROOT / "docs").glob("*.md")) - linked == set()

@@ -14,22 +14,8 @@ from sfvjax._util.catalogue import PARTS
 # A stage may import only those before it.
 STAGES = [
     *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "evidence", "types"),
-    *(
-        "constraints",
-        "decide",
-        "records",
-        "spans",
-        "method",
-        "fusion",
-        "metrics",
-        "consensus",
-        "report",
-        "pipeline",
-        "testing",
-        "distributed",
-        "cli",
-    ),
-    *("run", "score", "explain"),
+    *("constraints", "decide", "method", "fusion", "metrics", "shapes", "report", "pipeline", "analysis", "testing"),
+    *("distributed", "cli", "run", "score", "explain"),
 ]
 PACKAGE = ROOT / "sfvjax"
 MODULES = {

@@ -1,4 +1,4 @@
-# The ACE 2005 cost model. docs/ace.md explains each parameter.
+# The ACE 2005 cost model. docs/scoring.md describes it.
 _target_: sfvjax.metrics.clusters.ace.AceCosts
 type_weights: {PER: 1.0, ORG: 1.0, GPE: 1.0, LOC: 1.0, FAC: 1.0, VEH: 1.0, WEA: 1.0}
 class_weights: {SPC: 1.0, GEN: 0.0, USP: 0.0, NEG: 0.0}

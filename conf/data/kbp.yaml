@@ -1,2 +1,3 @@
 # TAC KBP runs. The layout is detected.
+shape: kbp
 path: null

@@ -21,27 +21,32 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 PARTS = ("grouping", "evidence", "weights", "loss", "constraints", "decision")  # The groups that make up a method.
 
 
-def names(group: str) -> list[str]:
+@cache
+def names(group: str) -> tuple[str, ...]:
     """The options of a config group, such as "loss"."""
-    return sorted(path.stem for path in (CONF / group).glob("*.yaml"))
+    return tuple(sorted(path.stem for path in (CONF / group).glob("*.yaml")))
 
 
 def targets(group: str) -> dict[str, Any]:
     """The class or function behind each option of a group."""
-    return {name: pkgutil.resolve_name(_option(group, name)["_target_"]) for name in names(group)}
+    return {name: target(group, name) for name in names(group)}
+
+
+@cache
+def target(group: str, name: str) -> Any:
+    return pkgutil.resolve_name(_option(group, name)["_target_"])
 
 
 def part(group: str, name: str) -> Any:
     """An option with its default settings."""
     check_choice(group, name, names(group))
-    option = _option(group, name)
-    target = pkgutil.resolve_name(option["_target_"])
+    option, build = _option(group, name), target(group, name)
     if option.get("_partial_"):
-        return target
-    parameters = inspect.signature(target).parameters.values()
+        return build
+    parameters = inspect.signature(build).parameters.values()
     if needed := [parameter.name for parameter in parameters if parameter.default is parameter.empty]:
         raise SettingError(f"{name!r} needs settings. Give {option['_target_']}({', '.join(needed)}) in its place.")
-    return target()
+    return build()
 
 
 def default_preset(groups: Collection[str]) -> str:
@@ -55,9 +60,14 @@ def default_preset(groups: Collection[str]) -> str:
 def preset_options(name: str) -> dict[str, Any]:
     """The option, or the list of options, that a run with this preset selects in each group."""
     check_choice("preset", name, names("preset"))
-    entries = [*_load("run")["defaults"], *_load(f"preset/{name}").get("defaults", [])]
-    selections = [selection for entry in entries if isinstance(entry, dict) for selection in entry.items()]
-    return {group.removeprefix("override /"): option for group, option in selections}
+    return selections("run") | selections(f"preset/{name}")
+
+
+def selections(config: str) -> dict[str, Any]:
+    """The options that a config such as "data/spans" selects in its list of defaults, by group."""
+    entries = [entry for entry in _load(config).get("defaults", []) if isinstance(entry, dict)]
+    selected = (selection for entry in entries for selection in entry.items())
+    return {group.removeprefix("override /").partition("@")[0]: option for group, option in selected}
 
 
 def _option(group: str, name: str) -> Mapping[str, Any]:

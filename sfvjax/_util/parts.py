@@ -1,5 +1,7 @@
 """What can be asked of any part, whether it is a function or an object, built in or a user's."""
 
+from collections.abc import Iterator
+from dataclasses import MISSING, fields
 from functools import partial
 from typing import Any
 
@@ -37,6 +39,27 @@ def promises(part: Any, promise: str, about: str = "__call__") -> bool:
         if about in defined:
             break
     return False
+
+
+def changed_fields(part: Any) -> list[str]:
+    """The names of a dataclass's fields that are not at their defaults. A list may stand for a tuple."""
+    changed = []
+    for field in fields(part):
+        value = getattr(part, field.name)
+        default = field.default if field.default_factory is MISSING else field.default_factory()
+        if isinstance(value, list) and isinstance(default, tuple):
+            value = tuple(value)
+        is_comparable = isinstance(value, type(default) | int | float)  # An array would not compare as a whole.
+        if not is_comparable or value != default:
+            changed.append(field.name)
+    return changed
+
+
+def collect_iterators(part: Any) -> None:
+    """Turn each field of a frozen dataclass that holds an iterator into a tuple, so that it can be read again."""
+    for field in fields(part):
+        if isinstance(value := getattr(part, field.name), Iterator):
+            object.__setattr__(part, field.name, tuple(value))
 
 
 def _definition(part: Any) -> Any:

@@ -7,7 +7,6 @@ import numpy as np
 
 _RELATIVE_TIE = 1e-11  # Scores this close differ only by the rounding of a sum.
 _DENSE_KEYS = 2  # With keys below this many times their number, a lookup table is faster than a sort.
-_FEW_KEYS = 256  # Python numbers so many before Polars has started.
 
 
 def sums(values: np.ndarray, group: np.ndarray, count: int = 0) -> np.ndarray:
@@ -74,23 +73,19 @@ def winners(group: np.ndarray, *scores: np.ndarray) -> np.ndarray:
 
 def ranks(key: Any) -> np.ndarray:
     """Number the distinct keys from 0, in ascending order. `key` is an integer array or a Polars series."""
-    if len(key) <= _FEW_KEYS:
-        elements = key.tolist() if isinstance(key, np.ndarray) else key.to_list()
-        if set(map(type, elements)) in ({int}, {str}):  # Those sort as they do in Polars.
-            place = {element: rank for rank, element in enumerate(sorted(set(elements)))}
-            return np.array([place[element] for element in elements], np.int64)
-    if isinstance(key, np.ndarray) and len(key) and key.min() >= 0:
-        if key.max() < _DENSE_KEYS * len(key):
-            used = np.zeros(key.max() + 1, bool)
-            used[key] = True
-            return np.subtract(np.cumsum(used, dtype=np.int32)[key], 1, dtype=np.int64)
-        order, ascending = sort_with_order(key)
-        rank = np.empty(len(key), np.int64)
-        rank[order] = run_numbers(ascending)
-        return rank
-    import polars as pl  # The solver uses this module too, and must not need Polars.
-
-    return pl.Series(key).rank("dense").to_numpy().astype(np.int64) - 1
+    if not isinstance(key, np.ndarray):
+        return key.rank("dense").to_numpy().astype(np.int64) - 1
+    if key.min(initial=0) < 0:
+        return np.unique(key, return_inverse=True)[1]
+    end = int(key.max(initial=0)) + 1
+    if end <= _DENSE_KEYS * len(key):
+        used = np.zeros(end, bool)
+        used[key] = True
+        return np.subtract(used.cumsum(dtype=np.int32)[key], 1, dtype=np.int64)
+    order, ascending = sort_with_order(key)
+    rank = np.empty(len(key), np.int64)
+    rank[order] = run_numbers(ascending)
+    return rank
 
 
 def sort_with_order(key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,7 +1,10 @@
-"""The wording of messages: users' text, counts, and the names of settings."""
+"""What is said to users: their own text, counts, the names of settings, and the stages of a run."""
 
+import io
 import json
+import logging
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +16,8 @@ _ARGUMENTS = {"data.path": "claims", "train.gold": "train_gold", "train.path": "
 _ENTRY_OF_A_DICT = re.compile(r"(?:data\.)?(\w*columns|types|keys)\.(.*)", re.DOTALL)
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # With those that reverse text.
+STAGES = logging.getLogger("sfvjax.progress")  # The command line shows these on a terminal.
 
 
 @contextmanager
@@ -69,3 +74,14 @@ def counted(number: int, noun: str) -> str:
 
 def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def printable(text: str) -> str:
+    """The text with its control characters written out, apart from line ends, so that no terminal obeys them."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def escape_unwritable_output() -> None:
+    """Where the output's encoding lacks a character, as it may on Windows, print an escape instead of raising."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

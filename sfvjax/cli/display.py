@@ -10,8 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sfvjax._util.progress import STAGES
-from sfvjax._util.terminal import printable
+from sfvjax._util.wording import STAGES, printable
 
 _PIPE_WIDTH = 1000  # Wide enough that no row is folded.
 

@@ -1,84 +1,133 @@
-"""The job behind `python -m sfvjax.run`."""
+"""The job behind `python -m sfvjax.run`: turn the config into a shape, a method and labels, and show the result."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from omegaconf import DictConfig, OmegaConf
 
+from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
+from sfvjax._util.parts import name_of
 from sfvjax._util.wording import counted
+from sfvjax.analysis.cross_validation import cross_validate
+from sfvjax.analysis.source_value import SourceStudy
 from sfvjax.cli import display
-from sfvjax.cli.launch import build, given_keys, out_folder, plain, was_given
-from sfvjax.cli.presets import given_preset
-from sfvjax.cli.settings import as_yaml
-from sfvjax.data.claims import Claims
-from sfvjax.data.reading import Reading
+from sfvjax.cli.config import (
+    as_yaml,
+    build,
+    chosen_preset,
+    given_keys,
+    named_paths,
+    out_folder,
+    plain,
+    shape_maker,
+    was_given,
+)
 from sfvjax.errors import SettingError
-from sfvjax.fusion.model_file import remembered_reading
 from sfvjax.io.folder import check_out, free_name
-from sfvjax.io.paths import Paths, expand
+from sfvjax.io.paths import expand, files_in
 from sfvjax.io.simulate import simulate
-from sfvjax.io.tables import guard_formulas
-from sfvjax.io.tables.sheets import joined
-from sfvjax.io.text import recording_reads, using_encoding
-from sfvjax.pipeline import records, spans
-from sfvjax.pipeline.aggregation import aggregate, check_no_table_settings, choose_method
-from sfvjax.pipeline.cross_validation import cross_validate
+from sfvjax.io.tables.delimited import guard_formulas
+from sfvjax.io.tables.sheets import as_one_cell
+from sfvjax.method import preset, resolved
+from sfvjax.pipeline.aggregate import aggregate
 from sfvjax.pipeline.result import Result
-from sfvjax.pipeline.source_value import SourceStudy
+from sfvjax.pipeline.run import split_options
 from sfvjax.report.files import ALWAYS_WRITTEN, LOCALLY_WRITTEN
-from sfvjax.shapes.records.translation import read_records
-from sfvjax.shapes.spans.translation import read_spans
+from sfvjax.shapes.protocol import SearchingShape
+from sfvjax.shapes.table import Table
 
 SHOWN_ROWS = 12
-_READING = ("list_slots", "columns", "wide", "sources", "header", "no_answer", "encoding")
 _LOCAL_KEYS = ("corrections", "prior", "review.audit", "source_value", "costs")
 _REPORTING_KEYS = ("data.slots", "data.gold_columns", "scoring", "metrics", "review.slots", "review.seed")
-_READING_RECORDS = ("id", "keys", "schema", "no_answer", "encoding")
-_READING_SPANS = ("nested", "exhaustive", "columns", "encoding")
+_SEARCH_GROUPS = ("default", "preset", "weights", "out", "sweep", "hydra")  # All that act on a search, but for `data`.
+_SEARCH_SCORING = ("key_field", "partial_key")
 
 
 def fuse(config: DictConfig) -> dict[str, Any]:
-    """Turn the config into calls of `aggregate`, `cross_validate` and `Result.write`, and print what they give."""
-    data, train, out = plain(config.data), plain(config.train), out_folder(config)
-    with recording_reads() as files_read, using_encoding(data["encoding"]):
-        parts = _parts(config)
-    # Writing checks this too, but a long run should fail before it starts.
-    corrections = plain(config.corrections)
-    paths = [data["path"], data["gold"], data["slots"], data.get("schema"), train["path"], train["gold"], corrections]
-    names = ALWAYS_WRITTEN if config.get("engine") else (*ALWAYS_WRITTEN, *LOCALLY_WRITTEN, "config.yaml")
-    check_out(out, names, [*files_read, *(file for path in paths if path is not None for file in expand(path))])
-    reading = {key: data[key] for key in _READING}
-    if config.get("engine"):
-        _run_on_engine(config, parts, reading, out)
-        return {}
+    """Run the job, and return the scores that a sweep ranks by."""
+    if "shape" in config:
+        raise SettingError("A shape goes with its data. Select it as in data=records, or name yours in data.shape.")
+    options, out = _shape_options(plain(config.data)), out_folder(config)
+    if isinstance(options["shape"], SearchingShape):
+        return _search(config, options, out)
+    options |= _method_options(config)
+    _check_out(config, out)
+    return _on_engine(config, options, out) if config.get("engine") else _locally(config, options, out)
 
+
+def _shape_options(data: Mapping[str, Any]) -> dict[str, Any]:
+    """The `shape`, with the keys of `data` that it takes. Any other setting of a table follows it, to be refused."""
+    make = shape_maker(data["shape"])
+    own = {name: data[name] for name in inspect.signature(make).parameters if name in data}
+    others = {name: data[name] for name in inspect.signature(Table).parameters if name in data.keys() - own.keys()}
+    return {"shape": make(**own), **{name: value for name, value in others.items() if _is_set(value)}}
+
+
+def _is_set(value: Any) -> bool:
+    return any(value.values()) if isinstance(value, dict) else value != []
+
+
+def _method_options(config: DictConfig) -> dict[str, Any]:
+    """The model or else the preset, and the parts that the config puts in place of its own."""
+    types = build(config.data, "types")
+    if config.model is not None or config.prior is not None:
+        named = chosen_preset() if was_given("preset") else None
+        parts = _parts(config, list(filter(was_given, PARTS)))
+        return {"preset": named, "model": config.model, "prior": config.prior, "types": types, **parts}
+    # A preset of the user's own is known only to the config, where it overrides the paper's parts.
+    name = chosen_preset() if chosen_preset() in catalogue.names("preset") else "paper"
+    usual, parts = preset(name), _parts(config, PARTS)
+    changed = {group: part for group, part in parts.items() if was_given(group) or part != getattr(usual, group)}
+    return {"preset": name, "types": types, **changed}
+
+
+def _parts(config: DictConfig, groups: Sequence[str]) -> dict[str, Any]:
+    hierarchy = config.get("constraints", {}).get("hierarchy") if "constraints" in groups else None
+    if hierarchy is None and config.data.hierarchy is not None:
+        raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
+    if hierarchy is not None and hierarchy.get("path", "") is None:
+        raise SettingError("The hierarchy constraint needs a table. Add data.hierarchy=FILE.")
+    parts = {group: build(config, group) for group in groups}
+    if "constraints" in parts:
+        parts["constraints"] = list((parts["constraints"] or {}).values())
+    return resolved(parts)
+
+
+def _check_out(config: DictConfig, out: Path) -> None:
+    """Writing checks this too, but a long run should fail before it starts. So should one with a missing file."""
+    data = {key: plain(config.data.get(key)) for key in ("path", "gold", "slots", "schema")}
+    required = named_paths({**data, "train": plain(config.train), "corrections": plain(config.corrections)})
+    of_parts = named_paths({group: plain(config.get(group)) for group in PARTS})
+    inputs = [*(file for path in required for file in expand(path)), *files_in(*of_parts)]
+    names = ALWAYS_WRITTEN if config.get("engine") else (*ALWAYS_WRITTEN, *LOCALLY_WRITTEN, "config.yaml")
+    check_out(out, names, inputs)
+
+
+def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str, Any]:
+    """Call `aggregate`, any analyses that the config asks for, and `Result.write`."""
+    data, train = plain(config.data), plain(config.train)
     claims, gold = _inputs(data)
-    train_claims = train["path"]
     if data["path"] is None and train["gold"] is None and train["folds"]:
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-    method = {**reading, "scores": data["scores"], "gold_columns": data["gold_columns"], **parts}
-    method |= {"preset": given_preset(), "corrections": corrections, "prior": config.prior}
+    options = options | {"gold_columns": data["gold_columns"], "corrections": plain(config.corrections)}
+    trained = options | {"train_gold": train["gold"], "train_claims": train["path"]}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():
-        if "shape" in data:
-            remembered = remembered_reading({"model": config.model, "prior": config.prior})
-            claims, train_claims = (path and _translated(path, data, remembered) for path in (claims, train_claims))
-            method |= {"no_answer": (), "columns": None}  # The shape's reader has applied them.
-        result = aggregate(claims, train_gold=train["gold"], train_claims=train_claims, model=config.model, **method)
+        result = aggregate(claims, **trained)
         extra_scores = {}
         if train["folds"]:
             extra_scores["cross_validation"] = cross_validate(
-                claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **method
+                claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **options
             )
         worth = {}
         if config.source_value or config.costs is not None:
-            training = {"train_gold": train["gold"], "train_claims": train_claims, "model": config.model}
-            worth = _worth(SourceStudy(claims, gold, plain(config.costs), method | training), config.costs is not None)
+            worth = _worth(SourceStudy(claims, gold, plain(config.costs), trained), config.costs is not None)
         extra_files = {name: guard_formulas(table).write_csv() for name, table in worth.items()}
         extras: dict[str, Any] = {
             "review": config.review.slots,
@@ -88,33 +137,15 @@ def fuse(config: DictConfig) -> dict[str, Any]:
             "extra_files": {"config.yaml": as_yaml(config), **extra_files},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
-    _show(result, scores, data.get("shape"))
+    _show(result, scores)
     _show_worth(worth, has_gold=gold is not None)
     _show_sheets(out, ["review.csv", "audit.csv"] if config.review.audit else ["review.csv"])
     display.show(f"Results are in {out}")
     return scores
 
 
-def _parts(config: DictConfig) -> dict[str, Any]:
-    """The parts that the config selects. Beside a model, only those that the command line sets."""
-    groups = [group for group in PARTS if not _has_model(config) or was_given(group)]
-    hierarchy = config.get("constraints", {}).get("hierarchy") if "constraints" in groups else None
-    if hierarchy is None and config.data.hierarchy is not None:
-        raise SettingError("data.hierarchy is given, but no constraint uses it. Add constraints=[exclusion,hierarchy].")
-    if hierarchy is not None and hierarchy.get("path", "") is None:
-        raise SettingError("The hierarchy constraint needs a table. Add data.hierarchy=FILE.")
-    parts = {group: build(config, group) for group in groups}
-    if "constraints" in parts:
-        parts["constraints"] = list((parts["constraints"] or {}).values())
-    return {**parts, "types": build(config.data, "types")}
-
-
-def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mapping[str, Any], out: Path) -> None:
+def _on_engine(config: DictConfig, options: Mapping[str, Any], out: Path) -> dict[str, Any]:
     data = config.data
-    if "shape" in data:
-        raise SettingError(
-            f"Dask does not read {data.shape}. Leave out engine=dask, or fuse them in batches with model=."
-        )
     if data.path is None or data.gold is not None or any(config.train.values()) or data.scores != "probability":
         raise SettingError(
             "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
@@ -126,23 +157,46 @@ def _run_on_engine(config: DictConfig, parts: Mapping[str, Any], reading: Mappin
     for key in given_keys():
         if key.startswith(_REPORTING_KEYS):
             raise SettingError(f"engine=dask scores nothing and writes no sheets, so leave out {key}.")
-    method, model_files = choose_method(given_preset(), config.model, parts)
-    check_out(out, ALWAYS_WRITTEN, model_files)
+    shape, choice, _ = split_options(options)
     with display.progress():
-        summary = build(config, "engine").run(plain(data.path), method, out, **reading)
+        summary = build(config, "engine").fuse(plain(data.path), shape, choice, out)
     display.show(summary)
+    return {}
 
 
-def _has_model(config: DictConfig) -> bool:
-    return config.model is not None or config.prior is not None
+def _search(config: DictConfig, options: Mapping[str, Any], out: Path) -> dict[str, Any]:
+    """The job of a shape with a search of its own, on which few keys act."""
+    data, name = plain(config.data), name_of(options["shape"]).lower()
+    own = (
+        "shape",
+        "path",
+        "gold",
+        "gold_columns",
+        *_SEARCH_SCORING,
+        *inspect.signature(type(options["shape"])).parameters,
+    )
+    for key in given_keys():
+        group, setting, *_ = [*key.replace("/", ".").split("."), "path"]
+        if group not in _SEARCH_GROUPS and not (group == "data" and setting in own):
+            raise SettingError(f"{key} does not apply to {name}. Leave it out.")
+    if data["path"] is None:
+        raise SettingError(f"No {name} are named. Add data.path=FOLDER, with a file for each source.")
+    scoring = {key: data[key] for key in _SEARCH_SCORING if data.get(key)}
+    scoring |= {"columns": data["gold_columns"]} if _is_set(data["gold_columns"]) else {}
+    if scoring and data["gold"] is None:
+        raise SettingError("data.key_field, data.partial_key and data.gold_columns describe a key. Add data.gold=FILE.")
 
-
-def _translated(path: Paths, data: Mapping[str, Any], remembered: Reading) -> Claims:
-    if data["shape"] == "records":
-        check_no_table_settings(data, records.TABLE_SETTINGS, "records")
-        return read_records(path, remembered=remembered, **{key: data[key] for key in _READING_RECORDS})
-    check_no_table_settings(data, spans.TABLE_SETTINGS, "spans")
-    return read_spans(path, remembered=remembered, **{key: data[key] for key in _READING_SPANS})
+    with display.progress():
+        weights = build(config, "weights") if was_given("weights") else None
+        fused = aggregate(data["path"], preset=chosen_preset(), weights=weights, **options)
+        scores = fused.write(out, data["gold"], extra_files={"config.yaml": as_yaml(config)}, **scoring)
+    display.show_result(fused, fused.notes)
+    display.show_table(fused.sources.to_dicts())
+    if "comparison" in scores:
+        display.show("\nF1 against the key")
+        display.show_table(scores["comparison"])
+    display.show(f"Results are in {out}")
+    return {"f1": scores["conll"]["f1"]} if "conll" in scores else {}
 
 
 def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -156,12 +210,10 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
     return claims, gold.table
 
 
-def _show(result: Result, scores: Mapping[str, Any], shape: str | None) -> None:
+def _show(result: Result, scores: Mapping[str, Any]) -> None:
     display.show_result(result, result.notes)
-    if shape == "spans":
-        _show_first_rows(result.spans, "spans.csv")
-    else:
-        _show_first_rows(result.answers, "answers.csv")
+    file = result.shape.table_file
+    _show_first_rows(result.answers if file is None else result.decode(), file or "answers.csv")
     if held_out := scores.get("cross_validation"):
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
@@ -181,7 +233,7 @@ def _worth(study: SourceStudy, has_costs: bool) -> dict[str, pl.DataFrame]:
     """The study's tables, by the names of their files."""
     tables = {"source_value.csv": study.sources.drop("budgets", strict=False)}
     if has_costs:
-        tables["best_subsets.csv"] = study.subsets.with_columns(joined(pl.col("sources")))
+        tables["best_subsets.csv"] = study.subsets.with_columns(as_one_cell(pl.col("sources")))
     return tables
 
 

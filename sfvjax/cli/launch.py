@@ -1,4 +1,4 @@
-"""What the entry points share: starting Hydra, building parts from a config, and reporting failures."""
+"""Start Hydra, in version 1.3 or in the 1.4 that Python 3.14 needs, and report failures."""
 
 import atexit
 import gc
@@ -8,22 +8,19 @@ import textwrap
 import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NoReturn
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.errors import InstantiationException
-from hydra.types import RunMode
+import omegaconf
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from sfvjax._util import catalogue
-from sfvjax._util.terminal import escape_unwritable_output, printable
-from sfvjax._util.wording import command_line_names
-from sfvjax.cli import compilation, versions
+from sfvjax._util.wording import command_line_names, escape_unwritable_output, printable
+from sfvjax.cli import compilation
+from sfvjax.cli.config import in_sweep
 from sfvjax.cli.overrides import quoted
-from sfvjax.cli.sweep import Sweep, Terminated
+from sfvjax.cli.sweep import Outcome, Sweep, Terminated
 from sfvjax.errors import SettingError, SfvjaxError, SfvjaxWarning
 
 # The extra and the Hydra plugin that an argument needs.
@@ -47,7 +44,7 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Python's last collection would go through all of JAX's objects.
     compilation.configure_jax()
-    versions.register_resolver("options", _options)
+    _register_resolver("options", _options)
     sweep = Sweep.current = Sweep()
 
     def guarded(config: DictConfig) -> Any:
@@ -62,15 +59,23 @@ def launch(name: str, job: Callable[[DictConfig], dict[str, Any]]) -> None:
     try:
         _check_extras(sys.argv[1:])
         try:
-            hydra.main(str(catalogue.CONF), name, **versions.main_options())(guarded)()
+            hydra.main(str(catalogue.CONF), name, **_main_options())(guarded)()
         finally:
-            failed = sweep.finish()
+            outcomes = sweep.finish()
+            _summarise(sweep, outcomes)
     except KeyboardInterrupt:
         sys.exit(_SIGNALLED + signal.SIGINT)
     except SfvjaxError as error:
         sys.exit(printable(f"Error: {error}"))
-    if failed:
+    if any(outcome.error for outcome in outcomes):
         sys.exit(1)
+
+
+def _summarise(sweep: Sweep, outcomes: list[Outcome]) -> None:
+    if sweep.scratch and outcomes:
+        from sfvjax.cli.ranking import summarise  # Imports Polars, which --help does not need.
+
+        summarise(outcomes, sweep.scratch.parent)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -99,51 +104,15 @@ def _options(*groups: str) -> str:
     return "\n".join(lines)
 
 
-def build(config: DictConfig, group: str) -> Any:
-    """The part, or the parts by name, that a config group selects."""
-    node = config.get(group, {})
-    settings = OmegaConf.to_container(node, resolve=True, throw_on_missing=True) if OmegaConf.is_config(node) else node
-    try:
-        return hydra.utils.instantiate(_literal(settings), _convert_="all")
-    except InstantiationException as error:
-        if isinstance(error.__cause__, SfvjaxError):
-            raise error.__cause__ from None
-        raise SettingError(f"Cannot build `{group}`: {error.__cause__ or error}") from None
+def _main_options() -> dict[str, Any]:
+    """The arguments of `hydra.main` that give the same behaviour on both."""
+    if hydra.__version__.startswith("1.3."):
+        return {"version_base": "1.3"}
+    # A config names the user's own parts by design, so its targets cannot be listed in advance.
+    return {"execution_whitelist": vars(hydra.utils)["UNSAFE_DISABLE_EXECUTION_CHECKS"]}
 
 
-def _literal(settings: Any) -> Any:
-    """Resolved settings that Hydra will not resolve again: a path with `${` in it becomes a `Path`."""
-    if isinstance(settings, dict):
-        return {key: _literal(value) for key, value in settings.items()}
-    if isinstance(settings, list):
-        return [_literal(value) for value in settings]
-    return Path(settings) if isinstance(settings, str) and "${" in settings else settings
-
-
-def plain(node: Any) -> Any:
-    """A config value as plain Python."""
-    return OmegaConf.to_container(node, resolve=True) if OmegaConf.is_config(node) else node
-
-
-def was_given(group: str) -> bool:
-    """Whether the command line sets a config group or anything in it."""
-    return any(group_of(override) == group for override in HydraConfig.get().overrides.task)
-
-
-def group_of(override: str) -> str:
-    """The config group, or the key at the top level, that an override sets something in."""
-    return override.lstrip("+~").partition("=")[0].partition(".")[0]
-
-
-def given_keys() -> list[str]:
-    return [override.split("=")[0].lstrip("+~") for override in HydraConfig.get().overrides.task]
-
-
-def in_sweep() -> bool:
-    return HydraConfig.get().mode == RunMode.MULTIRUN
-
-
-def out_folder(config: DictConfig) -> Path:
-    """Where this job's files go: `out`, or in a sweep a numbered folder in it."""
-    sweep = HydraConfig.get().sweep
-    return Path(sweep.dir, str(sweep.subdir)).absolute() if in_sweep() else Path(config.out).expanduser()
+def _register_resolver(name: str, resolver: Any) -> None:
+    is_old = omegaconf.__version__.startswith(("2.2.", "2.3."))
+    register: Any = OmegaConf.register_new_resolver if is_old else OmegaConf.register_resolver
+    register(name, resolver, replace=True)

@@ -9,9 +9,9 @@ import polars as pl
 from sfvjax.cli import display
 from sfvjax.cli.sweep import Outcome
 from sfvjax.io.folder import staged
-from sfvjax.io.sharing import without_folders
-from sfvjax.io.tables.formulas import guard_formulas
-from sfvjax.report.rendering import bar_chart
+from sfvjax.io.paths import without_folders
+from sfvjax.io.tables.delimited import guard_formulas
+from sfvjax.report.page import bar_chart
 
 CRITERIA = {"cv_f1": "cross-validated F1", "f1": "F1"}
 SHOWN_SCORES = ("cv_f1", "cv_precision", "cv_recall", "cv_brier", "f1", "precision", "recall", "brier")

@@ -20,9 +20,9 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from sfvjax._util.scratch import scratch_folder
-from sfvjax.cli.settings import as_yaml, shown_value
+from sfvjax.cli.config import as_yaml, shown_value
 from sfvjax.errors import SettingError, SfvjaxError
+from sfvjax.io.folder import scratch_folder
 
 NO_OBJECTIVE = (
     "The search maximises the cross-validated F1, and there is none. "
@@ -89,18 +89,14 @@ class Sweep:
         print(f"Job {outcome.job}{' failed' if outcome.error else ''}\n{text.getvalue()}", flush=True)
         return outcome.scores.get("cv_f1", -math.inf)
 
-    def finish(self) -> bool:
-        """Show and write the summary of the jobs that started, and tell whether any failed."""
+    def finish(self) -> list[Outcome]:
+        """Clear up, and return how each job that started ended."""
         if self.scratch is None:
-            return False
+            return []
         outcomes = [Outcome(**json.loads(path.read_text())) for path in self.scratch.glob("*.json")]
         self.cleanup.close()
         self._adopt_hydras_files(self.scratch.parent)
-        if outcomes:
-            from sfvjax.cli.ranking import summarise  # Imports Polars, which --help does not need.
-
-            summarise(outcomes, self.scratch.parent)
-        return any(outcome.error for outcome in outcomes)
+        return outcomes
 
     @property
     def _hydras_files(self) -> list[str]:

@@ -1,11 +1,11 @@
+from sfvjax.constraints.coherence import Constraint as Constraint
+from sfvjax.constraints.coherence import NestingConstraint as NestingConstraint
+from sfvjax.constraints.coherence import SlotBounds as SlotBounds
+from sfvjax.constraints.coherence import TrainableConstraint as TrainableConstraint
 from sfvjax.constraints.facts import Facts as Facts
 from sfvjax.constraints.hierarchy import Hierarchy as Hierarchy
 from sfvjax.constraints.logic import Logic as Logic
 from sfvjax.constraints.overlap import NoOverlap as NoOverlap
-from sfvjax.constraints.protocol import Constraint as Constraint
-from sfvjax.constraints.protocol import NestingConstraint as NestingConstraint
-from sfvjax.constraints.protocol import SlotBounds as SlotBounds
-from sfvjax.constraints.protocol import TrainableConstraint as TrainableConstraint
 from sfvjax.constraints.relations import Excludes as Excludes
 from sfvjax.constraints.relations import Implies as Implies
 from sfvjax.constraints.relations import Inverse as Inverse
@@ -18,5 +18,5 @@ from sfvjax.constraints.sums import AtMost as AtMost
 from sfvjax.constraints.sums import ExactlyOne as ExactlyOne
 from sfvjax.constraints.sums import Exclusion as Exclusion
 from sfvjax.constraints.sums import ListBound as ListBound
-from sfvjax.data.nesting import Nesting as Nesting
+from sfvjax.data.table import Nesting as Nesting
 from sfvjax.solver.linear import Linear as Linear

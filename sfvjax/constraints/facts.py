@@ -7,14 +7,14 @@ from typing import ClassVar, Self
 import polars as pl
 
 from sfvjax._util.wording import setting
-from sfvjax.constraints.rows import from_terms
-from sfvjax.constraints.select import NO_TYPES, Types, by_spelling, same_values, with_names
+from sfvjax.constraints.rows import by_spelling, from_terms, same_values, with_names
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import SettingError, SfvjaxWarning
-from sfvjax.io.tables import TableLike, read_facts
-from sfvjax.io.tables.stored import StoredTable, stored
+from sfvjax.io.tables.auxiliary import StoredTable, read_facts, stored
+from sfvjax.io.tables.reader import TableLike
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
+from sfvjax.types.readings import NO_TYPES, Types
 
 
 @dataclass(frozen=True, eq=False)

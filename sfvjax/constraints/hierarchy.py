@@ -13,15 +13,15 @@ import polars as pl
 
 from sfvjax._util.graphs import in_cycle
 from sfvjax._util.wording import first_few, setting
-from sfvjax.constraints.protocol import Requirement
-from sfvjax.constraints.rows import conflicts, consequences, sum_at_most
-from sfvjax.constraints.select import by_spelling, in_slot
-from sfvjax.data.nesting import Nesting
+from sfvjax.constraints.coherence import Requirement
+from sfvjax.constraints.rows import by_spelling, conflicts, consequences, in_slot, sum_at_most
 from sfvjax.data.spelling import normal_name
+from sfvjax.data.table import Nesting
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.io.kbp.inventory import LIST_SLOTS, SINGLE_SLOTS
-from sfvjax.io.tables import TableLike, read_hierarchy
-from sfvjax.io.tables.stored import StoredTable, stored
+from sfvjax.io.kbp.slots import LIST_SLOTS, SINGLE_SLOTS
+from sfvjax.io.tables import read_hierarchy
+from sfvjax.io.tables.auxiliary import StoredTable, stored
+from sfvjax.io.tables.reader import TableLike
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
 

@@ -11,7 +11,7 @@ from sfvjax._util.checks import check_flag
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, quoted
 from sfvjax.constraints.rows import conflicts, sum_at_most
-from sfvjax.data.spans import Spans, with_offsets
+from sfvjax.data.spans import Offsets, with_offsets
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
@@ -43,7 +43,7 @@ class NoOverlap:
         rows = _spans_among(candidates)
         if rows.is_empty():
             return []
-        ids, spans = rows["id"].to_numpy(), Spans.of(rows, "entity")
+        ids, spans = rows["id"].to_numpy(), Offsets.of(rows, "entity")
         if not self.nested:
             clique, member = spans.cliques()
             return [_at_most_one(candidates, ids[member], clique)]

@@ -1,27 +1,37 @@
 """Rules between slots. Values are compared as their slots' types read them, or else by any of their spellings."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import polars as pl
 
-from sfvjax.constraints.intervals import comparable_pairs, with_intervals
-from sfvjax.constraints.rows import conflicts, consequences, exclusive_group, from_terms
-from sfvjax.constraints.select import (
-    NO_TYPES,
-    Types,
+from sfvjax._util.wording import counted, quoted, setting
+from sfvjax.constraints.rows import (
     by_spelling,
     check_slots,
+    conflicts,
+    consequences,
+    exclusive_group,
+    from_terms,
     in_slot,
-    named,
+    matching_values,
     same_values,
     shared_types,
     with_names,
 )
 from sfvjax.data.spelling import normal_name
-from sfvjax.errors import SettingError
+from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
+from sfvjax.types import Date, Number
+from sfvjax.types.readings import NO_TYPES, Types, units_agree
+
+_DATE = r"^[0-9]{4}-[0-9X]{2}-[0-9X]{2}$"
+_MONTH_AND_DAY_DIGITS = 4  # Dates are compared as the numbers YYYYMMDD.hhmmss.
+_END_OF_DAY = 0.24  # That is 24:00:00.
+_TIMES = [f"%Y-%m-%d %H:%M{seconds}{zone}" for seconds in ("", ":%S%.f") for zone in ("", "%#z")]
 
 
 @dataclass(frozen=True)
@@ -49,7 +59,7 @@ class Implies:
         check_slots(self.slot, self.other)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
-        premises = _having(candidates, self.slot, self.value, types)
+        premises = _with_value(candidates, self.slot, self.value, types)
         if self.other_value is None:
             types = shared_types(types, self.slot, self.other)
             wanted = by_spelling(premises, types)
@@ -83,8 +93,8 @@ class Excludes:
         check_slots(self.slot, self.other)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
-        left = _having(candidates, self.slot, self.value, types)
-        right = _having(candidates, self.other, self.other_value, types)
+        left = _with_value(candidates, self.slot, self.value, types)
+        right = _with_value(candidates, self.other, self.other_value, types)
         if self.value is None and self.other_value is None:
             types = shared_types(types, self.slot, self.other)
             sides = by_spelling(left, types), by_spelling(right, types)
@@ -127,7 +137,7 @@ class Inverse:
         sides = {slot: by_spelling(in_slot(candidates, slot)).with_columns(entity=name) for slot in slots}
         rows = []
         for slot, other in sorted({(self.slot, self.other), (self.other, self.slot)}):
-            mirrored = with_names(sides[slot].select("id", entity="name", value="entity"), NO_TYPES)
+            mirrored = with_names(sides[slot].select("id", "slot", entity="name", value="entity"), NO_TYPES)
             others = sides[other].with_columns(pl.col("entity").str.to_lowercase())
             rows.append(_implications(candidates, mirrored, others))
         return rows
@@ -180,9 +190,9 @@ class Order:
         check_slots(self.before, self.after)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
-        before, after = with_intervals(candidates, self.before, self.after, types)
+        before, after = _with_intervals(candidates, self.before, self.after, types)
         first, last = pl.col("first"), pl.col("last_right")
-        pairs = comparable_pairs(before, after, subject=f"{self.before}, {self.after}")
+        pairs = _comparable_pairs(before, after, subject=f"{self.before}, {self.after}")
         clashes = pairs.filter(first >= last if self.strict else first > last)
         clashes = clashes.with_columns(row=pl.struct("id", exclusive_group("_right")))
         # A still later value in `before` clashes with the same ones, and joins the row if it excludes this one.
@@ -197,12 +207,12 @@ def _check_names(names: object) -> None:
         raise SettingError(f"names must map each entity to the name that values use for it, not {names!r}.")
 
 
-def _having(candidates: pl.DataFrame, slot: str, value: str | None, types: Types) -> pl.DataFrame:
+def _with_value(candidates: pl.DataFrame, slot: str, value: str | None, types: Types) -> pl.DataFrame:
     """The candidates of a slot that have a value, or all of them."""
     own = in_slot(candidates, slot)
     if value is None:
         return own
-    return named(own, [value], types).filter(pl.col("is_closest") | ~pl.col("is_list")).select(own.columns)
+    return matching_values(own, [value], types).filter(pl.col("is_closest") | ~pl.col("is_list")).select(own.columns)
 
 
 def _matches(wanted: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
@@ -217,3 +227,74 @@ def _implications(candidates: pl.DataFrame, wanted: pl.DataFrame, others: pl.Dat
     links = wanted.select("id", "entity").join(targets, on="entity").join(conclusions, on=["id", "target"], how="left")
     rivals = others.filter("exclusive").select("id", "slot_id").unique()
     return consequences(candidates, links.select("id", "target", "parent"), rivals)
+
+
+def _with_intervals(candidates: pl.DataFrame, slot: str, other: str, types: Types) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The candidates of each slot, with the `first` and `last` point that each may stand for, or null, and its `unit`.
+
+    A value that no type reads is tried as a number, and then as a date. Among dates, a number is a year.
+    """
+    types = shared_types(types, slot, other)
+    sides = [in_slot(candidates, name).with_columns(is_other=k == 1) for k, name in enumerate((slot, other))]
+    both = pl.concat(sides).with_columns(shown="value")
+    read = by_spelling(both, types).filter(pl.col("value") == pl.col("shown"))
+    _check_levels(read, types)
+    read = _with_dates(read if types else read.with_columns(Number()(read["value"])))
+
+    among_dates = pl.col("earliest").is_not_null().any().over("entity")
+    number = pl.coalesce("rank", "number")
+
+    def point(date: str, unknown_digit: str) -> pl.Expr:
+        day = pl.col(date).str.replace_all("X", unknown_digit).str.replace_all("-", "").cast(pl.Float64)
+        year = number * 10**_MONTH_AND_DAY_DIGITS + int(unknown_digit * _MONTH_AND_DAY_DIGITS)
+        return pl.coalesce(day, pl.when(among_dates).then(year).otherwise(number))
+
+    # Beside a time of day, a day is all its times.
+    has_time = pl.col("earliest").is_not_null() & pl.col("value").str.contains("[0-9]:[0-9]")
+    rest_of_day = has_time.any().over("entity") * _END_OF_DAY
+    instant = pl.when(has_time).then(_instant(pl.col("value")))
+    read = read.with_columns(
+        first=instant.fill_null(point("earliest", "0")), last=instant.fill_null(point("latest", "9") + rest_of_day)
+    )
+    return read.filter(~pl.col("is_other")), read.filter("is_other")
+
+
+def _comparable_pairs(left: pl.DataFrame, right: pl.DataFrame, subject: str) -> pl.DataFrame:
+    """Join each entity's candidates that have intervals in one unit, with a warning of those that do not."""
+    pairs = left.join(right, on="entity")
+    is_placed = pl.col("first").is_not_null() & pl.col("first_right").is_not_null()
+    is_comparable = is_placed & units_agree("unit_right")
+    if len(free := pairs.filter(~is_comparable).sort("id", "id_right")):
+        message = (
+            f"An order rule cannot compare {counted(len(free), 'pair')} of values, such as {quoted(free['value'][0])} "
+            f"and {quoted(free['value_right'][0])}. It compares numbers, amounts in one currency, levels and dates "
+            f"with a year. Give the slots a type that reads them, in {setting('data.types')}."
+        )
+        warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE, subject=subject), stacklevel=2)
+    return pairs.filter(is_comparable)
+
+
+def _check_levels(read: pl.DataFrame, types: Types) -> None:
+    """The places of named levels mean nothing on another scale."""
+    has_levels = (read["rank"].cast(pl.String) != read["reading"]).any()
+    if has_levels and any(value_type != next(iter(types.values())) for value_type in types.values()):
+        raise SettingError(
+            f"An order rule compares {' and '.join(map(quoted, types))}, whose levels differ. "
+            f"Give both the same type in {setting('data.types')}."
+        )
+
+
+def _with_dates(read: pl.DataFrame) -> pl.DataFrame:
+    """Add the `earliest` and the `latest` date that each value may be. They differ for `03/04/2024` with no order."""
+    unread = read["value"].set(read["reading"].is_not_null(), "")
+    either = [Date(order)(unread)["reading"] for order in ("mdy", "dmy")]
+    dates = [read["reading"], *either]
+    dated = [pl.lit(date.set(~date.str.contains(_DATE).fill_null(False), None)) for date in dates]
+    return read.with_columns(earliest=pl.min_horizontal(dated), latest=pl.max_horizontal(dated))
+
+
+def _instant(text: pl.Expr) -> pl.Expr:
+    """`YYYYMMDD.hhmmss` of a date and time in ISO form, or null. One with a zone is taken in UTC."""
+    spaced = text.str.replace("T", " ")
+    times = (spaced.str.to_datetime(form, time_zone="UTC", strict=False) for form in _TIMES)
+    return pl.coalesce(times).dt.strftime("%Y%m%d.%H%M%S").cast(pl.Float64)

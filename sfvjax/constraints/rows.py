@@ -1,14 +1,24 @@
-"""Ways to write rows of a `Linear` from the candidates' ids. The built-in constraints use them too."""
+"""What constraints are written with: ways to find the candidates that a rule speaks of, and to make rows of them."""
+
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from sfvjax.errors import SettingError
+from sfvjax._util.wording import first_few
+from sfvjax.data.layout import SLOT
+from sfvjax.data.spelling import normal_name
+from sfvjax.errors import SettingError, SfvjaxWarning
+from sfvjax.grouping.forms import symbols
+from sfvjax.notes import Kind
 from sfvjax.solver.linear import Linear
+from sfvjax.types.readings import NO_TYPES, READING_COLUMNS, Types, parse_claimed_values, units_agree
 
 _UNCLAIMED = -1  # Stands for a parent that is no candidate.
+_SLOTS_NAMED = 10  # In a warning.
 
 
 def implies(candidates: pl.DataFrame, premise: ArrayLike, conclusion: ArrayLike) -> Linear:
@@ -101,6 +111,70 @@ def conflicts(candidates: pl.DataFrame, pairs: pl.DataFrame) -> Linear:
     return from_terms(candidates, terms.with_columns(sign=1, limit=1))
 
 
+def check_slots(*slots: object) -> None:
+    for slot in slots:
+        if not isinstance(slot, str):
+            raise SettingError(f"A rule's slot must be a name, not {slot!r}. Put it in quotes.")
+
+
+def in_slot(candidates: pl.DataFrame, slot: str) -> pl.DataFrame:
+    """The candidates of one slot name, with a warning if there are none, since the name may be mistyped."""
+    slot = normal_name(slot)
+    found = candidates.filter((pl.col("slot") == slot) | (pl.col("type") == slot))
+    if found.is_empty():
+        known = first_few(candidates["slot"].unique().sort().to_list(), _SLOTS_NAMED)
+        message = f"A rule names the slot {slot!r}, which no claim has. The claims have: {known}."
+        warnings.warn(SfvjaxWarning(message, kind=Kind.NO_MATCH, subject=slot), stacklevel=2)
+    return found
+
+
+def shared_types(types: Types, slot: str, other: str) -> Types:
+    """The types of two slots whose values are compared. One that has none is read as the other is."""
+    own = {name: types[name] for name in map(normal_name, (slot, other)) if name in types}
+    return {normal_name(name): value_type for value_type in own.values() for name in (slot, other)} | own
+
+
+def by_spelling(candidates: pl.DataFrame, types: Types = NO_TYPES) -> pl.DataFrame:
+    """A row for each spelling of each candidate, with that as its `value`, and with the columns of `with_names`."""
+    spellings = candidates.drop("value").explode("spellings", empty_as_null=False).rename({"spellings": "value"})
+    return with_names(spellings, types)
+
+
+def with_names(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
+    """Rows of `entity`, `slot` and `value`, with the columns of their slot's type and a `name` to compare them by.
+
+    The name is the type's reading, or else the text, in lower case. The `unit` of a text is its cased symbols.
+    """
+    read = parse_claimed_values(rows.select(*SLOT, "value", confidence=1), types).select(list(READING_COLUMNS))
+    cased = pl.lit(symbols(rows["value"]).replace("", None))
+    return rows.hstack(read).with_columns(
+        name=pl.coalesce("reading", "value").str.to_lowercase(),
+        unit=pl.when(pl.col("reading").is_null()).then(cased).otherwise("unit"),
+    )
+
+
+def same_values(wanted: pl.DataFrame, spellings: pl.DataFrame, on: Sequence[str]) -> pl.DataFrame:
+    """Join two frames that have names, where they have one value. The columns of the spellings end in `_right`.
+
+    A pair `is_closest` unless the slot has another spelling that is the wanted one exactly.
+    """
+    keys = [*on, "name"]
+    pairs = wanted.with_row_index().join(spellings.rename(_right), left_on=keys, right_on=list(map(_right, keys)))
+    pairs = pairs.filter(units_agree("unit_right"))
+    is_exact = pl.col("value") == pl.col("value_right")
+    return pairs.with_columns(is_closest=is_exact | ~is_exact.any().over("index", "slot_id_right")).drop("index")
+
+
+def matching_values(candidates: pl.DataFrame, values: Sequence[object], types: Types) -> pl.DataFrame:
+    """The candidates that a rule's values stand for, each with that value as its `name`, and with `is_closest`."""
+    given = pl.Series("value", list(map(normal_name, values)), pl.String).to_frame()
+    # Each value is its own entity, so that it is read alone.
+    wanted = candidates.select("slot").unique().join(given, how="cross").with_columns(entity="value")
+    pairs = same_values(with_names(wanted, types), by_spelling(candidates, types), on=["slot"])
+    found = pairs.group_by(id="id_right", name="value").agg(pl.col("is_closest").any())
+    return candidates.join(found, on="id", maintain_order="left")
+
+
 def _ids(ids: ArrayLike) -> np.ndarray:
     return np.asarray(ids, np.intp).ravel()
 
@@ -109,3 +183,7 @@ def _matrix(candidates: pl.DataFrame, row: np.ndarray, ids: np.ndarray, entries:
     if len(row) != len(ids) or ((ids < 0) | (ids >= len(candidates))).any():
         raise SettingError("A constraint's ids must come from the `id` column of all the candidates, one a term.")
     return sp.csr_array((entries.astype(float), (row, ids)), (row.max(initial=-1) + 1, len(candidates)))
+
+
+def _right(column: str) -> str:
+    return f"{column}_right"

@@ -10,10 +10,10 @@ import yaml
 
 from sfvjax._util import catalogue
 from sfvjax._util.wording import setting
-from sfvjax.constraints.protocol import Constraint
+from sfvjax.constraints.coherence import Constraint
 from sfvjax.errors import InputError, SettingError
+from sfvjax.io.files import read_text
 from sfvjax.io.paths import PathLike
-from sfvjax.io.text import read_text
 
 
 class _TextLoader(yaml.BaseLoader):

@@ -10,13 +10,13 @@ import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.segments import starts
-from sfvjax.constraints.protocol import SlotBounds
-from sfvjax.constraints.rows import from_terms, sum_at_most
-from sfvjax.constraints.select import NO_TYPES, Types, check_slots, in_slot, named
+from sfvjax.constraints.coherence import SlotBounds
+from sfvjax.constraints.rows import check_slots, from_terms, in_slot, matching_values, sum_at_most
 from sfvjax.data.spelling import normal_name, with_normal_keys
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, add_note
 from sfvjax.solver.linear import Linear
+from sfvjax.types.readings import NO_TYPES, Types
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class ExactlyOne:
         own = allowed = with_every_option = in_slot(candidates, self.slot)
         if self.options is not None:
             options = sorted(set(map(normal_name, self.options)))
-            allowed = named(own, options, types)
+            allowed = matching_values(own, options, types)
             with_every_option = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
         forbidden = own.join(allowed, on="id", how="anti")
         at_least_one = with_every_option.select("id", row="slot_id", sign=-1, limit=-1).unique()

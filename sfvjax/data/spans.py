@@ -20,7 +20,7 @@ def with_offsets(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(pl.when(start < end).then(offset) for offset in (start, end))
 
 
-class Spans(NamedTuple):
+class Offsets(NamedTuple):
     """Each array is int[spans]. A span covers the positions from `start` up to, but without, `end`."""
 
     document: np.ndarray
@@ -28,7 +28,7 @@ class Spans(NamedTuple):
     end: np.ndarray
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, *document: str) -> "Spans":
+    def of(cls, rows: pl.DataFrame, *document: str) -> "Offsets":
         """Rows that agree in the `document` columns can overlap."""
         return cls(ranks(rows.select(pl.struct(document)).to_series()), *rows["start", "end"].to_numpy().T)
 

@@ -271,6 +271,28 @@ class ClaimTable:
         return self if slots.all() else self.only(slots[self.claim_slot])
 
 
+@dataclass(frozen=True, eq=False)
+class Nesting:
+    """Pairs of candidates of one slot, where the first lies directly within the second, as Lyon does in France.
+
+    Both are then true together, so they do not compete, and the more specific one may be the answer. The pairs must
+    form no cycle.
+
+    Attributes:
+        child: int[pairs], a candidate's `id`.
+        parent: int[pairs], likewise.
+    """
+
+    child: np.ndarray
+    parent: np.ndarray
+
+    def is_outermost(self, candidates: int) -> np.ndarray:
+        """bool[candidates]: whether it lies within no other."""
+        outermost = np.ones(candidates, bool)
+        outermost[self.child] = False
+        return outermost
+
+
 def sample_stride(claims: int, wanted: int) -> int:
     """A sample of about `wanted` claims has the entities whose hash this divides."""
     return max(round(claims / wanted), 1)
@@ -293,10 +315,3 @@ def fold_numbers(units: pl.Series, folds: int) -> np.ndarray:
     names = units.unique().sort()
     turn = ranks(entity_hashes(names) * len(names) + np.arange(len(names)))
     return (turn % folds)[positions(names.to_list(), units)]
-
-
-def deal(entities: pl.Series, folds: int) -> list[pl.Series]:
-    """The distinct names in so many folds, or in fewer if they run out, in the order of their hashes."""
-    names = entities.unique().sort()
-    names = names.gather(np.argsort(entity_hashes(names), kind="stable"))
-    return [names[fold::folds] for fold in range(min(folds, len(names)))]

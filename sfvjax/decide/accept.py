@@ -1,4 +1,4 @@
-"""Accept candidates by their thresholds, and keep the accepted set coherent.
+"""Accept candidates by their thresholds, keep the accepted set coherent, and give the reason for each verdict.
 
 A decision is a vector of 0s and 1s that satisfies the constraints' rows. It is first made slot by slot. Where
 that breaks a row, an integer program picks the coherent decision with the most probability above the thresholds.
@@ -14,13 +14,14 @@ import polars as pl
 import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 import scipy.sparse as sp
 
+from sfvjax._util.columns import filled, take
 from sfvjax._util.graphs import components
 from sfvjax._util.segments import maxima, sums, winners
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
 from sfvjax.errors import SfvjaxWarning
-from sfvjax.grouping.variants import variant_pairs
+from sfvjax.grouping.spellings import variant_pairs
 from sfvjax.notes import Kind
 
 MARGIN = 1e-9  # Probabilities closer than this are equal.
@@ -31,6 +32,8 @@ _SUPPORT_BONUS, _POSITION_BONUS = 1e-5, 1e-7
 _COST_SCALE = 1e4  # Lifts those bonuses above the integer solver's tolerances.
 _VIOLATION_COST = 1e7  # Outweighs any gain.
 _VIOLATION_GAP = 1e-6
+
+_SOLVER_ERROR = 1e-7  # A smaller move or slack than this may be the solver's own error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +126,42 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
         respelling=respelling & ~holds & ~beliefs.is_settled,
         overruled=holds != holds_alone,
     )
+
+
+def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.Series:
+    """For each candidate, the first word that applies. `report.explanation` has a sentence for each."""
+    x = beliefs.x
+    applies = {
+        "corrected": verdicts.accepted & beliefs.is_settled,
+        "refuted": ~verdicts.holds & beliefs.is_settled,
+        "required": verdicts.accepted & verdicts.overruled,
+        "chosen": verdicts.accepted,
+        "ancestor": verdicts.holds,
+        "overruled": verdicts.overruled,
+        "respelling": verdicts.respelling,
+        "unlikely": x <= threshold + MARGIN,
+        "denied": beliefs.is_only_denied,
+        "tied": _equals_the_answer(beliefs, verdicts.accepted),
+        "outranked": np.ones(len(x), bool),
+    }
+    first = np.select(list(applies.values()), np.arange(len(applies), dtype=np.uint8))
+    return take(pl.Series(list(applies), dtype=pl.String), first)
+
+
+def binding_constraints(beliefs: Beliefs, unconstrained: np.ndarray) -> pl.Series:
+    """For each candidate that the constraints moved, the names of those that are tight at it; else null."""
+    table, coherence, x = beliefs.table, beliefs.coherence, beliefs.x
+    moved, binding = np.flatnonzero(abs(x - unconstrained) > _SOLVER_ERROR), filled(None, len(x), pl.String)
+    if not len(moved):
+        return binding
+    at_bound = (sums(x, table.slot) >= coherence.bound - _SOLVER_ERROR)[table.slot]
+    tight = {"exclusion": at_bound & ~table.is_list, "list_bound": at_bound & table.is_list}
+    for linear in coherence.rows:
+        tight_rows = linear.A @ x >= linear.b - _SOLVER_ERROR
+        tight[linear.name] = tight.get(linear.name, False) | (abs(linear.A).T @ tight_rows > 0)
+    names = [pl.when(pl.Series(mask[moved])).then(pl.lit(name)) for name, mask in tight.items()]
+    joined = pl.select(pl.concat_str(names, separator="; ", ignore_nulls=True).replace("", None)).to_series()
+    return binding.scatter(moved, joined)
 
 
 def _as_corrected(beliefs: Beliefs, holds: np.ndarray) -> np.ndarray:
@@ -233,3 +272,12 @@ def _least_violation(G: sp.csr_array, limit: np.ndarray, cost: np.ndarray) -> np
         options={"mip_rel_gap": _VIOLATION_GAP},
     )
     return result.x[: len(cost)].round() == 1
+
+
+def _equals_the_answer(beliefs: Beliefs, accepted: np.ndarray) -> np.ndarray:
+    """bool[candidates]: whether a rival has the probability and the support of its single-valued slot's answer."""
+    slot, equal = beliefs.table.slot, ~beliefs.table.is_list & ~accepted
+    for measure in (beliefs.x, beliefs.support):
+        if equal.any():
+            equal &= abs(measure - maxima(np.where(accepted, measure, -np.inf), slot)[slot]) <= MARGIN
+    return equal

@@ -3,36 +3,34 @@
 import math
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import polars as pl
 from distributed import Client
 
 from sfvjax._util.checks import check_count
-from sfvjax._util.fork import require_threads
 from sfvjax._util.parts import name_of, promises
-from sfvjax._util.progress import STAGES
-from sfvjax._util.wording import setting
+from sfvjax._util.wording import STAGES, setting
 from sfvjax.constraints.coherence import describe
-from sfvjax.data.claims import ListSlots
-from sfvjax.data.layout import ColumnNames, TableLayout
-from sfvjax.distributed import reading, tasks
+from sfvjax.data.claims import Origin
+from sfvjax.data.layout import ColumnNames
+from sfvjax.distributed import reading
 from sfvjax.distributed.cluster import connected, run_each
-from sfvjax.distributed.dataset import Partitioned
-from sfvjax.distributed.scratch import Partition
+from sfvjax.distributed.partitions import Partition, Partitioned, count_rows, write_results
 from sfvjax.errors import SettingError
-from sfvjax.fusion.fit import fit, needs_labels
+from sfvjax.fusion.fit import Fit, needs_labels
 from sfvjax.fusion.fused import Totals
 from sfvjax.io.folder import check_out, staged
 from sfvjax.io.paths import PathLike, Paths
-from sfvjax.io.remembered import with_no_answer
-from sfvjax.io.tables.claims import slot_names
-from sfvjax.io.text import recording_reads, using_encoding
-from sfvjax.method import Method, with_tables
-from sfvjax.notes import collecting_notes
+from sfvjax.io.tables.claims import check_slots_exist
+from sfvjax.method import Method
+from sfvjax.notes import Note, add_note
+from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run
 from sfvjax.report import files
-from sfvjax.report.hints import unseen_sources
+from sfvjax.shapes.table import Table
 
 PARTITION_ROWS = 2_000_000
 WORKERS = 2
@@ -83,60 +81,79 @@ class Dask:
 
         The keyword arguments describe the tables, as for `sfvjax.io.tables.read_claims`.
         """
-        require_threads()
-        _check_method(method)
-        out = Path(out).expanduser().resolve()
-        tables, remembered = with_no_answer(TableLayout.of(columns, wide, **layout), method.reading)
-        pieces = reading.pieces(claims_paths, tables)
-        with recording_reads() as inputs, using_encoding(tables.encoding):
-            method = with_tables(replace(method, reading=remembered))
-        inputs |= {piece.path for piece in pieces}
-        check_out(out, files.ALWAYS_WRITTEN, inputs)
-        lists = ListSlots(named=slot_names(list_slots), remembered=method.list_slots)
-        with (
-            staged(out, inputs) as folder,
-            connected(self.scheduler, self.workers) as client,
-            collecting_notes() as notes,
-        ):
-            scratch = folder / "scratch"
-            for path in (scratch, folder / files.VALUES, folder / files.CLAIMS):
-                path.mkdir()
+        shape = Table(list_slots, columns=columns, wide=wide, **layout)
+        return self.fuse(claims_paths, shape, MethodChoice(model=method), out)
 
-            STAGES.info("Reading the claims")
-            stored = run_each(client, reading.read, pieces, scratch, lists.all)
-            whole, reading_notes = reading.combine(stored, lists, tables)
-            notes += reading_notes
-            rows = sum(piece.counts.claims for piece in stored)
-            partitions = self._split(client, whole, rows)
-            if pieces[0].has_others:
-                outlines = [replace(piece, lists=None) for piece in stored]
-                reading.refuse_shared_ids(
-                    run_each(client, reading.check_together, whole.split(len(partitions)), outlines)
-                )
+    def fuse(self, paths: Paths, shape: Any, choice: MethodChoice, out: PathLike) -> str:
+        """As `run`, for the shape and the method that a command line describes."""
+        if not hasattr(shape, "layout"):
+            raise SettingError(
+                f"Dask does not read {name_of(shape).lower()}. "
+                "Leave out engine=dask, or fuse them in batches with model=."
+            )
+        with ExitStack() as stack:
+            return run(paths, shape, choice, Labels(), _OnCluster(self, Path(out).expanduser().resolve(), stack))
 
-            STAGES.info("Weighing the evidence of %s claims", f"{rows:,}")
-            model = fit(replace(method, list_slots=lists.all), Partitioned(client, partitions, method.grouping))
 
-            STAGES.info("Solving and writing the results")
-            totals = Totals.of_partitions(run_each(client, tasks.write, partitions, model, folder, scratch, warn=True))
-            files.write_sources_and_model(folder, totals.sources, model)
-            notes += unseen_sources(method, totals.sources["source"])
-            shutil.rmtree(scratch)
-        return "\n".join([totals.headline(len(partitions)), *notes])
+@dataclass(frozen=True)
+class _OnCluster:
+    """The engine of one run. The cluster and the output folder stay open until `stack` is closed."""
+
+    settings: Dask
+    out: Path
+    stack: ExitStack
+
+    def load(self, job: Job) -> Loaded[Partitioned]:
+        table = cast(Table, job.shape)
+        _check_job(job.method, table)
+        pieces = reading.pieces(job.data, table.layout)
+        inputs = job.files | {piece.path for piece in pieces}
+        check_out(self.out, files.ALWAYS_WRITTEN, inputs)
+        folder = self.stack.enter_context(staged(self.out, inputs))
+        client = self.stack.enter_context(connected(self.settings.scheduler, self.settings.workers))
+        scratch = folder / "scratch"
+        scratch.mkdir()
+
+        STAGES.info("Reading the claims")
+        stored = run_each(client, reading.read, pieces, scratch, table.all_list_slots)
+        whole, notes = reading.combine(stored, table.all_list_slots, table.layout)
+        check_slots_exist("data.list_slots", table.new_list_slots, pl.concat([piece.slots for piece in stored]))
+        for note in notes:
+            add_note(note, note.kind)
+        partitions = self._split(client, whole, rows=sum(piece.counts.claims for piece in stored))
+        if pieces[0].has_others:
+            outlines = [replace(piece, lists=None) for piece in stored]
+            reading.refuse_shared_ids(run_each(client, reading.check_together, whole.split(len(partitions)), outlines))
+
+        method = replace(job.method, list_slots=table.all_list_slots)
+        origin = Origin(sources=frozenset(source for piece in stored for source in piece.sources))
+        return Loaded(replace(job, method=method), Partitioned(client, partitions, method.grouping, scratch), origin)
+
+    def apply(self, loaded: Loaded[Partitioned], fitted: Fit, notes: list[Note]) -> str:
+        STAGES.info("Solving and writing the results")
+        dataset, model = loaded.dataset, fitted.model
+        folder = dataset.scratch.parent
+        for name in (files.VALUES, files.CLAIMS):
+            (folder / name).mkdir()
+        parts = run_each(dataset.client, write_results, dataset.partitions, model, folder, dataset.scratch, warn=True)
+        totals = Totals.of_partitions(parts)
+        files.write_sources_and_model(folder, totals.sources, model)
+        shutil.rmtree(dataset.scratch)
+        return "\n".join([totals.headline(len(parts)), *notes])
 
     def _split(self, client: Client, whole: Partition, rows: int) -> list[Partition]:
         """The partitions that have any claims."""
         workers = len(client.nthreads())
-        partitions = whole.split(self.partitions or max(math.ceil(rows / PARTITION_ROWS), workers))
-        sizes = run_each(client, tasks.count_rows, partitions)
+        partitions = whole.split(self.settings.partitions or max(math.ceil(rows / PARTITION_ROWS), workers))
+        sizes = run_each(client, count_rows, partitions)
         return [partition for partition, size in zip(partitions, sizes, strict=True) if size]
 
 
-def _check_method(method: Method) -> None:
+def _check_job(method: Method, table: Table) -> None:
     if method.types:
         raise SettingError(f"Dask does not read typed values. Leave out {setting('data.types')}, or fuse without Dask.")
-    if method.reading.percentiles:
-        raise SettingError("Dask does not replace scores by percentiles, as this model does. Fuse without Dask.")
+    if table.settings()["percentiles"] or table.scores != "probability":
+        raise SettingError("Dask does not replace scores by percentiles, as this run would. Fuse without Dask.")
     for constraint in method.constraints:
         if not promises(constraint, "within_entity"):
             raise SettingError(

@@ -7,30 +7,26 @@ from pathlib import Path
 
 import polars as pl
 
-from sfvjax.data.claims import ListSlots
 from sfvjax.data.layout import TableLayout
-from sfvjax.distributed.scratch import Partition, store
+from sfvjax.distributed.partitions import Partition, store
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.formats import format_of
-from sfvjax.io.inputs import holds_kbp
+from sfvjax.io.files import format_of
+from sfvjax.io.kbp.layouts import holds_kbp
 from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables.claims import (
     RowCounts,
+    check_input,
     check_names_used,
-    check_slots_exist,
     checked_claims,
     claim_columns,
-    notes_on_claims,
     passed_over,
-    require_claims,
+    table_claims,
 )
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.frames import scan_parquet
-from sfvjax.io.tables.lists import check_lists, with_draws
 from sfvjax.io.tables.reader import have_column, read_table, task_names, with_slots, with_task
 from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table
-from sfvjax.io.text import using_encoding
 from sfvjax.notes import Note, collecting_notes
 
 SLICE_ROWS = 1_000_000
@@ -62,8 +58,7 @@ class Piece:
         return {self.path: self.source} if self.source else {}
 
     def table(self) -> Table:
-        with using_encoding(self.layout.encoding):
-            return with_task(read_table(self.path, self.columns, self.rows), self.task)
+        return with_task(read_table(self.path, self.columns, self.rows), self.task)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +69,7 @@ class Stored:
         file: Its claims.
         as_read: Its rows before any was named or set aside, if there are other files to check them against.
         outline: Its table as it was read, without the rows.
-        lists: A row for each list in its cells, for `check_lists`.
+        lists: A row for each list in its cells, for `check_input`.
     """
 
     piece: Piece
@@ -119,15 +114,14 @@ def read(piece: Piece, scratch: Path, list_slots: frozenset[str]) -> Stored:
     with collecting_notes() as notes:
         as_read = piece.table()
     (table,) = with_slots(with_sources([as_read], piece.names))
-    table, counts = checked_claims(table, piece.layout, unit_scores=True)
-    table, lists = with_draws(table, list_slots, piece.layout)
+    claims = table_claims(table, piece.layout, unit_scores=True, list_slots=list_slots)
     file, copy = scratch / f"piece-{piece.number}.parquet", scratch / f"as-read-{piece.number}.parquet"
-    store(table.rows, file)
+    store(claims.rows, file)
     if piece.has_others:
         store(as_read.rows.with_row_index(_ROW).drop_nulls("entity"), copy)
     outline = replace(table, rows=as_read.rows.clear(), place=str)
-    slots, sources = table.rows["slot"].unique(), table.rows["source"].unique()
-    return Stored(piece, file, copy, outline, slots, sources, lists, counts, notes)
+    slots, sources = claims.rows["slot"].unique(), claims.rows["source"].unique()
+    return Stored(piece, file, copy, outline, slots, sources, claims.lists, claims.counts, notes)
 
 
 def check_together(partition: Partition, stored: Sequence[Stored]) -> Replies:
@@ -171,18 +165,14 @@ def _part_of_file(partition: Partition, stored: Sequence[Stored]) -> Table:
     return replace(outline, rows=rows.drop(_ROW, "piece", "hash"), place=place)
 
 
-def combine(stored: Sequence[Stored], lists: ListSlots, layout: TableLayout) -> tuple[Partition, list[Note]]:
+def combine(stored: Sequence[Stored], list_slots: frozenset[str], layout: TableLayout) -> tuple[Partition, list[Note]]:
     """All the claims as one partition, and the notes on them."""
     outlines = list({piece.outline.name: piece.outline for piece in stored}.values())
     notes = [note for piece in stored for note in piece.notes]
-    counts = [piece.counts for piece in stored]
-    require_claims(outlines, counts)
+    notes += check_input(outlines, [piece.counts for piece in stored], [piece.lists for piece in stored], layout)
     check_names_used(passed_over(outlines, layout), layout)
-    check_lists([piece.lists for piece in stored])
-    notes += notes_on_claims(outlines, counts, layout)
     have_column(outlines, "slot")
-    check_slots_exist("data.list_slots", lists.unconfirmed, pl.concat([piece.slots for piece in stored]))
-    return Partition(tuple(piece.file for piece in stored if piece.counts.claims), lists.all), notes
+    return Partition(tuple(piece.file for piece in stored if piece.counts.claims), list_slots), notes
 
 
 def _slices(file: Path) -> list[slice]:

@@ -1,11 +1,10 @@
 """Evidence: how claims become the terms of the objective."""
 
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.by_claim import ByClaim
-from sfvjax.evidence.learned import Learned
-from sfvjax.evidence.pooled.model import Pooled, PooledModel
-from sfvjax.evidence.pooled.priors import Priors, Recalibration
+from sfvjax.evidence.pooled import Learned, Pooled, PooledModel
+from sfvjax.evidence.priors import Priors, Recalibration
 from sfvjax.evidence.protocol import (
+    ByClaim,
     Evidence,
     EvidenceModel,
     LabelledClaims,

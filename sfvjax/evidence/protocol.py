@@ -1,15 +1,22 @@
-"""What an evidence model is given, and what it hands to the solver."""
+"""What an evidence model is given, and the terms that it hands to the solver.
 
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+There are two ways to make them. `ByClaim` makes a term of each claim, and `CandidateScores` one of each candidate.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import take
+from sfvjax._util.segments import joined, sums
 from sfvjax.data.claims import Gold
-from sfvjax.data.nesting import Nesting
-from sfvjax.data.table import ClaimTable
+from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.losses import Loss
+
+_MOST_LOG_ODDS = 30  # Keeps their exponentials far from overflow.
+_JOINED = ("target", "weight", "contribution", "trust", "base_rate")  # The rest of `Terms` is the same in all parts.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +43,7 @@ class LabelledClaims:
         weight: float[claims], from the method's source weights.
         label: float[candidates], 1 for a true one and 0 for a false one.
         bound: float[slots], the constraints' bound on each slot's sum where no values nest, or `inf`.
-        gold: The true values that the labels come from, which for KBP have their provenance.
+        gold: The true values that the labels come from, with their provenance if that was judged.
         loss: The method's loss.
         context: The labelled slots among the others of their table, or among a sample of those.
     """
@@ -80,7 +87,7 @@ class EvidenceModel(Protocol):
     batch and on a cluster.
 
     Attributes:
-        sources: Optional: the names of those that it has seen. A run that applies it to another says so in a note.
+        sources: Optional: the names of the sources in the training data. A run with another source says so in a note.
     """
 
     def __call__(self, claims: WeightedClaims, /) -> Terms: ...
@@ -112,3 +119,102 @@ class SupervisedEvidence(Evidence, Protocol):
 
     def train(self, model: EvidenceModel, labelled: LabelledClaims, /) -> EvidenceModel:
         """Improve the model that `fit` returned."""
+
+
+@dataclass(frozen=True)
+class ByClaim:
+    """Each claim is a term of its own, so without constraints a candidate gets its claims' weighted mean confidence.
+
+    >>> import polars as pl, sfvjax
+    >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": "London", "confidence": [0.5, 1.0]})
+    >>> sfvjax.aggregate(claims, evidence=ByClaim()).values["probability"].to_list()
+    [0.75]
+    """
+
+    def __call__(self, claims: WeightedClaims) -> Terms:
+        return Terms(target=claims.table.confidence, weight=claims.weight, candidate=claims.table.candidate)
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateScores:
+    """A probability for each of a table's candidates, and what explains it.
+
+    Attributes:
+        source_index: int[sources], each one's index among the model's sources, or -1 for a new one.
+        probability: float[candidates].
+        contribution: float[claims], what each adds to its candidate's log-odds.
+        claim_weight: float[claims], its source's weight times its effective weight in its family.
+        vote: float[claims], how much of an independent answer each is.
+        rank: float[claims], of its confidence among its source's, from -1 to 1.
+        reply_weight: float[replies], how much of an independent source each comes from.
+        trust: float[rows], as in `Terms`.
+        base_rate: float[candidates], as in `Terms`.
+    """
+
+    table: ClaimTable
+    source_index: np.ndarray
+    probability: np.ndarray
+    contribution: np.ndarray
+    claim_weight: np.ndarray
+    vote: np.ndarray
+    rank: np.ndarray
+    reply_weight: np.ndarray
+    trust: np.ndarray
+    base_rate: np.ndarray | None = None
+
+    @property
+    def term_weight(self) -> np.ndarray:
+        """float[candidates]. The constraints move a candidate less, the more independent sources claim it."""
+        return 1 + sums(self.claim_weight, self.table.candidate)
+
+    def terms(self, nesting: Nesting, by_source: pl.DataFrame) -> Terms:
+        """One term for each candidate. `by_source` is from `source_frame`."""
+        return Terms(
+            target=self._nested(nesting),
+            weight=self.term_weight,
+            candidate=np.arange(len(self.probability)),
+            contribution=self.contribution,
+            trust=self.trust,
+            sources=take(by_source, self.source_index % len(by_source)),
+            base_rate=self.base_rate,
+        )
+
+    def _nested(self, nesting: Nesting) -> np.ndarray:
+        """float[candidates], the probabilities under a hierarchy.
+
+        A value's probability also counts for those that it lies within. Theirs is then shared out among their
+        children, by the claims for each child and for all that lies within it.
+        """
+        if not len(nesting.child):
+            return self.probability
+        child, first = np.unique(nesting.child, return_index=True)
+        parent, count = nesting.parent[first], len(self.probability)
+
+        def with_descendants(values: np.ndarray) -> np.ndarray:
+            total = values
+            while (values := sums(values[child], parent, count)).any():
+                total = total + values
+            return total
+
+        log_odds = with_descendants(sums(self.contribution, self.table.candidate))[child]
+        odds = np.exp(log_odds.clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS))
+        share_of_parent = odds / (1 + sums(odds, parent, count)[parent])
+        probability = with_descendants(self.probability).clip(0, 1)
+        while not np.array_equal(probability[child], shared := share_of_parent * probability[parent]):
+            probability[child] = shared
+        return probability
+
+
+def source_frame(**columns: list[Any]) -> pl.DataFrame:
+    """A row for each of a model's sources, and then a row of nulls, which a new source's index of -1 finds."""
+    return pl.DataFrame({name: [*column, None] for name, column in columns.items()})
+
+
+def terms_in_parts(terms_of: EvidenceModel, claims: WeightedClaims) -> Terms:
+    """Apply a model that scores each slot by itself. A large table goes in parts, unless a hierarchy needs it whole."""
+    if len(claims.nesting.child):
+        return terms_of(claims)
+    parts = claims.table.by_parts(lambda part, own: terms_of(replace(claims, table=part, weight=claims.weight[own])))
+    names = [name for name in _JOINED if getattr(parts[0], name) is not None]
+    arrays: dict[str, Any] = {name: joined([getattr(part, name) for part in parts]) for name in names}
+    return replace(parts[0], candidate=np.arange(len(claims.table.slot)), **arrays)

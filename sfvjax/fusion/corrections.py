@@ -17,8 +17,7 @@ from sfvjax._util.wording import counted, first_few, quoted, setting
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.data.claims import CORRECTOR, Claims, Gold
 from sfvjax.data.layout import SLOT
-from sfvjax.data.nesting import Nesting
-from sfvjax.data.table import ClaimTable
+from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.errors import InputError
 from sfvjax.notes import Kind, Note
 from sfvjax.solver.linear import Linear

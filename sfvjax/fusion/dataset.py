@@ -16,9 +16,8 @@ from sfvjax.fusion.corrections import Corrections
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import infer
 from sfvjax.method import Model
-from sfvjax.weights import Fixed
-from sfvjax.weights.feedback import tally
 from sfvjax.weights.fixed import claim_weights
+from sfvjax.weights.weightings import tally
 
 
 class Dataset(Protocol):
@@ -120,15 +119,14 @@ class Training:
         return sources.is_in(self.target.table.sources.implode()).any()
 
     def apply(self, model: Model) -> Fused:
-        return self.claims.apply(replace(model, weights=self._covering(model.weights)))
+        return self.claims.apply(self._covering(model))
 
     def labelled_candidates(self, model: Model | None = None) -> pl.DataFrame:
         """The candidates that have a `label`. With a model, the uncorrected ones, with its `probability` too."""
         if model is None:
             candidates = self.claims.table.candidates.with_columns(label=self.label)
         else:
-            covering = replace(model, weights=self._covering(model.weights))
-            candidates = self.claims.candidates(covering).with_columns(label=self.open_label)
+            candidates = self.claims.candidates(self._covering(model)).with_columns(label=self.open_label)
         return candidates.filter(pl.col("label").is_not_nan())
 
     def labelled_claims(self, model: Model, claims: int) -> LabelledClaims:
@@ -140,7 +138,7 @@ class Training:
         table = whole.restrict(is_used)
         return LabelledClaims(
             table=table,
-            weight=claim_weights(self._covering(model.weights), table),
+            weight=claim_weights(self._covering(model).weights, table),
             label=table.labels(self.gold),
             bound=self.claims.flat_bound(model)[is_used],
             gold=self.gold,
@@ -148,11 +146,11 @@ class Training:
             context=whole.restrict(is_used | whole.in_sample(claims)),
         )
 
-    def _covering(self, weights: Fixed) -> Fixed:
+    def _covering(self, model: Model) -> Model:
         """Training claims may come from other sources, which a user's weights need not name."""
-        if self.claims is self.target or weights.default is not None:
-            return weights
-        return replace(weights, default=1.0)
+        if self.claims is self.target or model.weights.default is not None:
+            return model
+        return replace(model, weights=replace(model.weights, default=1.0))
 
 
 def _same_objective(a: Model, b: Model) -> bool:

@@ -1,33 +1,105 @@
-"""Fit the parts of a method, in the order in which they depend on each other."""
+"""Fit the parts of a method, in the order in which they depend on each other.
 
-from dataclasses import replace
+A decision may ask for held-out predictions, in which each label is predicted by a fit that has not seen it.
+"""
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 import polars as pl
 
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint, TrainableConstraint
+from sfvjax.data.table import fold_numbers
 from sfvjax.decide import Decision, Threshold
+from sfvjax.decide.thresholds import TIE_DECIMALS
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel, SupervisedEvidence
 from sfvjax.fusion.dataset import Dataset, Training
 from sfvjax.method import Method, Model
-from sfvjax.notes import Kind, add_note
+from sfvjax.notes import Kind, add_note, collecting_notes
 from sfvjax.weights import Fixed, Weighting
-from sfvjax.weights.feedback import fit_weights, tally
 from sfvjax.weights.fixed import EQUAL
+from sfvjax.weights.weightings import fit_weights, tally
 
 MAX_CLAIMS = 1_000_000  # Evidence is fitted on a regular sample of the entities of a larger table.
 _NO_ROWS = pl.DataFrame()
 _ANSWER_EVERY_SLOT = Threshold(single=None)
+_FOLDS = 5
+_MATCHED = "matched_probability"
+_HELD_OUT_COLUMNS = ("entity", "slot", "value", "type", "is_list", "unit", "label", "eligible", "probability")
 
 
-def fit(method: Method, dataset: Dataset, training: Training | None = None) -> Model:
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Cross-fitting of a method on its training labels.
+
+    Attributes:
+        model: The method, fitted on all the labels.
+    """
+
+    method: Method
+    model: Model
+    training: Training
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """The labelled candidates, as `Result.held_out` describes them."""
+        whole = self._predictions(self.model)
+        scale = whole.filter("eligible")["probability"].sort().to_numpy()
+        unit = self.training.claims.table.structure.sampling_unit(whole["entity"])
+        whole = whole.with_row_index().with_columns(unit=unit)
+        parts = [whole.clear().with_columns(pl.col("probability").alias(_MATCHED))]
+        labelled = unit.filter(whole["label"].is_not_nan())
+        fold = fold_numbers(labelled, _FOLDS)
+        for number in np.unique(fold):
+            is_held = unit.is_in(labelled.filter(fold == number).implode())
+            predicted = self._predictions(self._fitted_without(whole["entity"].filter(is_held)))
+            part = whole.with_columns(*predicted["probability", "eligible"], _matched(predicted, scale))
+            parts.append(part.filter(is_held, pl.col("label").is_not_nan()))
+        return pl.concat(parts).sort("index").select(*_HELD_OUT_COLUMNS, _MATCHED)
+
+    def _fitted_without(self, entities: pl.Series) -> Model:
+        others = replace(self.training, gold=self.training.gold.without(entities))
+        with collecting_notes():  # Those of a fold do not concern the user.
+            return _fit_probabilities(self.method, others.target, others)
+
+    def _predictions(self, model: Model) -> pl.DataFrame:
+        """The training candidates, of which those are `eligible` that the lowest threshold accepts."""
+        lowest = Threshold(single=0.0, list=0.0, distinct=getattr(self.method.decision, "distinct", False))
+        fused = self.training.apply(replace(model, decision=lowest))
+        is_open = ~fused.inference.beliefs.is_settled
+        candidates = fused.table.candidates.with_columns(probability=fused.x, eligible=fused.verdicts.accepted)
+        return candidates.filter(is_open).with_columns(label=self.training.open_label)
+
+
+class Fit(NamedTuple):
+    """A model, and with training labels its held-out predictions, which are computed only if they are asked for."""
+
+    model: Model
+    held_out: HeldOut | None
+
+
+def fit(method: Method, dataset: Dataset, training: Training | None = None) -> Fit:
     """Fit each part that needs it, given those before it. A model comes back as it was."""
-    return with_decision(fit_undecided(method, dataset, training), method.decision, dataset, training)
+    model = _fit_probabilities(method, dataset, training)
+    held_out = None if training is None else HeldOut(method, model, training)
+    thresholds = _fit_decision(method.decision, model, dataset, held_out)
+    return Fit(replace(model, decision=thresholds), held_out)
 
 
-def fit_undecided(method: Method, dataset: Dataset, training: Training | None) -> Model:
+def needs_labels(method: Method) -> bool:
+    return getattr(method.evidence, "needs_labels", False) and isinstance(method.evidence, SupervisedEvidence)
+
+
+def needs_held_out(decision: Decision) -> bool:
+    return getattr(decision, "needs_held_out", False)
+
+
+def _fit_probabilities(method: Method, dataset: Dataset, training: Training | None) -> Model:
     """Fit all that the probabilities depend on.
 
     Corrections teach the model about the sources. They are no random sample, so they set no bound and no threshold.
@@ -49,7 +121,7 @@ def fit_undecided(method: Method, dataset: Dataset, training: Training | None) -
         list_slots=method.list_slots,
         types=method.types,
         scales=method.scales,
-        reading=method.reading,
+        shape=method.shape,
     )
     # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
     model = replace(model, weights=_fit_weights(method.weights, model, dataset, training and teaching))
@@ -65,22 +137,17 @@ def fit_undecided(method: Method, dataset: Dataset, training: Training | None) -
     return model
 
 
-def with_decision(
-    model: Model, decision: Decision, dataset: Dataset, training: Training | None, held_out: pl.DataFrame | None = None
-) -> Model:
-    """The model with its thresholds. `held_out` takes the place of its own predictions for the labels."""
+def _fit_decision(decision: Decision, model: Model, dataset: Dataset, held_out: HeldOut | None) -> Threshold:
     if promises(decision, "is_fixed", about="fit"):
-        return replace(model, decision=decision.fit(_NO_ROWS, _NO_ROWS))
+        return decision.fit(_NO_ROWS, _NO_ROWS)
     candidates = dataset.candidates(model)
-    if training is None:
+    if held_out is None:
         labelled = candidates.clear().with_columns(label=pl.lit(None, pl.Float64))
+    elif needs_held_out(decision):
+        labelled = held_out.candidates
     else:
-        labelled = training.labelled_candidates(model) if held_out is None else held_out
-    return replace(model, decision=decision.fit(candidates, labelled))
-
-
-def needs_labels(method: Method) -> bool:
-    return getattr(method.evidence, "needs_labels", False) and isinstance(method.evidence, SupervisedEvidence)
+        labelled = held_out.training.labelled_candidates(model)
+    return decision.fit(candidates, labelled)
 
 
 def _fit_constraints(constraints: tuple[Constraint, ...], training: Training | None) -> tuple[Constraint, ...]:
@@ -123,3 +190,17 @@ def _fit_weights(weights: Weighting | Fixed, unweighted: Model, dataset: Dataset
         Kind.FALLBACK,
     )
     return fit_weights(weights, dataset.feedback(unweighted))
+
+
+def _matched(predicted: pl.DataFrame, scale: np.ndarray) -> pl.Series:
+    """For each probability, the one in the ascending `scale` that has the same rank among the eligible.
+
+    Two fits can give the same votes slightly different probabilities. A cut that fell between those would be tested
+    without these answers, and then accept them all.
+    """
+    probability = predicted["probability"].to_numpy().round(TIE_DECIMALS)
+    own = np.sort(probability[predicted["eligible"].to_numpy()])
+    if not len(own) or not len(scale):
+        return pl.Series(_MATCHED, probability)
+    share_below = (own.searchsorted(probability, "left") + own.searchsorted(probability, "right")) / (2 * len(own))
+    return pl.Series(_MATCHED, scale[(share_below * len(scale)).astype(int).clip(max=len(scale) - 1)])

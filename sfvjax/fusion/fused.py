@@ -11,18 +11,17 @@ from sfvjax._util.columns import frame_of, take, with_columns
 from sfvjax._util.segments import sums, winners
 from sfvjax._util.wording import counted
 from sfvjax.data.table import ClaimTable
-from sfvjax.decide.accept import Verdicts, accept
-from sfvjax.decide.reasons import binding_constraints, reasons
+from sfvjax.decide.accept import Beliefs, Verdicts, accept, binding_constraints, reasons
 from sfvjax.decide.thresholds import NO_THRESHOLD
-from sfvjax.fusion.answers import answers
 from sfvjax.fusion.inference import Inference
 from sfvjax.method import Model
 from sfvjax.solver.arrays import moments
-from sfvjax.types.estimates import estimates
+from sfvjax.types.scales import COVERAGE, estimates
 from sfvjax.weights.fixed import source_weights
 
 _KINDS = pl.Series(["single", "list"])
 _SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
+_DECIMALS = 9  # Probabilities that agree this far are equal.
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,14 +100,14 @@ class Fused:
     @cached_property
     def best_row(self) -> np.ndarray:
         """int[candidates]: the most trusted input row of each."""
-        return winners(self.table.row_candidate, self.inference.weighing.trust)
+        return winners(self.table.row_candidate, self.inference.terms.trust)
 
     @cached_property
     def values(self) -> pl.DataFrame:
         """A row for each candidate."""
-        table, beliefs, weighing = self.table, self.inference.beliefs, self.inference.weighing
+        table, beliefs, terms = self.table, self.inference.beliefs, self.inference.terms
         threshold = self.model.decision.in_table(table)[table.slot]
-        unconstrained, _ = moments(weighing.target, weighing.weight, weighing.candidate, len(self.x))
+        unconstrained, _ = moments(terms.target, terms.weight, terms.candidate, len(self.x))
         values = frame_of(
             entity=take(table.slots["entity"], table.slot),
             slot=take(table.slots["slot"], table.slot),
@@ -123,10 +122,10 @@ class Fused:
             reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
         )
-        if weighing.base_rate is not None:
-            values = with_columns(values, base_rate=pl.Series(np.asarray(weighing.base_rate, float), nan_to_null=True))
+        if terms.base_rate is not None:
+            values = with_columns(values, base_rate=pl.Series(np.asarray(terms.base_rate, float), nan_to_null=True))
         if self.model.scales:
-            values = values.hstack(estimates(table, self.model.scales, weighing.source_weight, self._is_given))
+            values = values.hstack(estimates(table, self.model.scales, terms.source_weight, self._is_given))
         if "provenance" in table.rows.columns:
             cited = table.rows.select("value", "provenance")[self.best_row].cast(pl.String)
             # The spelling goes with its source, unless a person gave it.
@@ -137,14 +136,14 @@ class Fused:
     @cached_property
     def answers(self) -> pl.DataFrame:
         """A row for each slot, or for each accepted value of a list."""
-        return answers(self.inference.beliefs, self.values)
+        return _answers(self.inference.beliefs, self.values)
 
     def claims(self) -> pl.LazyFrame:
         """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
         table, candidate, corrections = self.table, self.table.row_candidate, self.inference.corrections
         claims = table.rows.drop("line", strict=False).with_columns(
             candidate=take(self.values["value"], candidate) if table.is_merged.any() else pl.col("value"),
-            weight=self.inference.weighing.contribution[table.claim],
+            weight=self.inference.terms.contribution[table.claim],
             probability=self.x[candidate],
             accepted=self.verdicts.accepted[candidate],
             verdict=self._is_valid()[candidate],
@@ -156,7 +155,7 @@ class Fused:
     @cached_property
     def totals(self) -> Totals:
         table, holds = self.inference.claimed, self.holds_among_claimed
-        from_evidence = self.inference.weighing.sources
+        from_evidence = self.inference.terms.sources
         by_source = pl.DataFrame(
             {
                 "source": table.sources,
@@ -185,3 +184,47 @@ class Fused:
         verdicts, threshold = self.verdicts, self.model.decision.verdict
         likely = self.x > (np.inf if threshold is None else threshold)
         return verdicts.holds | verdicts.respelling | (likely & ~verdicts.overruled)
+
+
+def _answers(beliefs: Beliefs, values: pl.DataFrame) -> pl.DataFrame:
+    """A row for each accepted value, and one for each slot that has none. `values` has a row for each candidate."""
+    table, slot, none = beliefs.table, beliefs.table.slot, beliefs.none
+    is_tied = sums((values["reason"] == "tied").to_numpy(), slot) > 0
+
+    slots = table.slots.select("entity", "slot", slot_id=np.arange(len(none)), none=none, is_tied=is_tied)
+    values = values.with_columns(slot_id=slot)
+    accepted = values.filter("accepted").select("slot_id", "value", "probability")
+    rows = slots.join(accepted, on="slot_id", how="left", maintain_order="left_right")
+    status = pl.when(pl.col("value").is_null()).then(pl.lit("no answer")).when("is_tied").then(pl.lit("tie"))
+    rows = rows.with_columns(
+        pl.col("probability").fill_null(pl.col("none")), status=status.otherwise(pl.lit("accepted"))
+    )
+    if beliefs.is_settled.any():
+        rows = rows.with_columns(corrected=(sums(beliefs.is_settled, slot) > 0)[rows["slot_id"]])
+    if "estimate" in values.columns:
+        rows = rows.join(_estimates(values), on="slot_id", how="left", maintain_order="left")
+    return rows.drop("slot_id", "none", "is_tied")
+
+
+def _estimates(values: pl.DataFrame) -> pl.DataFrame:
+    """An estimate and an interval from each single-valued slot's numbers, in the unit of the likeliest.
+
+    The estimate is their median, which minimises the expected absolute error however wild the others are. The interval
+    spans the fewest candidates that have most of the probability.
+    """
+    probability = pl.col("probability").round(_DECIMALS)
+    numbers = values.filter(pl.col("estimate").is_not_null(), pl.col("kind") == "single")
+    numbers = numbers.sort("slot_id", "accepted", probability, descending=[False, True, True], maintain_order=True)
+    if "unit" in numbers.columns:
+        numbers = numbers.filter(pl.col("unit").eq_missing(pl.col("unit").first().over("slot_id")))
+
+    share_so_far = (probability.cum_sum() / probability.sum()).over("slot_id").round(_DECIMALS)
+    numbers = numbers.with_columns(is_enough=share_so_far >= COVERAGE)
+    numbers = numbers.with_columns(is_spanned=probability >= probability.filter("is_enough").first().over("slot_id"))
+    numbers = numbers.sort("slot_id", "estimate").with_columns(reaches_half=share_so_far >= 1 / 2)
+    return numbers.group_by("slot_id").agg(
+        pl.col("estimate").filter("reaches_half").first(),
+        pl.col("low").filter("is_spanned").min(),
+        pl.col("high").filter("is_spanned").max(),
+        pl.col("^unit$").first(),
+    )

@@ -1,6 +1,6 @@
 """Apply a model to a table: weigh the evidence, and solve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,13 +8,40 @@ from sfvjax import solver
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.segments import sums
 from sfvjax.constraints.coherence import Coherence
-from sfvjax.data.table import ClaimTable
+from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.decide.accept import Beliefs
-from sfvjax.errors import ConvergenceError, InfeasibleError
+from sfvjax.errors import ConvergenceError, InfeasibleError, SettingError
+from sfvjax.evidence import Terms, WeightedClaims
 from sfvjax.fusion.corrections import CORRECTIONS_NAME, Corrections
-from sfvjax.fusion.weighing import Weighing, weigh
 from sfvjax.method import Model
 from sfvjax.solver.linear import BOUND_NAME
+from sfvjax.types.ordinal import with_order
+from sfvjax.weights.fixed import claim_weights
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CompleteTerms(Terms):
+    """`Terms` with their defaults filled in, and in float64 since decisions need that.
+
+    Attributes:
+        source_weight: float[claims], from the model's source weights.
+    """
+
+    contribution: np.ndarray
+    trust: np.ndarray
+    source_weight: np.ndarray
+
+    def with_corrections(self, corrections: Corrections) -> "CompleteTerms":
+        """From the table of what the sources say to the one with the corrections, whose own rows weigh nothing."""
+        is_claim, is_claimed = ~corrections.is_own, corrections.is_claimed
+        return replace(
+            self,
+            candidate=np.flatnonzero(is_claimed)[self.candidate],
+            contribution=_spread(self.contribution, is_claim, 0),
+            trust=_spread(self.trust, is_claim[corrections.table.claim], -np.inf),
+            base_rate=None if self.base_rate is None else _spread(self.base_rate, is_claimed, np.nan),
+            source_weight=_spread(self.source_weight, is_claim, 0),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +50,12 @@ class Inference:
 
     Attributes:
         beliefs: The table, with its coherent probabilities.
-        weighing: The evidence for that table.
+        terms: The evidence for that table.
         corrections: Those in the table, if any.
     """
 
     beliefs: Beliefs
-    weighing: Weighing
+    terms: CompleteTerms
     corrections: Corrections | None
 
     @property
@@ -40,27 +67,55 @@ class Inference:
 def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Corrections | None) -> Inference:
     """Minimise the loss of the evidence's terms, under the constraints."""
     if corrections is None:
-        weighing, is_settled = weigh(model, table, coherence.nesting), np.zeros(len(table.slot), bool)
+        terms, is_settled = _weigh(model, table, coherence.nesting), np.zeros(len(table.slot), bool)
     else:
-        claimed = weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
-        weighing, is_settled = claimed.among(corrections), corrections.is_settled
+        claimed = _weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
+        terms, is_settled = claimed.with_corrections(corrections), corrections.is_settled
         coherence = corrections.pinned(coherence)
     try:
-        x = _solve(model, table, coherence, weighing)
+        x = _solve(model, table, coherence, terms)
     except InfeasibleError as error:
         raise _in_users_terms(error, table, corrections) from None
-    support = sums(weighing.source_weight * table.confidence, table.candidate)
-    return Inference(Beliefs(table, coherence, x, support, is_settled), weighing, corrections)
+    support = sums(terms.source_weight * table.confidence, table.candidate)
+    return Inference(Beliefs(table, coherence, x, support, is_settled), terms, corrections)
 
 
-def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weighing) -> np.ndarray:
-    if promises(model.loss, "is_quadratic") and _is_coherent(table, coherence, weighing):
-        return weighing.target
+def _weigh(model: Model, table: ClaimTable, nesting: Nesting) -> CompleteTerms:
+    weight = claim_weights(model.weights, table)
+    # No evidence model need cope with a request that has no claims.
+    terms = model.evidence(WeightedClaims(table, weight, nesting)) if len(weight) else Terms(weight, weight, table.slot)
+    if not isinstance(terms, Terms):
+        raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
+    terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))
+    if model.types and "rank" in table.rows.columns:  # Without types, a column of that name is the input's own.
+        terms = with_order(terms, table, weight)
+    return CompleteTerms(
+        target=terms.target,
+        weight=terms.weight,
+        candidate=np.asarray(terms.candidate),
+        contribution=weight if terms.contribution is None else np.asarray(terms.contribution, float),
+        trust=weight[table.claim] * table.rows["confidence"].to_numpy() if terms.trust is None else terms.trust,
+        sources=terms.sources,
+        base_rate=terms.base_rate,
+        source_weight=weight,
+    )
+
+
+def _spread(values: np.ndarray, places: np.ndarray, elsewhere: float) -> np.ndarray:
+    """The values in the places of a boolean mask."""
+    spread = np.full(len(places), elsewhere, float)
+    spread[places] = values
+    return spread
+
+
+def _solve(model: Model, table: ClaimTable, coherence: Coherence, terms: CompleteTerms) -> np.ndarray:
+    if promises(model.loss, "is_quadratic") and _is_coherent(table, coherence, terms):
+        return terms.target
     solution = solver.solve(
-        weighing.target,
-        weighing.candidate,
+        terms.target,
+        terms.candidate,
         table.slot,
-        weight=weighing.weight,
+        weight=terms.weight,
         bound=coherence.bound,
         loss=model.loss,
         constraints=coherence.rows,
@@ -70,10 +125,10 @@ def _solve(model: Model, table: ClaimTable, coherence: Coherence, weighing: Weig
     return solution.x
 
 
-def _is_coherent(table: ClaimTable, coherence: Coherence, weighing: Weighing) -> bool:
+def _is_coherent(table: ClaimTable, coherence: Coherence, terms: CompleteTerms) -> bool:
     """Whether each candidate has one term, and their targets are feasible. Those are then their own projection."""
-    target, weight, candidates = weighing.target, weighing.weight, np.arange(len(table.slot))
-    if coherence.rows or not np.array_equal(weighing.candidate, candidates) or target.shape != candidates.shape:
+    target, weight, candidates = terms.target, terms.weight, np.arange(len(table.slot))
+    if coherence.rows or not np.array_equal(terms.candidate, candidates) or target.shape != candidates.shape:
         return False
     is_valid = ((target >= 0) & (target <= 1)).all() and ((weight > 0) & (weight < np.inf)).all()
     return bool(is_valid and (sums(target, table.slot, len(coherence.bound)) <= coherence.bound).all())

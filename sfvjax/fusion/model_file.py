@@ -1,13 +1,14 @@
 """`model.json`: a model, as versioned JSON.
 
 Each part is stored as its class's name and its fields. Loading builds only built-in classes, so a model file cannot
-run code. A user's own part is stored by name, and must be passed again. A part's table is stored as its rows.
+run code. A user's own part is stored by name, and must be passed again. A part's table is stored as its rows,
+and a shape as its settings.
 """
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,22 +17,22 @@ import numpy as np
 
 from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
-from sfvjax._util.parts import import_path
+from sfvjax._util.parts import changed_fields, import_path, name_of
 from sfvjax.constraints import Constraint, TrainableConstraint
-from sfvjax.data.reading import PLAIN, Reading
 from sfvjax.data.spelling import normal_name
 from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import PooledModel
+from sfvjax.evidence.format_1 import Format1Model
+from sfvjax.io.files import read_text
 from sfvjax.io.folder import replace_text
 from sfvjax.io.paths import PathLike
-from sfvjax.io.tables.stored import StoredTable
-from sfvjax.io.text import read_text
+from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.method import Method, Model, with_parts, with_tables
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 5
+FORMAT, VERSION = "sfvjax model", 6
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -39,7 +40,7 @@ _REMEDY = "Give the model.json that a run wrote."
 # Fitting turns every weighting and every decision into one class. In other groups, each option can be stored.
 _FITTED_CLASS = {"weights": Fixed, "decision": Threshold}
 # Fitted evidence is stored as its settings, with the estimates in their `fitted` field.
-_STORED_AS = {PooledModel: lambda model: replace(model.settings, fitted=model.fitted)}
+_STORED_AS = dict.fromkeys((PooledModel, Format1Model), lambda model: replace(model.settings, fitted=model.fitted))
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def dumps(model: Model) -> str:
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
     content["types"] = {slot: _encode(model.types[slot], "types") for slot in sorted(model.types)}
     content["scales"] = msgspec.to_builtins(model.scales, order="deterministic")
-    content["reading"] = _encode_reading(model.reading)
+    content["shape"] = dict(model.shape)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
     text = json.dumps(content, indent=1, ensure_ascii=False)
@@ -72,14 +73,6 @@ def save(model: Model, path: Path) -> None:
         except InputError:
             raise SettingError(f"{path} is not a model, and saving would replace it. Choose another path.") from None
     replace_text(path, dumps(model))
-
-
-def remembered_reading(options: Mapping[str, Any]) -> Reading:
-    """That of the `model` or the `prior` among the options of `aggregate`."""
-    model = options.get("model") or options.get("prior")
-    if model is None:
-        return PLAIN
-    return (model if isinstance(model, Method) else _read(model)).reading
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
@@ -102,6 +95,21 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     return method
 
 
+def with_shape(method: Method, shape: Any) -> Method:
+    """The method with a shape's settings, beside any of another shape that it had already."""
+    try:
+        settings = msgspec.to_builtins(shape.settings(), enc_hook=_plain)
+    except TypeError as error:
+        raise SettingError(
+            f"A model cannot store the settings of {name_of(shape)}: {error}. Give it a `settings`."
+        ) from None
+    name = name_of(shape).lower()
+    is_built_in = name in catalogue.names("shape") and type(shape) is catalogue.target("shape", name)
+    # A tuple becomes a list, so that a model is equal to what its file gives.
+    stored = json.loads(json.dumps({"type": name if is_built_in else import_path(shape), **settings}))
+    return replace(method, shape={**method.shape, **stored})
+
+
 def stored_form(part: Any) -> Any:
     """The object whose class and fields stand for a part."""
     return _STORED_AS[type(part)](part) if type(part) in _STORED_AS else part
@@ -113,16 +121,9 @@ def _stands_for(saved: Any, given: Any) -> bool:
 
 def _keeping_fit(constraint: Constraint, saved: Method) -> Constraint:
     """Naming a trained constraint again, with no settings, does not discard its fit."""
-    if isinstance(constraint, TrainableConstraint) and _has_no_settings(constraint):
+    if isinstance(constraint, TrainableConstraint) and is_dataclass(constraint) and not changed_fields(constraint):
         return next((part for part in saved.constraints if type(part) is type(constraint)), constraint)
     return constraint
-
-
-def _has_no_settings(part: Any) -> bool:
-    return is_dataclass(part) and all(
-        getattr(part, field.name) == (field.default if field.default_factory is MISSING else field.default_factory())
-        for field in fields(part)
-    )
 
 
 def _storable_classes(group: str) -> dict[str, Any]:
@@ -144,12 +145,6 @@ def _encode(part: Any, group: str) -> dict[str, Any]:
 
 def _encode_setting(value: Any) -> Any:
     return value.rows.to_dicts() if isinstance(value, StoredTable) else msgspec.to_builtins(value, enc_hook=_plain)
-
-
-def _encode_reading(reading: Reading) -> dict[str, Any]:
-    """All is sorted but the schema, whose order is that of a record's fields."""
-    settings = msgspec.to_builtins(replace(reading, schema=None), order="deterministic")
-    return {**settings, "schema": msgspec.to_builtins(reading.schema, enc_hook=_plain)}
 
 
 def _plain(value: Any) -> Any:
@@ -190,14 +185,25 @@ def _read(path: PathLike) -> Model:
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
         types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
         scales = msgspec.convert(content["scales"], dict[str, Scale])
-        reading = msgspec.convert({field.name: content["reading"][field.name] for field in fields(Reading)}, Reading)
+        shape = msgspec.convert(content["shape"], dict[str, Any])
         if not scales.keys() <= types.keys():
             raise InputError("It has a scale for a slot with no type")
+        model = Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales, shape=shape)
+        _check_shape(model)
     except KeyError as error:
         raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
-    return Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales, reading=reading)
+    return model
+
+
+def _check_shape(model: Model) -> None:
+    """A built-in shape must find each of its settings, and be able to take them. A user's own checks for itself."""
+    if model.shape["type"] in catalogue.names("shape"):
+        shape = catalogue.part("shape", model.shape["type"])
+        for name in shape.settings().keys() - model.shape.keys():
+            raise KeyError(name)
+        shape.with_model(model)
 
 
 def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -234,11 +240,16 @@ def _from_version_4(content: dict[str, Any]) -> dict[str, Any]:
         if value_type["type"] == "Date":
             value_type["language"] = None
     content["decision"] |= {"disputed": None, "quorum": 0}
-    content["reading"] = _encode_reading(PLAIN)
+    content["reading"] = {"no_answer": [], "percentiles": {}}
     return content
 
 
-_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4)
+def _from_version_5(content: dict[str, Any]) -> dict[str, Any]:
+    """The settings of all the shapes were stored together, with no type. A shape takes those that it knows."""
+    return {**content, "shape": {"type": "table", **content["reading"]}}
+
+
+_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5)
 
 
 def _with_normal_names(content: Any) -> Any:
@@ -264,4 +275,8 @@ def _decode(content: Any, group: str) -> Any:
     if unknown := content.keys() - {"type", *settings}:
         raise InputError(f"Its {group} has the unknown setting {min(unknown)!r}")
     part = part_class(**settings)
-    return part.restore() if "fitted" in settings else part
+    if "fitted" not in settings:
+        return part
+    # A file of any version can hold estimates of format 1, since a later release may have saved them again.
+    is_format_1 = isinstance(part.fitted, dict) and "format" not in part.fitted
+    return Format1Model.restore(part) if is_format_1 else part.restore()

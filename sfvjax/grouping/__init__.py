@@ -1,6 +1,5 @@
 """Groupings, which say what spellings are one value."""
 
-from sfvjax.grouping.protocol import Grouping
-from sfvjax.grouping.spellings import Exact, Spellings
+from sfvjax.grouping.spellings import Exact, Grouping, Spellings
 
 __all__ = ["Exact", "Grouping", "Spellings"]

@@ -1,23 +1,44 @@
-"""The built-in groupings."""
+"""Which spellings are one value: the protocol of a grouping, the built-in ones, and pairs too doubtful to merge."""
 
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
-from sfvjax._util.columns import codes, filled, series_of
+from sfvjax._util.columns import codes
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
-from sfvjax.grouping.forms import NO_LINKS, normal_forms
-from sfvjax.grouping.patterns import map_texts
-from sfvjax.io.tables import TableLike, read_aliases
+from sfvjax.grouping.forms import NO_LINKS, normal_forms, normal_words
+from sfvjax.grouping.text import map_texts
+from sfvjax.io.tables.auxiliary import read_aliases
+from sfvjax.io.tables.reader import TableLike
 
 _LINK_ENDS = pl.col("full", "short")
+# A value whose rarest word is in more values of its slot than this is too vague to pair. It also bounds the work.
+_MOST_SHARING = 20
+_STOP_WORDS = ["the", "an", "of", "and"]
+_NEGATIONS = ["no", "not", "non", "never", "without", "anti"]
+_GENERATIONS = ["jr", "sr", "ii", "iii", "iv"]
+
+
+class Grouping(Protocol):
+    """A function from spellings to a label for each. Spellings of one slot with equal labels become one candidate.
+
+    The spellings are a Polars frame with a row for each distinct spelling in each slot, sorted by slot and value. A
+    slot's groups must depend only on that slot's rows, and not on their order. The columns are:
+
+        slot_id     the slot
+        value       the spelling, as an Enum of the distinct strings
+        is_list     whether the slot is list-valued
+        supporters  how many claims spell it so
+    """
+
+    def __call__(self, spellings: pl.DataFrame, /) -> pl.Series: ...
 
 
 @dataclass(frozen=True)
@@ -81,8 +102,6 @@ class Spellings:
         if not isinstance(value.dtype, pl.Enum):
             value = value.cast(pl.String).cast(pl.Enum(value.cast(pl.String).unique()))
         text, texts = codes(value)
-        if len(texts) == 1 and self.key is None and self.aliases is None:  # As in a request where all agree.
-            return filled(0, len(text), pl.Int64)
         keys, links = self._forms(texts)
         if self.aliases is not None:
             aliases = self.aliases if isinstance(self.aliases, Mapping) else dict(read_aliases(self.aliases).rows())
@@ -91,7 +110,7 @@ class Spellings:
             links = links.with_columns(_LINK_ENDS.replace(targets))
 
         if links.is_empty() or not links["short"].is_in(keys.implode()).any():
-            return series_of(ranks(keys)[text])
+            return pl.Series(ranks(keys)[text])
 
         # From here on the keys are integers, which join much faster than text.
         numbering = pl.Enum(pl.concat([keys, links["full"]]).unique().sort())
@@ -136,6 +155,24 @@ class Spellings:
         return targets
 
 
+def variant_pairs(values: pl.DataFrame) -> pl.DataFrame:
+    """`id, other` for the pairs in a slot where the words of one value are a proper subset of the other's.
+
+    `values` has `id`, `slot_id` and `value`. Each pair is listed in both directions, in order. The longer value
+    must add a word of two letters or more, and no number, negation or suffix such as "Jr".
+    """
+    word = pl.element()
+    has_letters = word.str.contains(r"\p{L}{2}")
+    is_content_word = has_letters & ~word.is_in(_STOP_WORDS + _NEGATIONS)
+    changes_meaning = word.str.contains("[0-9]") | word.is_in(_NEGATIONS + _GENERATIONS)
+    pairs = _subsets(_with_words(values)).filter(
+        pl.col("words").list.eval(is_content_word).list.any(),
+        pl.col("added").list.eval(has_letters).list.any(),
+        ~pl.col("added").list.eval(changes_meaning).list.any(),
+    )
+    return pl.concat([pairs.select("id", "other"), pairs.select(id="other", other="id")]).sort("id", "other")
+
+
 def _complete_partial_values(rows: pl.DataFrame, links: pl.DataFrame) -> pl.Series:
     """The keys, with each that is short for exactly one fullest key of its slot replaced by that key.
 
@@ -150,3 +187,32 @@ def _complete_partial_values(rows: pl.DataFrame, links: pl.DataFrame) -> pl.Seri
     unambiguous = fullest.unique(short, keep="none").join(rows, left_on=full, right_on=key, how="semi")
     completed = rows.join(unambiguous, left_on=key, right_on=short, how="left", maintain_order="left")
     return completed["full"].fill_null(rows["key"])
+
+
+def _with_words(values: pl.DataFrame) -> pl.DataFrame:
+    """The values with their distinct `words`, in the slots where some value has several."""
+    rows = values.select("id", "slot_id", pl.col("value").cast(pl.String))
+    texts = rows["value"].unique()
+    lexicon = pl.DataFrame({"value": texts, "words": normal_words(texts).str.split(" ").list.unique()})
+    phrases = lexicon.filter(pl.col("words").list.len() > 1)["value"]
+    slots = rows.filter(pl.col("value").is_in(phrases.implode()))["slot_id"]
+    return rows.filter(pl.col("slot_id").is_in(slots.implode())).join(lexicon, on="value")
+
+
+def _subsets(rows: pl.DataFrame) -> pl.DataFrame:
+    """`id` and `words` of a value, an `other` that has all those words, and the words that it has `added`.
+
+    Any such other has the value's rarest word, so only the values with that word are compared.
+    """
+    index = rows.select("id", "slot_id", size=pl.col("words").list.len(), word="words")
+    index = index.explode("word", empty_as_null=False).with_columns(sharing=pl.len().over("slot_id", "word"))
+    rarest = index.group_by("id").agg(pl.all().sort_by("sharing", "word").first())
+    return (
+        rarest.filter(pl.col("sharing").is_between(2, _MOST_SHARING))
+        .join(index.rename({"id": "other", "size": "other_size"}), on=["slot_id", "word"])
+        .filter(pl.col("size") < pl.col("other_size"))
+        .join(rows.select("id", "words"), on="id")
+        .join(rows.select(other="id", other_words="words"), on="other")
+        .with_columns(added=pl.col("other_words").list.set_difference("words"))
+        .filter(pl.col("added").list.len() == pl.col("other_size") - pl.col("size"))
+    )

@@ -1,26 +1,55 @@
-"""JSON as records, whether on lines or in an array, and the fields nested within them."""
+"""The values in a JSON file, whether on lines or in an array, and the fields nested within them.
+
+Tables and clusterings refuse a file that is not all JSON. Among a model's replies a broken one is to be expected, so
+`read_replies` finds where it ends and goes on.
+"""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sfvjax.errors import InputError
-from sfvjax.io.text import read_text
+from sfvjax.io.files import read_text
 
-DEEPEST_NESTING = 100
+DEEPEST_NESTING = 100  # Polars overflows its stack on much more.
 EACH = "*"  # The step of a path that goes into every item of a list.
 REPEATED = object()  # The value of a key that occurs twice, which is an error only if it is read.
 
 _START = re.compile(r"\S")
+_ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
+# A reply begins at the start of a line, and goes on over lines that are indented or that close it.
+_REPLY = re.compile(r"\S.*(?:\n(?:[ \t}\]].*|$))*", re.MULTILINE)
+_TOO_DEEP = f"it is nested beyond {DEEPEST_NESTING} levels"
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
-_STEPS = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
+_DEPTH_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
 
 
-def read_records(path: Path, encoding: str | None = None) -> tuple[list[Any], list[str]]:
+class _Value(NamedTuple):
+    """A value at the top level of a text: the line on which it starts, its text, and its fault if it is no JSON."""
+
+    content: Any
+    line: int
+    written: str = ""
+    fault: str | None = None
+
+
+def each_value(path: Path, encoding: str | None = None) -> Iterator[tuple[Any, int]]:
+    """The values at the top level of a file, each with the line on which it starts."""
+    for value in _values(read_text(path, encoding)):
+        fault = _TOO_DEEP if _is_too_deep(value.written) else value.fault
+        if fault:
+            raise InputError(
+                f"{path}, line {value.line}: this is not valid JSON ({fault}). "
+                "Write an object on each line, or one array."
+            )
+        yield value.content, value.line
+
+
+def read_entries(path: Path, encoding: str | None = None) -> tuple[list[Any], list[str]]:
     """The values in a file, or the objects in its one array; and where each is, as in "line 7"."""
     found = list(each_value(path, encoding))
     if len(found) == 1 and isinstance(array := found[0][0], list) and all(isinstance(item, dict) for item in array):
@@ -28,22 +57,29 @@ def read_records(path: Path, encoding: str | None = None) -> tuple[list[Any], li
     return [value for value, _ in found], [f"line {line}" for _, line in found]
 
 
-def each_value(path: Path, encoding: str | None = None) -> Iterator[tuple[Any, int]]:
-    """The values at the top level of a file, each with the line on which it starts."""
-    text, decoder = read_text(path, encoding), json.JSONDecoder(object_pairs_hook=_object)
-    line, start, end = 1, 0, 0
-    while found := _START.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
-        try:
-            record, end = decoder.raw_decode(text, start)
-            if _is_too_deep(text[start:end]):
-                raise RecursionError
-        except (ValueError, RecursionError) as error:
-            cause = error if isinstance(error, ValueError) else f"it is nested beyond {DEEPEST_NESTING} levels"
-            raise InputError(
-                f"{path}, line {line}: this is not valid JSON ({cause}). Write an object on each line, or one array."
-            ) from None
-        yield record, line
+def read_replies(path: Path, encoding: str | None = None) -> list[tuple[str, Any]]:
+    """The place and the content of each reply in a file: its one value, that array's items, or a value to a line.
+
+    If any reply is broken, each comes as its text, for the caller to parse or set aside.
+    """
+    text = read_text(path, encoding).rstrip()
+    values = list(_values(text))
+    match values:
+        case [_Value(list() as array)]:
+            return [(f"{path}, item {number}", item) for number, item in enumerate(array, 1)]
+        case [_Value(content, fault=None)]:
+            return [(str(path), content)]
+        case [_] if _ARRAY_OF_OBJECTS.match(text):  # The pieces of a broken array are no replies.
+            return [(str(path), text)]
+    share_a_line = len({value.line for value in values}) < len(values)
+    if share_a_line or any(value.fault for value in values):
+        values = list(_split_by_indentation(text))
+    return [(f"{path}, line {value.line}", value.content) for value in values]
+
+
+def parse_json(text: str) -> Any:
+    """The one value in a text, as a file would give it. Raises what `json.loads` does."""
+    return _DECODER.decode(text)
 
 
 def follow(value: Any, steps: Sequence[str]) -> Any:
@@ -52,7 +88,7 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
         return value
     step, *rest = steps
     if isinstance(value, str) and value.strip():
-        value = json.loads(value, object_pairs_hook=_object)
+        value = parse_json(value)
     if isinstance(value, dict):
         return follow(value.get(step), rest)
     if isinstance(value, list | tuple | np.ndarray):
@@ -61,6 +97,31 @@ def follow(value: Any, steps: Sequence[str]) -> Any:
         if re.fullmatch("-?[0-9]+", step) and -len(value) <= int(step) < len(value):
             return follow(value[int(step)], rest)
     return None
+
+
+def _values(text: str) -> Iterator[_Value]:
+    """The values in a text, up to and including the first that has a fault."""
+    line, start, end = 1, 0, 0
+    while found := _START.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        try:
+            content, end = _DECODER.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            yield _Value(None, line, fault=str(error) if isinstance(error, ValueError) else _TOO_DEEP)
+            return
+        yield _Value(content, line, text[start:end])
+
+
+def _split_by_indentation(text: str) -> Iterator[_Value]:
+    """The text of each reply. The parser cannot say where a broken one ends, and may read on into the next."""
+    line, start = 1, 0
+    for found in _REPLY.finditer(text):
+        line += text.count("\n", start, found.start())
+        start = found.start()
+        lines = [_Value(each, number) for number, each in enumerate(found[0].split("\n"), line) if each.strip()]
+        are_merely_indented = all(each.content.lstrip().startswith("{") for each in lines)
+        yield from lines if are_merely_indented else [_Value(found[0], line)]
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -76,4 +137,7 @@ def _is_too_deep(text: str) -> bool:
     if text.count("[") + text.count("{") <= DEEPEST_NESTING:
         return False
     without_strings = np.frombuffer(_STRING.sub("", text).encode(), np.uint8)
-    return int(_STEPS[without_strings].cumsum().max(initial=0)) > DEEPEST_NESTING
+    return int(_DEPTH_CHANGES[without_strings].cumsum().max(initial=0)) > DEEPEST_NESTING
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)

@@ -1,9 +1,14 @@
-"""Turn what a user names into a list of files, and read what the names of their folders say."""
+"""Paths on the way in and on the way out.
+
+What a user names becomes a list of files. An absolute path, which names the user and their folders, is kept out of the
+files that they pass on.
+"""
 
 import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeGuard
@@ -19,6 +24,11 @@ _NOT_DATA = re.compile(
     r"(\.|~\$|_started_|_committed_).*|_SUCCESS|(_common)?_metadata|(?i:desktop\.ini|thumbs\.db)|__MACOSX"
 )
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+_ROOT = r"""(?<![^\s=,(\['"])(?:/|[A-Za-z]:[/\\]|\\\\)"""
+# A folder's name may have spaces within it. A colon, a comma or a quote before a space ends the path.
+_FOLDER = r"""(?!\s)(?:(?![:,'"]\s|,/)[^/\\\n])+(?<![\s'"=(\[])[/\\]+"""
+_FOLDERS_OF_A_PATH = re.compile(f"{_ROOT}(?:{_FOLDER})+")
 
 
 def is_paths(source: Any) -> TypeGuard[Paths]:
@@ -40,8 +50,18 @@ def expand(paths: Paths) -> list[Path]:
 
 
 def files_in(*arguments: Any) -> frozenset[Path]:
-    """The files that these arguments name. A table in memory, or None, names none."""
-    return frozenset(file.absolute() for named in arguments if is_paths(named) and named for file in expand(named))
+    """The files that these arguments name. Data in memory names none, and a missing file is left to its reader."""
+    files: set[Path] = set()
+    for named in filter(is_paths, arguments):
+        with suppress(InputError, OSError):
+            files.update(file.absolute() for file in expand(named))
+    return frozenset(files)
+
+
+def files_of_sources(sources: Any) -> frozenset[Path]:
+    """As `files_in`, also for a dict from each source to its own files, and with links resolved."""
+    named = sources.values() if isinstance(sources, Mapping) else [sources]
+    return frozenset(file.resolve() for file in files_in(*named))
 
 
 def partitions(file: Path) -> dict[str, str | None]:
@@ -49,6 +69,27 @@ def partitions(file: Path) -> dict[str, str | None]:
     folders = takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts))
     pairs = (map(unquote, folder.split("=", 1)) for folder in folders)
     return {name: None if cell == _NULL_PARTITION else cell for name, cell in pairs}
+
+
+def without_folders(text: str) -> str:
+    """A message in which each absolute path is cut down to its last name.
+
+    >>> without_folders("/home/ada/my data/claims.csv: ignored the column 'yes/no'.")
+    "claims.csv: ignored the column 'yes/no'."
+    """
+    return _FOLDERS_OF_A_PATH.sub("", text)
+
+
+def relative_path(text: str) -> str:
+    """An absolute path as it is reached from the working folder, or from `~` if only the path lies in the home."""
+    path, home = Path(text), Path(os.path.expanduser("~"))
+    if not path.is_absolute():
+        return text
+    if path.is_relative_to(home) and not Path.cwd().is_relative_to(home):
+        return str("~" / path.relative_to(home))
+    with suppress(ValueError):  # On Windows, no path leads to another drive.
+        return os.path.relpath(path)
+    return path.name
 
 
 def _files(path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from lxml import etree
 
 from sfvjax.errors import InputError
-from sfvjax.io.text import named_encoding, read_bytes, read_text
+from sfvjax.io.files import read_bytes, read_text
 
 Element: TypeAlias = etree.Element
 
@@ -16,7 +16,6 @@ def read_xml(path: Path, encoding: str | None = None) -> Element:
 
     The file's declaration gives its encoding, unless the user has named one.
     """
-    encoding = encoding or named_encoding()
     data, parsed_as = (read_text(path, encoding).encode(), "utf-8") if encoding else (read_bytes(path), None)
     parser = etree.XMLParser(encoding=parsed_as, resolve_entities=False, remove_comments=True, remove_pis=True)
     try:

@@ -1,10 +1,10 @@
 from sfvjax.metrics import calibration as calibration
 from sfvjax.metrics import evaluation as evaluation
 from sfvjax.metrics import slots as slots
-from sfvjax.metrics.clusters.ace_costs import AceCosts as AceCosts
-from sfvjax.metrics.clusters.overlap import Overlap as Overlap
-from sfvjax.metrics.clusters.overlap import Side as Side
+from sfvjax.metrics.clusters.ace import AceCosts as AceCosts
 from sfvjax.metrics.clusters.partition import ClusterMetric as ClusterMetric
 from sfvjax.metrics.clusters.partition import Credit as Credit
+from sfvjax.metrics.clusters.partition import Overlap as Overlap
+from sfvjax.metrics.clusters.partition import Side as Side
+from sfvjax.metrics.evaluation import Evaluation as Evaluation
 from sfvjax.metrics.evaluation import Metric as Metric
-from sfvjax.metrics.slots.evaluation import Evaluation as Evaluation

@@ -8,8 +8,8 @@ import polars as pl
 from sfvjax._util.segments import sums, winners
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
+from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.slots.counts import judge, score, score_by
-from sfvjax.metrics.slots.evaluation import Evaluation
 from sfvjax.metrics.slots.key import Key
 
 COLUMNS = ("correct", "responses", "answers", "precision", "recall", "f1")

@@ -1,20 +1,54 @@
-"""The metrics that `metrics=` selects. Each is a function of an `Evaluation`."""
+"""Values beside their key, as an `Evaluation`; and the functions of one that `metrics=` selects."""
 
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Protocol
 
 import polars as pl
 
 from sfvjax._util import catalogue
 from sfvjax._util.parts import name_of
-from sfvjax.errors import SettingError
+from sfvjax._util.wording import counted
+from sfvjax.data.layout import SLOT
+from sfvjax.data.spelling import likeness
+from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.metrics import calibration
-from sfvjax.metrics.slots.counts import score
-from sfvjax.metrics.slots.evaluation import Evaluation
+from sfvjax.metrics.slots.counts import check_overlap, judge, score, warn_of_inflated_recall
+from sfvjax.metrics.slots.key import Key, slot_frame
+from sfvjax.notes import Kind
 
 __all__ = ["brier", "calibration_error", "f1", "log_loss"]
 
 _RESERVED = ("comparison", "cross_validation", "folds")  # metrics.json has these keys beside the metrics'.
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Values beside the key that they are scored on.
+
+    Attributes:
+        key: From `sfvjax.metrics.slots.load_key`.
+        values: `entity`, `slot`, `value`, `accepted` and `probability`; perhaps `spellings`; for KBP `provenance`.
+        asked: `entity` and `slot` of the slots to score if the key has no list of its own.
+        spell: Computes `spellings`.
+    """
+
+    key: Key
+    values: pl.DataFrame
+    asked: pl.DataFrame
+    spell: Callable[[], pl.DataFrame | None] = lambda: None
+
+    @cached_property
+    def spellings(self) -> pl.DataFrame | None:
+        """`entity`, `slot`, `value` and candidate `id` of each claimed spelling, if the values come from a run."""
+        return self.spell()
+
+    @cached_property
+    def judged(self) -> pl.DataFrame:
+        """The values in the scored slots, accepted or not, with a boolean `correct`."""
+        return judge(self.key, self.values, slots=self.asked)
 
 
 class Metric(Protocol):
@@ -24,6 +58,16 @@ class Metric(Protocol):
 
 
 Metrics = Mapping[str, Metric | str] | Iterable[Metric | str]
+
+
+def checked(evaluation: Evaluation, name: str) -> Evaluation:
+    """Refuse a key for other data, and credit other spellings. `name` is what messages call the values."""
+    check_overlap(evaluation.key, evaluation.asked, name)
+    _warn_of_look_alikes(evaluation.key, evaluation.asked)
+    _warn_of_gaps(evaluation.key)
+    if evaluation.key.slots is None:
+        warn_of_inflated_recall(evaluation.key, stacklevel=5)
+    return replace(evaluation, key=evaluation.key.with_merged(evaluation.values))
 
 
 def by_name(metrics: Metrics | None) -> dict[str, Metric]:
@@ -111,3 +155,23 @@ def _outcomes(evaluation: Evaluation) -> tuple[pl.Series, pl.Series]:
     """Sorted, so that the rounding of a sum does not depend on the order of the values."""
     judged = evaluation.judged.drop_nulls("probability").sort("probability", "correct")
     return judged["probability"], judged["correct"]
+
+
+def _warn_of_look_alikes(key: Key, asked: pl.DataFrame) -> None:
+    """Warn if a slot of the key is missed only because the claims write its name in another way."""
+    if key.slots is None or (missed := key.slots.join(asked := slot_frame(asked), on=SLOT, how="anti")).is_empty():
+        return
+    unscored = asked.join(key.slots, on=SLOT, how="anti")
+    alike = missed.join(unscored, on=[likeness(pl.col(name)) for name in SLOT]).sort(pl.all())
+    for entity, slot, their_entity, their_slot in alike.head(1).iter_rows():
+        message = (
+            f"{key.name} has {counted(len(alike), 'slot')} that the responses spell in another way, scored as missed: "
+            f"{f'{entity}:{slot}'!r} against {f'{their_entity}:{their_slot}'!r}. If they are one, spell them alike."
+        )
+        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
+
+
+def _warn_of_gaps(key: Key) -> None:
+    if key.gold is not None and key.gold.gap is not None:
+        message = f"The scores hold only for the rows that were filled in, since {key.gold.gap}"
+        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)

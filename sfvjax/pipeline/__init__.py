@@ -1,1 +1,1 @@
-"""The functions that run every stage."""
+"""The one function that takes data through every stage, and what users call it by."""

@@ -1,44 +1,61 @@
-"""What `aggregate` returns."""
+"""What `aggregate` returns: a result, and a model that gives further results."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from sfvjax._util.deferred import Deferred
-from sfvjax._util.fork import require_threads
-from sfvjax._util.progress import STAGES
-from sfvjax._util.wording import setting
-from sfvjax.data.claims import Origin
+from sfvjax import solver
+from sfvjax._util.parts import name_of
+from sfvjax._util.threads import require_threads
+from sfvjax._util.wording import STAGES, setting
+from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import ColumnNames
-from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
+from sfvjax.fusion import model_file
+from sfvjax.fusion.dataset import InMemory
+from sfvjax.fusion.fit import Fit, HeldOut, needs_held_out
 from sfvjax.fusion.fused import Fused
-from sfvjax.fusion.held_out import HeldOut, needs_held_out
 from sfvjax.fusion.inference import Inference
-from sfvjax.io.folder import staged, write_json, write_json_lines
-from sfvjax.io.paths import PathLike
-from sfvjax.io.tables import TableLike, guard_formulas
-from sfvjax.io.text import recording_reads
+from sfvjax.io.folder import staged, write_json
+from sfvjax.io.paths import PathLike, files_in
+from sfvjax.io.tables.delimited import guard_formulas
+from sfvjax.io.tables.reader import TableLike
+from sfvjax.method import Model, parts_of, resolved, with_tables
 from sfvjax.metrics.baselines import compare, with_measured_precision
-from sfvjax.metrics.evaluation import Metrics, by_name, measure
-from sfvjax.metrics.slots.evaluation import Evaluation, checked
-from sfvjax.metrics.slots.key import load_key, slot_frame
-from sfvjax.metrics.spans import span_scores
+from sfvjax.metrics.evaluation import Evaluation, Metrics, by_name, checked, measure
+from sfvjax.metrics.slots.key import describe, load_key, slot_frame
 from sfvjax.notes import Note
-from sfvjax.pipeline.model import FittedModel
+from sfvjax.pipeline.loading import load
+from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run, split_options
+from sfvjax.pipeline.serving import load_request
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
-from sfvjax.shapes.records.assembly import Assembly
-from sfvjax.shapes.records.translation import RecordTranslation
-from sfvjax.shapes.spans.translation import SpanTranslation
-from sfvjax.types.equivalence import claimed_spellings
-from sfvjax.types.gold import estimate_errors
+from sfvjax.shapes.protocol import Shape
+from sfvjax.shapes.table import Table
+from sfvjax.types.equivalence import claimed_spellings, estimate_errors
+
+_NO_SPANS = "Use `answers`, or fuse with `aggregate_spans`."
+
+
+class _History(NamedTuple):
+    """What a result needs to know of the run that made it.
+
+    Attributes:
+        origin, gold_columns: How its gold is read.
+        files: Those that were read, which no output may replace.
+    """
+
+    origin: Origin
+    gold_columns: ColumnNames | None
+    files: frozenset[Path]
+    notes: tuple[Note, ...]
+    held_out: HeldOut | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,7 +64,8 @@ class Result:
 
     Attributes:
         model: The fitted method, which can be saved and applied to other claims.
-        notes: What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`.
+        inference: What it makes of the claims, as arrays.
+        shape: The shape that the data came in.
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b", "c"], "entity": "Ada", "value": ["London", "London", "Paris"]})
@@ -65,21 +83,23 @@ class Result:
     1.0
     """
 
-    model: FittedModel
-    # This is a descriptor, which ruff and mypy take for a default.
-    notes: Deferred[tuple[Note, ...]] = Deferred()  # noqa: RUF009
-    _table: ClaimTable  # type: ignore[misc]
-    _inference: Inference  # type: ignore[misc]
-    _files_read: frozenset[Path] = frozenset()
-    _origin: Origin = field(default_factory=Origin)
-    _held_out: HeldOut | None = None
-    _gold_columns: ColumnNames | None = None
+    model: "FittedModel"
+    inference: Inference
+    shape: Shape
+    _history: _History
 
     def __repr__(self) -> str:
         return self._fused.totals.headline()
 
     def _repr_html_(self) -> str:
         return render_for_notebook(self._fused, self.notes)
+
+    @cached_property
+    def notes(self) -> tuple[Note, ...]:
+        """What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`."""
+        corrections = self.inference.corrections
+        hints = (hint if isinstance(hint, Note) else Note(hint) for hint in self.shape.hints(self._fused))
+        return *self._history.notes, *(corrections.notes() if corrections else ()), *hints
 
     @cached_property
     def answers(self) -> pl.DataFrame:
@@ -112,9 +132,9 @@ class Result:
         same rank among this model's probabilities, so it can be compared with a threshold. Those of one `unit`, an
         entity or a record, are in the same of five folds. Corrected slots are left out.
         """
-        if self._held_out is None:
+        if self._history.held_out is None:
             raise SettingError(f"Held-out predictions need labels. Give them in {setting('train.gold')}.")
-        return self._held_out.candidates
+        return self._history.held_out.candidates
 
     def review(self, slots: int = REVIEWED_SLOTS) -> pl.DataFrame:
         """The slots most worth a person's time, each with its `answer`, its `doubt` and its `choices`.
@@ -129,16 +149,18 @@ class Result:
 
         Fill that in from the top in the same way, and give the table to `aggregate` as `train_gold`.
         """
-        return audit_sample(self._fused, self._origin, entities, seed)
+        return audit_sample(self._fused, entities, seed)
+
+    def decode(self) -> Any:
+        """The result in the data's own shape: its `records`, its `spans`, or for a table its `answers`."""
+        return self.shape.decode(self._fused)
 
     def records(self, probabilities: bool = False) -> list[dict[str, Any]]:
         """For a result of `aggregate_records`, the accepted values in the shape of the input, in the order of the ids.
 
         With `probabilities`, each plain value becomes a dict of its `value` and its `probability`.
         """
-        if (translation := self._record_translation) is None:
-            raise SettingError("These claims are a table, so there are no records. Use `answers`.")
-        return translation.records(Assembly(self._table, self.values, self.answers, probabilities))
+        return self._of_shape("records", "Use `answers`.")(self._fused, probabilities)
 
     @cached_property
     def spans(self) -> pl.DataFrame:
@@ -146,14 +168,14 @@ class Result:
 
         It has the `document`, `start`, `end`, `label`, `probability`, `accepted` and the number of `supporters`.
         """
-        return self._of_spans().spans(self.values)
+        return self._of_shape("spans", _NO_SPANS)(self._fused)
 
     def tags(self) -> dict[str, list[str]]:
         """For a result of `aggregate_spans`, each document's accepted spans as BIO tags. Nested ones are left out.
 
         If the input has no tags, it does not say how long a document is, and these end with its last marked span.
         """
-        return self._of_spans().tags(self.spans)
+        return self._of_shape("tags", _NO_SPANS)(self._fused)
 
     def explain(self, entity: str, slot: str | None = None) -> str:
         """Who claimed what with what weight, what was merged, which constraints bound, and what was decided."""
@@ -161,7 +183,7 @@ class Result:
 
     def evaluate(
         self,
-        gold: TableLike,
+        gold: TableLike | Gold,
         *,
         slots: PathLike | None = None,
         columns: ColumnNames | None = None,
@@ -176,24 +198,27 @@ class Result:
                 the claims'.
             matching: `anydoc`, `ignoreoffsets`, `nocase` and `answerable`, as for `score_slots`.
         """
-        require_threads()
-        asked = self._table.slots
+        table, columns = self._fused.table, columns or self._history.gold_columns
+        if not isinstance(gold, Gold) and (own := self.shape.encode_gold(gold, columns)) is not None:
+            gold = replace(own, name=describe(gold, own.name))
+        asked = table.slots
         list_slots = asked.filter("is_list")["slot"].unique()
         key = load_key(
             gold,
             slots=slots,
             list_slots=list_slots,
-            columns=columns or self._gold_columns,
-            origin=self._origin,
+            columns=columns,
+            origin=self._history.origin,
             method=self.model,
+            encoding=None,
             **matching,
         )
-        key = key if key.layout else key.with_matches(claimed_spellings(self._table))
-        return checked(Evaluation(key, self.values, asked, self._table.spelled), "The claims")
+        key = key if key.layout else key.with_matches(claimed_spellings(table))
+        return checked(Evaluation(key, self.values, asked, table.spelled), "The claims")
 
     def score(
         self,
-        gold: TableLike,
+        gold: TableLike | Gold,
         *,
         slots: PathLike | None = None,
         metrics: Metrics | None = None,
@@ -234,32 +259,28 @@ class Result:
             extra_scores: Further entries for `metrics.json`.
             extra_files: The text of further files, by name.
         """
-        out, fused, layout = Path(out).expanduser(), self._fused, self._table.layout
-        claimed = self._inference.claimed
-        with recording_reads() as files_read:
-            evaluation = None if gold is None else self.evaluate(gold, slots=slots, columns=columns, **matching)
-            answered = slot_frame(slots, layout) if layout and slots is not None else self._table.slots
+        out, fused, layout = Path(out).expanduser(), self._fused, self._fused.table.layout
+        claimed, history = self.inference.claimed, self._history
+        evaluation = None if gold is None else self.evaluate(gold, slots=slots, columns=columns, **matching)
+        asked = fused.table.slots if slots is None else slot_frame(slots, layout, history.origin.layout.encoding)
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
         sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
         sheets = {"review.csv": self.review(review)} | ({"audit.csv": self.audit(audit, seed)} if audit else {})
-        tested = self._held_out if self._held_out and needs_held_out(self._held_out.method.decision) else None
+        tested = history.held_out if history.held_out and needs_held_out(history.held_out.method.decision) else None
 
         STAGES.info("Writing the results")
-        with staged(out, self._files_read | files_read, sheets=sheets) as folder:
+        with staged(out, history.files | files_in(gold, slots), sheets=sheets) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
             if tested is not None:
                 guard_formulas(tested.candidates).write_csv(folder / "held_out.csv")
-            if self._record_translation:
-                write_json_lines(folder / "records.jsonl", self.records())
-            if self._span_translation:
-                files.write_spans(folder, self.spans, self.tags() if self._span_translation.is_tagged else None)
+            if self.shape.table_file is not None:
+                guard_formulas(self.decode()).write_csv(folder / self.shape.table_file)
+            self.shape.write(fused, folder, asked)
             files.write_sources_and_model(folder, sources, self.model)
-            if layout:
-                files.write_kbp(folder, fused, answered)
             write_json(folder / "metrics.json", scores)
-            report = render(fused, self._origin, sources, self.notes, scores, evaluation, tested)
+            report = render(fused, sources, self.notes, scores, evaluation, tested)
             for name, text in {"report.html": report, **(extra_files or {})}.items():
                 (folder / name).write_text(text, encoding="utf-8")
             files.write_sheets(folder, sheets)
@@ -272,28 +293,81 @@ class Result:
 
     @cached_property
     def _tables(self) -> Fused:
-        return Fused(self.model, self._inference)
+        return Fused(self.model, self.inference)
 
-    @property
-    def _record_translation(self) -> RecordTranslation | None:
-        translation = self._origin.translation
-        return translation if isinstance(translation, RecordTranslation) else None
-
-    @property
-    def _span_translation(self) -> SpanTranslation | None:
-        translation = self._origin.translation
-        return translation if isinstance(translation, SpanTranslation) else None
-
-    def _of_spans(self) -> SpanTranslation:
-        if self._span_translation is None:
-            raise SettingError("These claims are not spans. Use `answers`, or fuse with `aggregate_spans`.")
-        return self._span_translation
+    def _of_shape(self, name: str, remedy: str) -> Callable[..., Any]:
+        """A method that only some shapes have."""
+        if not hasattr(self.shape, name):
+            raise SettingError(f"These claims have the shape {name_of(self.shape)}, so there are no {name}. {remedy}")
+        return getattr(self.shape, name)
 
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
-        scores = {**measure(evaluation, by_name(metrics)), "comparison": compare(self._inference.claimed, evaluation)}
-        if self._span_translation:
-            scores["spans"] = span_scores(evaluation)
+        scores = measure(evaluation, by_name(metrics))
+        scores |= {"comparison": compare(self.inference.claimed, evaluation), **self.shape.score(evaluation)}
         if self.model.scales:
             scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
             scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)
         return scores
+
+
+@dataclass(frozen=True)
+class FittedModel(Model):
+    """What `Result.model` and `load_model` give. It never changes, so threads can share it.
+
+    >>> import sfvjax
+    >>> from sfvjax.io.simulate import simulate
+    >>> sfvjax.aggregate(simulate(entities=20)[0], preset="auto").model.save("model.json")
+    >>> model = sfvjax.load_model("model.json")
+    >>> model.apply([{"source": "team01_1", "entity": "Ada", "value": "London"}]).values["value"].to_list()
+    ['London']
+    """
+
+    def apply(self, claims: TableLike | Claims, **options: Any) -> Result:
+        """Answer claims as a batch would. With no claims, the result is empty. The options are those of `aggregate`."""
+        require_threads()
+        if options:
+            return fuse(claims, model=self._prepared, **options)
+        return run(claims, Table(), MethodChoice(model=self._prepared), Labels(), Local(load_request))
+
+    def refit(self, claims: TableLike | Claims, **options: Any) -> Result:
+        """Fit the evidence on new claims and labels, with this model as its prior. See `aggregate`."""
+        return fuse(claims, prior=self, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, in one step, so that a server never reads half of it. Only a model is replaced."""
+        model_file.save(self, Path(path).expanduser())
+
+    @cached_property
+    def _prepared(self) -> "FittedModel":
+        """The first request may need no solving, and a later one must not wait for the solver or for a table."""
+        solver.solve([1.0, 1.0], candidate=[0, 1], slot=[0, 0], loss=self.loss)
+        return with_tables(self)
+
+
+def load_model(path: PathLike, **parts: Any) -> FittedModel:
+    """Read a `model.json`. Give again, by keyword, any part that the file could not hold.
+
+    >>> import sfvjax
+    >>> sfvjax.aggregate([{"source": "a", "entity": "Ada", "value": "London"}], loss="huber").model.save("model.json")
+    >>> load_model("model.json").loss
+    Huber(delta=0.1)
+    """
+    return FittedModel(**parts_of(model_file.load(path, resolved(parts))))
+
+
+@dataclass(frozen=True)
+class Local:
+    """The engine that keeps the claims in this process."""
+
+    load: Callable[[Job], Loaded[InMemory]] = load
+
+    def apply(self, loaded: Loaded[InMemory], fitted: Fit, notes: list[Note]) -> Result:
+        job, model = loaded.job, FittedModel(**parts_of(fitted.model))
+        inference = loaded.dataset.apply(fitted.model).inference
+        history = _History(loaded.origin, job.labels.gold_columns, job.files, tuple(notes), fitted.held_out)
+        return Result(model=model, inference=inference, shape=job.shape, _history=history)
+
+
+def fuse(claims: Any, **options: Any) -> Any:
+    """`run` in this process, for the arguments of `aggregate`."""
+    return run(claims, *split_options(options), Local())

@@ -10,7 +10,7 @@ from sfvjax._util.segments import maxima, starts
 from sfvjax.data.layout import SLOT
 from sfvjax.decide.thresholds import NO_THRESHOLD
 from sfvjax.fusion.fused import Fused
-from sfvjax.metrics.slots.evaluation import Evaluation
+from sfvjax.metrics.evaluation import Evaluation
 
 MOST_SLOTS = 100
 MOST_CANDIDATES = 5
@@ -107,7 +107,7 @@ def _candidate(fused: Fused, candidate: int) -> dict[str, Any]:
     claims = _span(table.candidate, candidate)
     supports = table.confidence[claims] > 0
     sources, confidences = table.source[claims][supports], table.confidence[claims][supports]
-    contribution = fused.inference.weighing.contribution[claims][supports].round(SORT_DECIMALS)
+    contribution = fused.inference.terms.contribution[claims][supports].round(SORT_DECIMALS)
     strongest = _least(-contribution, MOST_SUPPORTERS)
     return {
         "value": table.value[candidate],

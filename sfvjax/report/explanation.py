@@ -54,10 +54,14 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
     if tied := sum(row["reason"] == "tied" for row in rows):
         lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
-    if "empty" in slot_claims.columns and "start" not in slot_claims.columns:  # A span has its own silent sources.
-        if silent := slot_claims.filter("empty")["source"].unique().sort().to_list():
-            lines.append(f"Left empty by {listed(silent, MAX_CLAIMS)}.")
-        slot_claims = slot_claims.filter(~pl.col("empty"))
+    if "empty" not in slot_claims.columns:
+        slot_claims = slot_claims.with_columns(empty=False)
+    # A source abstains once for each spelling, so it may have several rows for one candidate.
+    abstained = pl.col("candidate").filter("empty").n_unique().over("source")
+    abstains_from_all = pl.col("empty") & (abstained == slot_claims["candidate"].n_unique())
+    if silent := slot_claims.filter(abstains_from_all)["source"].unique().sort().to_list():
+        lines.append(f"Left empty by {listed(silent, MAX_CLAIMS)}.")
+    slot_claims = slot_claims.filter(~abstains_from_all)
     for row in rows[:MAX_VALUES]:
         lines += ["", *_candidate(row, slot_claims.filter(candidate=row["value"]))]
     return "\n".join([*lines, *_more(len(rows) - MAX_VALUES, "\n", "less probable values")])
@@ -67,9 +71,7 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
     if claims.is_empty():
         return [*lines, "  No source claimed it."]
-    silent = []
-    if "empty" in claims.columns:
-        silent, claims = claims.filter("empty")["source"].sort().to_list(), claims.filter(~pl.col("empty"))
+    silent, claims = claims.filter("empty")["source"].unique().sort().to_list(), claims.filter(~pl.col("empty"))
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
     if row.get("estimate") is not None and row["low"] < row["high"]:

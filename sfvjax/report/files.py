@@ -8,9 +8,7 @@ import polars as pl
 from sfvjax._util.columns import categories
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
-from sfvjax.io import kbp
-from sfvjax.io.folder import write_json_lines
-from sfvjax.io.tables import guard_formulas
+from sfvjax.io.tables.delimited import guard_formulas
 from sfvjax.method import Model
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
@@ -44,18 +42,3 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
 def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame]) -> None:
     for name, sheet in sheets.items():
         guard_formulas(sheet).write_csv(folder / name, include_bom=True)  # Excel needs the mark to read UTF-8.
-
-
-def write_spans(folder: Path, spans: pl.DataFrame, tags: Mapping[str, list[str]] | None) -> None:
-    guard_formulas(spans).write_csv(folder / "spans.csv")
-    if tags is not None:
-        write_json_lines(folder / "tags.jsonl", ({"document": name, "tags": own} for name, own in tags.items()))
-
-
-def write_kbp(folder: Path, fused: Fused, slots: pl.DataFrame) -> None:
-    """The merged run, which answers the `slots` if need be with NIL, and the verdict on each input claim."""
-    table, values = fused.table, fused.values
-    chosen = table.rows[fused.best_row].with_columns(values["probability"]).filter(values["accepted"])
-    chosen = chosen.drop_nulls("line")  # A value that only a correction gives has no provenance, which a run needs.
-    kbp.write_ensemble(folder / "ensemble.tsv", chosen, table.layout, slots)
-    kbp.write_filter(folder / "filter.tsv", fused.claims().with_columns(accepted="verdict").collect())

@@ -1,35 +1,40 @@
-"""`report.html`, one small page that needs nothing outside itself; and the display of a result in a notebook."""
+"""`report.html`, one small page that needs nothing outside itself; a result in a notebook; and a sweep's chart.
+
+Every plot is a macro in `templates/plots.html`, and users' text is always escaped.
+"""
 
 import dataclasses
+import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
+import jinja2
 import polars as pl
 
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
-from sfvjax._util.wording import counted
-from sfvjax.data.claims import Origin
+from sfvjax._util.wording import counted, shortened
+from sfvjax.fusion.fit import HeldOut
 from sfvjax.fusion.fused import Fused
-from sfvjax.fusion.held_out import HeldOut
 from sfvjax.fusion.model_file import stored_form
-from sfvjax.io.sharing import without_folders
-from sfvjax.io.tables.stored import StoredTable
+from sfvjax.io.paths import without_folders
+from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.metrics import Evaluation
 from sfvjax.report.contested import SORT_DECIMALS, contested
-from sfvjax.report.quality import quality
-from sfvjax.report.rendering import fill
-from sfvjax.report.tradeoff import USUAL_CONFIDENCE, held_out_answers, tradeoff
+from sfvjax.report.quality import USUAL_CONFIDENCE, held_out_answers, quality, tradeoff
 
 MOST_SOURCES = 100
 MOST_COPIES = 4
 MOST_NOTES = 20
 NOTEBOOK_ROWS = 10
+MOST_CHARACTERS = 60
+_LONGEST_LABEL = 90
+_ILLEGAL_IN_XML = r"[\x00-\x1f\ufffe\uffff]"
 
 
 def render(
     fused: Fused,
-    origin: Origin,
     sources: pl.DataFrame,
     notes: Sequence[str],
     scores: Mapping[str, Any],
@@ -47,7 +52,7 @@ def render(
     parts = {group: _describe(getattr(fused.model, group)) for group in PARTS}
     if types := fused.model.types:
         parts["types"] = ", ".join(f"{slot}: {name_of(types[slot])}" for slot in sorted(types))
-    return fill(
+    return _fill(
         "report.html",
         summary=fused.totals.headline(),
         parts=parts,
@@ -58,18 +63,25 @@ def render(
         has_confidences=(fused.table.confidence != 1).any(),
         tested=None if held_out is None else _tested(held_out, fused),
         slot_count=fused.totals.slots,
-        quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation, origin),
+        quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation),
     )
 
 
 def render_for_notebook(fused: Fused, notes: Sequence[str]) -> str:
-    return fill(
+    return _fill(
         "notebook.html",
         summary=fused.totals.headline(),
         notes=_shown(notes),
         answers=fused.answers.head(NOTEBOOK_ROWS).to_dicts(),
         count=len(fused.answers),
     )
+
+
+def bar_chart(title: str, bars: Sequence[tuple[str, float | str]]) -> str:
+    """An SVG file with a bar on a scale of 0 to 1 for each label, or a word in its place."""
+    labelled = [(shortened(re.sub(_ILLEGAL_IN_XML, " ", label), _LONGEST_LABEL), value) for label, value in bars]
+    plots: Any = _environment().get_template("plots.html").module
+    return str(plots.bar_chart(title, labelled))
 
 
 def _shown(notes: Sequence[str]) -> list[str]:
@@ -116,3 +128,33 @@ def _describe(part: Any) -> str:
         elif isinstance(value, Mapping) and value:
             settings.append(f"{field.name}: {len(value):,} given")
     return f"{name_of(part)} ({', '.join(settings)})" if settings else name_of(part)
+
+
+def _fill(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("sfvjax.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(short=_short, ends=_ends, decimal=_decimal, whole="{:,}".format)
+    return environment
+
+
+def _short(text: str, limit: int = MOST_CHARACTERS) -> str:
+    return shortened(text, limit)
+
+
+def _ends(text: str, limit: int) -> str:
+    """Names of sources often differ only in their last part, so the middle goes."""
+    return text if len(text) <= limit else f"{text[: (limit - 1) // 2]}\N{HORIZONTAL ELLIPSIS}{text[-(limit // 2) :]}"
+
+
+def _decimal(number: float | None, places: int = 3) -> str:
+    return "\N{EN DASH}" if number is None else f"{number:z.{places}f}"

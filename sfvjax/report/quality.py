@@ -1,4 +1,4 @@
-"""What the report shows when there is gold."""
+"""What the report shows when there are labels: baselines, calibration, and precision against the share answered."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import evenly_spaced
-from sfvjax.data.claims import Origin
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
+from sfvjax.decide import Threshold
+from sfvjax.decide.precision import Trials
+from sfvjax.decide.thresholds import TIE_DECIMALS
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.metrics.calibration import reliability
-from sfvjax.metrics.slots.evaluation import Evaluation
+from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.slots.key import Key, slot_frame
 from sfvjax.report.contested import SORT_DECIMALS
-from sfvjax.report.tradeoff import tradeoff
 
 MOST_POINTS = 150
 MOST_BARS = 100
@@ -25,9 +26,12 @@ MOST_CLAIMS = 100_000  # Roughly how many claims the bars are drawn from.
 _GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples, modulo 1, scatter evenly and never repeat.
 _AXIS_STEP, _LEAST_AXIS = 0.5, 1.5  # The bars' axis always reaches beyond the line at 1.
 CALIBRATION = {"brier": "Brier score", "log_loss": "Log loss", "calibration_error": "Calibration error"}
+USUAL_CONFIDENCE = 0.9
+_MOST_TRADEOFF_POINTS = 100
+_FLOORS = (0.9, 0.75, 0.5, 0.0)  # The axis starts at the first of these that is below all the precisions.
 
 
-def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation, origin: Origin) -> dict[str, Any]:
+def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation) -> dict[str, Any]:
     """The comparison with the baselines, and the numbers behind each plot."""
     comparison, judged = scores["comparison"], evaluation.judged
     for_curves = _thinned(judged, excess=len(judged) / MOST_JUDGED)
@@ -40,7 +44,7 @@ def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation
         "comparison": comparison,
         "calibration": {label: scores[name] for name, label in CALIBRATION.items() if name in scores},
         "curve": precision_recall(for_curves, answers),
-        "tradeoff": tradeoff(offered.with_columns(unit=origin.units(offered["entity"]))),
+        "tradeoff": tradeoff(offered.with_columns(unit=table.structure.sampling_unit(offered["entity"]))),
         "bins": reliability(for_curves["probability"], for_curves["correct"]) or [],
         "figures": _relative(table, evaluation.key, for_bars),
         "sampled": len(for_bars) < len(judged),
@@ -56,6 +60,41 @@ def precision_recall(judged: pl.DataFrame, answers: float) -> list[tuple[float, 
     ends = ends[evenly_spaced(len(ends), MOST_POINTS)]
     hits = offered["correct"].to_numpy().cumsum()[ends]
     return list(zip(np.minimum(hits / answers, 1).tolist(), (hits / (ends + 1)).tolist(), strict=True))
+
+
+def tradeoff(answers: pl.DataFrame, confidence: float = USUAL_CONFIDENCE) -> dict[str, Any] | None:
+    """The numbers behind the plot, or None if there are no answers.
+
+    Args:
+        answers: The labelled values that a low enough threshold accepts. Each has its `probability` and its `unit`, and
+            says whether it is `correct` and `accepted`.
+    """
+    if answers.is_empty():
+        return None
+    probability, is_right = answers["probability"].to_numpy().round(TIE_DECIMALS), answers["correct"].to_numpy()
+    levels, counts = np.unique(-probability, return_counts=True)
+    shown = evenly_spaced(len(levels), _MOST_TRADEOFF_POINTS)
+    shares = counts.cumsum()[shown] / len(answers)
+    trials = Trials.above(-levels[shown], probability, is_right, answers["unit"])
+
+    accepted = answers["accepted"].to_numpy()
+    decided = (accepted.mean(), is_right[accepted].mean()) if accepted.any() else None
+    lowest = min(trials.precision.min(), trials.lower_bound(confidence)[-1], decided[1] if decided else 1)
+    floor = next(floor for floor in _FLOORS if floor <= lowest)
+    return {
+        "points": np.column_stack([shares, trials.precision, trials.lower_bound(confidence)]).tolist(),
+        "decided": decided,
+        "floor": floor,
+        "confidence": confidence,
+        "count": len(answers),
+    }
+
+
+def held_out_answers(held_out: pl.DataFrame, threshold: Threshold) -> pl.DataFrame:
+    """From `Result.held_out`, what `tradeoff` takes."""
+    answers = held_out.filter("eligible")
+    accepted = answers["matched_probability"].to_numpy() > threshold(answers)
+    return answers.select("unit", probability="matched_probability", correct=pl.col("label") == 1, accepted=accepted)
 
 
 def _offered(judged: pl.DataFrame) -> pl.DataFrame:

@@ -6,11 +6,9 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_count
-from sfvjax._util.segments import maxima, members, sums
-from sfvjax.data.claims import Origin
+from sfvjax._util.segments import maxima, members, ranks, sums
 from sfvjax.fusion.fused import Fused
-from sfvjax.io.tables.identity import Identity
-from sfvjax.io.tables.sheets import CORRECTION, IDENTITY, VERIFIED, joined
+from sfvjax.io.tables.sheets import CORRECTION, IDENTITY, VERIFIED, Identity, as_one_cell
 from sfvjax.report.contested import SORT_DECIMALS
 
 REVIEWED_SLOTS = 100
@@ -26,12 +24,12 @@ def queue(fused: Fused, slots: int) -> pl.DataFrame:
     return _with_identities(sheet, draw="review", turn=np.arange(len(sheet)))
 
 
-def audit_sample(fused: Fused, origin: Origin, entities: int, seed: int) -> pl.DataFrame:
+def audit_sample(fused: Fused, entities: int, seed: int) -> pl.DataFrame:
     """The uncorrected slots of so many entities, drawn evenly at random and listed in the order of the draw."""
     check_count("review.audit", entities)
     check_count("review.seed", seed)
     open_slots = _open_slots(fused)
-    unit = origin.units(fused.table.slots["entity"].gather(open_slots)).rank("dense").to_numpy().astype(int) - 1
+    unit = ranks(fused.table.structure.sampling_unit(fused.table.slots["entity"].gather(open_slots)))
     turn = np.random.default_rng(seed).permutation(unit.max(initial=-1) + 1)[unit]
     order = np.argsort(turn, kind="stable")
     drawn = order[turn[order] < entities]
@@ -73,7 +71,7 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
     return rows.select(
         "entity",
         "slot",
-        joined(pl.col("answer")).replace("", None),
+        as_one_cell(pl.col("answer")).replace("", None),
         pl.lit(None, pl.String).alias(to_fill),
         doubt=doubt[slots].round(_SHOWN_DECIMALS) + 0.0,  # Adding 0 drops the sign of -0.
         choices=_first_few(pl.col("choices"), MOST_CHOICES, " | "),
@@ -96,7 +94,7 @@ def _backers(fused: Fused, candidates: np.ndarray) -> pl.DataFrame:
     table = fused.table
     claims = members(table.candidate, candidates)
     claims = claims[table.confidence[claims] > 0]
-    claims = claims[np.argsort(-fused.inference.weighing.contribution[claims].round(SORT_DECIMALS), kind="stable")]
+    claims = claims[np.argsort(-fused.inference.terms.contribution[claims].round(SORT_DECIMALS), kind="stable")]
     backers = pl.DataFrame({"id": table.candidate[claims], "backers": table.sources.gather(table.source[claims])})
     return backers.group_by("id").agg("backers")
 

@@ -12,16 +12,15 @@ from sfvjax._util.parts import name_of
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.losses import Loss
 from sfvjax.notes import Kind
-from sfvjax.solver.arrays import Array
-from sfvjax.solver.coupled import descent
-from sfvjax.solver.coupled.system import System, coupled_system
+from sfvjax.solver.arrays import Array, is_traced
+from sfvjax.solver.coupled import solve_coupled
 from sfvjax.solver.gradients import differentiable
 from sfvjax.solver.linear import Linear
+from sfvjax.solver.objective import chosen_loss, stage
 from sfvjax.solver.problem import Numbers, Problem, checked_problem, precision
-from sfvjax.solver.separate import slots
-from sfvjax.solver.solution import Solution, Status, worst
-from sfvjax.solver.staged import chosen_loss, stage
-from sfvjax.solver.tracing import is_traced
+from sfvjax.solver.separate import solve_slots
+from sfvjax.solver.solution import Solution, Status, worst_status
+from sfvjax.solver.system import System, coupled_system
 
 
 def solve(
@@ -78,7 +77,7 @@ def solve(
 
 
 def _solve_now(problem: Problem, constraints: Sequence[Linear], in_jax: bool, loss_name: str) -> Solution:
-    x, status = _minimise(problem, coupled_system(constraints, problem.slot, problem.bound))
+    x, status = _solve_in_stages(problem, coupled_system(constraints, problem.slot, problem.bound))
     if not status.converged:
         message = f"The solver did not converge. Check that the loss {loss_name} is convex and has a derivative."
         warnings.warn(SfvjaxWarning(message, kind=Kind.INEXACT), stacklevel=3)
@@ -92,15 +91,15 @@ def _solve_traced(problem: Problem, system: System | None) -> Solution:
     def problem_of(numbers: Numbers) -> Problem:
         return Problem(numbers.loss, numbers.confidence, numbers.weight, candidate, slot, numbers.bound)
 
-    minimiser = differentiable(partial(_minimise, system=system), problem_of, system)
+    minimiser = differentiable(partial(_solve_in_stages, system=system), problem_of, system)
     x, status = minimiser(problem.numbers)
     return Solution(x, *status)
 
 
-def _minimise(problem: Problem, system: System | None) -> tuple[Array, Status]:
+def _solve_in_stages(problem: Problem, system: System | None) -> tuple[Array, Status]:
     """Solve each slot alone, and then solve again the candidates that the constraints couple."""
-    x, status = slots.minimise(problem)
+    x, status = solve_slots(problem)
     if system is None:
         return x, status
-    x, coupled_status = descent.minimise(problem, system, x)
-    return x, worst([status, coupled_status], like=x)
+    x, coupled_status = solve_coupled(problem, system, x)
+    return x, worst_status([status, coupled_status], like=x)

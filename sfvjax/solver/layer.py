@@ -8,11 +8,10 @@ from sfvjax.errors import InputError
 from sfvjax.losses import Loss
 from sfvjax.solver.arrays import Array
 from sfvjax.solver.gradients import differentiable
+from sfvjax.solver.kernels import project_tile, solve_block
+from sfvjax.solver.objective import NEUTRAL, StagedLoss, chosen_loss, stage
 from sfvjax.solver.problem import Numbers, Problem, check_range
-from sfvjax.solver.separate.blocks import minimise_block
-from sfvjax.solver.separate.projection import project_tile
 from sfvjax.solver.solution import Solution, Status
-from sfvjax.solver.staged import NEUTRAL, StagedLoss, chosen_loss, stage
 
 
 def project(
@@ -106,7 +105,7 @@ def _project(
         mean = (weight * confidence).sum(axis=-2, keepdims=True) / (total + (total == 0))
         confidence, weight = mean, total
     confidence, weight = (values.reshape(bound.size, -1, candidates) for values in (confidence, weight))
-    x, status = differentiable(_minimise, _flattened)(Numbers(loss, confidence, weight, bound.ravel()))
+    x, status = differentiable(_solve_dense, _flattened)(Numbers(loss, confidence, weight, bound.ravel()))
     return Solution(x.reshape(*leading, candidates), status.converged & is_valid, status.residual, status.iterations)
 
 
@@ -124,9 +123,7 @@ def _flattened(numbers: Numbers) -> Problem:
     )
 
 
-def _minimise(problem: Problem) -> tuple[Array, Status]:
+def _solve_dense(problem: Problem) -> tuple[Array, Status]:
     if problem.is_quadratic:
         return project_tile(problem.confidence, problem.weight, problem.bound)
-    return minimise_block(
-        problem.loss, problem.confidence, problem.weight, problem.candidate, problem.slot, problem.bound
-    )
+    return solve_block(problem.loss, problem.confidence, problem.weight, problem.candidate, problem.slot, problem.bound)

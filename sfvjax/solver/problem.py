@@ -7,10 +7,8 @@ import jax
 import numpy as np
 
 from sfvjax.errors import InputError
-from sfvjax.solver.arrays import Array, moments, on_host
-from sfvjax.solver.objective import Objective
-from sfvjax.solver.staged import StagedLoss
-from sfvjax.solver.tracing import is_traced
+from sfvjax.solver.arrays import Array, is_traced, moments, on_host
+from sfvjax.solver.objective import Objective, StagedLoss
 
 
 class Numbers(NamedTuple):
@@ -38,10 +36,6 @@ class Problem:
         return self.loss.formula.is_quadratic
 
     @property
-    def pools_claims(self) -> bool:
-        return self.loss.formula.pools_claims
-
-    @property
     def numbers(self) -> Numbers:
         return Numbers(self.loss, self.confidence, self.weight, self.bound)
 
@@ -51,7 +45,7 @@ class Problem:
 
     def pooled(self) -> "Problem":
         """The same problem with one claim for each candidate, if the loss allows it."""
-        if not self.pools_claims:
+        if not self.loss.formula.pools_claims:
             return self
         mean, total = moments(self.confidence, self.weight, self.candidate, len(self.slot))
         return replace(self, confidence=mean, weight=total, candidate=np.arange(len(self.slot)))

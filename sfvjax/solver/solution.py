@@ -1,39 +1,17 @@
 """What the solver returns: the minimiser, and how well it was found."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 
 from sfvjax.solver.arrays import Array, namespace
 
 
-class Status(NamedTuple):
-    """How a method fared. The fields are those of `Solution`."""
-
-    converged: Array
-    residual: Array
-    iterations: Array
-
-    def overall(self) -> "Status":
-        """The worst of each field, where the fields are arrays over independent problems."""
-        return Status(self.converged.all(), self.residual.max(), self.iterations.max())
-
-
-def worst(statuses: Sequence[Status], like: Array) -> Status:
-    """The status of several independent problems together: on the host if `like` is there, and otherwise in JAX."""
-    xp = namespace(like)
-    return Status(
-        *(xp.stack([xp.asarray(value) for value in field]) for field in zip(*statuses, strict=True))
-    ).overall()
-
-
-class _Pair(NamedTuple):
-    x: Array
-    converged: Array
-
-
-class Solution(_Pair):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False)
+class Solution:
     """The result of `solve` and of `project`. It unpacks as `x, converged`, and may be returned from `jax.jit`.
 
     Attributes:
@@ -49,17 +27,29 @@ class Solution(_Pair):
     (True, True, 2)
     """
 
-    residual: Array = None
-    iterations: Array = None
+    x: Array
+    converged: Array
+    residual: Array = field(default=None, repr=False)
+    iterations: Array = field(default=None, repr=False)
 
-    def __new__(cls, x: Array, converged: Array, residual: Array = None, iterations: Array = None) -> Self:
-        solution = super().__new__(cls, x, converged)
-        solution.residual, solution.iterations = residual, iterations
-        return solution
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.x, self.converged))
 
 
-jax.tree_util.register_pytree_node(
-    Solution,
-    lambda solution: ((*solution, solution.residual, solution.iterations), None),
-    lambda _, fields: Solution(*fields),
-)
+class Status(NamedTuple):
+    """How a method fared. The fields are those of `Solution`."""
+
+    converged: Array
+    residual: Array
+    iterations: Array
+
+    def overall(self) -> "Status":
+        """The worst of each field, where the fields are arrays over independent problems."""
+        return Status(self.converged.all(), self.residual.max(), self.iterations.max())
+
+
+def worst_status(statuses: Sequence[Status], like: Array) -> Status:
+    """The status of several independent problems together: on the host if `like` is there, and otherwise in JAX."""
+    xp = namespace(like)
+    stacked = (xp.stack([xp.asarray(value) for value in values]) for values in zip(*statuses, strict=True))
+    return Status(*stacked).overall()

@@ -1,8 +1,7 @@
 """Value types, which read a slot's values as numbers, money, ordered levels or dates."""
 
-from sfvjax.types.date import Date
-from sfvjax.types.numbers import Money, Number
 from sfvjax.types.ordinal import Ordinal
-from sfvjax.types.protocol import ValueType
+from sfvjax.types.quantities import Date, Money, Number
+from sfvjax.types.readings import ValueType
 
 __all__ = ["Date", "Money", "Number", "Ordinal", "ValueType"]

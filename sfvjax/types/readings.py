@@ -1,49 +1,93 @@
-"""Read the values of typed slots."""
+"""What a value type is, how a user names one, and how the values of typed slots are read with it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import is_dataclass, replace
-from typing import Any
+from types import MappingProxyType
+from typing import Any, Protocol
 
 import polars as pl
 
+from sfvjax._util import catalogue
 from sfvjax._util.parts import name_of
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.claims import Claims
 from sfvjax.data.layout import SLOT
+from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError
+from sfvjax.grouping.numerals import AMBIGUOUS_DIGITS
 from sfvjax.notes import Kind, add_note
-from sfvjax.types.decimals import DOUBTFUL
-from sfvjax.types.protocol import READING_COLUMNS, ValueType
 
-_EXAMPLES = 3
-_SETTLING = ("currency", "decimal", "order", "language")
+READING_COLUMNS = pl.Schema({"reading": pl.String, "number": pl.Float64, "unit": pl.String, "rank": pl.Float64})
+
+_EXAMPLES = 3  # Of the values that do not parse, in a note.
+_DISAMBIGUATING_SETTINGS = ("currency", "decimal", "order", "language")
 
 
-def with_readings(claims: Claims, types: Mapping[str, ValueType]) -> Claims:
+class ValueType(Protocol):
+    """A function from a series of texts to a Polars frame with a row for each. Only the first column is required:
+
+        reading  the value in one standard form, or null if the text does not parse
+        number   how much it is. Near numbers then support each other, and the answer has an estimate.
+        unit     values in different units stay apart, and one with no unit takes that of its slot
+        rank     its place on an ordered scale. The answer is then a weighted median.
+
+    Attributes:
+        tolerance: Optional, for a type with numbers, as in `Number`.
+        is_exact: Optional. If true, its numbers are never measurements, so no tolerance is estimated.
+    """
+
+    def __call__(self, texts: pl.Series, /) -> pl.DataFrame: ...
+
+
+Types = Mapping[str, ValueType]  # By the name of the slot.
+NO_TYPES: Types = MappingProxyType({})
+
+
+def resolved_types(given: Any, within: str = "") -> dict[str, ValueType]:
+    """A type for each slot's name. The keys of nested dicts join into a dotted path."""
+    if not isinstance(given, Mapping):
+        example = setting("data.types.total", "money")
+        raise SettingError(f"{setting('data.types')} must map slots to types, as in {example}, not {quoted(given)}.")
+    types: dict[str, ValueType] = {}
+    for name, value_type in given.items():
+        slot = within + normal_name(name)
+        if isinstance(value_type, Mapping):
+            types |= resolved_types(value_type, f"{slot}.")
+        else:
+            types[slot] = _value_type(slot, value_type)
+    return types
+
+
+def with_readings(claims: Claims, types: Types) -> Claims:
     """The claims with the columns that their types give, and with a note on the values that do not parse."""
-    rows = read_claimed(claims.rows, types)
-    is_typed = pl.col("slot").cast(pl.String).is_in(list(types))
-    unparsed = rows.filter(is_typed, pl.col("reading").is_null(), pl.col("confidence") > 0)
+    rows = parse_claimed_values(claims.rows, types)
+    unparsed = rows.filter(slot_is_in(types), pl.col("reading").is_null(), pl.col("confidence") > 0)
     for slot, values in unparsed.cast({pl.Enum: pl.String}).group_by("slot").agg("value").sort("slot").rows():
         add_note(
             f"{name_of(types[slot])} cannot read {counted(len(values), 'value')} of {quoted(slot)}: "
             f"{listed(sorted(set(values)), _EXAMPLES)}. Such a value competes as plain text. "
-            f"If it means no answer, list it in {setting('data.no_answer')}.{_open_settings(types[slot])}",
+            f"If it means no answer, list it in {setting('data.no_answer')}.{_advice_on_settings(types[slot])}",
             Kind.UNPARSED,
         )
     return replace(claims, rows=rows if rows["rank"].count() else rows.drop("rank"))
 
 
-def read_claimed(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
-    """As `read_values`, with what a value leaves open taken from the others of its slot.
+def parse_claimed_values(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
+    """As `parse_values`, with what a value leaves open taken from the others of its slot.
 
     The rows also have an `entity` and a `confidence`.
     """
-    return _with_slot_units(_with_slot_decimals(read_values(rows, types), types))
+    rows = parse_values(rows, types)
+    return _with_slot_units(_with_slot_decimals(rows, types)) if types else rows
 
 
-def read_values(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
-    """Rows with a `slot` and a `value`, in their order, and all the columns of a `ValueType`."""
+def parse_values(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
+    """Rows with a `slot` and a `value`, in their order, and all the columns of a `ValueType`.
+
+    Those are null where the slot has no type, or the value does not parse.
+    """
+    if not types:
+        return rows.hstack(pl.DataFrame(schema=READING_COLUMNS).clear(len(rows)))
     spellings = rows.select("slot", "value").unique().sort("slot", "value")
     distinct_types: list[ValueType] = []
     for value_type in types.values():
@@ -52,9 +96,33 @@ def read_values(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFr
     read = []
     for value_type in distinct_types:
         slots = [slot for slot in types if types[slot] == value_type]
-        own = spellings.filter(pl.col("slot").cast(pl.String).is_in(slots))
+        own = spellings.filter(slot_is_in(slots))
         read.append(own.hstack(_checked_readings(value_type, own["value"].cast(pl.String))))
     return rows.join(pl.concat(read), on=["slot", "value"], how="left", maintain_order="left")
+
+
+def slot_is_in(names: Collection[str]) -> pl.Expr:
+    """Whether a row's `slot`, which may be text or an enum, has one of these names."""
+    return pl.col("slot").cast(pl.String).is_in(list(names))
+
+
+def units_agree(other: str) -> pl.Expr:
+    """Whether a row's `unit` and that in the column `other` can be the same. A missing unit agrees with any."""
+    return (pl.col("unit") == pl.col(other)).fill_null(True)
+
+
+def _value_type(slot: str, given: Any) -> ValueType:
+    """In a name such as "date:mdy", what follows the colon is the type's first setting."""
+    if callable(given) and not isinstance(given, type):
+        return given
+    classes = catalogue.targets("types")
+    name, colon, argument = str(given).partition(":")
+    if name not in classes:
+        raise SettingError(
+            f"The type of {slot!r} cannot be {given!r}. Choose from {', '.join(classes)}, "
+            "or give an instance such as sfvjax.types.Number()."
+        )
+    return classes[name](argument) if colon else classes[name]()
 
 
 def _checked_readings(value_type: ValueType, texts: pl.Series) -> pl.DataFrame:
@@ -69,32 +137,32 @@ def _checked_readings(value_type: ValueType, texts: pl.Series) -> pl.DataFrame:
     return read.with_columns(pl.when(is_parsed & sizes.is_finite()).then(sizes), pl.when(is_parsed).then("unit"))
 
 
-def _open_settings(value_type: ValueType) -> str:
+def _advice_on_settings(value_type: ValueType) -> str:
     """Advice on the settings that would settle an ambiguous text."""
-    names = [f"`{name}`" for name in _SETTLING if _leaves_open(value_type, name)]
+    names = [f"`{name}`" for name in _DISAMBIGUATING_SETTINGS if _is_unset(value_type, name)]
     return f" If it is ambiguous, give the type its {' or '.join(names)}." if names else ""
 
 
-def _leaves_open(value_type: ValueType, name: str) -> bool:
+def _is_unset(value_type: ValueType, name: str) -> bool:
     return is_dataclass(value_type) and getattr(value_type, name, "") is None
 
 
-def _with_slot_decimals(rows: pl.DataFrame, types: Mapping[str, ValueType]) -> pl.DataFrame:
+def _with_slot_decimals(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
     """Where a type has no `decimal`, a value such as `2.400` is read as another value of its slot shows it to be.
 
     If it does not parse alone, any equal amount shows that. If it does, only the same digits do, as in `2.400,00`.
     """
-    undecided: dict[str, Any] = {slot: each for slot, each in types.items() if _leaves_open(each, "decimal")}
-    own = rows.with_row_index().filter(pl.col("slot").cast(pl.String).is_in(list(undecided)))
+    undecided: dict[str, Any] = {slot: each for slot, each in types.items() if _is_unset(each, "decimal")}
+    own = rows.with_row_index().filter(slot_is_in(undecided))
     text = pl.col("value").cast(pl.String)
-    doubtful = own.select("index", *SLOT, "value", digits=text.str.extract(DOUBTFUL), alone="reading")
+    doubtful = own.select("index", *SLOT, "value", digits=text.str.extract(AMBIGUOUS_DIGITS), alone="reading")
     if (doubtful := doubtful.drop_nulls("digits")).is_empty():
         return rows
     shown = own.select(*SLOT, "reading", other=text).unique()
     is_unread, has_same_digits = pl.col("alone").is_null(), pl.col("other").str.contains(pl.col("digits"), literal=True)
     settled = []
     for mark, is_shown in ((".", is_unread), (",", is_unread | has_same_digits)):
-        read = read_values(doubtful, {slot: replace(each, decimal=mark) for slot, each in undecided.items()})
+        read = parse_values(doubtful, {slot: replace(each, decimal=mark) for slot, each in undecided.items()})
         settled.append(read.join(shown, on=[*SLOT, "reading"]).filter(is_shown).select("index", *READING_COLUMNS))
     readings = pl.concat(settled).unique().unique("index", keep="none")
     return rows.with_row_index().update(readings, on="index").drop("index")

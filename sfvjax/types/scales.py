@@ -1,4 +1,4 @@
-"""The scale of each numeric slot type: which of its numbers are one value, and how precise its sources are."""
+"""The scale of each numeric slot type: which of its numbers are one value, and the estimate that they give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,15 +11,19 @@ from sfvjax._util.segments import ranks
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.layout import SLOT
+from sfvjax.data.table import ClaimTable
 from sfvjax.notes import Kind, add_note
 from sfvjax.types.currencies import is_currency
-from sfvjax.types.location import Measurements
-from sfvjax.types.numbers import read_tolerance
-from sfvjax.types.protocol import ValueType
-from sfvjax.types.tolerance import TOLERANCE_IN_NOISES, estimate_tolerance
+from sfvjax.types.measurements import TOLERANCE_IN_NOISES, Measurements, estimate_tolerance
+from sfvjax.types.quantities import read_tolerance
+from sfvjax.types.readings import Types, ValueType
 
 _SLACK = 1 + 1e-9  # So that 0.4 is within 0.1 of 0.3, in spite of binary fractions.
-_DECIMALS = 9
+_DECIMALS = 9  # A stored precision has so many, which keeps rounding error out of a model file.
+
+COVERAGE = 0.9  # Of an estimate's interval.
+_STANDARD_ERRORS = 1.645  # A Gaussian interval of that coverage reaches so far to each side.
+_DIGITS = 12  # Further ones are rounding error.
 
 
 @dataclass(frozen=True)
@@ -41,16 +45,17 @@ class Scale:
         check_numbers("The precision", self.precision, least=10**-_DECIMALS)
 
 
-def fit_scales(claims: Claims, types: Mapping[str, ValueType], fitted: Mapping[str, Scale]) -> dict[str, Scale]:
+def fit_scales(claims: Claims, types: Types, fitted: Mapping[str, Scale]) -> dict[str, Scale]:
     """The `fitted` scales, and one for each other numeric slot type. The claims have their readings."""
     numbers = claims.rows.filter(pl.col("number").is_not_null(), pl.col("confidence") > 0)
     numbers = numbers.filter(pl.col("source").cast(pl.String) != CORRECTOR)
     numbers = numbers.sort(*SLOT, "unit", "number", "source", "confidence")
-    by_slot, scales = numbers.partition_by("slot", as_dict=True), dict(fitted)
+    by_slot = numbers.partition_by("slot", as_dict=True)
+    scales = dict(fitted)
     for slot in sorted(types.keys() - fitted.keys()):
         rows = by_slot.get((slot,), numbers.clear())
         if len(rows) or hasattr(types[slot], "tolerance"):
-            scale = _tolerance(slot, rows, types[slot], is_list=slot in claims.list_slots)
+            scale = _fit_tolerance(slot, rows, types[slot], is_list=slot in claims.list_slots)
             scales[slot] = _with_precision(scale, slot, rows) if scale.tolerance else scale
     return scales
 
@@ -94,7 +99,36 @@ def are_near(a: pl.Expr, b: pl.Expr) -> pl.Expr:
     return (pl.col("tolerance") > 0) & ((a - b).abs() <= _SLACK * pl.col("tolerance") * size)
 
 
-def measured(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
+def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray, is_given: np.ndarray) -> pl.DataFrame:
+    """`estimate`, `low`, `high` and, if any has one, `unit`, with a row for each candidate.
+
+    The interval holds if the candidate is right. With no tolerance a candidate has one number, which is all three.
+    So has one that a correction gives.
+
+    Args:
+        weight: float[claims].
+        is_given: bool[candidates], whether a correction gives it. Its row then comes first.
+    """
+    row_weight = (weight * ~is_given[table.candidate] * table.confidence / np.bincount(table.claim))[table.claim]
+    rows = table.rows.with_columns(id=table.row_candidate, weight=row_weight)
+    exact = rows.unique("id", keep="first", maintain_order=True)
+    result = exact.select(estimate="number", low="number", high="number", unit="unit")
+    result = result if result["unit"].count() else result.drop("unit")
+
+    rows = _with_positions(rows.filter(pl.col("weight") > 0), scales)
+    if rows.is_empty():
+        return result
+    numbers = _measurements(rows, group="id", weight="weight")
+    precision = _source_precisions(rows, scales)
+    position = numbers.estimate(precision)
+    margin = _STANDARD_ERRORS * numbers.standard_error(precision)
+    candidates = rows.unique("id", keep="first", maintain_order=True)
+    estimate, *ends = (_as_numbers(position + offset, candidates) for offset in (0, -margin, margin))
+    columns = {"estimate": estimate, "low": np.minimum(*ends), "high": np.maximum(*ends)}
+    return result.with_columns(result[name].clone().scatter(candidates["id"], each) for name, each in columns.items())
+
+
+def _with_positions(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
     """The rows whose numbers are measurements, each with its `position` and the `noise` of that.
 
     The position is the number, or where the tolerance is relative, the logarithm of its size. A 0 is then exact.
@@ -107,14 +141,14 @@ def measured(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
     return rows.filter(pl.col("position").is_finite(), tolerance > 0)
 
 
-def measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
-    """From `measured` rows, and the names of two of their columns."""
+def _measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
+    """The measurements in rows that have positions. `group` and `weight` name two of their columns."""
     return Measurements(
         rows["position"].to_numpy(), rows[weight].to_numpy(), ranks(rows[group]), rows["noise"].to_numpy()
     )
 
 
-def _tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bool) -> Scale:
+def _fit_tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bool) -> Scale:
     """The numbers of a list are different things, and money is counted, so the scatter of neither is noise."""
     if declared := declared_tolerance(value_type):
         return Scale(*declared, precision={})
@@ -134,10 +168,26 @@ def _tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list: bo
 
 
 def _with_precision(scale: Scale, slot: str, rows: pl.DataFrame) -> Scale:
-    rows = measured(with_meanings(rows, {slot: scale}), {slot: scale})
+    rows = _with_positions(with_meanings(rows, {slot: scale}), {slot: scale})
     if rows.is_empty():
         return scale
-    numbers = measurements(rows, group="meaning", weight="confidence")
+    numbers = _measurements(rows, group="meaning", weight="confidence")
     sources = rows["source"].cast(pl.String)
     precision = numbers.fit_precision(ranks(sources)).round(_DECIMALS)
     return replace(scale, precision=dict(zip(sources.unique().sort(), precision.tolist(), strict=True)))
+
+
+def _as_numbers(position: np.ndarray, candidates: pl.DataFrame) -> np.ndarray:
+    """The inverse of the positions that `_with_positions` gives."""
+    given = pl.lit(pl.Series(position))
+    number = pl.when("relative").then(pl.col("number").sign() * given.exp()).otherwise(given)
+    return candidates.select(number.round_sig_figs(_DIGITS)).to_series().to_numpy()
+
+
+def _source_precisions(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> np.ndarray:
+    """float[rows]: the precision of each row's source in its slot type, or 1 if none was fitted."""
+    known = [(slot, *entry) for slot, scale in scales.items() for entry in scale.precision.items()]
+    known_frame = pl.DataFrame(known, {"slot": pl.String, "source": pl.String, "precision": pl.Float64}, orient="row")
+    keys = rows.select("slot", "source").cast(pl.String)
+    found = keys.join(known_frame, on=["slot", "source"], how="left", maintain_order="left")
+    return found["precision"].fill_null(1.0).to_numpy()

@@ -11,7 +11,8 @@ from sfvjax._util.wording import first_few, setting
 from sfvjax.data.spelling import with_normal_keys
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
-from sfvjax.io.tables import TableLike, read_weights
+from sfvjax.io.tables import read_weights
+from sfvjax.io.tables.reader import TableLike
 
 
 @dataclass(frozen=True)

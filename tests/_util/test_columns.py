@@ -1,15 +1,15 @@
-"""Each step takes one way for a few rows and another for many. Both must agree with plain Python."""
+"""The steps on columns must agree with plain Python."""
 
 import numpy as np
 import polars as pl
 import pytest
 
-from sfvjax._util.columns import FEW, as_enum, codes, frame_of, is_in, positions, sorted_distinct, take, with_columns
+from sfvjax._util.columns import as_enum, codes, frame_of, is_in, positions, sorted_distinct, take, with_columns
 
 NAMES = ["b", "é", "", "Z", "b", "\U0001d49c", "\uff5e", "a b"]
 
 
-@pytest.fixture(params=[0, 1, FEW, FEW + 1])
+@pytest.fixture(params=[0, 1, 300])
 def texts(request):
     return pl.Series("text", np.random.default_rng(0).choice([*NAMES, "other"], request.param).tolist(), pl.String)
 
@@ -18,6 +18,14 @@ def test_positions(texts):
     assert positions(NAMES, texts).tolist() == [NAMES.index(text) if text in NAMES else -1 for text in texts]
     assert is_in(texts, {"b", ""}).tolist() == [text in ("b", "") for text in texts]
     assert is_in(texts, ()).tolist() == [False] * len(texts)
+
+
+@pytest.mark.parametrize("count", [0, 1, 255, 256, 257])
+def test_positions_among_any_number_of_names(count):
+    names = [str(k) for k in range(count)]
+    assert positions(names, pl.Series(names[::-1])).tolist() == list(range(count))[::-1]
+    assert positions(names, pl.Series(["other", None, *names])).tolist() == [-1, -1, *range(count)]
+    assert positions(names, as_enum(pl.Series(["other", *names]))).tolist() == [-1, *range(count)]
 
 
 def test_codes_of_the_sorted_texts(texts):

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from sfvjax._util.segments import members, ranks, sort_with_order
@@ -12,6 +13,15 @@ def test_sorting_and_ranking_agree_with_numpy_however_wide_the_keys(largest):
     np.testing.assert_array_equal(order, np.argsort(key, kind="stable"))
     np.testing.assert_array_equal(ascending, np.sort(key))
     np.testing.assert_array_equal(ranks(key), np.unique(key, return_inverse=True)[1])
+
+
+@pytest.mark.parametrize(
+    "key", [np.array([], int), np.array([3, -2, 3, -7]), np.arange(256, dtype=np.uint8), np.array([2**64 - 1, 5], "u8")]
+)
+def test_ranks_of_any_integers(key):
+    expected = [sorted(set(key.tolist())).index(element) for element in key.tolist()]
+    for ranked in (ranks(key), ranks(pl.Series(key))):
+        assert (ranked.tolist(), ranked.dtype) == (expected, np.int64)
 
 
 @pytest.mark.parametrize("wanted", [[], [7, 0, 3], [2], [9, 1]])

@@ -15,7 +15,7 @@ from support import ROOT, claims, command, gold, json_lines
 import sfvjax
 from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
-from sfvjax.cli.launch import build, plain
+from sfvjax.cli.config import build, plain
 from sfvjax.cli.overrides import quoted
 from sfvjax.method import preset, resolved
 

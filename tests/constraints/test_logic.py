@@ -12,9 +12,9 @@ from support import claims
 
 import sfvjax
 from sfvjax import testing
-from sfvjax._util.hull import hull
-from sfvjax.constraints import Exclusion, Logic, from_yaml, worlds
-from sfvjax.constraints.formulas import parse
+from sfvjax.constraints import Exclusion, Logic, from_yaml
+from sfvjax.constraints.hull import hull
+from sfvjax.constraints.logic import inequalities, parse_formula
 from sfvjax.errors import SettingError, SfvjaxWarning
 
 EVENTS = "abcde"
@@ -90,7 +90,7 @@ def test_the_correlation_polytopes_have_their_known_numbers_of_facets():
     ],
 )
 def test_precedence_and_notation(text, bracketed):
-    assert parse(text) == parse(bracketed)
+    assert parse_formula(text) == parse_formula(bracketed)
 
 
 @pytest.mark.parametrize(
@@ -127,10 +127,10 @@ def test_too_many_combinations_are_refused():
 
 def test_each_pattern_of_slots_is_worked_out_once():
     table = claims(*(f"s e{k} {slot} yes 0.9" for k in range(50) for slot in ("p", "q", "r")[: 2 + k % 2]))
-    worlds.inequalities.cache_clear()
+    inequalities.cache_clear()
     for _ in range(2):
         sfvjax.aggregate(table, constraints=[Logic("not (p and q) and r")])
-    assert worlds.inequalities.cache_info().misses == 2
+    assert inequalities.cache_info().misses == 2
 
 
 @pytest.mark.parametrize(("list_slots", "expected"), [((), [0.35, 0.15, 0.5]), (["a"], [0.4, 0.4, 0.4])])

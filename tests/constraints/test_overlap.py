@@ -7,7 +7,7 @@ from support import accepted, claims, probabilities
 
 import sfvjax
 from sfvjax.constraints import NoOverlap
-from sfvjax.data.spans import Spans
+from sfvjax.data.spans import Offsets
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.testing import check_constraint
 
@@ -17,7 +17,7 @@ LABELS = ["LOC", "PER"]
 def random_spans(seed, count=14):
     rng = np.random.default_rng(seed)
     start = rng.integers(10, size=count)
-    return Spans(rng.integers(2, size=count), start, start + rng.integers(1, 5, count))
+    return Offsets(rng.integers(2, size=count), start, start + rng.integers(1, 5, count))
 
 
 def positions(spans):

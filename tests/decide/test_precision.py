@@ -10,7 +10,7 @@ from support import kinds
 
 import sfvjax
 from sfvjax.decide import Precision
-from sfvjax.decide.bounds import Trials
+from sfvjax.decide.precision import Trials
 from sfvjax.errors import SettingError
 from sfvjax.notes import Kind, collecting_notes
 

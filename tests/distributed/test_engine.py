@@ -14,7 +14,8 @@ pytest.importorskip("distributed")
 from sfvjax import aggregate
 from sfvjax._util.wording import command_line_names
 from sfvjax.constraints import AtMost, Exclusion, Order, Symmetric, sum_at_most
-from sfvjax.distributed import Dask, reading, tasks
+from sfvjax.distributed import Dask, reading
+from sfvjax.distributed import engine as dask_engine
 from sfvjax.distributed.cluster import connected, local_cluster, run_each
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.evidence import Terms
@@ -208,7 +209,7 @@ def test_a_killed_worker_is_survived(engine, path, tmp_path, monkeypatch):
     marker = tmp_path / "killed"
 
     def write_and_die_once(partition, *shared):
-        from sfvjax.distributed.tasks import write  # On the worker, this is the original.
+        from sfvjax.distributed.partitions import write_results as write  # On the worker, this is the original.
 
         written = write(partition, *shared)
         if partition.number == 1 and not marker.exists():
@@ -216,7 +217,7 @@ def test_a_killed_worker_is_survived(engine, path, tmp_path, monkeypatch):
             os._exit(1)
         return written
 
-    monkeypatch.setattr(tasks, "write", write_and_die_once)
+    monkeypatch.setattr(dask_engine, "write_results", write_and_die_once)
     engine.run(path, preset("paper"), tmp_path / "out", list_slots=LISTS)
     assert marker.exists()
     assert_same(tmp_path / "out", aggregate(path, preset="paper", list_slots=LISTS))

@@ -11,12 +11,12 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from sfvjax.evidence import Pooled, Priors
-from sfvjax.evidence.pooled.density import LIST, SINGLE, log_density, posterior
-from sfvjax.evidence.pooled.observations import Observations
+from sfvjax.evidence.density import LIST, SINGLE, log_density, posterior
+from sfvjax.evidence.observations import Observations
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.io.inputs import read_claims
 from sfvjax.io.simulate import simulate
+from sfvjax.io.tables.claims import read_claims
 
 KNOWLEDGE, GUESS_RATE = [0.8, 0.6, 0.5, 0.4, 0.2], [0.1, 0.6, 0.3, 0.9, 0.5]
 VALUES = 30
@@ -45,21 +45,21 @@ def joint_by_story(answers, parameters):
 
 def test_the_posterior_and_the_density_are_those_of_the_generative_story():
     simulated = know_or_guess(KNOWLEDGE, GUESS_RATE, 0.7, VALUES, items=200)
-    parameters, seen = fitted(simulated.claims, redundancy=False)
+    parameters, observations = fitted(simulated.claims, redundancy=False)
     replied = [(item, own) for item, own in enumerate(simulated.answers.T) if (own != SILENT).any()]
 
     expected = {}
     for item, answers in replied:
         joint = joint_by_story(answers, parameters)
         expected |= {f"v{value}-{item}": own / sum(joint.values()) for value, own in joint.items()}
-    found = np.exp(posterior(parameters, seen).log_probability)
-    np.testing.assert_allclose(found, [expected[value] for value in seen.table.value], rtol=1e-9)
+    found = np.exp(posterior(parameters, observations).log_probability)
+    np.testing.assert_allclose(found, [expected[value] for value in observations.table.value], rtol=1e-9)
 
     def by_story(parameters):
         return sum(np.log(sum(joint_by_story(answers, parameters).values())) for _, answers in replied)
 
     other = parameters._replace(knowledge=parameters.knowledge[::-1], guess_rate=parameters.guess_rate / 2)
-    difference = log_density(parameters, seen, None, 0) - log_density(other, seen, None, 0)
+    difference = log_density(parameters, observations, None, 0) - log_density(other, observations, None, 0)
     assert difference == pytest.approx(by_story(parameters) - by_story(other), rel=1e-9)
 
 
@@ -69,12 +69,12 @@ def test_the_gradient_is_that_of_finite_differences(with_labels):
     """The table has classes, open answers, lists, confidences and copies."""
     mixed, rng = simulate(entities=8)[0], np.random.default_rng(0)
     claims = pl.concat([mixed.rows, quiz([0.8, 0.7, 0.6], labels=3, items=60).claims], how="diagonal")
-    parameters, seen = fitted(claims, mixed.list_slots)
+    parameters, observations = fitted(claims, mixed.list_slots)
     parameters = parameters._replace(guess_rate=parameters.guess_rate * 0.9, true_values=np.array([0.8, 1.5]))
-    label = rng.choice([0, 1, np.nan], len(seen.in_list), p=[0.1, 0.1, 0.8]) if with_labels else None
+    label = rng.choice([0, 1, np.nan], len(observations.in_list), p=[0.1, 0.1, 0.8]) if with_labels else None
 
     def density(parameters):
-        return log_density(parameters, seen, label, PRIORS.answers)
+        return log_density(parameters, observations, label, PRIORS.answers)
 
     value, gradient = jax.jit(jax.value_and_grad(density))(jax.tree.map(jnp.asarray, parameters))
     assert value == pytest.approx(density(parameters), rel=1e-12)
@@ -86,7 +86,7 @@ def test_the_gradient_is_that_of_finite_differences(with_labels):
 
 @pytest.mark.usefixtures("x64")
 def test_em_reaches_the_rates_that_gradient_ascent_does():
-    parameters, seen = fitted(know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=1000).claims)
+    parameters, observations = fitted(know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=1000).claims)
     parameters = jax.tree.map(jnp.asarray, parameters)
     rates, unravel = ravel_pytree((parameters.knowledge[:-1], parameters.guess_rate[:-1, SINGLE]))
 
@@ -98,7 +98,7 @@ def test_em_reaches_the_rates_that_gradient_ascent_does():
             knowledge=parameters.knowledge.at[:-1].set(knowledge),
             guess_rate=parameters.guess_rate.at[:-1, SINGLE].set(guess_rate),
         )
-        return -log_density(changed, seen, None, PRIORS.answers)
+        return -log_density(changed, observations, None, PRIORS.answers)
 
     best = minimize(objective, np.full(len(rates), 0.5), jac=True, bounds=[(0.001, 0.999)] * len(rates))
     np.testing.assert_allclose(rates, best.x, atol=0.01)
@@ -147,14 +147,14 @@ def test_with_many_answers_it_agrees_with_dawid_and_skene(seed):
     simulated = confused(confusions, frequencies, items=3000, seed=seed)
     oracle_frequencies, oracle = dawid_skene(simulated.answers, 3)
 
-    parameters, seen = fitted(simulated.claims)
-    labels = seen.panel.classes.labels[0]
+    parameters, observations = fitted(simulated.claims)
+    labels = observations.panel.classes.labels[0]
     found_frequencies = [parameters.class_frequency[0, labels.index(f"v{label}")] for label in range(3)]
     np.testing.assert_allclose(found_frequencies, oracle_frequencies, atol=0.03)
     np.testing.assert_allclose(found_frequencies, frequencies, atol=0.04)
 
-    label = seen.table.value.str.slice(1).cast(int).to_numpy()
-    found = np.exp(posterior(parameters, seen).log_probability)
-    assert abs(found - oracle[seen.table.slot, label]).mean() < 0.04
+    label = observations.table.value.str.slice(1).cast(int).to_numpy()
+    found = np.exp(posterior(parameters, observations).log_probability)
+    assert abs(found - oracle[observations.table.slot, label]).mean() < 0.04
     oracle_accuracy = (oracle.argmax(axis=1) == simulated.truth).mean()
     assert simulated.accuracy() > max(oracle_accuracy - 0.03, simulated.vote_accuracy() + 0.02)

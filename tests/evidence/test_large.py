@@ -36,8 +36,8 @@ def test_the_fit_takes_a_sample_only_if_every_source_has_claims_to_spare(monkeyp
     def answers_used(claims):
         return np.sum(sfvjax.aggregate(claims, preset="auto").model.evidence.fitted["answers"], axis=1)
 
-    monkeypatch.setattr("sfvjax.evidence.pooled.model._ENOUGH_CLAIMS", 1000)
-    monkeypatch.setattr("sfvjax.evidence.pooled.model._ENOUGH_OF_EACH", 500)
+    monkeypatch.setattr("sfvjax.evidence.pooled._ENOUGH_CLAIMS", 1000)
+    monkeypatch.setattr("sfvjax.evidence.pooled._ENOUGH_OF_EACH", 500)
     claims = quiz([0.9, 0.8, 0.7, 0.6], items=2000).claims
     assert answers_used(claims) == pytest.approx([500] * 4, rel=0.15)
     rare = claims.head(20).with_columns(source=pl.lit("s04"))

@@ -10,10 +10,11 @@ from support import Halved, claims, command, kinds
 
 import sfvjax
 from sfvjax.errors import SettingError
-from sfvjax.evidence import Learned
-from sfvjax.evidence.minimise import minimise
+from sfvjax.evidence import Learned, fitting
+from sfvjax.evidence.training import fit_by_lbfgs
 from sfvjax.io.simulate import simulate
 from sfvjax.notes import Kind
+from sfvjax.shapes import Claims, Structure
 
 
 def test_twenty_labels_show_which_of_two_sources_is_better():
@@ -72,18 +73,18 @@ def test_training_uses_the_chosen_loss_if_that_is_a_proper_score():
 
 
 def test_training_that_stops_short_says_so(monkeypatch):
-    monkeypatch.setattr("sfvjax.evidence.minimise.MOST_STEPS", 1)
+    monkeypatch.setattr("sfvjax.evidence.training.MOST_STEPS", 1)
     simulated = quiz([0.9, 0.7, 0.6], items=30)
     result = simulated.auto(train_gold=simulated.gold)
     assert result.model.evidence.fitted["converged"] is False
     assert Kind.INEXACT in kinds(result)
 
 
-def test_minimise_finds_the_floor_of_rosenbrocks_valley():
+def test_lbfgs_finds_the_floor_of_rosenbrocks_valley():
     def valley(theta, depth):
         return depth + (1 - theta[0]) ** 2 + 100 * (theta[1] - theta[0] ** 2) ** 2
 
-    theta, converged = minimise(valley, 2, 1.0)
+    theta, converged = fit_by_lbfgs(valley, 2, 1.0)
     assert converged
     np.testing.assert_allclose(theta, [1, 1], atol=1e-4)
 
@@ -103,3 +104,19 @@ def test_training_leaves_nothing_in_the_compilation_cache(tmp_path):
 def test_learned_needs_labels():
     with pytest.raises(SettingError, match='preset="auto"'):
         sfvjax.aggregate(claims("a e s x"), preset="learned")
+
+
+def test_recalibration_hides_the_labels_of_a_whole_sampling_unit(monkeypatch):
+    units = {f"{whole}{part}": whole for whole in "uvwxyz" for part in range(4)}
+    rows = claims(*(f"{source} {entity} s {entity}" for source in "ab" for entity in units))
+    fit_by_em, hidden = fitting.fit_by_em, []
+
+    def recording(observations, priors, label, **options):
+        if label is not None:
+            hidden.extend(observations.table.value.filter(np.isnan(label)).str.head(1).value_counts().rows())
+        return fit_by_em(observations, priors, label, **options)
+
+    monkeypatch.setattr(fitting, "fit_by_em", recording)
+    labels = rows.select("entity", "slot", "value").unique()
+    sfvjax.aggregate(Claims(rows, structure=Structure(units=units)), grouping="exact", train_gold=labels)
+    assert sorted(hidden) == [(whole, 4) for whole in "uvwxyz"]

@@ -4,6 +4,7 @@ from support import claims
 
 import sfvjax
 from sfvjax.io.tables import read_values
+from sfvjax.shapes import Claims
 
 CLAIMS = claims(
     *("a e clear =x 0.8", "b e clear y 0.1", "a e even p 0.4", "b e even q 0.4", "a e faint u 0.2", "b e faint v 0.1"),
@@ -37,3 +38,10 @@ def test_the_file_is_the_table_with_formulas_guarded(tmp_path):
         result.answers.with_columns(pl.col("value").replace("=x", "'=x"))
     )
     assert "=x" in read_values(tmp_path / "answers.csv")["value"]
+
+
+def test_a_further_column_named_rank_goes_through_and_orders_nothing():
+    plain = sfvjax.aggregate(Claims(CLAIMS))
+    ranked = sfvjax.aggregate(Claims(CLAIMS.with_columns(rank=pl.int_range(pl.len()).cast(float))))
+    assert ranked.values.equals(plain.values)
+    assert sorted(ranked.claims["rank"]) == list(range(len(CLAIMS)))

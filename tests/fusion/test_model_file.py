@@ -61,7 +61,8 @@ def test_a_users_part_must_be_given_again(tmp_path):
         ({"loss": {"type": "Log", "delta": 1}}, "unknown setting 'delta'"),
         ({"loss": {"type": "Exact"}}, "unknown type"),
         ({"list_slots": "tags"}, "damaged"),
-        ({"reading": {}}, "has no 'no_answer'"),
+        ({"shape": {"type": "table", "percentiles": {}}}, "has no 'no_answer'"),
+        ({"shape": {"type": "table", "percentiles": {"a": 3}, "no_answer": []}}, "damaged"),
     ],
 )
 def test_a_bad_model_is_refused(tmp_path, change, words):
@@ -216,6 +217,13 @@ def test_a_model_of_format_5_still_gives_its_answers():
     values = pl.read_csv(stored / "whole.csv")
     result = sfvjax.aggregate(stored / "claims.csv", model=stored / "whole.json")
     assert_frame_equal(result.values.select(values.columns), values)
+
+
+def test_a_model_of_format_6_still_gives_its_answers():
+    """The model holds its shape's settings: a schema, the key of a list and a value that is no answer."""
+    stored = STORED.with_name("format_6")
+    result = sfvjax.aggregate_records(json.loads((stored / "sources.json").read_text()), model=stored / "auto.json")
+    assert result.records() == json.loads((stored / "records.json").read_text())
 
 
 def test_naming_a_trained_constraint_again_keeps_its_fit():

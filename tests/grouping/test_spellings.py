@@ -9,7 +9,7 @@ import pytest
 
 import sfvjax
 from sfvjax.errors import InputError, SettingError
-from sfvjax.grouping import Exact, Spellings, patterns
+from sfvjax.grouping import Exact, Spellings
 from sfvjax.grouping.forms import normal_forms
 
 SAME = [
@@ -116,17 +116,16 @@ def test_slots_do_not_affect_one_another():
     assert [len(slot) for slot in groups(SAME + APART)] == [1] * len(SAME) + [len(values) for values in APART]
 
 
-def test_a_few_texts_get_the_forms_that_many_do(monkeypatch):
-    """A few go through Python's regular expressions, and many through those of Polars."""
-    known = [text for values in SAME + APART for text in values if text.isascii()]
+def test_a_text_has_the_same_forms_in_any_company():
+    """Most rules are skipped when no text needs them."""
+    known = [text for values in SAME + APART for text in values]
     words, rng = [*" ".join(known).split(), *".,;:!?'\"`()&-$%/\\_"], np.random.default_rng(0)
-    made_up = [rng.choice(["", " ", " ", "  "]).join(rng.choice(words, rng.integers(1, 5))) for _ in range(3000)]
+    made_up = [rng.choice(["", " ", " ", "  "]).join(rng.choice(words, rng.integers(1, 5))) for _ in range(500)]
     texts = pl.Series("value", known + made_up)
-    few = [normal_forms(texts.slice(start, 50), names=True) for start in range(0, len(texts), 50)]
-    monkeypatch.setattr(patterns, "FEW", 0)
+    parts = [normal_forms(texts.slice(start, 10), names=True) for start in range(0, len(texts), 10)]
     keys, links = normal_forms(texts, names=True)
-    assert pl.concat(own_keys for own_keys, _ in few).to_list() == keys.to_list()
-    assert {row for _, own in few for row in own["full", "short"].rows()} == set(links["full", "short"].rows())
+    assert pl.concat(own_keys for own_keys, _ in parts).to_list() == keys.to_list()
+    assert {row for _, own in parts for row in own["full", "short"].rows()} == set(links["full", "short"].rows())
 
 
 def test_a_spelling_in_another_slot_completes_nothing():

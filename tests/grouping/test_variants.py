@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from sfvjax.grouping.variants import variant_pairs
+from sfvjax.grouping.spellings import variant_pairs
 
 
 def pairs(*slots):

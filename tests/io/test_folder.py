@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from sfvjax.errors import SettingError
-from sfvjax.io.folder import check_out, staged
-from sfvjax.io.manifest import MANIFEST
+from sfvjax.io.folder import MANIFEST, check_out, staged
 
 
 def write(out, fail=None, writer="run", inputs=(), **files):

@@ -1,6 +1,6 @@
 import pytest
 
-from sfvjax.io.formats import format_of
+from sfvjax.io.files import format_of
 
 WORD = "1\tAda" + "\t_" * 8 + "\n"
 SAMPLES = {

@@ -6,7 +6,7 @@ import yaml
 from support import command
 
 import sfvjax
-from sfvjax.io.sharing import relative_path, without_folders
+from sfvjax.io.paths import relative_path, without_folders
 
 CLAIMS = "source,entity,value,remark\na,e,Köln,\nb,e,Bonn,\n".encode("cp1252")
 

@@ -13,12 +13,12 @@ from scipy.stats import rankdata
 from support import ROOT, claims, kinds
 
 import sfvjax
-from sfvjax.data.reading import Percentiles
 from sfvjax.decide import Top
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.simulate import simulate
 from sfvjax.io.tables import read_claims
 from sfvjax.notes import Kind
+from sfvjax.shapes.table import Percentiles
 
 
 @pytest.fixture(scope="module", params=[{}, {"preset": "paper"}, {"loss": "huber"}], ids=str)
@@ -100,7 +100,7 @@ def test_a_model_remembers_what_is_no_answer(tmp_path):
     model = reloaded(sfvjax.aggregate(table, no_answer=[np.int64(-1), "pass"]), tmp_path)
     for result in (model.apply(table), model.apply(read_claims(table)), model.refit(table)):
         assert result.values["value"].to_list() == ["x"]
-        assert result.model.reading == model.reading
+        assert result.model.shape == model.shape
     assert model.apply(table, no_answer=["x"]).values.is_empty()
 
 

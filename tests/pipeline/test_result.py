@@ -1,6 +1,6 @@
 import csv
 import json
-from dataclasses import FrozenInstanceError, replace
+from dataclasses import FrozenInstanceError
 from itertools import product
 
 import polars as pl
@@ -12,7 +12,7 @@ from support import claims, gold
 import sfvjax
 from sfvjax.constraints import Facts
 from sfvjax.errors import SettingError
-from sfvjax.io.tables.formulas import guard_formulas, unguard_formulas
+from sfvjax.io.tables.delimited import guard_formulas, unguard_formulas
 from sfvjax.metrics.evaluation import brier, f1
 
 TABLE, GOLD = claims("a e s x .75", "b e s y .25"), gold("e s x")
@@ -124,9 +124,9 @@ def test_no_score_overwrites_another(metrics, words):
         sfvjax.aggregate(TABLE).score(GOLD, metrics=metrics)
 
 
-def test_notes_are_a_tuple_that_a_copy_can_extend():
+def test_notes_cannot_be_changed():
     result = sfvjax.aggregate(claims("a Ada s x", "a ada s y"))
     assert any("'Ada' and 'ada' are kept apart" in note for note in result.notes)
-    assert replace(result, notes=(*result.notes, "mine")).notes[:-1] == result.notes
+    assert isinstance(result.notes, tuple)
     with pytest.raises(FrozenInstanceError):
         result.notes = ()

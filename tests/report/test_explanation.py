@@ -40,6 +40,13 @@ def test_a_tie_is_not_called_a_win():
     assert "tie" not in result.explain("f")
 
 
+def test_a_field_left_empty_is_said_once_however_its_values_are_spelled():
+    cities = {"a": "Köln", "b": "KÖLN", "c": "Bonn", "d": None}
+    text = sfvjax.aggregate_records({name: [{"id": "e", "city": city}] for name, city in cities.items()}).explain("e")
+    assert "Merged spellings" in text
+    assert [line for line in text.splitlines() if "'d'" in line] == ["Left empty by 'd'."]
+
+
 def test_a_wrong_name_gets_suggestions():
     result = sfvjax.aggregate(TABLE.with_columns(entity=pl.lit("Ada")))
     with pytest.raises(InputError, match="Did you mean 'Ada'"):

@@ -2,7 +2,6 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -11,11 +10,12 @@ import pytest
 from scipy.stats import binomtest
 
 import sfvjax
+from sfvjax.fusion.fused import Fused
 from sfvjax.io.simulate import simulate
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.report import page, quality
 from sfvjax.report.contested import contested, margins
-from sfvjax.report.tradeoff import tradeoff
+from sfvjax.report.quality import tradeoff
 
 COLUMNS = ["source", "entity", "slot", "value", "confidence"]
 CLOSE = [
@@ -31,8 +31,12 @@ def fused(rows, **settings):
     return sfvjax.aggregate(pl.DataFrame(rows, schema=COLUMNS, orient="row"), **{"preset": "paper", **settings})
 
 
-def render(result, scores=None, evaluation=None):
-    return page.render(result._fused, result._origin, result.sources, result.notes, scores or {}, evaluation, None)
+def tables(result):
+    return Fused(result.model, result.inference)
+
+
+def render(result, scores=None, evaluation=None, notes=()):
+    return page.render(tables(result), result.sources, (*result.notes, *notes), scores or {}, evaluation, None)
 
 
 def scored(result, gold):
@@ -102,8 +106,8 @@ def test_partial_gold_gives_the_ratios_of_the_whole_key(simulated):
     result, gold = simulated
     gold = gold.filter(pl.col("entity") < "person020")
     evaluation = result.evaluate(gold)
-    responses, accepted = source_responses(result._table), result.values.filter("accepted")
-    for figure in quality.quality(result._table, result.score(gold), evaluation, result._origin)["figures"]:
+    responses, accepted = source_responses(tables(result).table), result.values.filter("accepted")
+    for figure in quality.quality(tables(result).table, result.score(gold), evaluation)["figures"]:
         whole = relative_to_sources(evaluation.key, accepted, responses, figure["kind"])
         assert dict(figure["bars"]) == dict(whole.select("source", figure["measure"]).drop_nulls().rows())
 
@@ -132,7 +136,7 @@ def test_margins(x, is_list, cut, margin):
 
 
 def test_the_closest_slot_is_first():
-    slots = contested(fused(CLOSE)._fused)
+    slots = contested(tables(fused(CLOSE)))
     assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
     shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
     assert shown == [("London", True, [("atlas", 0.5)]), ("Leeds", False, [("diary", 0.4)])]
@@ -172,8 +176,8 @@ def test_one_wrong_claim():
 def test_markup_in_the_input_stays_text():
     markup = '"></title></script><img onload=a()>{{7*7}}&lt;'
     rows = [(*(markup + text for text in row[:4]), row[4]) for row in CLOSE]
-    result = replace(fused(rows), notes=(markup + "note",))
-    parsed = Page(scored(result, first_values(rows)))
+    result, gold = fused(rows), first_values(rows)
+    parsed = Page(render(result, result.score(gold), result.evaluate(gold), notes=[markup + "note"]))
     assert "img" not in parsed.tags
     assert parsed.tags.count("script") == 1
     for text in ("atlas", "Ada", "born_in", "London", "note"):

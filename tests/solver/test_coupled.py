@@ -11,9 +11,9 @@ from support import Problem, losses
 import sfvjax
 from sfvjax.constraints import Linear
 from sfvjax.errors import InfeasibleError, InputError, SfvjaxWarning
-from sfvjax.solver.coupled import descent
-from sfvjax.solver.coupled.active_set import Ascent
-from sfvjax.solver.coupled.system import coupled_system
+from sfvjax.solver.coupled import PLAIN, Plan
+from sfvjax.solver.projection import Iterate
+from sfvjax.solver.system import coupled_system
 
 LOSSES = losses()
 
@@ -74,8 +74,8 @@ def mutual(seed, pairs=400):
 
 @pytest.mark.parametrize("name", ["quadratic", "huber", "log"])
 def test_a_tangled_component_is_solved_without_a_sparse_factorisation(monkeypatch, name):
-    monkeypatch.delattr("sfvjax.solver.coupled.normal.splu")
-    monkeypatch.setattr("sfvjax.solver.coupled.system._NARROW", 32)
+    monkeypatch.delattr("sfvjax.solver.normal.splu")
+    monkeypatch.setattr("sfvjax.solver.system._NARROW", 32)
     p, linear = mutual(0)
     assert coupled_system([linear], p.slot, p.bound).polytope.is_tangled.sum() == 1
     check(p, linear, name)
@@ -90,7 +90,7 @@ def test_a_long_chain_is_not_tangled():
 
 @pytest.mark.usefixtures("x64")
 def test_traced_numbers_give_the_same_answer_in_a_tangled_component(monkeypatch):
-    monkeypatch.setattr("sfvjax.solver.coupled.system._NARROW", 32)
+    monkeypatch.setattr("sfvjax.solver.system._NARROW", 32)
     p, linear = mutual(1)
 
     def solved(weight):
@@ -104,9 +104,9 @@ def test_traced_numbers_give_the_same_answer_in_a_tangled_component(monkeypatch)
 @pytest.mark.parametrize("seed", range(4))
 def test_the_interior_point_fallback_alone(monkeypatch, seed):
     def give_up(polytope, mean, variance, y, effort):
-        return Ascent(np.zeros_like(mean), y, np.ones(polytope.components, bool), 0)
+        return Iterate(np.zeros_like(mean), y, np.ones(polytope.components, bool), 0)
 
-    monkeypatch.setattr("sfvjax.solver.coupled.projection.ascend", give_up)
+    monkeypatch.setattr("sfvjax.solver.projection.active_set", give_up)
     check(*coupled(seed, rows=30 * seed + 4), "quadratic")
 
 
@@ -201,7 +201,7 @@ def test_a_contradiction_names_its_constraints_and_slots():
 
 
 def test_failure_to_converge_is_reported(monkeypatch):
-    monkeypatch.setattr(descent, "PLAIN", descent.Plan(0, (replace(descent.PLAIN.schedules[0], max_steps=1),)))
+    monkeypatch.setattr("sfvjax.solver.coupled.PLAIN", Plan(0, (replace(PLAIN.schedules[0], max_steps=1),)))
     p, linear = coupled(0)
     with pytest.warns(SfvjaxWarning, match="did not converge"):
         solution = p.solve(loss=LOSSES["huber"], constraints=[linear])

@@ -12,10 +12,8 @@ from support import Problem, losses
 
 import sfvjax
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.solver.objective import Objective
-from sfvjax.solver.separate.newton import Iterate
-from sfvjax.solver.separate.search import search
-from sfvjax.solver.staged import stage
+from sfvjax.solver.kernels import Iterate, bracketed_search
+from sfvjax.solver.objective import Objective, stage
 
 LOSSES = losses()
 BUILT_IN = ["quadratic", "huber", "log"]
@@ -42,7 +40,7 @@ def test_the_fallback_search_alone_finds_the_minimum(name):
     @jax.jit
     def searched(confidence, weight, bound):
         f = Objective.of(stage(LOSSES[name], confidence.dtype), confidence, weight, p.candidate, len(p.slot))
-        return search(f, p.slot, bound, Iterate(f.mean, lam=0 * bound, unsolved=bound > 0, step=0))
+        return bracketed_search(f, p.slot, bound, Iterate(f.mean, lam=0 * bound, unsolved=bound > 0, step=0))
 
     x, _, unsolved, _ = searched(p.confidence, p.weight, p.bound)
     assert not unsolved.any()
@@ -154,6 +152,26 @@ def test_a_solution_is_a_pair_that_keeps_its_diagnostics():
     assert sfvjax.solve([0.5], [0], [0]).iterations == 0
 
 
+def test_a_changed_solution_keeps_its_other_fields():
+    solution = sfvjax.Solution(np.ones(2), True, 1e-9, 3)
+    changed = replace(solution, x=np.zeros(2))
+    assert (changed.converged, changed.residual, changed.iterations) == (True, 1e-9, 3)
+    assert repr(changed) == "Solution(x=array([0., 0.]), converged=True)"
+    assert jax.tree.map(np.ndim, solution).residual == 0
+    assert len(jax.tree.leaves(solution)) == 4
+    assert sfvjax.Solution(solution.x, True).residual is None
+
+
+@pytest.mark.parametrize(
+    "solver", [lambda row: sfvjax.solve(row, [0, 1], [0, 0]), lambda row: sfvjax.project(row[None])]
+)
+def test_a_batch_of_solutions_keeps_every_field(solver):
+    x, converged = solution = jax.jit(jax.vmap(solver))(jnp.array([[0.9, 0.7], [0.2, 0.3]]))
+    np.testing.assert_allclose(x, [[0.6, 0.4], [0.2, 0.3]], atol=1e-6)
+    assert (converged.tolist(), solution.iterations.tolist()) == ([True, True], [1, 0])
+    assert (solution.residual < 1e-6).all()
+
+
 def test_jax_arrays_can_be_closed_over_under_jit():
     confidence, candidate, slot, bound = jnp.array([0.9, 0.8]), jnp.arange(2), jnp.zeros(2, int), jnp.ones(1)
 
@@ -213,5 +231,13 @@ def test_parts_give_the_same_answer_as_the_whole(monkeypatch):
     slot, candidate = np.sort(rng.integers(0, 90, 200)), np.sort(rng.integers(0, 200, 500))
     arguments = rng.random(500), candidate, slot
     whole = sfvjax.solve(*arguments).x
-    monkeypatch.setattr("sfvjax.solver.separate.slots.PART_CLAIMS", 16)
+    monkeypatch.setattr("sfvjax.solver.separate._PART_CLAIMS", 16)
     np.testing.assert_array_equal(sfvjax.solve(*arguments).x, whole)
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_small_problem_gets_the_same_answer_with_the_padding_of_a_large_one(monkeypatch, name):
+    p = Problem.random(0)
+    small = p.solve(loss=LOSSES[name]).x
+    monkeypatch.setattr("sfvjax.solver.separate._SMALL_SIZE", 0)
+    np.testing.assert_allclose(p.solve(loss=LOSSES[name]).x, small, atol=1e-12)

@@ -13,8 +13,7 @@ from sfvjax.distributed import Dask
 from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Kind
 from sfvjax.types import Money, Number
-from sfvjax.types.location import Measurements
-from sfvjax.types.tolerance import estimate_tolerance
+from sfvjax.types.measurements import Measurements, estimate_tolerance
 
 SLOTS = 120
 
@@ -134,6 +133,11 @@ def test_the_estimate_minimises_hubers_loss(noisy):
     for k, estimate in enumerate(numbers.estimate(precision.ravel())):
         best = minimize_scalar(lambda x, k=k: weight[k] @ huber(2, precision[k] ** 0.5 * (x - number[k]) / spread))
         assert estimate == pytest.approx(best.x, abs=1e-5)
+
+
+def test_numbers_whose_weights_underflow_have_their_median_as_the_estimate():
+    numbers = Measurements(np.array([1.0, 2.0, 9.0]), np.full(3, 5e-324), np.zeros(3, int), np.ones(3))
+    assert numbers.estimate(np.ones(3)).tolist() == [2.0]
 
 
 def test_precise_sources_are_found_and_outliers_ignored(noisy):

@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sfvjax.errors import SettingError
+from sfvjax.grouping.dates import dates
 from sfvjax.testing import check_value_type
 from sfvjax.types import Date, Money, Number, Ordinal
-from sfvjax.types.naming import resolved_types
+from sfvjax.types.readings import resolved_types
 
 
 def read(value_type, texts, column="number"):
@@ -138,6 +139,22 @@ def test_a_date_is_never_guessed():
     assert read(Date(), ["4/5/2021", "4/4/2021", "25/4/2021"], "reading") == [None, "2021-04-04", "2021-04-25"]
     assert read(Date("mdy"), ["25/4/2021", "2/29/2021", "April 31, 2021", "soon"], "reading") == [None] * 4
     assert read(Date(), ["May 2021", "2021"], "reading") == ["2021-05-XX", "2021-XX-XX"]
+
+
+def test_the_grouping_and_the_type_read_an_evident_date_alike():
+    texts = ["2021-4-25", "2021/04/25", "25.4.2021", "4/25/2021", "sunday, april 25th, 2021", "the 25th of apr. 2021"]
+    assert dates(pl.Series(texts)).to_list() == read(Date(), texts, "reading") == ["2021-04-25"] * len(texts)
+
+
+def test_some_forms_are_dates_only_where_one_is_declared():
+    texts = ["2021.4.25", "20210425", "2021年4月25日", "25-apr-21", "25/4/21", "25 avril 2021", "2021-04-25 10:30"]
+    assert read(Date(), texts, "reading") == ["2021-04-25"] * len(texts)
+    assert dates(pl.Series([*texts, "25 april 2021"])).to_list() == [None] * len(texts) + ["2021-04-25"]
+
+
+def test_a_year_of_two_digits_is_one_from_1970_to_2069():
+    texts = ["1/2/69", "1/2/70", "1-feb-00", "1-feb-99"]
+    assert read(Date("dmy"), texts, "reading") == ["2069-02-01", "1970-02-01", "2000-02-01", "1999-02-01"]
 
 
 @pytest.mark.parametrize("value_type", [Number(), Money("EUR"), Date("dmy"), Ordinal(), Ordinal([2021, "x"])], ids=repr)

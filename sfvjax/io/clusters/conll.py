@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.documents import Document, by_name
-from sfvjax.io.text import read_text
+from sfvjax.io.clusters.clustering import MENTION_COLUMNS, Clustering, Document, documents_by_name, without_repeats
+from sfvjax.io.files import read_text
 
 _BEGIN = r"^[ \t]*#[ \t]*begin document\b"
 _END = r"^[ \t]*#[ \t]*end document\b"
@@ -19,21 +19,28 @@ _MOST_WORDS = 12  # In the text that names a mention.
 _SLICE_LINES = 100_000
 
 
-def read_mentions(paths: list[Path]) -> tuple[dict[str, Document], pl.DataFrame]:
+def read_conll(files: list[Path], encoding: str | None) -> Clustering:
+    """One side, whose items are spans as JSON writes them, such as "[3, 5]"."""
+    documents, mentions = read_mentions(files, encoding)
+    rows = without_repeats(mentions.with_columns(item=pl.format("[{}, {}]", "first", "last")), documents)
+    return Clustering(rows.select(MENTION_COLUMNS), list(documents), texts=documents)
+
+
+def read_mentions(paths: list[Path], encoding: str | None) -> tuple[dict[str, Document], pl.DataFrame]:
     """The documents, and each mention's `document`, `cluster`, `first` and `last` token, `text` and `line`."""
     documents, mentions = [], []
     for path in paths:
-        found, tokens = _read_tokens(path)
+        found, tokens = _read_tokens(path, encoding)
         _check_cells(tokens, path)
         documents += found
         mentions.append(_mentions(tokens, found))
-    return by_name(documents), pl.concat(mentions)
+    return documents_by_name(documents), pl.concat(mentions)
 
 
-def _read_tokens(path: Path) -> tuple[list[Document], pl.DataFrame]:
+def _read_tokens(path: Path, encoding: str | None) -> tuple[list[Document], pl.DataFrame]:
     """A file's documents, and a row for each token: `doc` (an index), `line`, `token`, `word` and `cell`."""
     raw, body = pl.col("raw"), pl.col("body")
-    lines = pl.Series("raw", [read_text(path)]).str.split("\n").explode(empty_as_null=False).to_frame()
+    lines = pl.Series("raw", [read_text(path, encoding)]).str.split("\n").explode(empty_as_null=False).to_frame()
     lines = lines.with_row_index("line", 1).with_columns(body=raw.str.strip_chars(" \t")).filter(body != "")
     hashed = lines.filter(body.str.starts_with("#"))
     begins = hashed.filter(raw.str.contains(_BEGIN))

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.documents import Document
-from sfvjax.io.text import read_text
+from sfvjax.io.clusters.clustering import MENTION_COLUMNS, Clustering, Document, documents_by_name, without_repeats
+from sfvjax.io.files import read_text
 
 # The number of words up to here, then what sets empty nodes apart: whether they start a sentence, and their decimal.
 Node = tuple[int, bool, int]
@@ -23,6 +23,7 @@ _ENTITY = re.compile(r"(?:^|\|)Entity=([^|]*)")
 _DEPENDENCY = re.compile(r"([0-9.]+):([^|]+)")
 _BRACKET = re.compile(r"\([^()]+\)?|[^()]+\)")
 _PART = re.compile(r"(.+)\[([0-9]+)/([0-9]+)\]")
+_SCHEMA = {"document": pl.String, "item": pl.Int64, "cluster": pl.String, "text": pl.String, "line": pl.Int64}
 
 
 class Zero(NamedTuple):
@@ -148,11 +149,48 @@ class Text:
         return InputError(f"{self.path}, line {number}: {message}")
 
 
-def read_texts(path: Path, unnamed: str) -> list[Text]:
+class PlacedMention(NamedTuple):
+    """A mention in its document. Its `item` is equal on both sides exactly for the same words."""
+
+    text: Text
+    mention: Mention
+    item: int
+
+    @property
+    def id(self) -> tuple[str, int]:
+        return self.text.name, self.item
+
+
+def read_conllu(files: list[Path], encoding: str | None) -> Clustering:
+    """One side. A run of words is named by its first and last from 0, as in "[3, 5]", and any other mention by all."""
+    texts = read_texts(files, named_by_file=len(files) > 1, encoding=encoding)
+    rows, placed = distinct_mentions(texts, {}, singletons=True)
+    names = pl.Series([_name(sorted(each.mention.words)) for each in placed], dtype=pl.String)
+    return Clustering(rows.with_columns(item=names), [text.name for text in texts])
+
+
+def read_texts(paths: list[Path], named_by_file: bool, encoding: str | None) -> list[Text]:
+    """The documents of one side. One without an id is called "document" or, if `named_by_file`, after its file."""
+    return [text for path in paths for text in _read_file(path, path.stem if named_by_file else "document", encoding)]
+
+
+def distinct_mentions(
+    texts: list[Text], items: dict[frozenset[Node], int], singletons: bool
+) -> tuple[pl.DataFrame, list[PlacedMention]]:
+    """One side's distinct mentions, as rows and as objects. `items` numbers the sets of nodes, and grows."""
+    placed = [PlacedMention(t, m, items.setdefault(frozenset(m.words), len(items))) for t in texts for m in t.mentions]
+    rows = [(*p.id, p.mention.cluster, " ".join(p.mention.words.values()), p.mention.line) for p in placed]
+    table = pl.DataFrame(rows, schema=_SCHEMA, orient="row").with_row_index("mention")
+    table = without_repeats(table, documents_by_name(text.document for text in texts))
+    table = table if singletons else table.filter(pl.len().over("document", "cluster") > 1)
+    return table.select(MENTION_COLUMNS), [placed[index] for index in table["mention"]]
+
+
+def _read_file(path: Path, unnamed: str, encoding: str | None) -> list[Text]:
     """The documents of a file. Those without an id are called `unnamed`, with a number from the second on."""
     texts: list[Text] = []
     fields = ["eid", "etype", "head", "other"]
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(read_text(path, encoding).split("\n"), 1):
         if new := _NEWDOC.match(line):
             name = new[1].strip() or (f"{unnamed} {len(texts) + 1}" if texts else unnamed)
             texts.append(Text(name, path, number))
@@ -167,3 +205,12 @@ def read_texts(path: Path, unnamed: str) -> list[Text]:
     for text in texts:
         text.check_closed()
     return texts
+
+
+def _name(nodes: list[Node]) -> str:
+    """An empty node is named by the word before it, a point and its number, which is negative at a sentence's start."""
+    names = [
+        f"{words - 1}.{-number if is_first else number}" if number else words - 1 for words, is_first, number in nodes
+    ]
+    is_run = names == list(range(nodes[0][0] - 1, nodes[-1][0]))
+    return f"[{names[0]}, {names[-1]}]" if is_run else " ".join(map(str, names))

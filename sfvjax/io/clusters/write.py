@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.clustering import Clustering
-from sfvjax.io.clusters.documents import Document
-from sfvjax.io.text import read_text
+from sfvjax.io.clusters.clustering import Clustering, Document
+from sfvjax.io.files import read_text
 
 _Mention = tuple[int, int, str]  # Its first token, its last token and its cluster.
 
@@ -43,15 +42,15 @@ def as_table(rows: pl.DataFrame, cells: pl.DataFrame, columns: Mapping[str, str]
     return rows.drop([] if (rows["document"] != "").any() else "document").rename(dict(columns), strict=False)
 
 
-def as_conll(rows: pl.DataFrame, documents: Mapping[str, Document]) -> str:
+def as_conll(rows: pl.DataFrame, texts: Mapping[str, Document], encoding: str | None) -> str:
     """The documents' own lines, with these clusters in the last column.
 
-    The items are spans such as "[3, 5]", and no two of one cluster cross.
+    The items are spans such as "[3, 5]", and no two of one cluster cross. `encoding` is that of the documents' files.
     """
-    lines_of = {path: read_text(path).split("\n") for path in {document.path for document in documents.values()}}
+    lines_of = {path: read_text(path, encoding).split("\n") for path in {document.path for document in texts.values()}}
     mentions = rows.partition_by("document", as_dict=True)
     text = []
-    for name, document in documents.items():
+    for name, document in texts.items():
         spans = [(*json.loads(item), cluster) for _, item, cluster in mentions.get((name,), rows.clear()).iter_rows()]
         lines, cells = lines_of[document.path], _brackets(spans)
         end = max(document.tokens["line"], default=document.line)

@@ -7,8 +7,16 @@ import polars as pl
 from sfvjax.data.claims import Gold
 from sfvjax.errors import InputError
 from sfvjax.io.kbp import provenance
-from sfvjax.io.kbp.layouts import KEY_LAYOUTS, SLOT_NAME
-from sfvjax.io.kbp.lines import detect_layout, field, parse, read_lines, reject, split_query_slot
+from sfvjax.io.kbp.layouts import (
+    KEY_LAYOUTS,
+    SLOT_NAME,
+    detect_layout,
+    field,
+    parse,
+    read_lines,
+    reject,
+    split_query_slot,
+)
 from sfvjax.io.paths import Paths, expand
 
 _VERDICTS_2012 = {"1": "C", "2": "R", "3": "X", "-1": "W"}

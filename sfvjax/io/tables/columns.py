@@ -1,11 +1,12 @@
-"""What is asked of a table, and where a header has it."""
+"""What is asked of a table, which of its first rows is the header, and where that has each column."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sfvjax._util.wording import listed
+from sfvjax._util.wording import listed, setting
 from sfvjax.data.layout import column_key
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
@@ -15,6 +16,10 @@ from sfvjax.io.json import EACH
 BY_SOURCE, BY_SLOT = "source: ", "value: "
 OPTION = "\0"  # Joins our name for a question to that of an option which has a column of its own.
 ID_COLUMNS = ("source", "entity", "slot", "item", "cluster", "document", "id", "parent", "child")
+
+ROWS_SEARCHED = 50
+_WHOLE_NUMBER = re.compile(r"-?[0-9]+")
+_FRACTION = re.compile(r"-?[0-9]*\.[0-9]+(e[+-]?[0-9]+)?|nan", re.IGNORECASE)
 
 
 class Field(NamedTuple):
@@ -81,7 +86,7 @@ class Columns:
             place = _field(theirs, keys)
             if place and place not in found.values():
                 found[ours] = place
-            elif not place and ours.startswith("value") and (options := _options(ours, theirs, header)):
+            elif not place and (options := _options(ours, theirs, header)):
                 found |= options
                 with_options.add(ours)
         return found
@@ -92,7 +97,7 @@ class Columns:
         lacking = (ours for ours, theirs in self.renamed.items() if theirs != EACH and not _field(theirs, keys))
         return frozenset(ours for ours in lacking if ours in keys and not _options(ours, self.renamed[ours], header))
 
-    def fit(self, header: Sequence[str]) -> bool:
+    def are_named_in(self, header: Sequence[str]) -> bool:
         """Whether a row names the required columns, and more than one, so that it is surely the header."""
         found = self.named(header)
         has_sources = self.wide and bool(found) and sum(map(bool, header)) > 1
@@ -118,6 +123,30 @@ class Columns:
         return [name for name in self.required if name not in supplied]
 
 
+def missing_column(table: str, header: Sequence[str], name: str, remedy: str = "") -> InputError:
+    return InputError(
+        f"{table}: there is no {name!r} column; the columns found are {listed(header) or 'none'}. "
+        + (remedy or f"Add it, or name the right column {name!r} in the header.")
+    )
+
+
+def header_score(row: Sequence[str], columns: Columns) -> tuple[bool, int, bool]:
+    """How well a row would do as the header. Of the rows with the highest score, the first is taken."""
+    if columns.header is not None or columns.are_named_in(row):
+        return True, 0, True
+    return False, len(columns.named(row)), columns.numbered or sum(map(bool, row)) > 1
+
+
+def column_names(table: str, rows: Sequence[Sequence[str]], columns: Columns) -> tuple[list[str], bool]:
+    """The columns' names, and whether they are the first of these rows. If not, they are positions, from 0."""
+    first, found = list(rows[0]), columns.named(rows[0])
+    is_in_doubt = columns.header is None and columns.numbered and columns.of_claims and not found
+    if columns.header is False or (is_in_doubt and not _has_matrix_header(table, rows)):
+        return [str(position) for position in range(len(first))], False
+    has_index = columns.numbered and "entity" not in found and not first[0].strip()  # As pandas and R write it.
+    return ["entity", *first[1:]] if has_index else first, True
+
+
 def _field(name: str, keys: list[str]) -> Field | None:
     """The column with this name or else, since names may have dots, with the longest start of this path."""
     steps = name.split(".")
@@ -128,14 +157,26 @@ def _field(name: str, keys: list[str]) -> Field | None:
 
 
 def _options(ours: str, question: str, header: Sequence[str]) -> dict[str, Field]:
-    """The columns that have the question's name, a dot, and the name of an option."""
+    """The columns that have the question's name, a dot, and the name of an option. Only values have options."""
+    if not ours.startswith("value"):
+        return {}
     prefix = f"{column_key(question)}."
     names = {position: normal_name(cell) for position, cell in enumerate(header) if column_key(cell).startswith(prefix)}
     return {ours + OPTION + name[len(prefix) :]: Field(position) for position, name in names.items()}
 
 
-def missing_column(table: str, header: Sequence[str], name: str, remedy: str = "") -> InputError:
-    return InputError(
-        f"{table}: there is no {name!r} column; the columns found are {listed(header) or 'none'}. "
-        + (remedy or f"Add it, or name the right column {name!r} in the header.")
+def _has_matrix_header(table: str, rows: Sequence[Sequence[str]]) -> bool:
+    """The names of a matrix's sources are words that occur once. Its answers recur, or are numbers."""
+    first = [cell.strip() for cell in rows[0] if cell.strip()]
+    below = {cell.strip() for row in rows[1:] for cell in row}
+    recurs = len(set(first)) < len(first) or not below.isdisjoint(first)
+    may_be_positions = all(rows[0][1:]) and first == [str(position) for position in range(len(first))]
+    if not may_be_positions:
+        if recurs or any(map(_FRACTION.fullmatch, first)):
+            return False
+        if len(first) > 1 and not all(map(_WHOLE_NUMBER.fullmatch, first)):
+            return True
+    raise InputError(
+        f"{table}: there is no 'entity' column, and the first row could be names or answers. "
+        f"Remove any title, or set {setting('data.header', True)} or {setting('data.header', False)}."
     )

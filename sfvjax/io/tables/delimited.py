@@ -1,4 +1,8 @@
-"""CSV, TSV and their relatives. Polars reads regular text, and the `csv` module the rest, finding its faults."""
+"""CSV, TSV and their relatives.
+
+Polars reads regular text, and the `csv` module the rest, finding its faults. In the CSV files that we write, a guard
+that can be undone keeps a spreadsheet from running text as a formula.
+"""
 
 import csv
 import io
@@ -13,10 +17,9 @@ import polars as pl
 
 from sfvjax._util.wording import counted
 from sfvjax.errors import InputError
-from sfvjax.io.tables.columns import ID_COLUMNS, Columns
-from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
+from sfvjax.io.files import read_text
+from sfvjax.io.tables.columns import ID_COLUMNS, ROWS_SEARCHED, Columns, column_names, header_score
 from sfvjax.io.tables.table import Table, no_rows
-from sfvjax.io.text import read_text
 from sfvjax.notes import Kind
 
 _SEPARATORS = ",\t;|"
@@ -26,8 +29,19 @@ _BYTES_SEARCHED = 1 << 20
 _LONGEST_CSV_FIELD = 2**31 - 1  # The most that `csv` takes on every platform. Our own limit comes later.
 _QUOTE, _LINE_END = b'"\n'
 
+# Spreadsheets for East Asian languages take the full-width signs for the plain ones.
+_FORMULA_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
+# A spreadsheet may drop spaces and quotes before the sign. Apostrophes count too, or `'=1` could not be told from a
+# guarded `=1`.
+_PADDING = r"""['" ]*"""
+_FORMULA_AT_START = rf"({_PADDING}[{_FORMULA_SIGNS}\t\r])"
+# One that splits at semicolons or tabs does not see our quotes, so a cell can also begin within our text.
+_CELL_BREAK, _FORMULA_AFTER_BREAK = r"([;\t\r\n])", rf"({_PADDING}[{_FORMULA_SIGNS}])"
+_NUMBER_OR_SIGN = r"^[+-]([.,]?[0-9][0-9.,]*([eE][+-]?[0-9]+)?%?)?$"
+_TEXT = pl.col(pl.String)
 
-class _Record(NamedTuple):
+
+class _Row(NamedTuple):
     """Cells, what separates them, and the lines that they are on: from `start` up to `end`, counted from 0."""
 
     cells: list[str]
@@ -36,7 +50,7 @@ class _Record(NamedTuple):
     end: int
 
 
-class _Shape(NamedTuple):
+class _Outline(NamedTuple):
     """Each record's number of fields, and the line on which it ends, if quotes do or do not enclose fields."""
 
     widths: np.ndarray
@@ -53,11 +67,11 @@ def read_delimited(path: Path, columns: Columns) -> Table:
     title, head, body = _parts(data, header)
     del data
 
-    shape = _shape(body, header.separator, quoting=True)
+    outline = _outline(body, header.separator, quoting=True)
     if header.separator == "\t" and b'"' not in head and b'"' in body:
-        shape = _shape_of_tabs(shape, _shape(body, "\t", quoting=False))
-    quoting = shape is None or shape.quoting
-    regular = shape and _by_polars(body, shape, header, positions)
+        outline = _outline_of_tabs(outline, _outline(body, "\t", quoting=False))
+    quoting = outline is None or outline.quoting
+    regular = outline and _by_polars(body, outline, header, positions)
     rows, lines_of_rows = regular or _by_csv(path, body, header, positions, quoting)
     table = Table(str(path), names, rows, lambda row: f"line {header.end + lines_of_rows[row]}", path, delimited=True)
     if title.strip(b" \n" + header.separator.encode()):
@@ -69,16 +83,33 @@ def read_delimited(path: Path, columns: Columns) -> Table:
     return _without_repeated_headers(table, positions) if has_header else table
 
 
-def _header(path: Path, data: bytes, columns: Columns) -> tuple[_Record, bool]:
+def guard_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe wherever a cell could begin with `= + - @`, unless the whole text is a number or a sign.
+
+    >>> guard_formulas(pl.DataFrame({"value": ["-5", "-5+A1", "x;=A1"]}))["value"].to_list()
+    ['-5', "'-5+A1", "x;'=A1"]
+    """
+    guarded = _TEXT.str.replace_all(_CELL_BREAK + _FORMULA_AFTER_BREAK, "${1}'${2}")
+    guarded = guarded.str.replace(f"^{_FORMULA_AT_START}", "'${1}")
+    return frame.with_columns(pl.when(_TEXT.str.contains(_NUMBER_OR_SIGN)).then(_TEXT).otherwise(guarded))
+
+
+def unguard_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """The inverse of `guard_formulas`."""
+    text = _TEXT.str.replace(f"^'{_FORMULA_AT_START}", "${1}")
+    return frame.with_columns(text.str.replace_all(f"{_CELL_BREAK}'{_FORMULA_AFTER_BREAK}", "${1}${2}"))
+
+
+def _header(path: Path, data: bytes, columns: Columns) -> tuple[_Row, bool]:
     """The columns' names, and whether the file has them. If not, they take up no line."""
     lines = [line.decode(errors="ignore") for line in islice(io.BytesIO(data[:_BYTES_SEARCHED]), 2 * ROWS_SEARCHED)]
-    first = _first_record(path, lines, columns)
+    first = _likeliest_header(path, lines, columns)
     below = [line.split(first.separator) for line in lines[first.end : ROWS_SEARCHED]]
     names, has_header = column_names(str(path), [first.cells, *below], columns)
     return first._replace(cells=names, end=first.end if has_header else first.start), has_header
 
 
-def _parts(data: bytes, header: _Record) -> tuple[bytes, bytes, bytes]:
+def _parts(data: bytes, header: _Row) -> tuple[bytes, bytes, bytes]:
     """The text above the header, the header, and the body, which ends in a line break."""
     offsets = [0, *accumulate(map(len, islice(io.BytesIO(data), header.end)))]
     start, end = offsets[header.start], offsets[header.end]
@@ -88,26 +119,26 @@ def _parts(data: bytes, header: _Record) -> tuple[bytes, bytes, bytes]:
     return data[:start], data[start:end], b"".join([opening, memoryview(data)[end:], closing])
 
 
-def _first_record(path: Path, lines: list[str], columns: Columns) -> _Record:
+def _likeliest_header(path: Path, lines: list[str], columns: Columns) -> _Row:
     """The likeliest header, under the separator that suits it best."""
-    records = []
+    candidates = []
     for start, line in enumerate(lines[:ROWS_SEARCHED]):
         if line.strip(" \n" + ("" if columns.numbered else _SEPARATORS)):
             separators = " " if _NUMBERS_AND_SPACES.fullmatch(line) else _SEPARATORS
-            readings = [_record(lines, start, separator) for separator in separators]
-            records += sorted(readings, key=lambda record: -len(record.cells))
-            if any(columns.fit(record.cells) for record in readings):
+            readings = [_row(lines, start, separator) for separator in separators]
+            candidates += sorted(readings, key=lambda row: -len(row.cells))
+            if any(columns.are_named_in(row.cells) for row in readings):
                 break
-    if not records:
+    if not candidates:
         raise no_rows(str(path))
-    return max(records, key=lambda record: merit(record.cells, columns))
+    return max(candidates, key=lambda row: header_score(row.cells, columns))
 
 
-def _record(lines: list[str], start: int, separator: str) -> _Record:
+def _row(lines: list[str], start: int, separator: str) -> _Row:
     with suppress(csv.Error):
         reader = _reader("".join(lines[start:]), separator, quoting=True)
-        return _Record(next(reader), separator, start, start + reader.line_num)
-    return _Record([lines[start].strip()], separator, start, start + 1)
+        return _Row(next(reader), separator, start, start + reader.line_num)
+    return _Row([lines[start].strip()], separator, start, start + 1)
 
 
 def _reader(text: str, separator: str, quoting: bool) -> Any:
@@ -116,7 +147,7 @@ def _reader(text: str, separator: str, quoting: bool) -> Any:
     return csv.reader(io.StringIO(text), delimiter=separator, quotechar='"' if quoting else None, strict=True)
 
 
-def _shape(body: bytes, separator: str, quoting: bool) -> _Shape | None:
+def _outline(body: bytes, separator: str, quoting: bool) -> _Outline | None:
     """Count what Polars mends without a word: it pads a short row, and drops a stray quote, which gives None here."""
     marks = f"{separator}\n".encode() + (b'"' if quoting else b"")
     if quoting and b'"' in body and _has_stray_quote(body, marks):
@@ -126,7 +157,7 @@ def _shape(body: bytes, separator: str, quoting: bool) -> _Shape | None:
     is_quote, is_line_end = found == _QUOTE, found == _LINE_END
     is_outside = ~np.logical_xor.accumulate(is_quote) & ~is_quote
     widths = np.diff(np.flatnonzero(is_line_end[is_outside]), prepend=-1)
-    return _Shape(widths, np.flatnonzero(is_outside[is_line_end]), quoting)
+    return _Outline(widths, np.flatnonzero(is_outside[is_line_end]), quoting)
 
 
 def _has_stray_quote(body: bytes, marks: bytes) -> bool:
@@ -137,7 +168,7 @@ def _has_stray_quote(body: bytes, marks: bytes) -> bool:
     return len(before_quotes) % 2 == 1 or bool(neighbours.translate(None, marks))
 
 
-def _shape_of_tabs(quoted: _Shape | None, literal: _Shape | None) -> _Shape | None:
+def _outline_of_tabs(quoted: _Outline | None, literal: _Outline | None) -> _Outline | None:
     """Spreadsheets quote the fields between tabs, while scripts leave `"Weird Al" Yankovic` as it is."""
     # When every line is a whole row as it stands, two stray quotes must not swallow the rows between them.
     if quoted and literal and not np.array_equal(quoted.widths, literal.widths):
@@ -146,15 +177,15 @@ def _shape_of_tabs(quoted: _Shape | None, literal: _Shape | None) -> _Shape | No
 
 
 def _by_polars(
-    body: bytes, shape: _Shape, header: _Record, positions: dict[str, int]
+    body: bytes, outline: _Outline, header: _Row, positions: dict[str, int]
 ) -> tuple[pl.DataFrame, np.ndarray] | None:
     """The rows and their lines; or None unless all but the blank lines have one width that will do."""
-    widths, lines = shape.widths[1:], shape.last_lines[:-1] + 1
+    widths, lines = outline.widths[1:], outline.last_lines[:-1] + 1
     width = int(widths.max(initial=0))
     is_short = widths < width
     if not max(positions.values()) < width <= len(header.cells) or (widths[is_short] > 1).any():
         return None
-    dialect: dict[str, Any] = {"separator": header.separator, "quote_char": '"' if shape.quoting else None}
+    dialect: dict[str, Any] = {"separator": header.separator, "quote_char": '"' if outline.quoting else None}
     rows = pl.read_csv(body, columns=sorted({0, *positions.values()}), infer_schema=False, **dialect)
     if is_short.any():
         if len(rows) != len(widths) or rows["0"].filter(is_short).str.contains(r"\S").any():
@@ -164,7 +195,7 @@ def _by_polars(
 
 
 def _by_csv(
-    path: Path, body: bytes, header: _Record, positions: dict[str, int], quoting: bool
+    path: Path, body: bytes, header: _Row, positions: dict[str, int], quoting: bool
 ) -> tuple[pl.DataFrame, list[int]]:
     """As `_by_polars`, for any text. Rows may omit the last columns if all do, and none of those is read."""
     reader, picked = _reader(body.decode(), header.separator, quoting), list(positions.values())
@@ -192,7 +223,7 @@ def _by_csv(
     return frame, lines
 
 
-def _ragged(where: str, found: int, header: _Record) -> InputError:
+def _ragged(where: str, found: int, header: _Row) -> InputError:
     remedy = (
         f"Put double quotes around any text or number that holds {header.separator!r}."
         if found > len(header.cells)

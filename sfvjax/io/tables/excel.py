@@ -12,12 +12,9 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from sfvjax._util.wording import counted, listed
 from sfvjax.errors import InputError
-from sfvjax.io.compressed import FAULTS, ZIP_MARK
-from sfvjax.io.tables.cells import as_text, from_python
-from sfvjax.io.tables.columns import ID_COLUMNS, Columns
-from sfvjax.io.tables.header import ROWS_SEARCHED, column_names, merit
-from sfvjax.io.tables.table import Table, no_rows
-from sfvjax.io.text import read_bytes
+from sfvjax.io.files import UNPACKING_ERRORS, ZIP_MARK, read_bytes
+from sfvjax.io.tables.columns import ID_COLUMNS, ROWS_SEARCHED, Columns, column_names, header_score
+from sfvjax.io.tables.table import Table, as_text, from_python, no_rows
 from sfvjax.notes import Kind
 
 LARGEST_SHEET = 100_000_000
@@ -71,12 +68,13 @@ def _visible_sheets(path: Path) -> dict[str, list[list[Any]]]:
         file = _repacked(content, path) if content.startswith(ZIP_MARK) else io.BytesIO(content)
         book = CalamineWorkbook.from_filelike(file)
         names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-        return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        return {name: sheet.to_python(skip_empty_area=False) for name, sheet in sheets.items()}
     except InputError:
         raise
     except BaseException as error:
         # A panic in the Rust parser is no Exception, and its class cannot be imported.
-        if not isinstance(error, (CalamineError, *FAULTS)) and type(error).__name__ != "PanicException":
+        if not isinstance(error, (CalamineError, *UNPACKING_ERRORS)) and type(error).__name__ != "PanicException":
             raise
         raise InputError(
             f"{path}: cannot be read as a workbook ({error}). Save it again as .xlsx, without a password, or as CSV."
@@ -113,22 +111,24 @@ def _check_size(sheet: bytes, path: Path) -> None:
 
 def _sheet(name: str, cells: list[list[Any]], columns: Columns) -> _Sheet:
     rows = [[str(_as_shown(cell)) for cell in row] for row in cells[:ROWS_SEARCHED]]
-    above = max(range(len(rows)), key=lambda index: (any(rows[index]), merit(rows[index], columns)))
+    above = max(range(len(rows)), key=lambda index: (any(rows[index]), header_score(rows[index], columns)))
     return _Sheet(name, cells, rows[above:], above)
 
 
 def _chosen(path: Path, sheets: list[_Sheet], columns: Columns) -> _Sheet:
     if not sheets:
         raise no_rows(str(path))
-    fitting = [sheet for sheet in sheets if columns.fit(sheet.start[0])] or (sheets if columns.numbered else [])
+    possible = [sheet for sheet in sheets if columns.are_named_in(sheet.start[0])]
+    if not possible and columns.numbered:
+        possible = sheets
     if columns.of_claims:  # A sheet of gold beside the claims has no sources.
-        fitting = [sheet for sheet in fitting if "source" in columns.named(sheet.start[0])] or fitting
-    if len(fitting) > 1:
+        possible = [sheet for sheet in possible if "source" in columns.named(sheet.start[0])] or possible
+    if len(possible) > 1:
         raise InputError(
-            f"{path}: the sheets {listed([sheet.name for sheet in fitting])} could each be the table. "
+            f"{path}: the sheets {listed([sheet.name for sheet in possible])} could each be the table. "
             "Hide all but one, or save each as a file of its own."
         )
-    return max(fitting or sheets, key=lambda sheet: merit(sheet.start[0], columns))
+    return max(possible or sheets, key=lambda sheet: header_score(sheet.start[0], columns))
 
 
 def _as_shown(cell: Any) -> Any:

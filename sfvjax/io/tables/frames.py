@@ -12,11 +12,10 @@ import polars as pl
 
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import InputError
-from sfvjax.io.tables.cells import from_python
+from sfvjax.io.files import read_bytes
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.json import read_dicts
-from sfvjax.io.tables.table import IN_MEMORY, Table
-from sfvjax.io.text import read_bytes
+from sfvjax.io.tables.table import IN_MEMORY, Table, from_python
 
 
 @runtime_checkable

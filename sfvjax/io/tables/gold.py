@@ -8,7 +8,6 @@ from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, SLOT, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
-from sfvjax.io.tables.audits import first_gap
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
@@ -18,6 +17,7 @@ from sfvjax.io.tables.sheets import (
     VERIFIED,
     as_written,
     filled_rows,
+    first_gap,
     refuse_rewritten_names,
     with_own_answers,
 )
@@ -25,7 +25,9 @@ from sfvjax.io.tables.table import Table
 from sfvjax.notes import Kind, Note
 
 
-def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None) -> Gold:
+def read_gold(
+    source: TableLike, columns: ColumnNames | None = None, origin: Origin | None = None, encoding: str | None = None
+) -> Gold:
     """Read true values from `entity, slot, value`, each once.
 
     A row with an empty value says that its slot is covered and has no answer. Without `slot`, each entity
@@ -35,25 +37,26 @@ def read_gold(source: TableLike, columns: ColumnNames | None = None, origin: Ori
         source: Tables; or the values alone, as a pandas Series, a dict by entity, or for a matrix an array.
         columns: The mapping of `read_claims`. It applies where a table has the column that it names.
         origin: The `origin` of the claims, whose settings then hold for the gold too.
+        encoding: That of the files that are not Unicode. Default: that of the claims.
 
     >>> read_gold(pl.DataFrame({"entity": ["Ada"], "value": ["London"]})).rows.rows()
     [('Ada', 'value', 'London')]
     """
     origin = origin or Origin()
-    tables = _read_tables(source, columns, origin, VERIFIED)
+    tables = _read_label_tables(source, columns, origin, VERIFIED, encoding)
     labels = [_labelled_rows(table, origin, VERIFIED) for table in tables]
     if not any(len(table.rows) for table in labels):
         raise InputError(f"{tables[0].name}: the column of gold is empty. Fill in some of it.")
     gold = _gold(labels)
     gap = first_gap([table for table in tables if _is_sheet(table, VERIFIED)], origin)
     notes = () if gap is None else (Note(f"The labels are not a random sample, since {gap}", Kind.COVERAGE),)
-    as_given = pl.concat([_with_sources(table, origin) for table in labels])
+    as_given = pl.concat([_rows_by_labeller(table, origin) for table in labels])
     return replace(gold, notes=(*gold.notes, *notes), as_given=as_given, gap=gap)
 
 
 def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Claims) -> Gold:
     """Read corrections, which may be none, from tables like those of gold and from filled-in review sheets."""
-    tables = _read_tables(source, columns, claims.origin, CORRECTION)
+    tables = _read_label_tables(source, columns, claims.origin, CORRECTION)
     tables = [_labelled_rows(table, claims.origin, CORRECTION) for table in tables]
     corrections = _gold(tables)
     answered = corrections.rows.select(pl.struct(SLOT)).to_series().implode()
@@ -65,11 +68,13 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
     return corrections
 
 
-def _read_tables(source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str) -> list[Table]:
+def _read_label_tables(
+    source: TableLike, columns: ColumnNames | None, origin: Origin, filled_in: str, encoding: str | None = None
+) -> list[Table]:
     """`filled_in` is the column that holds the values if a table is a sheet."""
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
-    tables = with_slots(read_tables(source, replace(wanted, may_be_empty=filled_in == CORRECTION)))
-    tables = [with_own_answers(table) for table in tables]
+    wanted = replace(wanted, may_be_empty=filled_in == CORRECTION, encoding=encoding or origin.layout.encoding)
+    tables = [with_own_answers(table) for table in with_slots(read_tables(source, wanted))]
     return [as_written(table, filled_in) if _is_sheet(table, filled_in) else table for table in tables]
 
 
@@ -87,7 +92,7 @@ def _gold(tables: list[Table]) -> Gold:
     )
 
 
-def _with_sources(table: Table, origin: Origin) -> pl.DataFrame:
+def _rows_by_labeller(table: Table, origin: Origin) -> pl.DataFrame:
     """The rows with who gave each, which is the table itself if it names nobody. Claims repeat the gold beside them."""
     source = pl.col("source").fill_null(table.name) if table.has("source") else pl.lit(table.name)
     rows = table.rows.select(*SLOT, "value", source=source)
@@ -126,7 +131,6 @@ def _columns(given: dict[str, str], origin: Origin) -> Columns:
         fallback={} if values else inherited,
         crowd=(TASK, WORKER, ("value", "true_label"), LABEL),
         numbered=layout.wide and "entity" not in keys,
-        encoding=layout.encoding,
         hint=f"Add it, or give your name for it, as in {_naming()}.",
     )
 
@@ -166,4 +170,4 @@ def _holds_claims(table: Table, origin: Origin) -> bool:
         sources = origin.value_columns.intersection(map(column_key, table.header))
     else:
         sources = origin.sources.intersection(table.rows["source"].unique() if table.has("source") else ())
-    return table.identity in origin.tables or len(sources) > 1
+    return table.file_and_sheet in origin.tables or len(sources) > 1

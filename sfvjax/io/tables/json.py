@@ -1,22 +1,40 @@
-"""JSON objects, on lines, in an array or in an Inspect log, and lists of dicts."""
+"""Tables of JSON objects: on lines, in an array, in the log of an evaluation harness, or as dicts in memory.
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+Inspect's `.eval` archives say which model and task they are of. lm-evaluation-harness has the task in a file's name.
+"""
+
+import importlib
+import io
+import json
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from sfvjax.errors import InputError
-from sfvjax.io.eval_logs import read_samples
-from sfvjax.io.json import DEEPEST_NESTING, read_records
-from sfvjax.io.tables.cells import from_python
+from sfvjax.io.files import INSPECT_SUFFIX, format_of, plain_name, read_bytes, read_text
+from sfvjax.io.json import DEEPEST_NESTING, read_entries
 from sfvjax.io.tables.columns import Columns
-from sfvjax.io.tables.table import Table, no_rows
-from sfvjax.io.text import read_text
+from sfvjax.io.tables.table import Table, from_python, no_rows
 
 _NOT_OPENINGS = bytes(set(range(256)) - set(b"[{\n"))
+
+_HARNESS_NAME = re.compile(r"samples_(.+)_\d{4}-\d\d-\d\dT[-.\d]+")
+_INSPECT_HEADERS = ("header.json", "_journal/start.json")  # A run that has not ended has only the second.
+_ZSTANDARD = 93  # Its number among the zip format's methods.
+
+
+class EvaluationRun(NamedTuple):
+    """What a log says of its run."""
+
+    model: str | None = None
+    task: str | None = None
 
 
 def read_json(path: Path, columns: Columns) -> Table:
@@ -24,7 +42,7 @@ def read_json(path: Path, columns: Columns) -> Table:
     with suppress(pl.exceptions.PolarsError, InputError):
         if table := _read_flat(path, columns):
             return table
-    records, places = read_records(path, columns.encoding)
+    records, places = read_entries(path, columns.encoding)
     for record, place in zip(records, places, strict=True):
         if not isinstance(record, dict):
             raise InputError(f'{path}, {place}: this is not a JSON object. Write each row as in {{"entity": "Ada"}}.')
@@ -33,7 +51,7 @@ def read_json(path: Path, columns: Columns) -> Table:
 
 def read_inspect_log(path: Path, columns: Columns) -> Table:
     """A row for each sample in each epoch."""
-    samples = read_samples(path)
+    samples = _read_samples(path)
     return replace(read_dicts(list(samples.values()), columns, str(path)), place=list(samples).__getitem__, path=path)
 
 
@@ -45,6 +63,16 @@ def read_dicts(records: Sequence[Mapping], columns: Columns, name: str) -> Table
     chosen = {ours: keys[field.position] for ours, field in columns.fields(name, header).items()}
     rows = [from_python(ours, [record.get(key) for record in records]) for ours, key in chosen.items()]
     return Table(name, header, pl.DataFrame(rows))
+
+
+def evaluation_of(path: Path) -> EvaluationRun:
+    if path.suffix.lower() != INSPECT_SUFFIX or format_of(path) != "inspect":
+        name = _HARNESS_NAME.fullmatch(plain_name(path).stem)
+        return EvaluationRun(task=name[1] if name else None)
+    with _opened_log(path) as archive:
+        header = next((name for name in _INSPECT_HEADERS if name in archive.namelist()), _INSPECT_HEADERS[0])
+        run = json.loads(archive.read(header))["eval"]
+        return EvaluationRun(run.get("model"), run.get("task"))
 
 
 def _read_flat(path: Path, columns: Columns) -> Table | None:
@@ -61,4 +89,30 @@ def _read_flat(path: Path, columns: Columns) -> Table | None:
         if cells.str.contains(r"^[\[{]|\x00").any() or data.count(f'"{cells.name}"'.encode()) > cells.count():
             return None
     rows = pl.DataFrame({name: rows[key] for name, key in keys.items()})
-    return Table(str(path), header, rows, lambda row: read_records(path, columns.encoding)[1][row], path)
+    return Table(str(path), header, rows, lambda row: read_entries(path, columns.encoding)[1][row], path)
+
+
+def _read_samples(path: Path) -> dict[str, dict[str, Any]]:
+    """The samples of an Inspect log, by their names in the archive. An epoch is what we call a `sample`."""
+    with _opened_log(path) as archive:
+        names = sorted(name for name in archive.namelist() if name.startswith("samples/") and name.endswith(".json"))
+        samples = {name: json.loads(archive.read(name)) for name in names}
+        has_epochs = len({sample.get("epoch") for sample in samples.values()}) > 1
+        return {name: {"sample": one["epoch"], **one} for name, one in samples.items()} if has_epochs else samples
+
+
+@contextmanager
+def _opened_log(path: Path) -> Iterator[zipfile.ZipFile]:
+    content = io.BytesIO(read_bytes(path))
+    try:
+        archive = zipfile.ZipFile(content)
+        # The standard library reads Zstandard from Python 3.14 on.
+        if not hasattr(zipfile, "ZIP_ZSTANDARD") and any(m.compress_type == _ZSTANDARD for m in archive.infolist()):
+            archive = importlib.import_module("backports.zstd.zipfile").ZipFile(content)
+        yield archive
+    except ImportError:
+        raise
+    except Exception as error:  # Each codec, and JSON of another shape, has exceptions of its own.
+        raise InputError(
+            f"{path}: cannot be read as an Inspect log ({error}). Copy it again, or convert it to JSON."
+        ) from error

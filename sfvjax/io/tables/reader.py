@@ -1,5 +1,6 @@
 """The one way in for every table: choose the format, then tidy and reshape the cells."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,26 +10,28 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import FEW, filled
-from sfvjax._util.wording import counted, listed
+from sfvjax._util.wording import counted, listed, setting
 from sfvjax.data.layout import column_key
 from sfvjax.data.spelling import normal_name
-from sfvjax.io.eval_logs import evaluation_of
-from sfvjax.io.formats import format_of
+from sfvjax.errors import InputError
+from sfvjax.io.files import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
-from sfvjax.io.tables import matrix, options, reshape
-from sfvjax.io.tables.cells import as_text, cleaned, from_python
+from sfvjax.io.tables import reshape
 from sfvjax.io.tables.columns import BY_SOURCE, Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
-from sfvjax.io.tables.json import read_inspect_log, read_json
-from sfvjax.io.tables.table import IN_MEMORY, Table, no_rows
+from sfvjax.io.tables.json import evaluation_of, read_inspect_log, read_json
+from sfvjax.io.tables.table import IN_MEMORY, Table, as_text, cleaned, from_python, no_rows
 from sfvjax.notes import Kind, Note
 
 TableLike = Paths | pl.DataFrame | pl.LazyFrame | ArrowStream | np.ndarray | Sequence[Any] | Mapping[Any, Any]
 ONLY_SLOT = "value"
 LONGEST_FIELD = 10_000_000
+
+_NAME_OF_IDS = re.compile(r"(.*[\W_])?(id|idx|index|key|item|question|text)|unnamed: 0", re.IGNORECASE)
+_FEWEST_IDS = 3  # Fewer distinct answers than this say nothing about a column.
+_SAVED_BY_NUMPY = r"^(?:nan|-?[0-9]\.[0-9]{18}e[+-][0-9]+)$"
 
 
 def read_tables(source: TableLike, columns: Columns) -> list[Table]:
@@ -88,7 +91,7 @@ def with_slots(tables: list[Table]) -> list[Table]:
     """The tables with one slot for each entity, if none of them has a slot column."""
     if have_column(tables, "slot"):
         return tables
-    return [table.with_columns(slot=filled(ONLY_SLOT, len(table.rows), pl.String)) for table in tables]
+    return [table.with_columns(slot=pl.lit(ONLY_SLOT)) for table in tables]
 
 
 def have_column(tables: Sequence[Table], column: str) -> bool:
@@ -131,15 +134,16 @@ def _is_nothing(source: TableLike) -> bool:
 
 def _tidy(table: Table, columns: Columns) -> Table:
     fields = columns.fields(table.name, table.header)
-    table = table.with_columns(*(reshape.followed(table, n, field.steps) for n, field in fields.items() if field.steps))
+    at_paths = [reshape.follow_path(table, name, field.steps) for name, field in fields.items() if field.steps]
+    table = table.with_columns(*at_paths)
     table = _with_clean_cells(table, columns)
-    empty = _empty_rows(table.rows)
+    empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
     if empty.all() and not columns.may_be_empty:
         raise no_rows(table.name)
     if columns.wide:
-        matrix.check_sources(table, columns)
+        _check_wide_sources(table, columns)
     if columns.numbered and not table.has("entity"):
-        table = matrix.numbered(table)
+        table = _with_numbered_rows(table)
     read = {field.position for field in fields.values()}
     if ignored := [cell.strip() for position, cell in enumerate(table.header) if position not in read]:
         table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.", Kind.SET_ASIDE)
@@ -148,20 +152,14 @@ def _tidy(table: Table, columns: Columns) -> Table:
             table = table.noting(note, Kind.SET_ASIDE)
     values = [field for name, field in fields.items() if name.startswith(("value", BY_SOURCE))]
     paths = frozenset(column_key(".".join([table.header[field.position], *field.steps])) for field in values)
-    table = options.ticked(replace(table.without(empty), value_names=paths))
+    table = reshape.join_options(replace(table.without(empty), value_names=paths))
     if columns.of_claims:
-        options.refuse_options_as_slots(table, columns)
-    table = reshape.stacked(table)
+        reshape.refuse_options_as_slots(table, columns)
+    table = reshape.unpivot(table)
     if pl.Object not in table.rows.dtypes:
         return table
     listed_column = next(filter(table.has, columns.listed), "value")
-    return _with_clean_cells(reshape.unnested(table, fields, listed_column, traced=columns.of_claims), columns)
-
-
-def _empty_rows(rows: pl.DataFrame) -> pl.Series:
-    if not all(cells.has_nulls() for cells in rows):
-        return filled(False, len(rows), pl.Boolean)
-    return rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
+    return _with_clean_cells(reshape.explode_lists(table, fields, listed_column, traced=columns.of_claims), columns)
 
 
 def _with_clean_cells(table: Table, columns: Columns) -> Table:
@@ -176,26 +174,58 @@ def _with_clean_cells(table: Table, columns: Columns) -> Table:
 
 
 def _doubtful_columns(rows: pl.DataFrame) -> list[str]:
-    """Those with any text that is empty, too long, padded or not ASCII."""
-    if len(rows) <= FEW:
-        texts = {cells.name: set(cells.to_list()) - {None} for cells in rows if cells.dtype == pl.String}
-        return [name for name, own in texts.items() if not all(map(is_clean, own))]
+    """The columns with any text that is empty, too long, padded or not ASCII."""
     text = pl.col(pl.String)
     length = text.str.len_bytes()
     is_doubtful = ~length.is_between(1, LONGEST_FIELD) | (text.str.strip_chars().str.len_chars() < length)
     return [doubt.name for doubt in rows.lazy().select(is_doubtful.any()).collect(engine="streaming") if doubt.any()]
 
 
-def is_clean(text: str) -> bool:
-    return 0 < len(text) <= LONGEST_FIELD and text.isascii() and text == text.strip()
-
-
 def _as_text_or_number(cells: pl.Series, table: Table, columns: Columns) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         cells = from_python(cells.name, cells.to_list())
     is_number = cells.name in columns.numeric and cells.dtype.is_numeric()
-    return (
-        cells
-        if is_number or cells.name in reshape.TRACE or cells.dtype in (pl.Object, pl.String)
-        else as_text(cells, table.name)
-    )
+    if is_number or cells.name in reshape.TRACE or cells.dtype in (pl.Object, pl.String):
+        return cells
+    return as_text(cells, table.name)
+
+
+def _check_wide_sources(table: Table, columns: Columns) -> None:
+    """Refuse a wide table in which a column that is something else would be read as a source."""
+    choose = f"List the columns that are sources in {setting('data.sources')}"
+    for name, field in columns.named(table.header).items():
+        if name.startswith("value") or name == "source" or (name == "confidence" and name not in columns.renamed):
+            raise InputError(
+                f"{table.name}: {setting('data.wide', True)} would read the column {table.header[field.position]!r} "
+                f"as a source. {choose}. If each row has one source, leave {setting('data.wide')} out, and list any "
+                f"columns for questions in {setting('data.columns.value')}."
+            )
+    sources = [cells for cells in table.rows if cells.name.startswith(BY_SOURCE)]
+    if not sources:
+        raise InputError(f"{table.name}: there is no column for any source. Add one for each, headed by its name.")
+    for cells in () if table.has("entity") else sources:
+        name = cells.name.removeprefix(BY_SOURCE)
+        if _NAME_OF_IDS.fullmatch(name) or (cells is sources[0] and _holds_ids(cells, sources[1:])):
+            raise InputError(
+                f"{table.name}: there is no 'entity' column, and {name!r} looks like one. "
+                f"{choose}, or set {setting('data.columns.entity', name)}"
+                + (f" and {setting('data.header', False)}." if name == "0" else ".")
+            )
+
+
+def _with_numbered_rows(table: Table) -> Table:
+    """The table with each row's position as its entity, and with plain numbers if NumPy wrote them."""
+    for cells in table.rows.select(pl.col(pl.String)):
+        numbers = cells.cast(pl.Float64, strict=False)
+        if numbers.count() == cells.count() and cells.str.contains(_SAVED_BY_NUMPY).any():
+            table = table.with_columns(as_text(numbers, table.name))
+    return replace(table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)), numbered_rows=len(table.rows))
+
+
+def _holds_ids(cells: pl.Series, others: list[pl.Series]) -> bool:
+    """Ids are distinct, are not fractions, and are mostly no other column's answer."""
+    texts = [other for other in others if other.dtype == pl.String]
+    if cells.dtype != pl.String or not texts or not _FEWEST_IDS <= cells.drop_nulls().n_unique() == len(cells):
+        return False
+    is_answer = cells.is_in(pl.concat(texts).implode()) | cells.str.contains(r"^-?[0-9]*\.[0-9]")
+    return is_answer.sum() < len(cells) / 2

@@ -1,6 +1,6 @@
-"""Give each value a row of its own: values at the end of a path, in several columns, or in lists."""
+"""Give each value a row of its own: values at the end of a path, in several columns, in lists, or ticked."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import listed, quoted
+from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.errors import InputError
 from sfvjax.io.json import EACH, REPEATED, follow
-from sfvjax.io.tables.cells import from_python
-from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Field
-from sfvjax.io.tables.table import Table
+from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, OPTION, Columns, Field
+from sfvjax.io.tables.table import FALSE, TRUE, Table, from_python
 
 # Columns that trace a claim back to a list in a cell: the number of its row, that of its list, its position in the
 # list (the outermost, if lists are nested), and whether a list of confidences stood beside it.
@@ -22,7 +21,7 @@ _LISTS = (list, tuple, np.ndarray)
 _KEYS = frozenset({"source", "entity", "slot", "sample"})
 
 
-class _Place(NamedTuple):
+class _ItemPosition(NamedTuple):
     """Where an item was in a cell.
 
     Attributes:
@@ -35,14 +34,14 @@ class _Place(NamedTuple):
     plain: tuple[int, ...] = ()
     is_rated: bool = False
 
-    def within(self, index: int, names: Collection[str]) -> "_Place":
+    def within(self, index: int, names: Collection[str]) -> "_ItemPosition":
         """One level down, in lists of these columns."""
         if _KEYS.isdisjoint(names):
-            return _Place(self.keyed, (*self.plain, index), self.is_rated or "confidence" in names)
-        return _Place((*self.keyed, *self.plain, index))
+            return _ItemPosition(self.keyed, (*self.plain, index), self.is_rated or "confidence" in names)
+        return _ItemPosition((*self.keyed, *self.plain, index))
 
 
-def followed(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
+def follow_path(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
     """What a path leads to in each cell of a column."""
     written, path, cells = table.rows[name].to_list(), ".".join(steps), []
     for row, cell in enumerate(written):
@@ -57,7 +56,7 @@ def followed(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
     return from_python(name, cells)
 
 
-def stacked(table: Table) -> Table:
+def unpivot(table: Table) -> Table:
     """A table that has a column for each source or for each slot, with a row for each of those cells, row by row."""
     names = [name for name in table.rows.columns if name.startswith((BY_SOURCE, BY_SLOT))]
     if not names or table.has("value"):
@@ -76,7 +75,7 @@ def stacked(table: Table) -> Table:
     return others.with_columns(labels.gather(column), value=values.gather(column * len(table.rows) + row))
 
 
-def unnested(table: Table, fields: Mapping[str, Field], column: str, traced: bool) -> Table:
+def explode_lists(table: Table, fields: Mapping[str, Field], column: str, traced: bool) -> Table:
     """A table with a row for each item of a list in one column. Confidences, and paths with `*`, go in step.
 
     If it is `traced`, it also has the columns of `TRACE`.
@@ -85,7 +84,7 @@ def unnested(table: Table, fields: Mapping[str, Field], column: str, traced: boo
     in_step = {column, "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
     origins, rows, places = [], [], []
     for origin, cells in enumerate(zip(*(table.rows[name].to_list() for name in names), strict=True)):
-        for row, place in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step, _Place()):
+        for row, place in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step, _ItemPosition()):
             origins.append(origin)
             rows.append(row)
             places.append(place)
@@ -99,9 +98,42 @@ def unnested(table: Table, fields: Mapping[str, Field], column: str, traced: boo
     return table
 
 
+def join_options(table: Table) -> Table:
+    """The table with one column in place of each question's options, which has the list of those that are ticked.
+
+    A form's radio buttons and checkboxes give a column of true or false for each option.
+    """
+    for question, names in _by_prefix(table.rows.columns, OPTION).items():
+        options = [name.removeprefix(question + OPTION) for name in names]
+        ticks = [_ticks(table, name) for name in names]
+        chosen = [
+            [option for option, tick in zip(options, row, strict=True) if tick] for row in zip(*ticks, strict=True)
+        ]
+        table = replace(table, rows=table.rows.drop(names).with_columns(from_python(question, chosen)))
+    return table
+
+
+def refuse_options_as_slots(table: Table, columns: Columns) -> None:
+    """Fused one by one, each of three or more options can lose its own vote, so that none is chosen."""
+    slots = [name for name in table.rows.columns if name == BY_SLOT + columns.renamed.get(name, "")]
+    for question, names in _by_prefix(slots, ".").items():
+        cells = table.rows.select(names)
+        if set(cells.dtypes) != {pl.String}:
+            continue
+        words = cells.filter(pl.any_horizontal(pl.all().is_not_null())).select(pl.all().str.to_lowercase())
+        ticks = words.select(pl.all().is_in(TRUE).fill_null(False))
+        are_boolean = all(words.select(pl.all().is_in(TRUE + FALSE).all()).row(0))
+        if are_boolean and (ticks.sum_horizontal() == 1).all() and sum(column.any() for column in ticks) > 2:
+            raise InputError(
+                f"{table.name}: each row ticks one of {listed([name.removeprefix(BY_SLOT) for name in names])}, so "
+                f"they are the options of one question. Name {question.removeprefix(BY_SLOT)!r} in their place in "
+                f"{setting('data.columns.value')}. To fuse them apart, give a dict with a slot name for each."
+            )
+
+
 def _items(
-    table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str], place: _Place
-) -> Iterator[tuple[dict[str, Any], _Place]]:
+    table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str], place: _ItemPosition
+) -> Iterator[tuple[dict[str, Any], _ItemPosition]]:
     row = {name: _unwrapped(name, cell) for name, cell in row.items()}
     if not isinstance(values := row.get(column), _LISTS):
         yield row, place
@@ -128,7 +160,7 @@ def _unwrapped(column: str, cell: Any) -> Any:
     return cell
 
 
-def _trace(origins: list[int], places: list[_Place]) -> list[pl.Series]:
+def _trace(origins: list[int], places: list[_ItemPosition]) -> list[pl.Series]:
     numbers: dict[tuple[int, ...], int] = {}
     lists = [(origin, *place.keyed) for origin, place in zip(origins, places, strict=True)]
     return [
@@ -149,3 +181,19 @@ def _fault(cell: Any) -> str:
     if isinstance(cell, str):
         return "a \\u escape is half a character. Mend or remove it."
     return f"this {type(cell).__name__} cannot be read. Convert it to text."
+
+
+def _by_prefix(names: Iterable[str], separator: str) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in (name for name in names if separator in name):
+        groups.setdefault(name.rpartition(separator)[0], []).append(name)
+    return groups
+
+
+def _ticks(table: Table, name: str) -> pl.Series:
+    question, _, option = name.rpartition(OPTION)
+    words = pl.Series([None if cell is None else str(cell).lower() for cell in table.rows[name]], dtype=pl.String)
+    for row in (~words.is_in(TRUE + FALSE)).arg_true().head(1):
+        problem = f"the option {option!r} is neither true nor false here."
+        raise table.error(row, question, f"{problem} If its column holds the answers, name that column in full.")
+    return words.is_in(TRUE)

@@ -1,12 +1,22 @@
-"""The sheets that people fill in: `review.csv` with corrections, and `audit.csv` with labels."""
+"""The sheets that people fill in: `review.csv` with corrections, and `audit.csv` with labels.
 
+A sheet comes back through a spreadsheet, which rewrites cells, and through a person, who may skip rows. Each row has an
+`Identity`, from which we recover what it showed and tell whether the filled rows are still a random sample.
+"""
+
+import math
+import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_type_hints
+from typing import NamedTuple, get_type_hints
+from urllib.parse import quote, unquote
 
 import polars as pl
 
-from sfvjax.io.tables.formulas import unguard_formulas
-from sfvjax.io.tables.identity import Identity, may_be_saved_as
+from sfvjax._util.wording import quoted
+from sfvjax.data.claims import Origin
+from sfvjax.data.spelling import normal_name
+from sfvjax.io.tables.delimited import unguard_formulas
 from sfvjax.io.tables.table import Table
 
 CORRECTION, VERIFIED, IDENTITY = "correction", "verified", "identity"
@@ -14,10 +24,55 @@ SHOWN = ("answer", "doubt", "choices", IDENTITY)
 NO_ANSWER, CONFIRMED = "(none)", "(ok)"
 _ONE_VALUE = r"(?:\\\||[^|])+"  # Up to the next bar that has no backslash before it.
 _FIRST_CHOICE = r"(?s)^(.*?) \([01]\.[0-9]+: "  # As in "London (0.72: parser, llm)".
-_IDENTITY_COLUMNS = get_type_hints(Identity)
+
+_IDENTITY_PREFIX = "row"
+_IDENTITY_CELL = re.compile(_IDENTITY_PREFIX + r"/([^/]+)/([^/]+)/([^/]*)/(\w+)/([0-9]{1,9})/([0-9]{1,9})")
+# As a spreadsheet saves them in the commonest languages.
+_TRUTH_VALUES = {
+    "true": ("1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"),
+    "false": ("0", "falsch", "faux", "falso", "onwaar", "ложь"),
+}
+_MISSING_VALUES = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none")  # pandas saves these as empty cells.
+# The letters that a number, a date or a time can have: a month, a half of the day, an exponent, ISO's T and Z.
+_NUMERIC_LETTERS = re.compile(r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*|[ap]m|(?<=[0-9])[etz]")
+_DIGITS = re.compile("[0-9]+")
+# A spreadsheet may save a number as it shows it, with ten digits, or with three beside an exponent.
+_ROUNDING, _ROUNDING_WITH_EXPONENT = 1e-9, 1e-2
 
 
-def joined(values: pl.Expr) -> pl.Expr:
+class Identity(NamedTuple):
+    """What a row showed when it was written, in a form that a spreadsheet leaves alone.
+
+    A spreadsheet rewrites any cell that looks like a number, a date or a truth value. An identity is one cell of plain
+    ASCII that looks like none, as in `row/3.10/licence/MIT/review/4/4`.
+
+    Attributes:
+        answer: Its cell, which is empty for no answer.
+        draw: The same in all the sheets of one random sample.
+        number: Its place in the sheet, from 1.
+        last: The place of the last row that was drawn together with it.
+    """
+
+    entity: str
+    slot: str
+    answer: str
+    draw: str
+    number: int
+    last: int
+
+    def as_cell(self) -> str:
+        return "/".join([_IDENTITY_PREFIX, *(quote(str(part), safe=" ") for part in self)])
+
+    @classmethod
+    def from_cell(cls, cell: str) -> "Identity | None":
+        """None if it is not one."""
+        if not (found := _IDENTITY_CELL.fullmatch(cell)):
+            return None
+        entity, slot, answer, draw, number, last = map(unquote, found.groups())
+        return cls(entity, slot, answer, draw, int(number), int(last))
+
+
+def as_one_cell(values: pl.Expr) -> pl.Expr:
     """A list of values as one cell, which `filled_rows` reads back."""
     return values.list.eval(pl.element().str.replace_all("|", r"\|", literal=True)).list.join(" | ")
 
@@ -95,11 +150,50 @@ def refuse_rewritten_names(sheet: Table, claims: pl.DataFrame) -> None:
     )
 
 
+def may_be_saved_as(written: str, saved: str) -> bool:
+    """Whether saving can have made one cell of the other. It changes a cell's form, where a person changes its content.
+
+    >>> may_be_saved_as("3.10", "3.1"), may_be_saved_as("3.10", "10-Mar"), may_be_saved_as("3.10", "3.2")
+    (True, True, False)
+    """
+    written, saved = _plain(written), _plain(saved)
+    if written == saved:
+        return True
+    if not saved:
+        return written in _MISSING_VALUES
+    if written in _TRUTH_VALUES:
+        return saved in _TRUTH_VALUES[written]
+    if _is_numeric(written):
+        return bool(_DIGITS.search(saved)) and _may_be_same_number(written, saved)
+    return len(written) == len(saved) and all(_may_be_encoded_as(*pair) for pair in zip(written, saved, strict=True))
+
+
+def first_gap(sheets: Sequence[Table], origin: Origin) -> str | None:
+    """The first thing that keeps these sheets, `as_written`, from being a sample, with its remedy; or None.
+
+    An audit lists its entities in the order of a random draw, so its first so many entities are a random sample too.
+    Any other choice among its rows may depend on what they showed.
+    """
+    if not sheets:
+        return None
+    rows = pl.concat([_with_draw_numbers(sheet, origin) for sheet in sheets])
+    filled = rows.filter("is_filled")
+    drawn = filled.drop_nulls("draw")
+    for (draw,), own in drawn.sort("draw", "number").group_by("draw", maintain_order=True):
+        missing = set(range(1, own["last"][-1] + 1)) - set(own["number"])
+        if missing:
+            return _describe_gap(min(missing), len(missing), rows.filter(draw=draw))
+    for name, entity in filled.join(drawn, on="unit", how="anti").select("name", "entity").head(1).iter_rows():
+        return f"{name} has a row for {quoted(entity)}, which was not drawn. Remove it."
+    return None
+
+
 def _identities(sheet: Table, is_filled: pl.Series) -> pl.DataFrame:
     """A row for each of the sheet's, which is all null where that has no identity."""
-    cells, blank = sheet.rows[IDENTITY], (None,) * len(_IDENTITY_COLUMNS)
+    cells, schema = sheet.rows[IDENTITY], get_type_hints(Identity)
+    blank = (None,) * len(schema)
     rows = [tuple(Identity.from_cell(cell or "") or blank) for cell in cells]
-    identities = pl.DataFrame(rows, _IDENTITY_COLUMNS, orient="row")
+    identities = pl.DataFrame(rows, schema, orient="row")
     is_damaged = cells.is_not_null() & identities["entity"].is_null()
     sheet.refuse(is_filled & is_damaged, IDENTITY, "is not as a run wrote it", "Copy it from a new sheet, or empty it.")
     return identities
@@ -116,3 +210,55 @@ def _answers_among_choices(rows: pl.DataFrame) -> pl.Series:
 def _is_changed(written: pl.Series, saved: pl.Series) -> pl.Series:
     pairs = zip(written.fill_null(""), saved.fill_null(""), strict=True)
     return pl.Series([not may_be_saved_as(*pair) for pair in pairs], dtype=pl.Boolean)
+
+
+def _plain(cell: str) -> str:
+    """Without the case, the spacing and the apostrophes that guard against formulas."""
+    return " ".join(normal_name(cell).lower().replace("'", "").split())
+
+
+def _is_numeric(cell: str) -> bool:
+    return bool(_DIGITS.search(cell)) and not any(map(str.isalpha, _NUMERIC_LETTERS.sub("", cell)))
+
+
+def _may_be_same_number(written: str, saved: str) -> bool:
+    """A date in another form is taken on trust. In the same form it must have the same parts, but for the century."""
+    try:
+        return math.isclose(
+            float(written), float(saved), rel_tol=_ROUNDING_WITH_EXPONENT if "e" in saved else _ROUNDING
+        )
+    except ValueError:
+        has_same_form = _DIGITS.sub("0", written) == _DIGITS.sub("0", saved)
+        return not has_same_form or _date_parts(written) == _date_parts(saved)
+
+
+def _date_parts(cell: str) -> list[str]:
+    return sorted(digits[-2:].lstrip("0") for digits in _DIGITS.findall(cell))
+
+
+def _may_be_encoded_as(written: str, saved: str) -> bool:
+    """An encoding that lacks a character saves a question mark."""
+    return written == saved or (saved == "?" and not written.isascii())
+
+
+def _with_draw_numbers(sheet: Table, origin: Origin) -> pl.DataFrame:
+    """The rows with their places in the draw. A sheet with no identities is taken to be whole and in its order."""
+    rows = sheet.rows.with_columns(unit=origin.structure.sampling_unit(sheet.rows["entity"]), name=pl.lit(sheet.name))
+    if not rows["draw"].count():
+        rows = rows.with_columns(draw="name", number=pl.int_range(1, pl.len() + 1))
+        rows = rows.with_columns(last=pl.col("number").max().over("unit"))
+    is_filled = pl.col(VERIFIED).is_not_null()
+    return rows.select("name", "entity", "slot", "unit", "draw", "number", "last", is_filled=is_filled)
+
+
+def _describe_gap(number: int, count: int, rows: pl.DataFrame) -> str:
+    others = f" (the first of {count:,} such rows)" if count > 1 else ""
+    for name, entity, slot in rows.filter(number=number).select("name", "entity", "slot").head(1).iter_rows():
+        return (
+            f"{name} skips the row of {quoted(entity)}, {quoted(slot)}{others}. Fill in every row up to the end of "
+            "the last entity that you began, in the order in which the sheet was written."
+        )
+    return (
+        f"{rows['name'][0]} has lost row {number:,} of its sample{others}. Draw the audit again with the same seed, "
+        "and fill in the rows that are missing here."
+    )

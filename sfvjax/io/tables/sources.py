@@ -11,10 +11,10 @@ import polars as pl
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
-from sfvjax.io.compressed import plain_name
-from sfvjax.io.eval_logs import evaluation_of
+from sfvjax.io.files import plain_name
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.columns import missing_column
+from sfvjax.io.tables.json import evaluation_of
 from sfvjax.io.tables.reader import TableLike
 from sfvjax.io.tables.reshape import ROW
 from sfvjax.io.tables.table import Table
@@ -35,11 +35,12 @@ def by_source(sources: Any) -> dict[str, Any]:
     names = source_names(sources)
     files: dict[str, list[Path]] = {}
     for file in expand(sources):
-        files.setdefault(names.get(file) or stem(file), []).append(file)
+        files.setdefault(names.get(file) or plain_stem(file), []).append(file)
     return files
 
 
-def stem(file: Path) -> str:
+def plain_stem(file: Path) -> str:
+    """A file's name without its extension, or that of its compression."""
     return normal_name(plain_name(file).stem)
 
 
@@ -55,7 +56,7 @@ def source_names(source: TableLike) -> dict[Path, str]:
 
 def _names_in_paths(files: list[Path], by_folder: bool) -> dict[Path, str]:
     """Among several files, each one's own name; or its folder's, if a name recurs in folders, whatever its date."""
-    stems = {file: stem(file) for file in files}
+    stems = {file: plain_stem(file) for file in files}
     folders = {file: [part for part in file.absolute().parent.parts if not part.startswith("slot=")] for file in files}
     levels = range(max(map(len, folders.values()), default=0))
     varying = [level for level in levels if len({tuple(parts[level : level + 1]) for parts in folders.values()}) > 1]

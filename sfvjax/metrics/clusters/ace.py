@@ -16,27 +16,112 @@ The value is what the response earns over what the key is worth.
 In the code, `k` and `s` number the entities of the key and of the response, and `i` and `j` their mentions.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
 
+from sfvjax._util.checks import check_choice, check_number, check_numbers
 from sfvjax._util.graphs import best_matching, edge_components
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.clusters.apf import Corpus, Entity, Mention
-from sfvjax.metrics.clusters.ace_costs import AceCosts
+from sfvjax.io.clusters.xml import Corpus, Entity, Mention
 
-__all__ = ["AceCosts", "ace_value"]
+_DEFAULT_WEIGHTS = {
+    "type_weights": dict.fromkeys(("PER", "ORG", "GPE", "LOC", "FAC", "VEH", "WEA"), 1.0),
+    "class_weights": {"SPC": 1.0, "GEN": 0.0, "USP": 0.0, "NEG": 0.0},
+    "mention_weights": {"NAM": 1.0, "NOM": 0.5, "PRO": 0.1},
+}
 
 # While entities are being mapped, the worthless ones count this much, so that they still find their partners.
 _LEAST_WEIGHT = 1e-8
-_DEFAULT_COSTS = AceCosts()
 
 # For each candidate pair of a key and a response entity, n' (M - C) in each document that links them.
 _Candidates = dict[tuple[int, int], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class AceCosts:
+    """What entities and mentions are worth, and what mistakes cost. A partial table is filled with the defaults.
+
+    Attributes:
+        type_weights: The worth of each entity type. One that is not listed has 1.
+        class_weights: The worth of each entity class. One that is not listed has 0.
+        mention_weights: The worth of each mention type. Every type in the files must be listed.
+        wrong_type: The share of an entity's value that is kept when its type is wrong.
+        wrong_subtype: Likewise for its subtype.
+        wrong_class: Likewise for its class.
+        wrong_mention_type: The share of a mention's value that is kept when its type is wrong.
+        wrong_role: Likewise for its role.
+        wrong_style: Likewise for its style, literal or metonymic.
+        entity_false_alarm: W_E-FA, the cost factor of an unmapped response entity.
+        mention_false_alarm: W_M-FA, the cost factor of an unmapped response mention.
+        wrong_coreference: W_M-CR, a further factor if that mention is compatible with some key mention.
+        min_overlap: The share of the longer head that two compatible heads have in common, by position.
+        min_text_match: The share of the longer head's text that their longest common substring covers.
+        valuation: "level" values an entity by its best mention, and "mention" by the sum of its mentions.
+
+    >>> AceCosts(mention_weights={"PRO": 0.2}).mention_weights
+    {'NAM': 1.0, 'NOM': 0.5, 'PRO': 0.2}
+    """
+
+    type_weights: Mapping[str, float] = field(default_factory=_DEFAULT_WEIGHTS["type_weights"].copy, hash=False)
+    class_weights: Mapping[str, float] = field(default_factory=_DEFAULT_WEIGHTS["class_weights"].copy, hash=False)
+    mention_weights: Mapping[str, float] = field(default_factory=_DEFAULT_WEIGHTS["mention_weights"].copy, hash=False)
+    wrong_type: float = 0.5
+    wrong_subtype: float = 0.9
+    wrong_class: float = 0.75
+    wrong_mention_type: float = 0.9
+    wrong_role: float = 0.9
+    wrong_style: float = 0.9
+    entity_false_alarm: float = 0.75
+    mention_false_alarm: float = 0.75
+    wrong_coreference: float = 0.0
+    min_overlap: float = 0.3
+    min_text_match: float = 0.3
+    valuation: str = "level"
+
+    def __post_init__(self) -> None:
+        check_choice("ace.valuation", self.valuation, ("level", "mention"))
+        for name in (parameter.name for parameter in fields(self) if parameter.name != "valuation"):
+            given = getattr(self, name)
+            if name in _DEFAULT_WEIGHTS:
+                object.__setattr__(self, name, _DEFAULT_WEIGHTS[name] | _checked_weights(name, given))
+            else:
+                is_share = not name.endswith("false_alarm")
+                check_number(f"ace.{name}", given, most=1 if is_share else math.inf)
+                object.__setattr__(self, name, float(given))
+
+
+def ace_value(key_entities: Corpus, response_entities: Corpus, costs: AceCosts) -> dict[str, Any]:
+    """Score the result of `read_entities` for a response against that for a key, in the key's documents.
+
+    Returns:
+        `value`, at most 1 and possibly negative, and the parts of 1 - value: `misses`, `false_alarms` and `errors`.
+        All four are None if the key is worth nothing. `counts` counts an entity once in each of its documents.
+        `by_document` gives each document's [response value, key value].
+    """
+    if not isinstance(costs, AceCosts):
+        raise SettingError(f"The ACE costs are {costs!r}. Give an AceCosts.")
+    documents = set(key_entities.documents)
+    key, response = _Side(key_entities, documents, costs), _Side(response_entities, documents, costs)
+    links = list(_compatible(key.mentions, response.mentions, costs))
+    real = {j for _, j in links}
+    # The terms of C, by response mention.
+    charges = [
+        costs.mention_false_alarm * w * (costs.wrong_coreference if j in real else 1) for j, w in enumerate(response.w)
+    ]
+    # W_E-FA n C, by response entity and document.
+    penalties = [
+        {document: costs.entity_false_alarm * response.scaled(c, s, document) for document, c in sums.items()}
+        for s, sums in enumerate(response.sums(charges))
+    ]
+    mapped = _map_entities(key, response, _candidates(key, response, links, charges, costs), penalties, costs)
+    return _report(key_entities.documents, key, response, mapped, penalties, costs)
 
 
 class _Side:
@@ -75,35 +160,6 @@ class _Side:
         return min(self.levels[entity], max_level) * (amount / total) if total else 0.0
 
 
-def ace_value(key_entities: Corpus, response_entities: Corpus, costs: AceCosts = _DEFAULT_COSTS) -> dict[str, Any]:
-    """Score the result of `read_entities` for a response against that for a key, in the key's documents.
-
-    Returns:
-        `value`, at most 1 and possibly negative, and the parts of 1 - value: `misses`, `false_alarms` and `errors`.
-        All four are None if the key is worth nothing. `counts` counts an entity once in each of its documents.
-        `by_document` gives each document's [response value, key value].
-    """
-    if not isinstance(costs, AceCosts):
-        raise SettingError(f"The ACE costs are {costs!r}. Give an AceCosts.")
-    documents = set(key_entities.documents)
-    if response_entities.documents and documents.isdisjoint(response_entities.documents):
-        raise InputError("The key and the response have no DOCID in common. Give files for the same documents.")
-    key, response = _Side(key_entities, documents, costs), _Side(response_entities, documents, costs)
-    links = list(_compatible(key.mentions, response.mentions, costs))
-    real = {j for _, j in links}
-    # The terms of C, by response mention.
-    charges = [
-        costs.mention_false_alarm * w * (costs.wrong_coreference if j in real else 1) for j, w in enumerate(response.w)
-    ]
-    # W_E-FA n C, by response entity and document.
-    penalties = [
-        {document: costs.entity_false_alarm * response.scaled(c, s, document) for document, c in sums.items()}
-        for s, sums in enumerate(response.sums(charges))
-    ]
-    mapped = _map_entities(key, response, _candidates(key, response, links, charges, costs), penalties, costs)
-    return _report(key_entities.documents, key, response, mapped, penalties, costs)
-
-
 def _compatible(key: Sequence[Mention], response: Sequence[Mention], costs: AceCosts) -> Iterator[tuple[int, int]]:
     """The indices of each compatible pair. A sweep over the heads compares only those that share a character."""
     sides = (key, response)
@@ -135,7 +191,7 @@ def _text_match(a: str, b: str) -> float:
     return SequenceMatcher(None, a, b, autojunk=False).find_longest_match().size / max(len(a), len(b))
 
 
-def match(edges: Sequence[tuple[Hashable, Hashable]], gains: Sequence[float]) -> list[int]:
+def match_edges(edges: Sequence[tuple[Hashable, Hashable]], gains: Sequence[float]) -> list[int]:
     """The indices of the (key, response) edges, each given once, in a matching of greatest total gain.
 
     As in NIST's scorer, a key node that is alone in its connected component takes its best edge even at a loss.
@@ -196,7 +252,7 @@ def _candidates(
         for i, j in links
     ]
     earned = dict.fromkeys(((key.owners[i], response.owners[j], key.mentions[i].document) for i, j in links), 0.0)
-    for edge in match(edges, gains):
+    for edge in match_edges(edges, gains):
         i, j = links[edge]
         earned[key.owners[i], response.owners[j], key.mentions[i].document] += gains[edge]
     charged = response.sums(charges)
@@ -216,7 +272,7 @@ def _map_entities(
         weight = max(min(key.v[k], response.v[s]), _LEAST_WEIGHT)
         discount = _entity_discount(key.entities[k], response.entities[s], costs)
         gains.append(weight * discount * sum(candidates[k, s].values()) + saved[s])
-    return {pairs[edge]: candidates[pairs[edge]] for edge in match(pairs, gains)}
+    return {pairs[edge]: candidates[pairs[edge]] for edge in match_edges(pairs, gains)}
 
 
 def _report(
@@ -257,3 +313,10 @@ def _report(
     achieved, possible = (sum(values[side] for values in by_document.values()) for side in (0, 1))
     shares = {name: amount / possible if possible else None for name, amount in {"value": achieved, **lost}.items()}
     return {**shares, "counts": dict(counts), "by_document": by_document}
+
+
+def _checked_weights(name: str, given: object) -> dict[str, float]:
+    if not isinstance(given, Mapping) or not all(isinstance(label, str) for label in given):
+        raise SettingError(f"The ACE cost {name} is {given!r}. Give a mapping such as {_DEFAULT_WEIGHTS[name]}.")
+    check_numbers(f"In {name}, the weight", given)
+    return {label: float(weight) for label, weight in given.items()}

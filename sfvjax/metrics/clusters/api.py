@@ -1,6 +1,8 @@
-"""`score_clusters` and `compare_clusters`."""
+"""Score clusterings against a key: one response, several in a paired test, or a fused one beside its sources."""
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -8,22 +10,20 @@ import polars as pl
 from sfvjax._util.checks import check_choice, check_count, check_flag, check_number
 from sfvjax._util.wording import setting
 from sfvjax.data.layout import ColumnNames
-from sfvjax.errors import SettingError
-from sfvjax.io.clusters import apf
-from sfvjax.io.clusters.layout import ClusterLayout
-from sfvjax.io.paths import expand
-from sfvjax.io.text import using_encoding
-from sfvjax.metrics.clusters import significance, tasks, totals
-from sfvjax.metrics.clusters.ace import ace_value
-from sfvjax.metrics.clusters.ace_costs import AceCosts
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.io.clusters.clustering import ITEM, Clustering, ClusterLayout
+from sfvjax.metrics.clusters.ace import AceCosts, ace_value
+from sfvjax.metrics.clusters.alignment import Pair, check_can_link, paired, restricted
 from sfvjax.metrics.clusters.curves import curves
-from sfvjax.metrics.clusters.pairing import Pair, read_pair
-from sfvjax.metrics.clusters.pairing.plain import check_can_link
-from sfvjax.metrics.clusters.partition import BUILT_IN, Ceaf, ClusterMetric, Similarity
+from sfvjax.metrics.clusters.overlapping import EVEN_ALPHA
+from sfvjax.metrics.clusters.pairing import read_pair
+from sfvjax.metrics.clusters.partition import BUILT_IN, DERIVED, INGREDIENTS, Ceaf, ClusterMetric, Similarity
+from sfvjax.metrics.clusters.tasks import Scored, as_links, as_overlapping, as_partitions, intervals, p_values
 
 LEVELS = ("within", "cross", "documents")
-_EVEN = 0.5  # The alpha at which precision and recall count alike.
 _OTHER_RESULTS = ("ace", "by_document", "curves", "settings", "worst")
+# The F1s that are shown beside those of the sources.
+_FOR_PARTITIONS, _FOR_OVERLAPS = ("mentions", "muc", "bcub", "ceafe", "conll"), ("purity_f", "bcub_f")
 
 
 def score_clusters(
@@ -73,26 +73,58 @@ def compare_clusters(
     (0.5, 1.0)
     """
     check_count("bootstrap", bootstrap or 0)
-    with using_encoding(settings.pop("encoding", None)):
-        scored = {name: _score(key, response, **settings) for name, response in responses.items()}
+    scored = {name: _score(key, response, **settings) for name, response in responses.items()}
     results = list(scored.values())
     for result in results:
         if by_document:
             result.scores["by_document"] = result.by_document()
         if bootstrap:
-            for metric, interval in significance.intervals(result.counts, result.statistic, bootstrap).items():
+            for metric, interval in intervals(result, bootstrap).items():
                 result.scores[metric]["interval"] = interval
     for result in results[1:] if bootstrap else []:
-        for metric, p_value in _paired_test(results[0], result, bootstrap).items():
+        for metric, p_value in p_values(results[0], result, bootstrap).items():
             result.scores[metric]["p_value"] = p_value
     return {name: result.scores for name, result in scored.items()}
 
 
-def _paired_test(first: tasks.Scored, other: tasks.Scored, samples: int) -> dict[str, float]:
-    first_shapes, other_shapes = ({name: c.shape for name, c in side.counts.items()} for side in (first, other))
-    if first_shapes != other_shapes:
-        raise SettingError("A paired test needs responses that cover the same documents and items.")
-    return significance.p_values(first.counts, other.counts, other.statistic, samples)
+def beside_sources(
+    key: Clustering,
+    fused: Clustering,
+    sources: Mapping[str, Clustering],
+    layout: ClusterLayout,
+    is_across: bool,
+    singletons: bool,
+) -> dict[str, Any]:
+    """The scores of `fused`, and a `comparison` with a row of F1s for it and for each source.
+
+    A source has the documents' names of `fused`, and is scored on those that it covers. If any side has an item in
+    several clusters, all are scored as WePS scores documents.
+    """
+    if key.rows.is_empty():
+        raise InputError("The key has no item in any cluster, so nothing can be scored. Give the true clusters.")
+    whole = restricted(paired(key, fused, layout, overlapping=False), layout)
+    in_key = dict(zip(fused.documents, whole.response_documents, strict=True))
+
+    def own_pair(side: Clustering) -> Pair:
+        with warnings.catch_warnings(action="ignore", category=SfvjaxWarning):  # They would repeat the result's.
+            pair = restricted(paired(key, replace(fused, rows=side.rows), layout, overlapping=False), layout)
+        return replace(pair, key=pair.key.filter(pl.col("document").is_in([in_key[name] for name in side.documents])))
+
+    pairs = [whole, *map(own_pair, sources.values())]
+    is_overlapping = any(map(_overlaps, pairs))
+
+    def scores_of(pair: Pair) -> dict[str, Any]:
+        if pair.key.is_empty():
+            return {}
+        scored = as_overlapping(pair, EVEN_ALPHA) if is_overlapping else as_partitions(pair, is_across, singletons)
+        return scored.scores
+
+    scores, comparison = [scores_of(pair) for pair in pairs], []
+    metrics, figure = (_FOR_OVERLAPS, "value") if is_overlapping else (_FOR_PARTITIONS, "f1")
+    for name, pair, own in zip(["sfvjax", *sources], pairs, scores, strict=True):
+        figures = {metric: own[metric][figure] if own else None for metric in metrics}
+        comparison.append({"system": name, "documents": pair.key["document"].n_unique(), **figures})
+    return {**scores[0], "comparison": comparison}
 
 
 def _score(
@@ -102,7 +134,7 @@ def _score(
     linked: bool = False,
     singletons: bool = True,
     match: str = "exact",
-    alpha: float = _EVEN,
+    alpha: float = EVEN_ALPHA,
     similarity: Similarity | None = None,
     ace: AceCosts | None = None,
     metrics: Mapping[str, ClusterMetric] | None = None,
@@ -112,13 +144,14 @@ def _score(
     response_field: str | None = None,
     noise: Any = None,
     partial_key: bool = False,
-) -> tasks.Scored:
+    encoding: str | None = None,
+) -> Scored:
     if level is not None:
         check_choice("level", level, LEVELS)
     check_number("alpha", alpha, most=1)
     check_flag("linked", linked)
     check_flag("singletons", singletons)
-    layout = ClusterLayout.of(columns, key_field, response_field, noise, partial_key)
+    layout = ClusterLayout.of(columns, key_field, response_field, noise, partial_key, encoding=encoding)
     # Beyond one document, a cluster that looks like a singleton in it may not be one.
     keeps_singletons, overlapping = singletons or level in ("cross", "documents"), linked or level == "documents"
     form, pair = read_pair(
@@ -126,7 +159,7 @@ def _score(
     )
     optional = {"response_field": pair.response_field, "noise": list(layout.noise or ()), "partial_key": partial_key}
     if level is None and form == "plain" and not linked:
-        check_can_link(pair.key, pair.key.select("document", "item").unique(), layout)
+        check_can_link(pair.key, pair.key.select(ITEM).unique(), layout)
     level = level or ("documents" if form == "weps" else "within")
     if level == "documents" and form not in ("weps", "plain"):
         pair = Pair(_documents(pair.key), _documents(pair.response))
@@ -137,24 +170,23 @@ def _score(
         )
     if ace not in (None, AceCosts()) and not (form == "apf" and are_partitions):
         raise SettingError(f"{setting('ace')} applies only to the partitions in APF files. Leave it out.")
-    if alpha != _EVEN and (linked or level != "documents"):
+    if alpha != EVEN_ALPHA and (linked or level != "documents"):
         raise SettingError(f"{setting('alpha')} applies only with {setting('level', 'documents')}. Leave it out.")
     if layout.noise and form == "apf":
         raise SettingError(f"The ACE value counts every entity, so {setting('noise')} does not apply. Leave it out.")
 
     if linked:
-        scored = tasks.as_links(pair, singletons)
+        scored = as_links(pair, singletons)
     elif level == "documents":
         if not singletons:
             raise SettingError(
                 f"The metrics for documents always keep singletons. Leave {setting('singletons', True)}."
             )
-        scored = tasks.as_overlapping(pair, alpha)
+        scored = as_overlapping(pair, alpha)
     else:
-        scored = tasks.as_partitions(pair, level == "cross", singletons, _partition_metrics(similarity, metrics or {}))
-        if form == "apf":
-            corpora = apf.read_entities(expand(key)), apf.read_entities(expand(response))
-            scored.scores["ace"] = ace_value(*corpora, ace or AceCosts())
+        scored = as_partitions(pair, level == "cross", singletons, _partition_metrics(similarity, metrics or {}))
+        if pair.entities:
+            scored.scores["ace"] = ace_value(*pair.entities, ace or AceCosts())
     if "score" in pair.response.columns:
         scored.scores["curves"] = curves(pair.key, pair.response, linked)
     used = {"format": form, "level": level, "linked": linked, "singletons": singletons, "match": match}
@@ -166,7 +198,7 @@ def _score(
 
 def _partition_metrics(similarity: Similarity | None, own: Mapping[str, ClusterMetric]) -> dict[str, ClusterMetric]:
     metrics = {**BUILT_IN, "ceaf": Ceaf(similarity)} if similarity else dict(BUILT_IN)
-    if taken := own.keys() & {*metrics, *totals.INGREDIENTS, *totals.DERIVED, *_OTHER_RESULTS}:
+    if taken := own.keys() & {*metrics, *INGREDIENTS, *DERIVED, *_OTHER_RESULTS}:
         raise SettingError(f"The name {min(taken)!r} is taken by a built-in score. Give your metric another.")
     return {**metrics, **own}
 
@@ -174,3 +206,7 @@ def _partition_metrics(similarity: Similarity | None, own: Mapping[str, ClusterM
 def _documents(mentions: pl.DataFrame) -> pl.DataFrame:
     """A document belongs to each entity that it mentions."""
     return mentions.select(pl.lit("").alias("document"), "cluster", item="document", text="document").unique()
+
+
+def _overlaps(pair: Pair) -> bool:
+    return any(side.select(ITEM).is_duplicated().any() for side in (pair.key, pair.response))

@@ -7,10 +7,10 @@ import polars as pl
 
 from sfvjax._util.segments import evenly_spaced
 from sfvjax.errors import InputError
+from sfvjax.io.clusters.clustering import ITEM, MEMBERSHIP
 
 MAX_POINTS = 200
-_ITEM, _CLUSTER = ["document", "item"], ["document", "cluster"]
-_MEMBERSHIP = ["document", "item", "cluster"]
+_CLUSTER = ["document", "cluster"]
 
 
 def curves(key: pl.DataFrame, response: pl.DataFrame, linked: bool) -> dict[str, Any] | None:
@@ -35,16 +35,16 @@ def curves(key: pl.DataFrame, response: pl.DataFrame, linked: bool) -> dict[str,
         return None
     if not response["score"].cast(pl.Float64).is_finite().fill_null(False).all():
         raise InputError("Some memberships of the response have no finite score. Give a number to all, or to none.")
-    key = key.select(_MEMBERSHIP).unique()
-    response = response.select(*_MEMBERSHIP, pl.col("score").cast(pl.Float64))
+    key = key.select(MEMBERSHIP).unique()
+    response = response.select(*MEMBERSHIP, pl.col("score").cast(pl.Float64))
     if not linked:
         key, response = _mapped(key, response)
     positives = key.height
     negatives = _possible_memberships(pl.concat([key, response.drop("score")]), linked) - positives
     levels = (
-        response.group_by(_MEMBERSHIP)
+        response.group_by(MEMBERSHIP)
         .agg(pl.max("score"))
-        .join(key.with_columns(true=1), on=_MEMBERSHIP, how="left")
+        .join(key.with_columns(true=1), on=MEMBERSHIP, how="left")
         .group_by("score")
         .agg(pl.sum("true"), pl.len())
         .sort("score", descending=True)
@@ -74,7 +74,7 @@ def curves(key: pl.DataFrame, response: pl.DataFrame, linked: bool) -> dict[str,
 def _possible_memberships(memberships: pl.DataFrame, linked: bool) -> int:
     """Every item with every cluster: of the corpus if `linked`, and otherwise of its own document."""
     if linked:
-        return memberships.select(_ITEM).n_unique() * memberships["cluster"].n_unique()
+        return memberships.select(ITEM).n_unique() * memberships["cluster"].n_unique()
     sizes = memberships.group_by("document").agg(pl.col("item", "cluster").n_unique().cast(pl.Int64))
     return int((sizes["item"] * sizes["cluster"]).sum())
 
@@ -83,14 +83,14 @@ def _mapped(key: pl.DataFrame, response: pl.DataFrame) -> tuple[pl.DataFrame, pl
     """Both sides with shared cluster ids. Prefixes keep an unmatched cluster apart from a namesake in the key."""
     key = key.with_columns(cluster=pl.format("key {}", "cluster"))
     best = (
-        response.join(key.with_columns(size=pl.len().over(_CLUSTER)).rename({"cluster": "match"}), on=_ITEM)
+        response.join(key.with_columns(size=pl.len().over(_CLUSTER)).rename({"cluster": "match"}), on=ITEM)
         .group_by(*_CLUSTER, "match", "size")
         .len()
         .sort("len", "size", "match", descending=[True, False, False])
         .unique(_CLUSTER, keep="first")
     )
     cluster = pl.coalesce("match", pl.format("response {}", "cluster"))
-    return key, response.join(best, on=_CLUSTER, how="left").select(*_ITEM, cluster.alias("cluster"), "score")
+    return key, response.join(best, on=_CLUSTER, how="left").select(*ITEM, cluster.alias("cluster"), "score")
 
 
 def _thinned(**columns: np.ndarray) -> dict[str, list[float | None]]:

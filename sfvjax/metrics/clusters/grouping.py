@@ -5,9 +5,9 @@ from typing import Any
 import polars as pl
 
 from sfvjax.data.layout import SLOT
-from sfvjax.metrics.clusters.pairing import Pair
+from sfvjax.metrics.clusters.alignment import Pair
 from sfvjax.metrics.clusters.tasks import as_partitions
-from sfvjax.metrics.slots.evaluation import Evaluation
+from sfvjax.metrics.evaluation import Evaluation
 
 
 def grouping(evaluation: Evaluation) -> dict[str, Any]:

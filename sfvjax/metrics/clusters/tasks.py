@@ -1,6 +1,9 @@
-"""Score a matched key and response: as partitions, as overlapping clusters, or as links to known entities."""
+"""Score a matched key and response: as partitions, as overlapping clusters, or as links to known entities.
 
-from collections.abc import Callable, Mapping
+Each score is a function of counts that are summed over units, so one bootstrap and one paired test serve them all.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +12,35 @@ import polars as pl
 
 from sfvjax._util.columns import positions
 from sfvjax._util.segments import winners
-from sfvjax.metrics.clusters import totals
-from sfvjax.metrics.clusters.overlap import Overlap, Side, overlap_of
+from sfvjax.errors import SettingError
+from sfvjax.io.clusters.clustering import MEMBERSHIP
+from sfvjax.metrics.clusters.alignment import Pair
 from sfvjax.metrics.clusters.overlapping import overlapping_scores
-from sfvjax.metrics.clusters.pairing import Pair
-from sfvjax.metrics.clusters.partition import BUILT_IN, ClusterMetric
-from sfvjax.metrics.clusters.significance import Statistic
-from sfvjax.metrics.clusters.totals import Counts, Units
+from sfvjax.metrics.clusters.partition import (
+    BUILT_IN,
+    NON_LINKS,
+    RATES,
+    ClusterMetric,
+    Counts,
+    Overlap,
+    Side,
+    Units,
+    count_by_unit,
+    count_non_links,
+    float_or_none,
+    overlap_of,
+    rates,
+    summary,
+)
 
-_WORST_CLUSTERS, _LARGEST_PIECES = 10, 5
+Statistic = Callable[[Counts], Mapping[str, np.ndarray]]
+
+_WORST_CLUSTERS, _LARGEST_PIECES = 10, 5  # As many as a reader of `worst` will look at.
+
+_QUANTILES = (0.025, 0.975)
+_SEED = 0  # The same scores always get the same intervals and p-values.
+_ROUNDING = 1e-12  # Gaps that differ by less are equal.
+_CELLS_AT_ONCE = 5_000_000  # Samples times units, which bounds the memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +48,7 @@ class Scored:
     """Scores, and the counts behind them.
 
     Attributes:
-        counts: By unit: a document, or where there is only one, a key cluster.
+        counts: float[units, ...] for each metric. A unit is a document, or where there is only one, a key cluster.
         statistic: The headline figure of each metric, from sums of those counts.
         by_document: Computes the scores of each document.
     """
@@ -48,11 +71,11 @@ def as_partitions(
         count=len(scopes),
     )
     by_entity = len(scopes) == 1 and len(overlap.key.clusters) > 1
-    counts = totals.count(overlap, metrics, _entity_units(overlap) if by_entity else documents)
+    counts = count_by_unit(overlap, metrics, _entity_units(overlap) if by_entity else documents)
     # A pair in two entities belongs to neither, so non-links are always counted by document.
     document_counts = {name: values.sum(axis=0)[None] for name, values in counts.items()} if by_entity else counts
-    document_counts[totals.NON_LINKS] = totals.non_links(overlap, documents, document_counts)
-    scores = totals.summary({name: values.sum(axis=0) for name, values in document_counts.items()})
+    document_counts[NON_LINKS] = count_non_links(overlap, documents, document_counts)
+    scores = summary({name: values.sum(axis=0) for name, values in document_counts.items()})
 
     def by_document() -> dict[str, Any]:
         if across:
@@ -70,7 +93,7 @@ def as_links(pair: Pair, singletons: bool) -> Scored:
     """The normalisation variant: an item's link is right if its cluster's id is the key's."""
 
     def links(side: pl.DataFrame) -> pl.DataFrame:
-        distinct = side.select("document", "item", "cluster").unique()
+        distinct = side.select(MEMBERSHIP).unique()
         return distinct.filter((pl.len().over("cluster") > 1) | singletons)
 
     key, response = links(pair.key), links(pair.response)
@@ -81,7 +104,7 @@ def as_links(pair: Pair, singletons: bool) -> Scored:
         np.bincount(units.search_sorted(rows[unit]), minlength=len(units)) for rows in (right, key, right, response)
     ]
     counts = {"links": np.stack(columns, axis=1).astype(float)}
-    scores = totals.summary({"links": counts["links"].sum(axis=0)})
+    scores = summary({"links": counts["links"].sum(axis=0)})
 
     def by_document() -> dict[str, Any]:
         if unit == "document":
@@ -103,18 +126,58 @@ def as_overlapping(pair: Pair, alpha: float) -> Scored:
     def by_document() -> dict[str, Any]:
         return {row["document"]: {name: {"value": row[name]} for name in metrics} for row in rows.to_dicts()}
 
-    scores = {name: {"value": totals.number(values[:, 0].mean())} for name, values in counts.items()}
+    scores = {name: {"value": float_or_none(values[:, 0].mean())} for name, values in counts.items()}
     return Scored(scores, counts, means, by_document)
 
 
+def intervals(scored: Scored, samples: int) -> dict[str, list[float] | None]:
+    """The 95% percentile interval of each score, over resamples of the units.
+
+    One unit shows no variation, and so gives no interval.
+    """
+    rng, units = np.random.default_rng(_SEED), _units(scored.counts)
+    batches = []
+    for size in _batch_sizes(samples, units):
+        times_drawn = rng.multinomial(units, np.full(units, 1 / units), size)
+        batches.append(scored.statistic({name: times_drawn @ values for name, values in scored.counts.items()}))
+    resampled = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    return {
+        name: None if units < 2 or np.isnan(scores).all() else np.nanquantile(scores, _QUANTILES).tolist()
+        for name, scores in resampled.items()
+    }
+
+
+def p_values(baseline: Scored, other: Scored, samples: int) -> dict[str, float]:
+    """Approximate randomisation: how often swapping the two systems' units at random gives as large a gap.
+
+    The p-value is `(1 + times as large) / (1 + samples)`, which counts the observed assignment too.
+    """
+    a, b, statistic = baseline.counts, other.counts, other.statistic
+    if {name: counts.shape for name, counts in a.items()} != {name: counts.shape for name, counts in b.items()}:
+        raise SettingError("A paired test needs responses that cover the same documents and items.")
+    rng, units = np.random.default_rng(_SEED), _units(a)
+
+    def gaps(swapped: np.ndarray) -> dict[str, np.ndarray]:
+        moved = {name: swapped @ (b[name] - a[name]) for name in a}
+        first = statistic({name: a[name].sum(axis=0) + moved[name] for name in a})
+        second = statistic({name: b[name].sum(axis=0) - moved[name] for name in a})
+        return {name: abs(np.nan_to_num(first[name]) - np.nan_to_num(second[name])) for name in first}
+
+    observed = gaps(np.zeros((1, units)))
+    times_as_large = dict.fromkeys(observed, 0)
+    for size in _batch_sizes(samples, units):
+        for name, gap in gaps(rng.integers(0, 2, (size, units))).items():
+            times_as_large[name] += int((gap >= observed[name] - _ROUNDING).sum())
+    return {name: (1 + times) / (1 + samples) for name, times in times_as_large.items()}
+
+
 def _f1(counts: Counts) -> Mapping[str, np.ndarray]:
-    return {name: rates[..., totals.RATES.index("f1")] for name, rates in totals.rates(counts).items()}
+    return {name: scores[..., RATES.index("f1")] for name, scores in rates(counts).items()}
 
 
 def _summaries(units: list[str], counts: Counts) -> dict[str, Any]:
     return {
-        unit: totals.summary({name: values[number] for name, values in counts.items()})
-        for number, unit in enumerate(units)
+        unit: summary({name: values[number] for name, values in counts.items()}) for number, unit in enumerate(units)
     }
 
 
@@ -143,3 +206,12 @@ def _worst(own: Side, other: Side, shared: np.ndarray) -> list[dict[str, Any]]:
             {**cluster, "pairs": int(broken_pairs[number]), "pieces": len(cells), "largest": pieces.to_dicts()}
         )
     return worst
+
+
+def _units(counts: Counts) -> int:
+    return len(next(iter(counts.values())))
+
+
+def _batch_sizes(samples: int, units: int) -> Iterator[int]:
+    size = max(_CELLS_AT_ONCE // units, 1)
+    return (min(size, samples - start) for start in range(0, samples, size))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -13,22 +13,19 @@ from sfvjax._util.checks import check_flag
 from sfvjax._util.wording import setting
 from sfvjax.data.layout import SLOT
 from sfvjax.errors import InputError, SettingError
+from sfvjax.fusion import model_file
 from sfvjax.grouping import Exact
 from sfvjax.io import tables
-from sfvjax.io.formats import format_of
-from sfvjax.io.inputs import holds_kbp
-from sfvjax.io.kbp.inventory import is_single
-from sfvjax.io.kbp.lines import reject
+from sfvjax.io.files import format_of
+from sfvjax.io.kbp.layouts import holds_kbp, reject
 from sfvjax.io.kbp.runs import read_run_lines
+from sfvjax.io.kbp.slots import is_single
 from sfvjax.io.paths import Paths, expand, is_paths
 from sfvjax.io.tables.claims import slot_names
-from sfvjax.io.text import using_encoding
+from sfvjax.method import Method, preset
+from sfvjax.metrics.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.counts import score
-from sfvjax.metrics.slots.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.key import Key, describe, load_key
-
-if TYPE_CHECKING:
-    from sfvjax.method import Method
 
 _RUN_TABLES = ("answers.csv", "values.csv", "values.parquet")
 
@@ -90,8 +87,7 @@ def score_slots(
     (1.0, 0.5)
     """
     matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
-    with using_encoding(encoding):
-        evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, exact=exact, **matching)
+    evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, exact=exact, encoding=encoding, **matching)
     return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)
 
 
@@ -102,25 +98,25 @@ def evaluate(
     slots: Paths | pl.DataFrame | None,
     list_slots: Iterable[str],
     exact: bool = False,
+    encoding: str | None = None,
     **matching: bool,
 ) -> Evaluation:
     """Read a key and a response, and check that they belong together."""
     name = describe(response, "The response table")
-    given = _read_run(response) if _is_run(response) else _read_table(response)
+    given = _read_run(response, encoding) if _is_run(response) else _read_table(response, encoding)
     lists = slot_names(list_slots) | given.list_slots
     check_flag("exact", exact)
     method = None if holds_kbp(key) else _matching_method(response, exact)
-    loaded = load_key(key, slots=slots, list_slots=lists, columns=None, origin=None, method=method, **matching)
+    loaded = load_key(
+        key, slots=slots, list_slots=lists, columns=None, origin=None, method=method, encoding=encoding, **matching
+    )
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
     return checked(Evaluation(loaded, given.answers, given.asked), name)
 
 
-def _matching_method(response: Any, exact: bool) -> "Method | None":
+def _matching_method(response: Any, exact: bool) -> Method | None:
     """The method whose grouping and types compare a response with a gold table. None stands for the default one."""
-    from sfvjax.fusion import model_file  # Only a gold table pays for importing the parts of a method.
-    from sfvjax.method import preset
-
     paper = preset("paper")
     if exact:
         return replace(paper, grouping=Exact())
@@ -145,16 +141,16 @@ def _is_run(response: Any) -> bool:
     return empty or holds_kbp(response)
 
 
-def _read_run(path: Paths) -> _Response:
+def _read_run(path: Paths, encoding: str | None) -> _Response:
     if len(files := expand(path)) > 1:
         raise InputError(f"{describe(path, 'The response')}: this names {len(files)} runs. Score one at a time.")
-    run = read_run_lines(path)
+    run = read_run_lines(path, encoding)
     answers = run.answers.with_columns(accepted=True, probability="confidence")
     return _Response(answers, run.slots, run.list_slots, run.layout)
 
 
-def _read_table(source: Any) -> _Response:
-    values = tables.read_values(source)
+def _read_table(source: Any, encoding: str | None) -> _Response:
+    values = tables.read_values(source, encoding)
     lists = values.filter(kind="list")["slot"].unique() if "kind" in values.columns else ()
     return _Response(values, values.select(SLOT), frozenset(lists))
 

@@ -7,9 +7,7 @@ from typing import Any
 import polars as pl
 
 from sfvjax._util.checks import check_choice
-from sfvjax._util.wording import counted
 from sfvjax.data.layout import SLOT
-from sfvjax.data.spelling import likeness
 from sfvjax.errors import InputError, SfvjaxWarning
 from sfvjax.io.kbp import provenance
 from sfvjax.metrics.slots.key import Key, slot_frame
@@ -142,24 +140,14 @@ def check_overlap(key: Key, asked: pl.DataFrame, name: str = "The responses") ->
     )
 
 
-def warn_of_look_alikes(key: Key, asked: pl.DataFrame) -> None:
-    """Warn if a slot of the key is missed only because the claims write its name in another way."""
-    if key.slots is None or (missed := key.slots.join(asked := slot_frame(asked), on=SLOT, how="anti")).is_empty():
-        return
-    unscored = asked.join(key.slots, on=SLOT, how="anti")
-    alike = missed.join(unscored, on=[likeness(pl.col(name)) for name in SLOT]).sort(pl.all())
-    for entity, slot, their_entity, their_slot in alike.head(1).iter_rows():
-        message = (
-            f"{key.name} has {counted(len(alike), 'slot')} that the responses spell in another way, scored as missed: "
-            f"{f'{entity}:{slot}'!r} against {f'{their_entity}:{their_slot}'!r}. If they are one, spell them alike."
-        )
-        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
-
-
-def warn_of_gaps(key: Key) -> None:
-    if key.gold is not None and key.gold.gap is not None:
-        message = f"The scores hold only for the rows that were filled in, since {key.gold.gap}"
-        warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
+def rate_columns() -> list[pl.Expr]:
+    """Precision, recall and F1, from the columns `correct`, `responses` and `answers`. Null where undefined."""
+    correct, responses, answers = map(pl.col, _COUNTS)
+    return [
+        pl.when(responses > 0).then(correct / responses).alias("precision"),
+        pl.when(answers > 0).then(correct / answers).alias("recall"),
+        pl.when(responses + answers > 0).then(2 * correct / (responses + answers)).alias("f1"),
+    ]
 
 
 def warn_of_inflated_recall(key: Key, stacklevel: int = 3) -> None:
@@ -227,13 +215,3 @@ def _first_of_single_slots(marked: pl.DataFrame) -> pl.DataFrame:
         )
         warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE), stacklevel=4)
     return marked.filter(~surplus)
-
-
-def rate_columns() -> list[pl.Expr]:
-    """Precision, recall and F1, from the columns `correct`, `responses` and `answers`. Null where undefined."""
-    correct, responses, answers = map(pl.col, _COUNTS)
-    return [
-        pl.when(responses > 0).then(correct / responses).alias("precision"),
-        pl.when(answers > 0).then(correct / answers).alias("recall"),
-        pl.when(responses + answers > 0).then(2 * correct / (responses + answers)).alias("f1"),
-    ]

@@ -1,32 +1,34 @@
-"""A KBP key or a gold table, in the one form that responses are scored against."""
+"""A KBP key or a gold table, in the one form that responses are scored against.
 
-from collections.abc import Iterable
+A KBP key is read as NIST's SFScore reads it: version 1.3 for 2012, 1.4.1 for 2013 and 1.5.1 for 2014.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from sfvjax._util import catalogue
-from sfvjax._util.checks import check_flag
+from sfvjax._util.checks import check_encoding, check_flag
 from sfvjax.data.claims import Gold, Origin
 from sfvjax.data.layout import SLOT, ColumnNames
 from sfvjax.data.spelling import normal_texts
 from sfvjax.errors import InputError
-from sfvjax.io.inputs import holds_kbp, read_gold
+from sfvjax.io import tables
 from sfvjax.io.kbp import provenance, read_slot_list
-from sfvjax.io.kbp.inventory import is_single
 from sfvjax.io.kbp.keys import read_assessments
-from sfvjax.io.kbp.layouts import BLANKS
+from sfvjax.io.kbp.layouts import BLANKS, holds_kbp, reject
+from sfvjax.io.kbp.slots import is_single
 from sfvjax.io.paths import Paths, is_paths
 from sfvjax.io.tables.claims import slot_names
-from sfvjax.metrics.slots import nist
-from sfvjax.notes import Note
-from sfvjax.types.equivalence import SPELLING, Equivalence
-from sfvjax.types.gold import true_spellings
+from sfvjax.method import Method, preset
+from sfvjax.types.equivalence import SPELLING, Equivalence, true_spellings
 from sfvjax.types.scales import declared_tolerance
 
-if TYPE_CHECKING:
-    from sfvjax.method import Method
+_NIST_YEARS = ("2012", "2013", "2014")
+_STRONGEST_FIRST = "CRIXW"
+_FIRST_MADE_CLASS = 10**15  # Above any class number in a key.
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,6 @@ class Key:
         entities: The `entity` of everything that the key speaks of.
         slots: `entity` and `slot` of the slots to score, or None for a KBP key with no slot list.
         list_slots: A gold table's list-valued slots. KBP slots know their kind.
-        notes: What the reader of a gold table assumed or set aside.
         merged: Further rows like those of `truths`: the responses' other spellings of the true values.
         gold: A gold table, as it was read.
         equivalence: What says which spellings are its values.
@@ -87,7 +88,6 @@ class Key:
     entities: pl.DataFrame
     slots: pl.DataFrame | None
     list_slots: frozenset[str] = frozenset()
-    notes: tuple[Note, ...] = ()
     merged: pl.DataFrame | None = None
     gold: Gold | None = None
     equivalence: Equivalence | None = None
@@ -124,22 +124,27 @@ def load_key(
     list_slots: Iterable[str] = (),
     columns: ColumnNames | None = None,
     origin: Origin | None = None,
-    method: "Method | None" = None,
+    method: Method | None = None,
+    encoding: str | None = None,
 ) -> Key:
     """Read a KBP key or a gold table once, to score many responses.
 
     A gold table is matched by the grouping and types of `method`, such as a `Result.model`, or else of the default one.
     `columns` and `origin` are as for `sfvjax.io.tables.read_gold`, and the other arguments as in `score_slots`.
+    The `encoding` is by default that of the claims in `origin`. `key` may also be a `Gold` that was read already.
 
     >>> load_key(pl.DataFrame({"entity": ["Ada"], "slot": ["born_in"], "value": ["London"]})).answers.rows()
     [('Ada', 'born_in', 1)]
     """
     matching = Matching(anydoc, ignoreoffsets, nocase, answerable)
+    check_encoding(encoding)
+    encoding = encoding or (origin or Origin()).layout.encoding
     if holds_kbp(key):
-        return _from_assessments(key, slots, matching)
-    gold = read_gold(key, columns, origin)
+        return _from_assessments(key, slots, matching, encoding)
+    if not isinstance(key, Gold):
+        key = replace(tables.read_gold(key, columns, origin, encoding), name=describe(key, "the gold table"))
     equivalence = _equivalence(method, slot_names(list_slots))
-    return _from_gold(gold, describe(key, "the gold table"), slots, matching, equivalence)
+    return _from_gold(key, slots, matching, equivalence, encoding)
 
 
 def describe(source: Any, table: str) -> str:
@@ -149,10 +154,10 @@ def describe(source: Any, table: str) -> str:
     return ", ".join(map(str, source)) if isinstance(source, list | tuple) else str(source)
 
 
-def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None) -> pl.DataFrame:
+def slot_frame(slots: Paths | pl.DataFrame, layout: str | None = None, encoding: str | None = None) -> pl.DataFrame:
     """The distinct `entity` and `slot` of a frame, a slot list or query XML."""
     if is_paths(slots):
-        return read_slot_list(slots, layout)
+        return read_slot_list(slots, layout, encoding)
     if not isinstance(slots, pl.DataFrame) or not set(SLOT) <= set(slots.columns):
         raise InputError("slots cannot be read. Give a file, or a Polars frame with columns entity and slot.")
     return slots.select(pl.col(SLOT).cast(pl.String)).unique()
@@ -172,54 +177,28 @@ def _spellings(values: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows, others]).drop_nulls().unique()
 
 
-def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching: Matching) -> Key:
-    name = describe(path, "the key")
-    assessments = read_assessments(path)
-    year = assessments.layout
-    if year not in nist.YEARS:
-        raise InputError(
-            f"{name}: this is a cold start key, which has scoring rules of its own. Use it as training "
-            f"labels, or score with a slot filling key of {', '.join(nist.YEARS)}."
-        )
-    rows = nist.number_classes(assessments.rows)
-    lookup = matching.lookup(rows, year)
-    rows = rows.with_columns(lookup)
-    if not matching.answerable:
-        rows = nist.resolve(rows, lookup.columns, year, matching.anydoc)
-    credited = rows.filter(nist.earns_credit(year))
-    truths = credited.unique(lookup.columns, keep="first").select(*lookup.columns, "class")
-
-    entities = rows.select("entity").unique()
-    listed = None if slots is None else slot_frame(slots, year)
-    if listed is not None and listed.join(entities, on="entity").is_empty():
-        raise _unrelated_slots(slots, name)
-    return Key(name, year, matching, truths, nist.count_answers(credited, year), entities, listed)
-
-
-def _equivalence(method: "Method | None", list_slots: frozenset[str]) -> Equivalence:
+def _equivalence(method: Method | None, list_slots: frozenset[str]) -> Equivalence:
     """A tolerance that was estimated from the claims must not widen what counts as correct."""
-    from sfvjax.method import preset  # Only a gold table pays for importing the parts of a method.
-
     method = method or preset(catalogue.default_preset({}))
     declared = {slot: scale for slot, scale in method.scales.items() if declared_tolerance(method.types[slot])}
     return Equivalence(method.grouping, list_slots | (method.list_slots or frozenset()), method.types, declared)
 
 
 def _from_gold(
-    gold: Gold, name: str, slots: Paths | pl.DataFrame | None, matching: Matching, equivalence: Equivalence
+    gold: Gold, slots: Paths | pl.DataFrame | None, matching: Matching, equivalence: Equivalence, encoding: str | None
 ) -> Key:
     covered, list_slots = gold.covered.select(SLOT), equivalence.list_slots
     if slots is not None:
-        covered = covered.join(slot_frame(slots), on=SLOT, how="semi")
+        covered = covered.join(slot_frame(slots, encoding=encoding), on=SLOT, how="semi")
         if covered.is_empty():
-            raise _unrelated_slots(slots, name)
+            raise _unrelated_slots(slots, gold.name)
     # In a single-valued slot every row spells the one answer.
     answer = pl.when(pl.col("slot").is_in(sorted(list_slots))).then(pl.int_range(pl.len())).otherwise(0)
     truths = matching.lookup(gold.rows, None).unique().sort(*SLOT, "value").with_columns(answer.alias("class"))
     answers = truths.group_by(SLOT).agg(answers=pl.col("class").n_unique().cast(pl.Int64))
     entities = covered.select("entity").unique()
     return Key(
-        name, None, matching, truths, answers, entities, covered, list_slots, gold.notes, None, gold, equivalence
+        gold.name, None, matching, truths, answers, entities, covered, list_slots, gold=gold, equivalence=equivalence
     )
 
 
@@ -228,3 +207,86 @@ def _unrelated_slots(slots: Paths | pl.DataFrame | None, key_name: str) -> Input
         f"{describe(slots, 'The slot list')} and {key_name} have no slot in common. "
         "Give the slot list that belongs to this key; they may be of different years."
     )
+
+
+def _from_assessments(path: Paths, slots: Paths | pl.DataFrame | None, matching: Matching, encoding: str | None) -> Key:
+    name = describe(path, "the key")
+    assessments = read_assessments(path, encoding)
+    year = assessments.layout
+    if year not in _NIST_YEARS:
+        raise InputError(
+            f"{name}: this is a cold start key, which has scoring rules of its own. Use it as training "
+            f"labels, or score with a slot filling key of {', '.join(_NIST_YEARS)}."
+        )
+    rows = _number_classes(assessments.rows)
+    lookup = matching.lookup(rows, year)
+    rows = rows.with_columns(lookup)
+    if not matching.answerable:
+        rows = _resolve(rows, lookup.columns, year, matching.anydoc)
+    credited = rows.filter(_earns_credit(year))
+    truths = credited.unique(lookup.columns, keep="first").select(*lookup.columns, "class")
+
+    entities = rows.select("entity").unique()
+    listed = None if slots is None else slot_frame(slots, year, encoding)
+    if listed is not None and listed.join(entities, on="entity").is_empty():
+        raise _unrelated_slots(slots, name)
+    return Key(name, year, matching, truths, _count_answers(credited, year), entities, listed)
+
+
+def _number_classes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Make `class` an integer, null for none. A correct filler with no class is a class of its own."""
+    given = pl.col("class").cast(pl.Int64)
+    own = _FIRST_MADE_CLASS + pl.col("value").rank("dense").cast(pl.Int64)
+    number = pl.when(given != 0).then(given).when(pl.col("verdict").is_in(["C", "R"])).then(own)
+    return rows.with_columns(number.alias("class"))
+
+
+def _resolve(rows: pl.DataFrame, lookup: Sequence[str], year: str, anydoc: bool) -> pl.DataFrame:
+    """One `verdict` and `class` for the key's rows that agree in the `lookup` columns."""
+    return _resolve_2012(rows, lookup, anydoc) if year == "2012" else _resolve_from_2013(rows, lookup)
+
+
+def _resolve_2012(rows: pl.DataFrame, lookup: Sequence[str], anydoc: bool) -> pl.DataFrame:
+    verdict = pl.col("verdict")
+    if not anydoc:
+        reject(
+            rows.with_columns(earlier=pl.col("number").first().over(lookup)),
+            verdict != verdict.first().over(lookup),
+            lambda row: (
+                f"{row['value']!r} has another verdict on line {row['earlier']}, for the same slot and "
+                "document. NIST's 2012 scorer stops here too. Remove one of the lines, or score with anydoc."
+            ),
+        )
+    firsts = rows.unique(lookup, keep="first", maintain_order=True)
+    if not anydoc:
+        return firsts
+    return pl.concat([firsts, rows.filter(verdict == "C")]).unique(lookup, keep="last")
+
+
+def _resolve_from_2013(rows: pl.DataFrame, lookup: Sequence[str]) -> pl.DataFrame:
+    """The strongest verdict wins, and the classes merge into the smallest: in one pass, not transitively."""
+    strongest = pl.col("verdict").cast(pl.Enum(list(_STRONGEST_FIRST))).min().cast(pl.String)
+    smallest = pl.col("smallest").min().over("entity", "slot", "class")
+    return (
+        rows.with_columns(smallest=pl.col("class").min().over(lookup))
+        .with_columns(pl.when(pl.col("class").is_not_null()).then(smallest).alias("class"))
+        .group_by(lookup)
+        .agg(strongest, pl.col("class").min())
+    )
+
+
+def _earns_credit(year: str) -> pl.Expr:
+    """Whether a verdict counts as correct. An answer already in the knowledge base does from 2013."""
+    return pl.col("verdict").is_in(["C"] if year == "2012" else ["C", "R"])
+
+
+def _count_answers(credited: pl.DataFrame, year: str) -> pl.DataFrame:
+    """Each slot's share of the recall denominator, from the rows that earn credit.
+
+    A list has an answer for each class and verdict. A single-valued slot has one, but the 2013 scorer counts
+    two if the slot has both a C and an R.
+    """
+    single = pl.col("verdict").n_unique() if year == "2013" else pl.lit(1)
+    counts = credited.group_by("entity", "slot").agg(single=single, list=pl.struct("verdict", "class").n_unique())
+    answers = pl.when(is_single(pl.col("slot"))).then("single").otherwise("list")
+    return counts.select("entity", "slot", answers=answers.cast(pl.Int64))

@@ -18,7 +18,7 @@ from itertools import combinations
 import numpy as np
 
 from sfvjax._util.segments import pair_ranks
-from sfvjax.shapes.clusters.profiles import UNCOVERED, Profiles
+from sfvjax.shapes.clusters.ensemble import UNCOVERED, Profiles
 from sfvjax.weights.dependence import Dependence, effective_weight
 
 _LEAST_F1 = 0.01  # Keeps a logarithm finite.

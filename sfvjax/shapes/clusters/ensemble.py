@@ -1,4 +1,8 @@
-"""Several sources' clusterings of the same items, as one matrix."""
+"""Several sources' clusterings of the same items, as one matrix.
+
+Items that every source treats alike are then taken together as a profile, so that no later step is as large as the
+items.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,25 +13,26 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import ranks
+from sfvjax._util.segments import pair_ranks, ranks, sums
 from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.spelling import likeness, look_alikes, natural_order
 from sfvjax.errors import InputError
-from sfvjax.io.clusters.clustering import Clustering
-from sfvjax.io.clusters.documents import Document
-from sfvjax.io.clusters.layout import ClusterLayout
-from sfvjax.io.clusters.plain import read_by_source
+from sfvjax.io.clusters import read_side
+from sfvjax.io.clusters.clustering import ITEM, Clustering, ClusterLayout, Document, are_spans
+from sfvjax.io.clusters.plain import read_table_of_sources
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.frames import is_frame
 from sfvjax.io.tables.sources import by_source
-from sfvjax.metrics.clusters.pairing import read_side
-from sfvjax.metrics.clusters.pairing.plain import aligned, are_spans, check_can_link
+from sfvjax.metrics.clusters.alignment import aligned, check_can_link
 from sfvjax.notes import Kind, add_note
-from sfvjax.shapes.clusters.profiles import AMBIGUOUS, MISSED, UNCOVERED
 
-ITEM = ["document", "item"]
+# In place of a cluster's number: the source did not cover the document, left the item out, or put it in several.
+UNCOVERED, MISSED, AMBIGUOUS = -3, -2, -1
 
 _NUMBERS = r"^\[?([0-9]{1,18})(?:(?:, |-)([0-9]{1,18}))?"  # Those that a position's or a span's name begins with.
+
+_REFINEMENTS = 3  # Each is a pass over all the profiles, and the colours only settle ties.
+_MULTIPLIER, _SHIFT = np.uint64(0x9E3779B97F4A7C15), np.uint64(29)  # Of Fibonacci hashing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +99,11 @@ class Ensemble:
         return {name: texts[name] for name in self.documents if name in texts}
 
     @property
+    def files(self) -> frozenset[Path]:
+        """The files that the sources were read from, which no output may replace."""
+        return frozenset(file for side in self.sides.values() for file in side.files)
+
+    @property
     def is_conll(self) -> bool:
         """Whether every document comes in CoNLL-2012's format, and so can go back in it."""
         return len(self.texts) == len(self.documents)
@@ -142,6 +152,57 @@ class Ensemble:
         return pl.col("document").cast(pl.Enum(self.documents))
 
 
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """A profile is an item's cluster in each source.
+
+    Attributes:
+        cluster: int[profiles, sources].
+        size: int[profiles], how many items have it.
+    """
+
+    cluster: np.ndarray
+    size: np.ndarray
+
+    @classmethod
+    def of(cls, cluster: np.ndarray) -> tuple["Profiles", np.ndarray]:
+        """From int[items, sources], the profiles and int[items], each one's profile.
+
+        Ties are later settled by the profiles' order. So that comes from how the clusters overlap, and from their
+        numbers only among profiles which that does not tell apart.
+        """
+        profile = np.zeros(len(cluster), np.int64)
+        for column in cluster.T:
+            profile = pair_ranks(profile, column - UNCOVERED)
+        _, example, size = np.unique(profile, return_index=True, return_counts=True)
+        order = np.argsort(cls(cluster[example], size).colours(), kind="stable")
+        return cls(cluster[example[order]], size[order]), np.argsort(order)[profile]
+
+    def only(self, kept: np.ndarray) -> "Profiles":
+        return Profiles(self.cluster[kept], self.size[kept])
+
+    def has_singletons(self) -> bool:
+        """Whether any source has a cluster of one item."""
+        return any(((self.company(column - UNCOVERED) == 1) & (column >= 0)).any() for column in self.cluster.T)
+
+    def colours(self) -> np.ndarray:
+        """A hash of each one's surroundings that no name or order affects, by Weisfeiler and Leman's refinement."""
+        colour = _mixed(self.size.astype(np.uint64))
+        for _ in range(_REFINEMENTS):
+            surroundings = colour.copy()
+            for column in self.cluster.T:
+                total = np.zeros(column.max() + 1 - UNCOVERED, np.uint64)
+                np.add.at(total, column - UNCOVERED, colour)
+                surroundings += _mixed(total)[column - UNCOVERED]
+            colour = _mixed(surroundings)
+        return colour
+
+    def company(self, cluster: np.ndarray) -> np.ndarray:
+        """float[profiles]: the number of items in each one's cluster, from int[profiles] that are not negative."""
+        number = ranks(cluster)
+        return sums(self.size, number)[number]
+
+
 def _read_sides(sources: Any, layout: ClusterLayout) -> dict[str, Clustering]:
     """One table may hold all the sources. The entries of a list, or an array's rows, are named by their positions."""
     if hasattr(sources, "__array__") and not is_frame(sources):
@@ -149,7 +210,7 @@ def _read_sides(sources: Any, layout: ClusterLayout) -> dict[str, Clustering]:
     if isinstance(sources, list | tuple) and not is_paths(sources):
         sources = dict(enumerate(sources))
     files: list[Path] = expand(sources) if is_paths(sources) else []
-    if (is_frame(sources) or len(files) == 1) and (sides := read_by_source(files or sources, layout)):
+    if (is_frame(sources) or len(files) == 1) and (sides := read_table_of_sources(files or sources, layout)):
         return sides
     return {name: read_side(given, "response", layout) for name, given in by_source(sources).items()}
 
@@ -186,3 +247,8 @@ def _check_spelled_alike(sides: Mapping[str, Clustering], column: str) -> None:
             f"Most {column}s of {quoted(source)} are spelled differently in another source, as {example} are. "
             "Spell them alike."
         )
+
+
+def _mixed(numbers: np.ndarray) -> np.ndarray:
+    product = numbers * _MULTIPLIER
+    return (product ^ (product >> _SHIFT)) * _MULTIPLIER

@@ -18,7 +18,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from sfvjax._util.segments import maxima, ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
-from sfvjax.shapes.clusters.profiles import Profiles
+from sfvjax.shapes.clusters.ensemble import Profiles
 
 _LINK = 1 / 2 - 1e-6  # Just under a half, so that a tie links.
 _ROUNDING = 1e-10  # For each pair that a move affects, a smaller gain than this is none.

@@ -1,1 +1,1 @@
-"""Translate nested records to claims, and the accepted values back to records."""
+"""Encode nested records as claims, and decode the accepted values into records."""

@@ -13,9 +13,9 @@ import polars as pl
 
 from sfvjax._util.segments import starts
 from sfvjax.data.table import ClaimTable
-from sfvjax.shapes.records.content import Row, json_type, text_of
-from sfvjax.shapes.records.order import majority_order, relative_position
-from sfvjax.shapes.records.places import Path, Place, elements, plain_values
+from sfvjax.shapes.records.alignment import majority_order, relative_position
+from sfvjax.shapes.records.places import FieldPath, Place, elements, plain_values
+from sfvjax.shapes.records.reading import InnerList, json_type, text_of
 
 
 class _Answer(NamedTuple):
@@ -57,10 +57,10 @@ class Assembly:
     answers: pl.DataFrame
     probabilities: bool
 
-    def record(self, root: Path, place: Place) -> dict[str, Any]:
+    def record(self, root: FieldPath, place: Place) -> dict[str, Any]:
         return self._object(root, place).content
 
-    def _field(self, path: Path, place: Place) -> _Built:
+    def _field(self, path: FieldPath, place: Place) -> _Built:
         """Where the sources disagree on the shape, accepted fields come before an accepted plain value."""
         if path.is_list:
             return self._list(path, place)
@@ -74,7 +74,7 @@ class Assembly:
             return inner
         return _Built(self._shown(None, self._chance_of_none.get((place.entity, path.name), 1.0)), False)
 
-    def _object(self, path: Path, place: Place) -> _Built:
+    def _object(self, path: FieldPath, place: Place) -> _Built:
         """An empty field is kept if the schema has it, or if half of the sources that have the object do."""
         objects = [each for values in place.given.values() for each in elements(values) if isinstance(each, dict)]
         positions = defaultdict(list)
@@ -90,16 +90,16 @@ class Assembly:
             is_filled |= built.is_filled
             if built.is_filled or name in fields or 2 * len(positions[name]) >= max(len(objects), 1):
                 fields[name] = built.content
-        is_row = bool(objects) and all(isinstance(each, Row) for each in objects)
+        is_row = bool(objects) and all(isinstance(each, InnerList) for each in objects)
         return _Built(list(fields.values()) if is_row else fields, is_filled)
 
-    def _inner_places(self, path: Path, place: Place) -> dict[str, Place]:
+    def _inner_places(self, path: FieldPath, place: Place) -> dict[str, Place]:
         """Its fields. A correction may fill one that no source has there."""
         if place.entity not in self._corrected_entities:
             return place.fields
         return {name: place.fields.get(name) or Place(place.entity, {}) for name in path.fields}
 
-    def _list(self, path: Path, place: Place) -> _Built:
+    def _list(self, path: FieldPath, place: Place) -> _Built:
         entries = []
         if accepted := self._accepted.get((place.entity, path.name)):
             positions, by_text = _first_positions(place), _by_text(place)
@@ -113,7 +113,7 @@ class Assembly:
         order = majority_order([entry.positions for entry in entries])
         return _Built([entries[k].content for k in order], bool(entries))
 
-    def _plain(self, path: Path, answer: _Answer, by_text: Mapping[str, list[Any]]) -> Any:
+    def _plain(self, path: FieldPath, answer: _Answer, by_text: Mapping[str, list[Any]]) -> Any:
         """The answer in the JSON type that the schema asks for, or else as the sources gave it."""
         if path.schema.members is not None:
             return self._shown(path.schema.members[answer.value], answer.probability)

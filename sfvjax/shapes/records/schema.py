@@ -8,10 +8,10 @@ from typing import Any
 
 from sfvjax._util.wording import quoted, setting
 from sfvjax.errors import InputError
+from sfvjax.io.files import read_text
 from sfvjax.io.json import follow
 from sfvjax.io.paths import is_paths
-from sfvjax.io.text import read_text
-from sfvjax.shapes.records.content import cleaned, text_of
+from sfvjax.shapes.records.reading import normal_content, text_of
 from sfvjax.types import Date, Number, ValueType
 
 _COMBINATIONS = ("allOf", "anyOf", "oneOf")
@@ -31,7 +31,7 @@ class Schema:
     options: tuple[Mapping[str, Any], ...] = ()
 
     @classmethod
-    def of(cls, given: Any) -> "Schema":
+    def of(cls, given: Any, encoding: str | None) -> "Schema":
         """From None, a dict, a JSON file, or a class with `model_json_schema`."""
         if given is None:
             return cls()
@@ -39,7 +39,7 @@ class Schema:
             given = given.model_json_schema()
         elif is_paths(given):
             try:
-                given = json.loads(read_text(str(given)))
+                given = json.loads(read_text(str(given), encoding))
             except json.JSONDecodeError as error:
                 raise InputError(f"{given}: this is not valid JSON ({error}). Give a JSON Schema.") from None
         schema = cls(given).narrowed([given])
@@ -57,7 +57,7 @@ class Schema:
 
     @cached_property
     def names(self) -> list[str]:
-        """Those of its fields."""
+        """The names of its fields."""
         return list(dict.fromkeys(name for option in self.options for name in option.get("properties", {})))
 
     @cached_property
@@ -77,7 +77,7 @@ class Schema:
         sets = [_closed_set(option) for option in self.options]
         if not sets or None in sets:
             return None
-        members = {text_of(member): member for each in sets for member in cleaned(each)}
+        members = {text_of(member): member for each in sets for member in normal_content(each)}
         return {text.lower(): member for text, member in members.items()} | members
 
     @cached_property

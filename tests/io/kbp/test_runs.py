@@ -3,7 +3,8 @@ import pytest
 
 import sfvjax
 from sfvjax.errors import InputError
-from sfvjax.io.kbp import is_kbp, read_runs, slot_type
+from sfvjax.io.kbp import read_runs, slot_type
+from sfvjax.io.kbp.layouts import holds_kbp
 
 
 def answer(run_id="team", value="potter", slot="per:title", confidence="0.5", query="Q1"):
@@ -23,7 +24,7 @@ def answer(run_id="team", value="potter", slot="per:title", confidence="0.5", qu
 def test_each_layout_is_detected(write, line_of, layout, provenance):
     path = write("one.txt", "Q1|per:age|team|NIL", line_of[layout], "", "Q2|per:age|team|NIL|||||")
     claims = read_runs(path)
-    assert is_kbp(path)
+    assert holds_kbp(path)
     assert claims.layout == layout
     assert claims.rows.to_dicts() == [
         {

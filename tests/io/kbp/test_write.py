@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.kbp import read_runs, write_ensemble, write_filter
+from sfvjax.io.kbp.runs import read_runs, write_ensemble, write_filter
 
 SLOTS = pl.DataFrame({"entity": ["Q1", "Q1", "Q1"], "slot": ["per:title", "per:age", "per:age"]})
 

@@ -82,3 +82,8 @@ def test_list_slots(save):
         read_claims(path, ["Childen"])
     with pytest.raises(SettingError, match="Choose among 'children', 'town'"):
         read_claims(path, ["age"])
+
+
+def test_a_columns_name_is_not_found_in_the_start_of_another(save):
+    with pytest.raises(SettingError, match="no table of claims has that column"):
+        read_claims(save("source,model.size,entity,value\na,7b,e,x\n"), columns={"source": "model"})

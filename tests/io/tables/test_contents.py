@@ -4,7 +4,8 @@ import polars as pl
 import pytest
 
 from sfvjax.errors import InputError
-from sfvjax.io.tables import guard_formulas, read_gold, read_hierarchy, read_values, read_weights
+from sfvjax.io.tables import read_gold, read_hierarchy, read_values, read_weights
+from sfvjax.io.tables.delimited import guard_formulas
 
 
 def test_gold_covers_slots_without_an_answer(save):

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from sfvjax.errors import InputError
-from sfvjax.io.tables import delimited, guard_formulas, read_claims, read_values
+from sfvjax.io.tables import delimited, read_claims, read_values
+from sfvjax.io.tables.delimited import guard_formulas
 
 TEXT = st.text("ab01 ,;|\t\n\"'=-#[\\é語", min_size=1, max_size=6).map(str.strip).filter(bool)
 SCHEMA = ["source", "entity", "slot", "value", "confidence"]

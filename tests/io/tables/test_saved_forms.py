@@ -10,7 +10,7 @@ import pytest
 import xlsxwriter
 
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io import compressed
+from sfvjax.io import files
 from sfvjax.io.tables import read_claims, read_gold, read_hierarchy, read_weights, reader
 
 CSV = b"source,entity,value\na,e,007\nb,e,NA\n"
@@ -50,7 +50,7 @@ def test_every_format_may_be_compressed(save, suffix):
 def test_cut_and_oversized_archives_are_refused(save, monkeypatch, pack):
     with pytest.raises(InputError, match="cannot be unpacked"):
         read_claims(save(pack(CSV)[:-9]))
-    monkeypatch.setattr(compressed, "LARGEST_UNPACKED", 1000)
+    monkeypatch.setattr(files, "LARGEST_UNPACKED", 1000)
     with pytest.raises(InputError, match="unpacks to more than"):
         read_claims(save(pack(CSV * 100)))
 

@@ -8,11 +8,12 @@ from hydra.utils import instantiate
 from omegaconf import OmegaConf
 from scipy.optimize import linear_sum_assignment
 
+from sfvjax import score_clusters
 from sfvjax.errors import InputError, SettingError
-from sfvjax.io.clusters.apf import Corpus, Entity, Mention, read_entities
+from sfvjax.io.clusters.xml import Corpus, Entity, Mention, read_entities
 from sfvjax.io.xml import read_xml
-from sfvjax.metrics.clusters.ace import AceCosts, ace_value, match
-from sfvjax.metrics.clusters.pairing.xml import read_apf_pair as read_pair
+from sfvjax.metrics.clusters.ace import AceCosts, ace_value, match_edges
+from sfvjax.metrics.clusters.pairing import read_pair
 
 APF = """<!DOCTYPE source_file SYSTEM "absent.dtd">
 <source_file><document DOCID="d">
@@ -61,22 +62,22 @@ def test_a_worthless_key_has_no_value():
     assert score([names(0)], [names(0)], mention_weights={"NAM": 0})["value"] is None
 
 
-def test_no_document_in_common():
+def test_no_document_in_common(tmp_path):
     with pytest.raises(InputError, match="in common"):
-        ace_value(Corpus(["d"], []), Corpus(["e"], []))
+        score_clusters(write(tmp_path, APF), write(tmp_path, APF.replace('DOCID="d"', 'DOCID="e"'), "b.xml"))
 
 
 @pytest.mark.parametrize("size", [8, 900])
 def test_matching_is_optimal(size):
     rng = np.random.default_rng(0)
     table = rng.random((size, size)) * (rng.random((size, size)) < 4 / size)
-    chosen = match(list(zip(*table.nonzero(), strict=True)), table[table > 0].tolist())
+    chosen = match_edges(list(zip(*table.nonzero(), strict=True)), table[table > 0].tolist())
     assert table[table > 0][chosen].sum() == pytest.approx(table[linear_sum_assignment(-table)].sum())
 
 
 def test_only_an_uncontested_key_node_is_matched_at_a_loss():
     edges = [("alone", "x"), ("alone", "y"), ("first", "z"), ("second", "z")]
-    assert match(edges, [-2, -1, -1, -3]) == [1]
+    assert match_edges(edges, [-2, -1, -1, -3]) == [1]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +98,7 @@ def test_config_has_every_default():
 
 def test_both_kinds_of_span_give_the_same_item(tmp_path):
     other = APF.replace("charseq", "charspan").replace('END="6"', 'END="7"')
-    pair = read_pair([write(tmp_path, APF)], [write(tmp_path, other, "b.xml")])
+    _, pair = read_pair([write(tmp_path, APF)], [write(tmp_path, other, "b.xml")])
     assert pair.key.rows() == pair.response.rows() == [("d", "4-6", "e", "Ada")]
 
 

@@ -7,10 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sfvjax import score_clusters
 from sfvjax.errors import SettingError
-from sfvjax.metrics.clusters import extended_bcubed
+from sfvjax.metrics.clusters import overlapping
 from sfvjax.metrics.clusters.overlapping import overlapping_scores
-from sfvjax.metrics.clusters.pairing.xml import read_weps_pair as read_pair
+from sfvjax.metrics.clusters.pairing import read_pair
 
 CLUSTER = st.sets(st.integers(0, 7), min_size=1)
 
@@ -51,7 +52,7 @@ def brute_force(key, response, alpha):
 )
 def test_against_brute_force(documents, alpha, block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(extended_bcubed, "_PAIRS_AT_ONCE", block)
+        patch.setattr(overlapping, "_PAIRS_AT_ONCE", block)
         scores = overlapping_scores(*map(frame, zip(*documents, strict=True)), alpha)
     for row, (key, response) in zip(scores.rows(), documents, strict=True):
         assert row[1:] == pytest.approx(brute_force(key, response, alpha))
@@ -66,14 +67,14 @@ def test_the_combined_baseline_needs_no_pass_over_pairs():
 
 def test_alpha_is_a_weight():
     with pytest.raises(SettingError, match="alpha"):
-        overlapping_scores(frame([[{1}]]), frame([[{1}]]), 2)
+        score_clusters([{1}], [{1}], level="documents", alpha=2)
 
 
 @pytest.mark.parametrize("baseline", ["all_in_one", "one_in_one", "combined"])
 def test_weps_baselines(real_data, baseline):
     folder = real_data / "clusters" / "weps2007-train"
     files, expected = sorted((folder / "gold").iterdir()), json.loads((folder / "expected.json").read_text())
-    key = read_pair(files, files).key
+    key = read_pair(files, files)[1].key
     together, apart = key.with_columns(cluster=pl.lit("all")), key.with_columns(cluster="item")
     response = {"all_in_one": together, "one_in_one": apart, "combined": pl.concat([together, apart])}[baseline]
     scores = overlapping_scores(key, response)

@@ -9,7 +9,8 @@ import pytest
 
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.io.kbp import read_runs
-from sfvjax.metrics.slots import judge, load_key, score, score_by, score_slots
+from sfvjax.metrics.slots import judge, load_key, score, score_by
+from sfvjax.metrics.slots.api import score_slots
 
 YEARS = ["2012", "2013", "2014"]
 AGE, TITLE, SPOUSE = "per:age", "per:title", "per:spouse"

@@ -5,7 +5,8 @@ import pytest
 
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.io.kbp import read_runs
-from sfvjax.metrics.slots import load_key, score_by, score_slots
+from sfvjax.metrics.slots import load_key, score_by
+from sfvjax.metrics.slots.api import score_slots
 
 COUNTS = ["correct", "responses", "answers"]
 

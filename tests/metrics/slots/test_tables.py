@@ -2,7 +2,8 @@ import polars as pl
 import pytest
 
 from sfvjax.errors import InputError, SettingError
-from sfvjax.metrics.slots import load_key, score_by, score_slots
+from sfvjax.metrics.slots import load_key, score_by
+from sfvjax.metrics.slots.api import score_slots
 
 
 def table(*rows, also=()):

@@ -291,7 +291,7 @@ def test_the_command_line_shows_the_result_beside_every_source(save, tmp_path):
         *("sfvjax", "fine", "good", "poor")
     ]
     assert pl.read_csv(tmp_path / "o/sources.csv")["weight"].to_list() == pytest.approx([1 / 3] * 3)
-    assert "loss does not apply to clusterings" in command("run", *line, "loss=huber", cwd=tmp_path).stderr
+    assert "loss does not apply to clusters" in command("run", *line, "loss=huber", cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize(("name", "least"), [("ecbplus", 0.775), ("aida-linkers", 0.93)])

@@ -5,7 +5,7 @@ import pytest
 
 import sfvjax
 from sfvjax.shapes.clusters.agreement import Agreement
-from sfvjax.shapes.clusters.profiles import MISSED, Profiles
+from sfvjax.shapes.clusters.ensemble import MISSED, Profiles
 from sfvjax.shapes.clusters.search import best_clusters
 
 

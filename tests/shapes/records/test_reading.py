@@ -11,7 +11,7 @@ from support import json_lines
 import sfvjax
 from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Kind
-from sfvjax.shapes.records.content import DEEPEST_NESTING, LONGEST_LIST
+from sfvjax.shapes.records.reading import DEEPEST_RECORD, LONGEST_LIST
 
 RECORDS = [{"id": 1, "city": "Köln", "items": [{"n": 2}]}, {"id": 2, "city": "a\u2028b", "items": []}]
 
@@ -32,10 +32,11 @@ def nested(depth):
         json.dumps(RECORDS, indent=1),
         "\n".join(json.dumps(record, indent=2) for record in RECORDS),
         "".join(f"  {json.dumps(record, ensure_ascii=False)}\r\n\r\n" for record in RECORDS).encode("utf-8-sig"),
+        "\n".join(json.dumps(record, indent=0) for record in RECORDS),
         json_lines(*map(json.dumps, RECORDS)).encode("utf-16"),
         gzip.compress(json_lines(*RECORDS).encode()),
     ],
-    ids=["lines", "repeated", "array", "pretty", "windows", "replies as text", "gzip"],
+    ids=["lines", "repeated", "array", "pretty", "windows", "unindented", "replies as text", "gzip"],
 )
 def test_each_form_of_a_file_gives_the_same_claims(content, save):
     assert rows(save(content, "a.json")) == rows({"a": RECORDS})
@@ -66,11 +67,12 @@ def test_python_objects_are_read_as_their_json():
     [
         ('{"id": 3, "city": "Bo', "not valid JSON"),
         ('{"id": 3, "items": [', "not valid JSON"),
+        ('{"id": 3} {"id": 4}', "not valid JSON"),
         ("I cannot read this.", "not valid JSON"),
         ('[{"id": 3}]', "not a JSON object"),
         ('{"city": "Bonn"}', "no text or number in 'id'"),
         ('{"id": 3, "id": 4}', "key 'id' twice"),
-        (json.dumps({"id": 3, "x": nested(DEEPEST_NESTING)}), "nested beyond"),
+        (json.dumps({"id": 3, "x": nested(DEEPEST_RECORD)}), "nested beyond"),
         ('{"id": 3, "x": ' + "[" * 100_000, "nested beyond"),
         (json.dumps({"id": 3, "x": [0] * (LONGEST_LIST + 1)}), "more than 100,000 items"),
     ],
@@ -89,8 +91,13 @@ def test_the_pieces_of_a_broken_array_are_not_records(save):
     assert rows({"a": RECORDS, "b": broken}) == rows({"a": RECORDS})
 
 
+def test_an_item_that_is_too_deep_spoils_no_other_in_its_array(save):
+    deep = {"id": 3, "x": nested(200)}
+    assert rows(save(json.dumps([deep, *RECORDS]), "a.json")) == rows({"a": RECORDS})
+
+
 def test_the_deepest_record_comes_back():
-    record = {"id": 1, "x": nested(DEEPEST_NESTING - 1)}
+    record = {"id": 1, "x": nested(DEEPEST_RECORD - 1)}
     assert sfvjax.aggregate_records({"a": [record]}).records() == [record]
 
 
@@ -105,7 +112,7 @@ def test_records_with_no_id_keep_their_positions_past_a_bad_reply():
         ({"a": [{"x": 1}]}, {}, "identifies them in `id`"),
         ({"a": [{"id": 1, "x": 1}, {"id": "1", "x": 2}]}, {}, "different records with the id '1'"),
         ({"a": [{"x": 1}], "b": []}, {"id": None}, "numbers of them differ"),
-        ({"a": [{"id": 1, "x": None}]}, {}, "Every field"),
+        ({"a": [{"id": 1, "x": None}]}, {}, "Every value in the data is empty"),
         ({"a": [{"id": 1, "x.y": 1, "x": {"y": 2}}]}, {}, "path 'x.y'"),
         ({"a": [*RECORDS, {"id": "1/items[0]"}]}, {}, "name of an item"),
         (RECORDS, {}, "a dict from each source"),

@@ -134,7 +134,7 @@ def test_a_correction_overrules_the_spans_that_it_overlaps():
 
 def test_an_explanation_names_the_sources_that_did_not_mark_a_span():
     lines = sfvjax.aggregate_spans(table(*BASE, "b d", "c d 6 7 PER")).explain("d", "PER").splitlines()
-    assert {"  Not marked by 'b', 'c'.", "  Not marked by 'a', 'b'."} <= set(lines)
+    assert {"Left empty by 'b'.", "  Not marked by 'c'.", "  Not marked by 'a'."} <= set(lines)
 
 
 def test_misuse_is_refused(save):
@@ -150,7 +150,9 @@ def test_misuse_is_refused(save):
         result.write(path.parent)
     with pytest.raises(SettingError, match="describes a table of claims"):
         sfvjax.aggregate_spans(path, wide=True)
-    with pytest.raises(SettingError, match="not spans"):
+    with pytest.raises(SettingError, match="allows what the constraint forbids"):
+        sfvjax.aggregate_spans(path, nested=True, constraints=["no_overlap"])
+    with pytest.raises(SettingError, match="there are no tags"):
         sfvjax.aggregate([{"source": "a", "entity": "Ada", "value": "London"}]).tags()
     with pytest.raises(InputError, match="same tokens"):
         sfvjax.aggregate_spans({"a": [["B-X", "O"]]}).score([["B-X"]])

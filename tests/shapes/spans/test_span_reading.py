@@ -6,8 +6,7 @@ import pytest
 from support import json_lines
 
 from sfvjax.errors import InputError
-from sfvjax.shapes.spans.tags import tags_of
-from sfvjax.shapes.spans.translation import read_spans
+from sfvjax.shapes.spans.shape import Spans, tags_of
 
 TAGS = {
     "a": [["B-PER", "I-PER", "O", "B-LOC"], ["O", "O"]],
@@ -16,6 +15,10 @@ TAGS = {
 TABLE = "source,document,start,end,label\na,0,0,2,PER\na,0,3,4,LOC\na,1,,,\nb,0,1,2,PER\nb,0,3,4,LOC\nb,1,0,1,LOC\n"
 BY_DOCUMENT = [(source, number, tags) for source, own in TAGS.items() for number, tags in enumerate(own)]
 BY_TOKEN = [(source, number, at, tag) for source, number, tags in BY_DOCUMENT for at, tag in enumerate(tags)]
+
+
+def read_spans(given, **settings):
+    return Spans(**settings).encode(given)
 
 
 def rows(given, **options):

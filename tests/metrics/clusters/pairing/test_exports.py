@@ -227,3 +227,16 @@ def test_doubtful_names_get_a_warning(save):
         score_clusters(save("item,cluster\n1,a\n2,a\n", "key.csv"), save("item,cluster\n1,a\n2.0,a\n"))
     with pytest.warns(SfvjaxWarning, match="items are spans"):
         score_clusters(GOLD, [[[0, 1], [4, None]]])
+
+
+def test_a_name_that_only_begins_a_column_is_refused():
+    table = pl.DataFrame({"item": ["x", "y"], "cluster": 1, "run.label": [1, 2]})
+    with pytest.raises(InputError, match="no 'run' column"):
+        score_clusters([{"x", "y"}], table, response_field="run")
+    with pytest.raises(SettingError, match="no clustering is read from"):
+        score_clusters([{"x", "y"}], table, columns={"cluster": "run"})
+
+
+def test_an_empty_response_misses_everything_whatever_its_field(recall):
+    with pytest.warns(SfvjaxWarning, match="no clusters"):
+        assert recall([{"clusters": GOLD}], [], response_field="mine") == 0

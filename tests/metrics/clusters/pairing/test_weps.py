@@ -1,7 +1,11 @@
 import pytest
 
 from sfvjax.errors import InputError, SfvjaxWarning
-from sfvjax.metrics.clusters.pairing.xml import read_weps_pair as read_pair
+from sfvjax.metrics.clusters import pairing
+
+
+def read_pair(key, response):
+    return pairing.read_pair(key, response)[1]
 
 
 def written(path, *entities, name=""):

@@ -1,0 +1,302 @@
+"""Fit the pooled model's estimates: without labels or with them, and afresh or from an earlier fit."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
+from itertools import compress
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from sfvjax._util.columns import positions
+from sfvjax._util.segments import sums
+from sfvjax.data.table import ClaimTable, fold_numbers
+from sfvjax.evidence.answers import UNSEEN_CURVE, Classes, Confidences
+from sfvjax.evidence.density import Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.em import answer_counts, fit_by_em
+from sfvjax.evidence.estimates import Diagnosis, Estimates, SourceScores, StoredParameters
+from sfvjax.evidence.observations import Observations
+from sfvjax.evidence.panel import Attendance, Families, Panel
+from sfvjax.evidence.priors import Priors
+from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
+from sfvjax.evidence.recalibration import Traits, calibration_features, recalibrate
+from sfvjax.evidence.stored import Correction, TrustWeights
+from sfvjax.notes import Note
+
+_FOLDS = 3  # Each costs a whole run of EM, and with three a fit still sees most of the labels.
+_COUNT_DECIMALS = 2  # The counts only weigh one fit against another, so more digits would just enlarge the file.
+# Chosen by hand. A model stores them, and `TrustWeights` says what each does.
+_TRUST_WEIGHTS = TrustWeights(precision=0.25, confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Fitter:
+    """Fits one table.
+
+    Attributes:
+        alike: Give every source the typical one's rates.
+        warm_start: An earlier fit, as the prior.
+    """
+
+    observations: Observations
+    priors: Priors
+    alike: bool
+    warm_start: "WarmStart | None"
+
+    def fit(self) -> tuple[Estimates, list[Note]]:
+        """The estimates, and what a user should know of them."""
+        parameters, truth, traits = self._infer(label=None)
+        return self._summarise(parameters, truth, traits, self._recalibration, label=None, converged=None)
+
+    def train(self, labelled: LabelledClaims, label: np.ndarray) -> tuple[Estimates, list[Note], CandidateScores]:
+        """Fit with the labels as observations, and recalibrate on them. `label` is for the whole table.
+
+        Returns:
+            As `fit`, and then the scores of the labelled claims as if the fit had not seen their own labels.
+        """
+        from sfvjax.evidence.training import fit_recalibration  # Only training pays for importing JAX and optax.
+
+        parameters, truth, traits = self._infer(label)
+        validation = Observations(self.observations.panel, labelled.table, labelled.weight)
+        held_out = self._held_out(validation, label)
+        features = calibration_features(validation, parameters, held_out, traits)
+        recalibration, converged = fit_recalibration(self._recalibration, features, labelled.label)
+        estimates, notes = self._summarise(parameters, truth, traits, recalibration, label, converged)
+        return estimates, notes, estimates.score_given(validation, held_out)
+
+    @property
+    def _recalibration(self) -> dict[str, float]:
+        """Before any labels of this table."""
+        return asdict(self.priors.recalibration) if self.warm_start is None else self.warm_start.earlier.recalibration
+
+    def _infer(self, label: np.ndarray | None) -> tuple[Parameters, Posterior, Traits]:
+        parameters, truth = self._run_em(label)
+        traits = Traits.measure(self.observations, np.exp(truth.log_probability), self.priors)
+        if self.warm_start is not None:
+            traits = self.warm_start.traits(traits, answer_counts(self.observations, self.priors, label))
+        return parameters, truth, traits
+
+    def _run_em(self, label: np.ndarray | None) -> tuple[Parameters, Posterior]:
+        blend = None
+        if self.warm_start is not None:
+            answers = answer_counts(self.observations, self.priors, label)
+            blend = partial(self.warm_start.parameters, panel=self.observations.panel, answers=answers)
+        return fit_by_em(self.observations, self.priors, label, alike=self.alike, blend=blend)
+
+    def _held_out(self, validation: Observations, label: np.ndarray) -> Posterior:
+        """Each labelled slot's posterior from a fit without the labels of its fold of the sampling units.
+
+        A model is too sure of the slots whose labels it has seen, and recalibrating on those would make it surer.
+        """
+        table = self.observations.table
+        units = table.structure.sampling_unit(table.slots["entity"])
+        labelled_units = validation.table.structure.sampling_unit(validation.table.slots["entity"])
+        slot_fold = fold_numbers(labelled_units, _FOLDS)
+        by_fold = []
+        for fold in range(slot_fold.max() + 1):
+            is_hidden = units.is_in(labelled_units.filter(slot_fold == fold).implode()).to_numpy()
+            other_labels = np.where(is_hidden[table.slot], np.nan, label)
+            parameters, _ = self._run_em(other_labels)
+            by_fold.append(posterior(parameters, validation))
+        return _from_own_fold(by_fold, slot_fold, validation.table.slot)
+
+    def _summarise(
+        self,
+        parameters: Parameters,
+        truth: Posterior,
+        traits: Traits,
+        recalibration: dict[str, float],
+        label: np.ndarray | None,
+        converged: bool | None,
+    ) -> tuple[Estimates, list[Note]]:
+        observations = self.observations
+        probability = recalibrate(recalibration, calibration_features(observations, parameters, truth, traits))
+        if label is not None:
+            probability = np.where(np.isnan(label), probability, label)
+        diagnosis = Diagnosis(observations.table, np.exp(truth.log_probability), probability)
+        scores = diagnosis.scores(claim_log_odds(parameters, observations)[observations.cell])
+        answers, learned = answer_counts(observations, self.priors, label), None
+        if self.warm_start is not None:
+            scores = self.warm_start.scores(scores, answers)
+            answers = answers + self.warm_start.answers
+            learned = self.warm_start.learned
+        estimates = Estimates(
+            format=2,
+            panel=observations.panel,
+            parameters=StoredParameters.of(parameters),
+            traits=traits,
+            recalibration=recalibration,
+            scores=scores,
+            answers=answers.round(_COUNT_DECIMALS).tolist(),
+            trust_weights=_TRUST_WEIGHTS,
+            learned=learned,
+            converged=converged,
+        )
+        look_alike = [] if self.alike or self.warm_start or label is not None else diagnosis.look_alike_notes()
+        return estimates, look_alike + diagnosis.overruled_notes()
+
+
+def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.ndarray) -> Posterior:
+    stacked = Posterior(*map(np.stack, zip(*by_fold, strict=True)))
+    own_candidates, own_slots = (slot_fold[slot], np.arange(len(slot))), (slot_fold, np.arange(len(slot_fold)))
+    return Posterior(
+        log_probability=stacked.log_probability[own_candidates],
+        log_none=stacked.log_none[own_candidates],
+        unclaimed=stacked.unclaimed[own_slots],
+        log_evidence=stacked.log_evidence[own_slots],
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class WarmStart:
+    """An earlier fit as the prior of a new one.
+
+    Each parameter is a ratio of counts, so a fit on both sets of claims would give
+
+        (new answers * new parameter + earlier answers * earlier parameter) / (new answers + earlier answers)
+
+    Each round of the new fit takes that mean, as in stepwise EM (Liang and Klein, 2009). Only the earlier slots' truths
+    are not inferred again. The methods' `answers` are the new fit's, as `Estimates` has them.
+
+    Attributes:
+        sources: The new panel's, among which are all the earlier ones.
+        classes: The new panel's, which begin with the earlier ones.
+    """
+
+    earlier: Estimates
+    sources: list[str]
+    classes: Classes
+
+    def panel(self, new: Panel, table: ClaimTable) -> Panel:
+        """What is settled about the sources, from both fits. `new` is from the table, with our sources and classes."""
+        old, responses = self.earlier.panel, sums(table.is_response, table.source, len(self.sources))
+        share = _share(responses, self.answers.sum(axis=1))
+        first, correlation = np.arange(len(self.sources)), np.zeros(len(self.sources))
+        first[self._new_index] = self._new_index[old.families.first]
+        correlation[self._new_index] = old.families.correlation
+        return msgspec.structs.replace(
+            new,
+            confidences=self._confidences(new.confidences, is_newer=share > 1 / 2),
+            attendance=self._attendance(new.attendance, share),
+            families=new.families.joined(Families(first.tolist(), correlation.tolist())),
+            confused_cells=np.union1d(new.confused_cells, self._cells).astype(int).tolist(),
+        )
+
+    def parameters(self, new: Parameters, panel: Panel, answers: np.ndarray) -> Parameters:
+        old, columns = self.earlier.arrays, self.classes.other + 1
+        both = np.stack([_with_total(answers), _with_total(self.answers)])  # [fits, sources + 1, label sets]
+        by_kind = np.stack([both[..., :-1].sum(axis=-1), both[..., -1]], axis=-1)
+        kind_share, set_share, source_share = _share(*by_kind), _share(*both), self._source_share(answers)
+
+        frequency = new.class_frequency.copy()
+        frequency[self._label_set] = self._widened(old.class_frequency)
+        bias, cell_share = np.zeros((len(panel.confused_cells), columns)), np.ones(len(panel.confused_cells))
+        own_cells = np.searchsorted(panel.confused_cells, self._cells)
+        source, label_set, _ = np.unravel_index(self._cells, panel.cell_shape)
+        bias[own_cells], cell_share[own_cells] = self._widened(old.bias), set_share[source, label_set]
+        return Parameters(
+            knowledge=_blend(new.knowledge, old.knowledge[self._earlier_index], source_share),
+            guess_rate=_blend(new.guess_rate, old.guess_rate[self._earlier_index], kind_share),
+            true_values=_blend(new.true_values, old.true_values, kind_share[-1]),
+            coincidence=_blend(new.coincidence, old.coincidence, kind_share[-1]),
+            class_frequency=_blend(new.class_frequency, frequency, set_share[-1][:, None]),
+            bias=_blend(new.bias, bias, cell_share[:, None]),
+        )
+
+    def traits(self, new: Traits, answers: np.ndarray) -> Traits:
+        share = self._source_share(answers)[-1]
+        return Traits(
+            *(float(_blend(value, getattr(self.earlier.traits, name), share)) for name, value in vars(new).items())
+        )
+
+    def scores(self, new: SourceScores, answers: np.ndarray) -> SourceScores:
+        share, index = self._source_share(answers)[:-1], self._earlier_index[:-1]
+        pairs = zip(vars(new).values(), vars(self.earlier.scores).values(), strict=True)
+        return SourceScores(*(_blend(np.array(own), np.array(old)[index], share).tolist() for own, old in pairs))
+
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """The earlier fit's, for the new sources and label sets."""
+        answers = np.zeros((len(self.sources), len(self.classes.exists)))
+        answers[np.ix_(self._new_index, self._label_set)] = self.earlier.answers
+        return answers
+
+    @property
+    def learned(self) -> Correction | None:
+        """The earlier fit's, for the new sources."""
+        learned = self.earlier.learned
+        return learned and learned.reindexed(self._earlier_index[:-1], learned.types)
+
+    def _confidences(self, new: Confidences, is_newer: np.ndarray) -> Confidences:
+        """A slot type is read as it was. A source's curve comes from the fit that saw more of it."""
+        old, old_types = self.earlier.panel.confidences, self.earlier.panel.attendance.types
+        curves = None
+        if old.curves or new.curves:
+            own = new.curves or [UNSEEN_CURVE] * len(self.sources)
+            curves = [
+                curve if newer else old.curves[index] if old.curves else UNSEEN_CURVE
+                for curve, newer, index in zip(own, is_newer, self._earlier_index, strict=False)
+            ]
+        rated = sorted({*old.rated, *set(new.rated).difference(old_types)})
+        yes_or_no = sorted({*old.yes_or_no, *set(new.yes_or_no).difference(old_types)})
+        return replace(new, rated=rated, yes_or_no=yes_or_no, curves=curves)
+
+    def _attendance(self, new: Attendance, share: np.ndarray) -> Attendance:
+        old = self.earlier.panel.attendance
+        types = sorted({*old.types, *new.types})
+        answered = np.zeros((len(self.sources), len(types)), bool)
+        for attendance, sources in ((old, self._new_index), (new, np.arange(len(self.sources)))):
+            columns = positions(types, pl.Series(attendance.types, dtype=pl.String))
+            answered[np.ix_(sources, columns)] |= attendance.is_expected[:-1, :-1].T
+        attention = _blend(np.array(new.attention), np.array(old.attention)[self._earlier_index[:-1]], share)
+        return Attendance(types, [list(compress(range(len(types)), row)) for row in answered], attention.tolist())
+
+    def _source_share(self, answers: np.ndarray) -> np.ndarray:
+        """float[sources + 1]: the new fit's share of each one's answers, and of all."""
+        return _share(_with_total(answers).sum(axis=1), _with_total(self.answers).sum(axis=1))
+
+    @cached_property
+    def _new_index(self) -> np.ndarray:
+        """int[earlier sources], among the new ones."""
+        return positions(self.sources, pl.Series(self.earlier.sources))
+
+    @cached_property
+    def _earlier_index(self) -> np.ndarray:
+        """int[sources + 1], among the earlier ones, or -1."""
+        return np.append(positions(self.earlier.sources, pl.Series(self.sources)), -1)
+
+    @cached_property
+    def _label_set(self) -> np.ndarray:
+        """int[earlier label sets], among the new ones."""
+        return np.array([*range(self.earlier.panel.classes.open_set), self.classes.open_set, self.classes.list_set])
+
+    @cached_property
+    def _column(self) -> np.ndarray:
+        """int[earlier columns], among the new ones."""
+        return np.array([*range(self.earlier.panel.classes.other), self.classes.other])
+
+    @cached_property
+    def _cells(self) -> np.ndarray:
+        """int[earlier confused cells], by the new numbering."""
+        old = self.earlier.panel
+        source, label_set, column = np.unravel_index(np.array(old.confused_cells, int), old.cell_shape)
+        index = np.append(self._new_index, len(self.sources))[source], self._label_set[label_set], self._column[column]
+        return np.ravel_multi_index(index, (len(self.sources) + 1, *self.classes.exists.shape))
+
+    def _widened(self, by_column: np.ndarray) -> np.ndarray:
+        widened = np.zeros((len(by_column), self.classes.other + 1))
+        widened[:, self._column] = by_column
+        return widened
+
+
+def _with_total(answers: np.ndarray) -> np.ndarray:
+    """With a last row for the typical source, which rests on all the answers."""
+    return np.vstack([answers, answers.sum(axis=0)])
+
+
+def _share(new: np.ndarray, old: np.ndarray) -> np.ndarray:
+    return 1 - old / (new + old + (old == 0))
+
+
+def _blend(new: np.ndarray, old: np.ndarray, share_of_new: np.ndarray) -> np.ndarray:
+    return share_of_new * new + (1 - share_of_new) * old

@@ -1,1 +1,0 @@
-"""The pooled evidence model."""

@@ -1,0 +1,165 @@
+"""Load a job into this process: encode its data and labels, read typed values, and group the claims."""
+
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from sfvjax._util.columns import categories
+from sfvjax._util.parts import name_of
+from sfvjax._util.threads import require_threads
+from sfvjax._util.wording import STAGES, setting
+from sfvjax.data.claims import Claims, Gold, Origin
+from sfvjax.data.layout import ColumnNames
+from sfvjax.data.table import ClaimTable
+from sfvjax.errors import InputError, SettingError
+from sfvjax.evidence import Evidence
+from sfvjax.fusion.corrections import with_correction_rows
+from sfvjax.fusion.dataset import InMemory, Training
+from sfvjax.fusion.fit import needs_held_out
+from sfvjax.grouping import Exact
+from sfvjax.grouping.tabulate import encoded, tabulate
+from sfvjax.io import kbp, tables
+from sfvjax.io.kbp.layouts import holds_kbp
+from sfvjax.io.paths import files_in
+from sfvjax.io.tables.claims import check_slots_exist
+from sfvjax.io.tables.gold import read_corrections
+from sfvjax.method import Method
+from sfvjax.notes import Kind, add_note
+from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, prepare
+from sfvjax.shapes.protocol import SearchingShape
+from sfvjax.types.equivalence import Equivalence, claimed_spellings, with_true_spellings
+from sfvjax.types.readings import with_readings
+from sfvjax.types.scales import fit_scales, with_meanings
+
+
+def load(job: Job) -> Loaded[InMemory]:
+    STAGES.info("Reading the claims")
+    labels, method = job.labels, job.method
+    inputs = _encode_inputs(job)
+    gold = None if labels.train_gold is None else encode_labels(labels.train_gold, inputs[-1], labels.gold_columns)
+    corrections = (
+        None if labels.corrections is None else _corrections(labels.corrections, inputs[0], labels.gold_columns)
+    )
+    for note in (note for read in (*inputs, gold, corrections) if read is not None for note in read.notes):
+        add_note(note, note.kind)
+    if not method.shape:  # A model's own typed slots need not occur.
+        _check_typed_slots(method, inputs)
+    shape, origin = inputs[0].shape, inputs[0].origin
+    files = job.files | files_in(job.data, labels.train_claims, labels.train_gold, labels.corrections)
+    files |= {file for claims in inputs for file, _ in claims.origin.tables if file}
+
+    STAGES.info("Grouping %s claims", f"{len(inputs[0].rows):,}")
+    method, datasets = _grouped(replace(method, list_slots=inputs[0].list_slots), inputs, corrections)
+    del inputs  # The tables have their own copies of the rows.
+    training = None if gold is None else _training(gold, datasets[-1], datasets[0], method)
+    return Loaded(replace(job, shape=shape, method=method, files=files), datasets[0], origin, training)
+
+
+def encode_once(data: Any, shape: Any, choice: MethodChoice) -> Claims:
+    """The claims of the data, for several runs. Each of those takes their `shape` as its own."""
+    require_threads()
+    if isinstance(shape, SearchingShape):
+        raise SettingError(f"{name_of(shape)} has a search of its own, and no claims to fit several times.")
+    (claims,) = _encode_inputs(prepare(data, shape, choice, Labels()))
+    return claims
+
+
+def encode_labels(labels: Any, claims: Claims, columns: ColumnNames | None) -> Gold:
+    """Training labels in the claims' own shape, a KBP key or a gold table."""
+    if isinstance(labels, Gold):
+        return labels
+    if (gold := claims.shape.encode_gold(labels, columns)) is not None:
+        return gold
+    if holds_kbp(labels):
+        return kbp.read_gold(labels, claims.origin.layout.encoding)
+    return tables.read_gold(labels, columns, claims.origin)
+
+
+def _encode_inputs(job: Job) -> list[Claims]:
+    """The claims to fuse, and then any others to train on. Each has its `shape`."""
+    given = [job.data] if job.labels.train_claims is None else [job.data, job.labels.train_claims]
+    inputs = [_encoded(data, job) for data in given]
+    if not any(isinstance(data, Claims) for data in given):
+        job.shape.check_inputs(inputs)
+    return inputs
+
+
+def _encoded(data: Any, job: Job) -> Claims:
+    shape, model = job.shape, job.method if job.method.shape else None
+    is_own = isinstance(data, Claims) and isinstance(data.shape, type(shape))
+    claims = encoded(data if is_own else shape.encode(data))
+    shape = claims.shape or shape
+    if model and isinstance(data, Claims) and shape.with_model(model).settings() != shape.settings():
+        raise SettingError(
+            "These claims were read with other settings than the model's. Give the sources themselves, together with "
+            "the model, to `aggregate_records` or `aggregate_spans`."
+        )
+    if claims.rows.is_empty() and (model is None or isinstance(model.evidence, Evidence)):
+        raise InputError("Every value in the data is empty, so there are no claims. Add some.")
+    list_slots = claims.list_slots | (job.method.list_slots or frozenset())
+    return replace(claims, list_slots=list_slots, origin=_whole_origin(claims, shape), shape=shape)
+
+
+def _whole_origin(claims: Claims, shape: Any) -> Origin:
+    """The origin, with all that reading the claims' gold and corrections depends on."""
+    origin = claims.origin
+    layout = replace(origin.layout, encoding=origin.layout.encoding or getattr(shape, "encoding", None))
+    sources = frozenset(categories(claims.rows["source"]).to_list())
+    return replace(origin, layout=layout, sources=sources, structure=claims.structure)
+
+
+def _corrections(given: Any, claims: Claims, columns: ColumnNames | None) -> Gold:
+    """Corrections come in tables, whatever the shape of the claims."""
+    return claims.shape.normalise_corrections(read_corrections(given, columns, claims))
+
+
+def _check_typed_slots(method: Method, inputs: list[Claims]) -> None:
+    claimed = [categories(claims.rows["slot"]) for claims in inputs]
+    unclaimed = pl.Series([name for claims in inputs for name in claims.unclaimed_slots], dtype=pl.String)
+    check_slots_exist("data.types", frozenset(method.types), pl.concat([*claimed, unclaimed]))
+
+
+def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> tuple[Method, list[InMemory]]:
+    """The method with its types and scales, and a table of each of the claims. The first has the corrections."""
+    if corrections is None or corrections.covered.is_empty():
+        method, inputs = _typed(method, inputs)
+        return method, [InMemory(tabulate(each, method.grouping)) for each in inputs]
+    method, inputs = _typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
+    target, *others = (tabulate(each, method.grouping) for each in inputs)
+    return method, [InMemory(target, corrections.covered), *map(InMemory, others)]
+
+
+def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
+    """The method with its scales fitted on the first of the claims, and all the claims ready to group."""
+    types = {**inputs[-1].types, **inputs[0].types, **method.types}
+    if not types:
+        return method, inputs
+    inputs = [with_readings(claims, types) for claims in inputs]
+    scales = fit_scales(inputs[0], types, method.scales)
+    inputs = [replace(claims, rows=with_meanings(claims.rows, scales)) for claims in inputs]
+    return replace(method, types=types, scales=scales), inputs
+
+
+def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:
+    if needs_held_out(method.decision):
+        gold.require_sample("A promised precision")
+    training = Training(claims, _as_claimed(gold, claims.table, method), target)
+    if training.is_empty:
+        raise InputError(
+            f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
+            f"spelt as in the claims, or name the claims that it belongs to with {setting('train.path')}."
+        )
+    if target.corrections is not None and claims is not target:
+        text = f"The corrections are kept, but only the claims in {setting('train.path')} teach the model."
+        add_note(text, Kind.SET_ASIDE)
+    return training
+
+
+def _as_claimed(gold: Gold, table: ClaimTable, method: Method) -> Gold:
+    """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself."""
+    equivalence = Equivalence(method.grouping, method.list_slots or frozenset(), method.types, method.scales)
+    claimed = claimed_spellings(table)
+    if "provenance" in gold.rows.columns:
+        equivalence, claimed = replace(equivalence, grouping=Exact()), claimed.drop("id")
+    return with_true_spellings(gold, claimed, equivalence)

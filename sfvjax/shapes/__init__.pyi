@@ -1,0 +1,11 @@
+from sfvjax.data.claims import Claims as Claims
+from sfvjax.data.claims import Gold as Gold
+from sfvjax.data.claims import Structure as Structure
+from sfvjax.fusion.fused import Fused as Fused
+from sfvjax.shapes.clusters.shape import Clusters as Clusters
+from sfvjax.shapes.kbp import Kbp as Kbp
+from sfvjax.shapes.protocol import SearchingShape as SearchingShape
+from sfvjax.shapes.protocol import Shape as Shape
+from sfvjax.shapes.records.shape import Records as Records
+from sfvjax.shapes.spans.shape import Spans as Spans
+from sfvjax.shapes.table import Table as Table

@@ -1,0 +1,302 @@
+"""Spans and tags as a shape.
+
+A document is an entity, a label is a list-valued slot, and a span is a value such as "12-15". A source that read the
+document and did not mark the span abstains on it.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from sfvjax import method as methods
+from sfvjax._util import catalogue
+from sfvjax._util.checks import check_encoding, check_flag
+from sfvjax._util.graphs import best_matching
+from sfvjax._util.wording import counted, listed, quoted, setting
+from sfvjax.constraints import NoOverlap
+from sfvjax.data.claims import Claims, Gold, Origin, Structure
+from sfvjax.data.layout import SLOT, SPAN_COLUMNS, ColumnNames, column_mapping
+from sfvjax.data.spans import SPAN_TEXT, Offsets, with_offsets
+from sfvjax.data.spelling import natural_order
+from sfvjax.errors import InputError, SettingError
+from sfvjax.fusion.fused import Fused
+from sfvjax.io.folder import write_json_lines
+from sfvjax.io.paths import files_in, files_of_sources
+from sfvjax.method import Method
+from sfvjax.metrics import Evaluation
+from sfvjax.metrics.slots.counts import rate_columns
+from sfvjax.notes import Kind, Note, add_note, collecting_notes
+from sfvjax.shapes.protocol import Shape
+from sfvjax.shapes.spans.reading import OUTSIDE, checked_spans, read_spans, tables_of
+
+# Where the sources confirm fewer of each other's spans than this, most true spans lose a vote. On real annotations
+# that were thinned at random, it was then better to ignore silence.
+_LEAST_CONFIRMED = 0.4
+_PRIOR_CONFIRMATIONS = 20  # So a few spans cannot show that the sources are not exhaustive.
+_FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4  # See `_near_misses`.
+_SPAN = ["document", "start", "end", "label"]
+
+_Pairs = tuple[np.ndarray, np.ndarray]  # Of rows, as from `Offsets.overlapping`.
+
+
+class _Corpus(NamedTuple):
+    """What the sources read.
+
+    Attributes:
+        extents: For each document, in their natural order, its number of tokens or else the last end of a span.
+        is_tagged: Whether every document came with tags, and so with its number of tokens.
+    """
+
+    labels: frozenset[str] = frozenset()
+    extents: Mapping[str, int] = {}
+    is_tagged: bool = False
+    files: frozenset[Path] = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Shape):
+    """Each source's spans or tags. The output gains `spans.csv`, and for tags `tags.jsonl`.
+
+    Its settings are the arguments of `aggregate_spans` that have their names. A model stores `nested`, and `exhaustive`
+    as it was given or judged.
+
+    >>> Spans().encode({"a": [["B-PER", "I-PER", "O"]]}).rows.select("entity", "slot", "value").rows()
+    [('0', 'PER', '0-2')]
+    """
+
+    nested: bool = False
+    exhaustive: bool | None = None
+    columns: ColumnNames | None = None
+    encoding: str | None = None
+    _corpus: _Corpus = field(default=_Corpus(), repr=False)
+    table_file: ClassVar[str | None] = "spans.csv"
+
+    def __post_init__(self) -> None:
+        check_encoding(self.encoding)
+        check_flag("data.nested", self.nested)
+        if self.exhaustive is not None:
+            check_flag("data.exhaustive", self.exhaustive)
+
+    def encode(self, sources: Any) -> Claims:
+        with collecting_notes() as notes:
+            rows = read_spans(sources, column_mapping(self.columns, SPAN_COLUMNS), self.encoding)
+            marks = rows.drop_nulls("start").group_by("source", *_SPAN).agg(pl.max("confidence"))
+            if marks.is_empty():
+                raise InputError("No source marks any span, so there is nothing to fuse. Add some.")
+            readers = _readers(rows, marks)
+            overlaps = Offsets.of(marks, "document").overlapping()
+            exhaustive = _are_exhaustive(marks, overlaps, readers) if self.exhaustive is None else self.exhaustive
+
+        passed_over = [marks.select("source", *_SPAN).clear()]
+        if exhaustive:
+            passed_over.append(marks.select(_SPAN).unique().join(readers, on=["document", "label"]))
+        if not self.nested:
+            passed_over.append(_within_marks(marks, overlaps))
+        abstentions = pl.concat(passed_over, how="diagonal").unique().join(marks, on=["source", *_SPAN], how="anti")
+        abstentions = abstentions.with_columns(confidence=0.0, empty=True)
+        claims = _as_claims(pl.concat([marks.with_columns(empty=False), abstentions], how="diagonal"))
+
+        corpus = _corpus_of(rows, files_of_sources(sources))
+        return Claims(
+            claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end"),
+            list_slots=corpus.labels,
+            notes=tuple(notes),
+            origin=Origin(tables=frozenset((file, "") for file in corpus.files)),
+            structure=Structure(rival_slots=True, near_misses=_near_misses(marks)),
+            shape=replace(self, exhaustive=exhaustive, _corpus=corpus),
+        )
+
+    def encode_gold(self, gold: Any, columns: ColumnNames | None) -> Gold | None:
+        """True spans cover every label in the documents that they name."""
+        names = column_mapping(self.columns, SPAN_COLUMNS) | column_mapping(columns, SPAN_COLUMNS)
+        tables = tables_of(gold, names, self.encoding, "The gold")
+        if all(table.has("entity") and not table.has("document") for table in tables):
+            return None
+        has_sources = any(table.has("source") and table.rows["source"].n_unique() > 1 for table in tables)
+        if has_sources or {file.resolve() for file in files_in(gold)} & self._corpus.files:
+            raise InputError(
+                f"{tables[0].name} holds the sources' spans, so it cannot be their gold. Give the true ones."
+            )
+
+        rows = checked_spans([table.with_columns(source=pl.lit("the gold")) for table in tables])
+        self._check_lengths(rows)
+        true = _as_claims(rows.drop_nulls("start")).select("entity", "slot", "value").unique()
+        if len(true) and self._corpus.labels.isdisjoint(true["slot"]):
+            raise InputError(
+                f"The gold has the labels {listed(sorted(set(true['slot'])))}, and the sources have "
+                f"{listed(sorted(self._corpus.labels))}. Name the gold's column of labels, and spell them alike."
+            )
+        labels = pl.DataFrame({"slot": sorted({*self._corpus.labels, *true["slot"]})})
+        covered = rows.select(entity="document").unique().join(labels, how="cross")
+        return Gold(true.sort(true.columns), covered.sort(covered.columns), self._notes_on(covered))
+
+    def normalise_corrections(self, corrections: Gold) -> Gold:
+        labels, extents, is_tagged, _ = self._corpus
+        for document in sorted(set(corrections.covered["entity"]) - extents.keys()):
+            raise InputError(f"A correction names {quoted(document)}, which no source read. Name it as `spans` does.")
+        for label in sorted(set(corrections.covered["slot"]) - labels):
+            raise InputError(f"A correction names the label {quoted(label)}. Choose among {listed(sorted(labels))}.")
+        rows = with_offsets(corrections.rows)
+        extent = pl.col("entity").replace_strict(extents) if is_tagged else pl.col("end")
+        for entity, value in rows.filter(pl.col("end").is_null() | (pl.col("end") > extent))["entity", "value"].rows():
+            raise InputError(
+                f"The correction {quoted(value)} is not a span of {quoted(entity)}. Write its start and its exclusive "
+                "end, as in 12-15. A spreadsheet may turn that into a date, so 12:15 and [12, 15] will do too."
+            )
+        return Gold(rows.select("entity", "slot", value=SPAN_TEXT).unique(), corrections.covered, corrections.notes)
+
+    def decode(self, fused: Fused) -> pl.DataFrame:
+        return self.spans(fused)
+
+    def spans(self, fused: Fused) -> pl.DataFrame:
+        """What `Result.spans` gives."""
+        rows = with_offsets(fused.values).rename({"entity": "document", "slot": "label"})
+        rows = rows.sort(pl.col("document").cast(pl.Enum(list(self._corpus.extents))), *_SPAN[1:])
+        return rows.select(*_SPAN, "probability", "accepted", "supporters")
+
+    def tags(self, fused: Fused) -> dict[str, list[str]]:
+        """What `Result.tags` gives."""
+        extents = self._corpus.extents
+        accepted: dict[str, list[Any]] = {document: [] for document in extents}
+        for document, *span in self.spans(fused).filter("accepted").select(_SPAN).iter_rows():
+            accepted[document].append(span)
+        return {document: tags_of(own, extents[document]) for document, own in accepted.items()}
+
+    def write(self, fused: Fused, folder: Path, asked: pl.DataFrame) -> None:
+        if self._corpus.is_tagged:
+            documents = ({"document": name, "tags": tags} for name, tags in self.tags(fused).items())
+            write_json_lines(folder / "tags.jsonl", documents)
+
+    def score(self, evaluation: Evaluation) -> dict[str, Any]:
+        """Precision, recall and F1 by `exact` bounds and by `overlap`. Both need the right label.
+
+        An accepted span and a true one that share a position count once: the pairs are those of a largest matching.
+        """
+        accepted = evaluation.judged.filter("accepted")
+        true = evaluation.key.truths.join(evaluation.key.answers, on=SLOT, how="semi")
+        both = with_offsets(pl.concat([side.select(*SLOT, "value") for side in (accepted, true)]))
+        ours, theirs = Offsets.of(both, *SLOT).overlapping()
+        is_pair = (ours < len(accepted)) & (theirs >= len(accepted))
+        overlapping = best_matching(ours[is_pair], theirs[is_pair], np.ones(is_pair.sum()))
+
+        def rates(correct: int) -> dict[str, float | None]:
+            counts = pl.select(correct=correct, responses=len(accepted), answers=len(true))
+            return counts.select(rate_columns()).row(0, named=True)
+
+        return {"spans": {"exact": rates(int(accepted["correct"].sum())), "overlap": rates(int(overlapping.sum()))}}
+
+    def adapt(self, method: Method, given: Collection[str]) -> Method:
+        """A preset gets the parts that `data=spans` selects, and `nested` loosens their constraint or a model's."""
+        if method.types:
+            raise SettingError(f"{setting('data.types')} describes a table of claims, and not spans. Leave it out.")
+        if not method.shape:
+            selected = catalogue.selections("data/spans")
+            parts = {group: selected.get(group) for group in catalogue.PARTS if group not in given}
+            method = methods.with_parts(method, methods.resolved(parts))
+        if not self.nested or NoOverlap() not in method.constraints:
+            return method
+        if "constraints" in given:
+            raise SettingError(
+                f"{setting('data.nested', True)} allows what the constraint forbids. Give NoOverlap(nested=True)."
+            )
+        loosened = (NoOverlap(nested=True) if part == NoOverlap() else part for part in method.constraints)
+        return replace(method, constraints=tuple(loosened))
+
+    def settings(self) -> dict[str, Any]:
+        return {"nested": self.nested, "exhaustive": self.exhaustive}
+
+    def _check_lengths(self, gold: pl.DataFrame) -> None:
+        _, extents, is_tagged, _ = self._corpus
+        for document, length in gold.drop_nulls("length").sort("document")["document", "length"].iter_rows():
+            if is_tagged and extents.get(document, length) != length:
+                raise InputError(
+                    f"The gold has tags for {length:,} tokens of the document {quoted(document)}, and the sources for "
+                    f"{extents[document]:,}. Give both the same tokens."
+                )
+
+    def _notes_on(self, covered: pl.DataFrame) -> tuple[Note, ...]:
+        if not (unlabelled := len(self._corpus.extents.keys() - set(covered["entity"]))):
+            return ()
+        text = f"The gold says nothing of {counted(unlabelled, 'document')}. One with no spans needs a row with none."
+        return (Note(text, Kind.COVERAGE),)
+
+
+def tags_of(spans: Iterable[tuple[int, int, str]], length: int) -> list[str]:
+    """BIO tags for spans of `start`, `end` and `label`. Of those that overlap, the first and longest is written.
+
+    >>> tags_of([(0, 2, "PER"), (2, 3, "PER")], length=4)
+    ['B-PER', 'I-PER', 'B-PER', 'O']
+    """
+    tags: list[str] = []
+    for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
+        if start >= len(tags):
+            tags += [OUTSIDE] * (start - len(tags)) + [f"B-{label}"] + [f"I-{label}"] * (end - start - 1)
+    return tags + [OUTSIDE] * (length - len(tags))
+
+
+def _corpus_of(rows: pl.DataFrame, files: frozenset[Path]) -> _Corpus:
+    documents = rows.group_by("document").agg(pl.coalesce("length", "end", 0).max(), is_tagged=pl.count("length") > 0)
+    extents = dict(sorted(documents["document", "length"].rows(), key=lambda row: natural_order(row[0])))
+    return _Corpus(frozenset(rows["label"].drop_nulls()), extents, documents["is_tagged"].all(), files)
+
+
+def _near_misses(marks: pl.DataFrame) -> pl.DataFrame:
+    """A mark is also a part of a claim for each span that it overlaps with the same label:
+
+        share = positions in both / positions in either * (1/2 if the mark lies within that span, else 1/4)
+
+    A part of a long span is often all that a source finds. A mark that reaches beyond a span says more plainly that the
+    span's bounds are wrong.
+    """
+    spans = _as_claims(marks.select(_SPAN).unique().sort(_SPAN))
+    _, start, end = offsets = Offsets.of(spans, "entity", "slot")
+    other, mark = offsets.overlapping()
+    in_both = np.minimum(end[other], end[mark]) - np.maximum(start[other], start[mark])
+    in_either = np.maximum(end[other], end[mark]) - np.minimum(start[other], start[mark])
+    is_within = in_both == (end - start)[mark]
+    share = in_both / in_either * np.where(is_within, _FROM_WITHIN, _FROM_BEYOND)
+    return spans[mark].select("entity", "slot", "value", other=spans["value"].gather(other), share=share)
+
+
+def _as_claims(spans: pl.DataFrame) -> pl.DataFrame:
+    return spans.rename({"document": "entity", "label": "slot"}).with_columns(value=SPAN_TEXT)
+
+
+def _readers(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
+    """Each `source` with the documents that it read and the labels that it gives. If it gives none, it has them all."""
+    given = marks.select("source", "label").unique()
+    blank = rows.select("source").unique().join(given, on="source", how="anti")
+    given = pl.concat([given, blank.join(given.select("label").unique(), how="cross")])
+    return rows.select("source", "document").unique().join(given, on="source")
+
+
+def _within_marks(marks: pl.DataFrame, overlaps: _Pairs) -> pl.DataFrame:
+    """Each `source` with the shorter spans that lie within its own. Even a specialist has seen those as mere parts."""
+    inner, outer = overlaps
+    start, end = marks["start", "end"].to_numpy().T
+    length = end - start
+    is_within = (start[outer] <= start[inner]) & (end[inner] <= end[outer])
+    is_part = is_within & (length[inner] < length[outer])
+    return marks[inner[is_part]].select(*_SPAN, source=marks["source"][outer[is_part]])
+
+
+def _are_exhaustive(marks: pl.DataFrame, overlaps: _Pairs, readers: pl.DataFrame) -> bool:
+    """Whether a span is often overlapped by one from another source that could have marked it."""
+    readers = readers.join(marks, on="source", how="semi")
+    mark, other = overlaps
+    confirmations = marks[mark].select("document", "label", mark=mark, source=marks["source"][other], own="source")
+    confirmations = confirmations.filter(pl.col("source") != pl.col("own")).unique(["mark", "source"])
+    confirmed = len(confirmations.join(readers, on=readers.columns, how="semi"))
+    chances = len(marks.join(readers, on=["document", "label"])) - len(marks)
+    if confirmed + _PRIOR_CONFIRMATIONS >= _LEAST_CONFIRMED * (chances + _PRIOR_CONFIRMATIONS):
+        return True
+    add_note(
+        f"The sources confirm only {confirmed / chances:.0%} of each other's spans, as labelling rules do, so a source "
+        f"that leaves a span unmarked does not count against it. If it should, set {setting('data.exhaustive', True)}.",
+        Kind.ASSUMED,
+    )
+    return False

@@ -1,1 +1,0 @@
-"""The solver for slots that no constraint joins."""
