@@ -12,6 +12,7 @@ from pathlib import Path
 PUBLIC = {
     "sfvjax": None,
     "sfvjax.method": None,
+    "sfvjax.shapes": None,
     "sfvjax.grouping": None,
     "sfvjax.types": None,
     "sfvjax.evidence": None,
@@ -39,7 +40,14 @@ the tests run its examples. In them `pl` is Polars, and a name without a prefix 
 as `float[claims]` is an array with that axis.
 """
 # For these classes, only the members named are public.
-MEMBERS = {"ClaimTable": ["candidates", "claim_slot", "is_list", "is_response"], "Nesting": [], "Pooled": []}
+MEMBERS = {
+    "ClaimTable": ["candidates", "claim_slot", "is_list", "is_response"],
+    "Fused": ["answers", "claims", "values"],
+    "Gold": ["table"],
+    **{name: [] for name in ("Nesting", "Pooled", "Structure", "Table", "Kbp", "Records", "Spans")},
+}
+# The order of these classes' fields is not public, so users give them by name.
+WITHOUT_SIGNATURE = ("Claims", "Fused", "Gold")
 SECTIONS = ("Args:", "Attributes:", "Returns:", "Raises:", "Warns:")
 
 
@@ -65,7 +73,8 @@ def page():
 
 def entry(name, thing, level):
     """A heading with the signature, the docstring, and the same for a class's documented members."""
-    parts = [f"{'#' * level} `{name}{signature(thing)}`", *markdown(inspect.cleandoc(thing.__doc__ or ""))]
+    arguments = "" if name in WITHOUT_SIGNATURE else signature(thing)
+    parts = [f"{'#' * level} `{name}{arguments}`", *markdown(inspect.cleandoc(thing.__doc__ or ""))]
     if inspect.isclass(thing):
         for member_name, member in sorted(vars(thing).items()):
             is_code = inspect.isfunction(member) or isinstance(member, property | cached_property)
