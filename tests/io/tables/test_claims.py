@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from sfvjax import aggregate
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.tables import read_claims
 
@@ -86,4 +87,4 @@ def test_list_slots(save):
 
 def test_a_columns_name_is_not_found_in_the_start_of_another(save):
     with pytest.raises(SettingError, match="no table of claims has that column"):
-        read_claims(save("source,model.size,entity,value\na,7b,e,x\n"), columns={"source": "model"})
+        aggregate(save("source,model.size,entity,value\na,7b,e,x\n"), columns={"source": "model"})
