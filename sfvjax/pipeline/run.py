@@ -141,7 +141,9 @@ def split_options(options: Mapping[str, Any]) -> tuple[Any, MethodChoice, Labels
     choice = MethodChoice(parts=taken([*catalogue.PARTS, "types"]), **taken(["preset", "model", "prior"]))
     labels = Labels(**taken(label.name for label in fields(Labels)))
     shape = others.pop("shape", None)
-    table = Table(**others)
+    table = Table(**taken(own.name for own in fields(Table) if not own.name.startswith("_")))
+    for name in others:
+        raise TypeError(f"aggregate() got an unexpected keyword argument {name!r}")
     return table if shape is None else _in_place_of(table, shape), choice, labels
 
 

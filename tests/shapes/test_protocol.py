@@ -112,6 +112,12 @@ def test_what_a_shape_cannot_take_is_refused(options, words):
         sfvjax.aggregate(POEMS, **options)
 
 
+@pytest.mark.parametrize("name", ["los", "_model"])
+def test_an_unknown_option_is_not_blamed_on_a_table(name):
+    with pytest.raises(TypeError, match=rf"^aggregate\(\) got an unexpected keyword argument '{name}'"):
+        sfvjax.aggregate_records({"a": [{"id": 1, "city": "Oslo"}]}, **{name: "huber"})
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
