@@ -86,7 +86,7 @@ class Dask:
 
     def fuse(self, paths: Paths, shape: Any, choice: MethodChoice, out: PathLike) -> str:
         """As `run`, for the shape and the method that a command line describes."""
-        if not hasattr(shape, "layout"):
+        if not isinstance(shape, Table):
             raise SettingError(
                 f"Dask does not read {name_of(shape).lower()}. "
                 "Leave out engine=dask, or fuse them in batches with model=."

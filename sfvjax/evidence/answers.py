@@ -189,7 +189,10 @@ class Classes:
         types = (
             frequent.sort("type", "share", "label", descending=[False, True, False])
             .group_by("type", maintain_order=True)
-            .agg(pl.col("label").head(_MOST_CLASSES), novelty=(1 - pl.col("share").head(_MOST_CLASSES).sum()).round(12))
+            .agg(
+                pl.col("label").head(_MOST_CLASSES),
+                novelty=(1 - pl.col("share").head(_MOST_CLASSES).sum()).round(_DECIMALS),
+            )
             .filter(pl.col("novelty") < _MOST_NOVELTY)
         )
         return cls(types["type"].to_list(), types["label"].to_list(), types["novelty"].to_list())
