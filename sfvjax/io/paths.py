@@ -7,7 +7,7 @@ files that they pass on.
 import glob
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -45,7 +45,7 @@ def expand(paths: Paths) -> list[Path]:
     named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not named:
         raise InputError("The list of files is empty. Name a file, a folder or a glob.")
-    files = {file.resolve(): file for path in named for file in _files(Path(path).expanduser())}
+    files = {file.resolve(): file for path in named for file in _files(Path(os.path.expanduser(path)))}
     return sorted(files.values())
 
 
@@ -56,12 +56,6 @@ def files_in(*arguments: Any) -> frozenset[Path]:
         with suppress(InputError, OSError):
             files.update(file.absolute() for file in expand(named))
     return frozenset(files)
-
-
-def files_of_sources(sources: Any) -> frozenset[Path]:
-    """As `files_in`, also for a dict from each source to its own files, and with links resolved."""
-    named = sources.values() if isinstance(sources, Mapping) else [sources]
-    return frozenset(file.resolve() for file in files_in(*named))
 
 
 def partitions(file: Path) -> dict[str, str | None]:

@@ -72,11 +72,15 @@ def read_sources(sources: Any, id_field: str | None, encoding: str | None) -> di
     return records
 
 
-def replies_of(given: Any, name: str, encoding: str | None) -> list[Reply]:
-    """The replies in files, in a list, or in one object. A list's strings are replies, and not paths."""
+def files_of(given: Any) -> list[Path]:
+    """The files that hold a source's replies, if any. A list's strings are replies, and not paths."""
     are_texts = isinstance(given, list | tuple) and all(isinstance(item, str) for item in given)
-    if not are_texts and is_paths(given):
-        files = expand(given)
+    return expand(given) if is_paths(given) and not are_texts else []
+
+
+def replies_of(given: Any, name: str, encoding: str | None) -> list[Reply]:
+    """The replies in files, in a list, or in one object."""
+    if files := files_of(given):
         return [reply for file in files for reply in _replies_in(file, encoding, is_one_of_several=len(files) > 1)]
     if isinstance(given, Mapping) or hasattr(given, "model_dump") or not isinstance(given, Iterable):
         given = [given]

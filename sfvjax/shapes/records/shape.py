@@ -20,13 +20,14 @@ from sfvjax.errors import InputError, SettingError
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.files import format_of
 from sfvjax.io.folder import write_json_lines
-from sfvjax.io.paths import expand, files_in, files_of_sources, is_paths
+from sfvjax.io.paths import expand, files_in, is_paths
+from sfvjax.io.tables.sources import by_source
 from sfvjax.method import Method
 from sfvjax.notes import collecting_notes
 from sfvjax.shapes.protocol import Shape
 from sfvjax.shapes.records.assembly import Assembly
 from sfvjax.shapes.records.places import FieldPath, ListSettings, Place, claim_rows, lay_out
-from sfvjax.shapes.records.reading import by_id, normal_content, read_sources, replies_of, text_of
+from sfvjax.shapes.records.reading import by_id, files_of, normal_content, read_sources, replies_of, text_of
 from sfvjax.shapes.records.schema import Schema
 
 Keys = Mapping[str, str | Sequence[str]]
@@ -90,7 +91,7 @@ class Records(Shape):
         _check_keys(root, given_keys)  # A model's own need not occur.
         _check_entities(root)
 
-        files = files_of_sources(sources)
+        files = frozenset(file.resolve() for own in by_source(sources).values() for file in files_of(own))
         overlay = _Overlay(root, ids, rows.select(SLOT).unique(), files)
         return Claims(
             rows,

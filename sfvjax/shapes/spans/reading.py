@@ -35,8 +35,8 @@ _TOKEN_LINE = re.compile(rf"(?:.*\s)?({_TAG})")
 _READING = ["source", "document"]
 
 
-def read_spans(given: Any, columns: Mapping[str, str], encoding: str | None) -> pl.DataFrame:
-    """Every source's spans, as `checked_spans` gives them. `given` is as for `aggregate_spans`."""
+def read_spans(given: Any, columns: Mapping[str, str], encoding: str | None) -> tuple[pl.DataFrame, frozenset[Path]]:
+    """Every source's spans, as `checked_spans` gives them, and the files read. `given` is as for `aggregate_spans`."""
     if isinstance(given, Mapping):
         tables = [
             table.with_columns(source=pl.lit(name))
@@ -53,7 +53,12 @@ def read_spans(given: Any, columns: Mapping[str, str], encoding: str | None) -> 
             raise missing_column(tables[0].name, tables[0].header, theirs, remedy)
     for note in notes_on(tables):
         add_note(note, note.kind)
-    return checked_spans(tables)
+    return checked_spans(tables), files_of(tables)
+
+
+def files_of(tables: list[Table]) -> frozenset[Path]:
+    """The files that the tables were read from, with links resolved."""
+    return frozenset(table.path.resolve() for table in tables if table.path)
 
 
 def tables_of(given: Any, columns: Mapping[str, str], encoding: str | None, name: str) -> list[Table]:

@@ -25,13 +25,12 @@ from sfvjax.data.spelling import natural_order
 from sfvjax.errors import InputError, SettingError
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.folder import write_json_lines
-from sfvjax.io.paths import files_in, files_of_sources
 from sfvjax.method import Method
 from sfvjax.metrics import Evaluation
 from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.shapes.protocol import Shape
-from sfvjax.shapes.spans.reading import OUTSIDE, checked_spans, read_spans, tables_of
+from sfvjax.shapes.spans.reading import OUTSIDE, checked_spans, files_of, read_spans, tables_of
 
 # Where the sources confirm fewer of each other's spans than this, most true spans lose a vote. On real annotations
 # that were thinned at random, it was then better to ignore silence.
@@ -83,7 +82,7 @@ class Spans(Shape):
 
     def encode(self, sources: Any) -> Claims:
         with collecting_notes() as notes:
-            rows = read_spans(sources, column_mapping(self.columns, SPAN_COLUMNS), self.encoding)
+            rows, files = read_spans(sources, column_mapping(self.columns, SPAN_COLUMNS), self.encoding)
             marks = rows.drop_nulls("start").group_by("source", *_SPAN).agg(pl.max("confidence"))
             if marks.is_empty():
                 raise InputError("No source marks any span, so there is nothing to fuse. Add some.")
@@ -100,7 +99,7 @@ class Spans(Shape):
         abstentions = abstentions.with_columns(confidence=0.0, empty=True)
         claims = _as_claims(pl.concat([marks.with_columns(empty=False), abstentions], how="diagonal"))
 
-        corpus = _corpus_of(rows, files_of_sources(sources))
+        corpus = _corpus_of(rows, files)
         return Claims(
             claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end"),
             list_slots=corpus.labels,
@@ -117,7 +116,7 @@ class Spans(Shape):
         if all(table.has("entity") and not table.has("document") for table in tables):
             return None
         has_sources = any(table.has("source") and table.rows["source"].n_unique() > 1 for table in tables)
-        if has_sources or {file.resolve() for file in files_in(gold)} & self._corpus.files:
+        if has_sources or files_of(tables) & self._corpus.files:
             raise InputError(
                 f"{tables[0].name} holds the sources' spans, so it cannot be their gold. Give the true ones."
             )

@@ -101,6 +101,26 @@ def test_the_deepest_record_comes_back():
     assert sfvjax.aggregate_records({"a": [record]}).records() == [record]
 
 
+@pytest.mark.parametrize("reply", ["~5 items, I think", "*", "notes.txt"])
+def test_a_reply_is_never_taken_for_a_path(reply, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "notes.txt").write_text("unrelated")
+    claims = sfvjax.read_records({"a": [reply], "b": [reply, '{"id": 1, "x": 2}']})
+    assert claims.rows.select("source", "value").rows() == [("b", "2")]
+    assert not claims.origin.tables
+
+
+def test_the_files_of_each_source_are_inputs_even_if_they_are_empty(save):
+    full, empty = save('{"id": 1, "x": 2}', "a.jsonl"), save("", "b.jsonl")
+    claims = sfvjax.read_records({"a": str(full), "b": [empty]})
+    assert {file for file, _ in claims.origin.tables} == {full.resolve(), empty.resolve()}
+
+
+def test_a_path_under_no_ones_home_is_missing():
+    with pytest.raises(InputError, match="no such file"):
+        sfvjax.read_records("~5 replies")
+
+
 def test_records_with_no_id_keep_their_positions_past_a_bad_reply():
     result = sfvjax.aggregate_records({"a": [None, {"x": 2}], "b": [{"x": 1}, {"x": 2}]}, id=None)
     assert result.records() == [{"x": 1}, {"x": 2}]

@@ -178,3 +178,12 @@ def test_the_command_line_writes_spans_and_tags(save, tmp_path):
 def test_real_spans(real_data, name, least):
     folder = real_data / "spans" / name
     assert sfvjax.aggregate_spans(folder / "spans.csv").score(folder / "gold.csv")["f1"] >= least
+
+
+@pytest.mark.parametrize("form", ["csv", "ndjson", "json", "parquet"])
+def test_a_sources_file_of_any_format_cannot_be_the_gold(form, tmp_path):
+    spans, path = table("a d 0 4 PER").drop("source"), tmp_path / f"a.{form}"
+    getattr(spans, f"write_{form}")(path)
+    result = sfvjax.aggregate_spans({"a": path, "b": spans})
+    with pytest.raises(InputError, match="cannot be their gold"):
+        result.score(path)
