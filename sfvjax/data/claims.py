@@ -21,6 +21,7 @@ class Structure:
     Attributes:
         units: For each entity that is part of a whole, such as an item of a record, the whole's name. A fold, an
             audit or a resample takes the slots of a whole together.
+        owners: For each entity that is an item of a list, the record or the item that has the list.
         slot_type: A slot's type, from its name in the column `slot`. Default: that name.
         rows_are_mentions: Each row reports one mention of a value, so two rows of a source may spell the same one.
             Otherwise the values that a source lists side by side are different values.
@@ -30,6 +31,7 @@ class Structure:
     """
 
     units: Mapping[str, str] = field(default_factory=dict)
+    owners: Mapping[str, str] = field(default_factory=dict)
     slot_type: pl.Expr | None = None
     rows_are_mentions: bool = False
     rival_slots: bool = False

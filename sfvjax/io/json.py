@@ -23,6 +23,10 @@ _START = re.compile(r"\S")
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 # A reply begins at the start of a line, and goes on over lines that are indented or that close it.
 _REPLY = re.compile(r"\S.*(?:\n(?:[ \t}\]].*|$))*", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)[ \t]*\w*\s*(?=[{\[])", re.MULTILINE)
+# An object in Python's or JavaScript's form counts, as broken JSON. A citation [1] or a placeholder {name} is prose.
+_JSON_IN_PROSE = re.compile(r"""\{\s*(?:["'/]|\w+\s*:)|\[[\s\[]{0,200}[{"]""")
+_REASONING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)  # It may hold drafts.
 _TOO_DEEP = f"it is nested beyond {DEEPEST_NESTING} levels"
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')
 _DEPTH_CHANGES = np.array([(byte in b"[{") - (byte in b"]}") for byte in range(256)], np.int8)
@@ -82,13 +86,35 @@ def parse_json(text: str) -> Any:
     return _DECODER.decode(text)
 
 
+def json_in(reply: str) -> Any:
+    """The JSON in a model's reply: all of it, or else what is in its Markdown fence, or else what its prose surrounds.
+
+    Raises `ValueError` if there is none, if there are several that differ, or if it is broken or cut short. The pieces
+    of a broken value are never taken for the whole.
+
+    >>> json_in('Here it is: {"total": 12.5}. Anything else?')
+    {'total': 12.5}
+    """
+    try:
+        return parse_json(reply)
+    except json.JSONDecodeError as error:
+        answer = _REASONING.sub("", reply)
+        fenced = [_DECODER.raw_decode(answer, fence.end())[0] for fence in _FENCE.finditer(answer)]
+        first, *others = fenced or list(_within_prose(answer)) or [error]
+        if first is error:
+            raise
+    if any(other != first for other in others):
+        raise ValueError("it holds several different values")
+    return first
+
+
 def follow(value: Any, steps: Sequence[str]) -> Any:
-    """What lies at the end of a path of keys and positions, or None. Text on the way is parsed as JSON."""
+    """What lies at the end of a path of keys and positions, or None. A text on the way is read by `json_in`."""
     if not steps or value is REPEATED:
         return value
     step, *rest = steps
     if isinstance(value, str) and value.strip():
-        value = parse_json(value)
+        value = json_in(value)
     if isinstance(value, dict):
         return follow(value.get(step), rest)
     if isinstance(value, list | tuple | np.ndarray):
@@ -111,6 +137,13 @@ def _values(text: str) -> Iterator[_Value]:
             yield _Value(None, line, fault=str(error) if isinstance(error, ValueError) else _TOO_DEEP)
             return
         yield _Value(content, line, text[start:end])
+
+
+def _within_prose(text: str) -> Iterator[Any]:
+    end = 0
+    while found := _JSON_IN_PROSE.search(text, end):
+        value, end = _DECODER.raw_decode(text, found.start())
+        yield value
 
 
 def _split_by_indentation(text: str) -> Iterator[_Value]:

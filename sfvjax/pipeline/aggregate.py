@@ -137,6 +137,8 @@ def aggregate_spans(
     nested: bool = False,
     exhaustive: bool | None = None,
     columns: ColumnNames | None = None,
+    where: Mapping[str, Any] | None = None,
+    inclusive: bool = False,
     encoding: str | None = None,
     preset: str | None = None,
     train_claims: Any = None,
@@ -161,7 +163,7 @@ def aggregate_spans(
     >>> aggregate_spans(tags).spans.filter("accepted").select("document", "start", "end", "label").rows()
     [('0', 0, 2, 'PER')]
     """
-    shape = shapes.Spans(nested, exhaustive, columns, encoding)
+    shape = shapes.Spans(nested, exhaustive, columns, encoding, where, inclusive)
     return fuse(sources, shape=shape, preset=preset, train_claims=train_claims, **options)
 
 

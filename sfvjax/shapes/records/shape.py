@@ -99,7 +99,10 @@ class Records(Shape):
             notes=tuple(notes),
             origin=Origin(tables=frozenset((file, "") for file in files | files_in(self.schema))),
             types={path.name: path.schema.value_type for path in root.walk() if path.schema.value_type},
-            structure=Structure(units={entity: place.entity for place in root.places for entity in place.entities()}),
+            structure=Structure(
+                units={entity: place.entity for place in root.places for entity in place.entities()},
+                owners={item.entity: at.entity for path in root.walk() for at in path.places for item in at.items},
+            ),
             unclaimed_slots=frozenset(path.name for path in root.walk()) - {""},
             shape=replace(self, schema=schema.root, _overlay=overlay),
         )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -35,19 +35,29 @@ _TOKEN_LINE = re.compile(rf"(?:.*\s)?({_TAG})")
 _READING = ["source", "document"]
 
 
-def read_spans(given: Any, columns: Mapping[str, str], encoding: str | None) -> tuple[pl.DataFrame, frozenset[Path]]:
+@dataclass(frozen=True)
+class SpanLayout:
+    """The arguments of `aggregate_spans` that describe its input. `columns` are as `column_mapping` returns them."""
+
+    columns: Mapping[str, str]
+    where: Mapping[str, Any] | None
+    inclusive: bool
+    encoding: str | None
+
+
+def read_spans(given: Any, layout: SpanLayout) -> tuple[pl.DataFrame, frozenset[Path]]:
     """Every source's spans, as `checked_spans` gives them, and the files read. `given` is as for `aggregate_spans`."""
     if isinstance(given, Mapping):
         tables = [
             table.with_columns(source=pl.lit(name))
             for name, own in by_source(given).items()
-            for table in tables_of(own, columns, encoding, f"The source {quoted(name)}")
+            for table in tables_of(own, layout, f"The source {quoted(name)}")
         ]
     else:
-        tables = with_sources(tables_of(given, columns, encoding, "The table"), source_names(given))
+        tables = with_sources(tables_of(given, layout, "The table"), source_names(given))
     if not tables:
         raise InputError("There are no sources. Add some.")
-    for ours, theirs in columns.items():  # Rather than go on without it.
+    for ours, theirs in layout.columns.items():  # Rather than go on without it.
         if not any(table.has(ours) for table in tables):
             remedy = f"Correct {setting('data.columns.' + ours)}."
             raise missing_column(tables[0].name, tables[0].header, theirs, remedy)
@@ -56,13 +66,25 @@ def read_spans(given: Any, columns: Mapping[str, str], encoding: str | None) -> 
     return checked_spans(tables), files_of(tables)
 
 
+def read_true_spans(gold: Any, layout: SpanLayout, inputs: frozenset[Path]) -> pl.DataFrame | None:
+    """The gold's spans, as `checked_spans` gives them, or None for a gold table. `inputs` are the sources' files."""
+    tables = tables_of(gold, layout, "The gold")
+    if all(table.has("entity") and not table.has("document") for table in tables):
+        return None
+    has_sources = any(table.has("source") and table.rows["source"].n_unique() > 1 for table in tables)
+    if has_sources or files_of(tables) & inputs:
+        raise InputError(f"{tables[0].name} holds the sources' spans, so it cannot be their gold. Give the true ones.")
+    return checked_spans([table.with_columns(source=pl.lit("the gold")) for table in tables])
+
+
 def files_of(tables: list[Table]) -> frozenset[Path]:
     """The files that the tables were read from, with links resolved."""
     return frozenset(table.path.resolve() for table in tables if table.path)
 
 
-def tables_of(given: Any, columns: Mapping[str, str], encoding: str | None, name: str) -> list[Table]:
+def tables_of(given: Any, layout: SpanLayout, name: str) -> list[Table]:
     """Files, a table, or tags: a dict of them by document, or a list with those of each. `name` is for messages."""
+    columns, encoding = layout.columns, layout.encoding
     wanted = Columns(
         required=(),
         optional=(*SPAN_COLUMNS, "entity"),

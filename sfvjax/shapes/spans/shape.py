@@ -30,7 +30,7 @@ from sfvjax.metrics import Evaluation
 from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.shapes.protocol import Shape
-from sfvjax.shapes.spans.reading import OUTSIDE, checked_spans, files_of, read_spans, tables_of
+from sfvjax.shapes.spans.reading import OUTSIDE, SpanLayout, read_spans, read_true_spans
 
 # Where the sources confirm fewer of each other's spans than this, most true spans lose a vote. On real annotations
 # that were thinned at random, it was then better to ignore silence.
@@ -71,18 +71,21 @@ class Spans(Shape):
     exhaustive: bool | None = None
     columns: ColumnNames | None = None
     encoding: str | None = None
+    where: Mapping[str, Any] | None = None
+    inclusive: bool = False
     _corpus: _Corpus = field(default=_Corpus(), repr=False)
     table_file: ClassVar[str | None] = "spans.csv"
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
         check_flag("data.nested", self.nested)
+        check_flag("data.inclusive", self.inclusive)
         if self.exhaustive is not None:
             check_flag("data.exhaustive", self.exhaustive)
 
     def encode(self, sources: Any) -> Claims:
         with collecting_notes() as notes:
-            rows, files = read_spans(sources, column_mapping(self.columns, SPAN_COLUMNS), self.encoding)
+            rows, files = read_spans(sources, self._layout)
             marks = rows.drop_nulls("start").group_by("source", *_SPAN).agg(pl.max("confidence"))
             if marks.is_empty():
                 raise InputError("No source marks any span, so there is nothing to fuse. Add some.")
@@ -111,17 +114,9 @@ class Spans(Shape):
 
     def encode_gold(self, gold: Any, columns: ColumnNames | None) -> Gold | None:
         """True spans cover every label in the documents that they name."""
-        names = column_mapping(self.columns, SPAN_COLUMNS) | column_mapping(columns, SPAN_COLUMNS)
-        tables = tables_of(gold, names, self.encoding, "The gold")
-        if all(table.has("entity") and not table.has("document") for table in tables):
+        layout = replace(self._layout, columns={**self._layout.columns, **column_mapping(columns, SPAN_COLUMNS)})
+        if (rows := read_true_spans(gold, layout, self._corpus.files)) is None:
             return None
-        has_sources = any(table.has("source") and table.rows["source"].n_unique() > 1 for table in tables)
-        if has_sources or files_of(tables) & self._corpus.files:
-            raise InputError(
-                f"{tables[0].name} holds the sources' spans, so it cannot be their gold. Give the true ones."
-            )
-
-        rows = checked_spans([table.with_columns(source=pl.lit("the gold")) for table in tables])
         self._check_lengths(rows)
         true = _as_claims(rows.drop_nulls("start")).select("entity", "slot", "value").unique()
         if len(true) and self._corpus.labels.isdisjoint(true["slot"]):
@@ -207,6 +202,10 @@ class Spans(Shape):
 
     def settings(self) -> dict[str, Any]:
         return {"nested": self.nested, "exhaustive": self.exhaustive}
+
+    @property
+    def _layout(self) -> SpanLayout:
+        return SpanLayout(column_mapping(self.columns, SPAN_COLUMNS), self.where, self.inclusive, self.encoding)
 
     def _check_lengths(self, gold: pl.DataFrame) -> None:
         _, extents, is_tagged, _ = self._corpus
