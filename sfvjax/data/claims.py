@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 
@@ -14,6 +14,16 @@ from sfvjax.notes import Note
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
 
 
+class EntityFinder(Protocol):
+    """Recognises entities whose names depend on the other claims, as an item's number does."""
+
+    def describe(self, entity: str, /) -> str:
+        """A short text by which to find it again, or an empty one if its name is enough. A sheet's row keeps it."""
+
+    def find(self, entity: str, description: str, /) -> str | None:
+        """The present name of what had this name and description, or None if that cannot be told."""
+
+
 @dataclass(frozen=True, eq=False)
 class Structure:
     """What holds among some claims, beyond what each row says.
@@ -22,6 +32,7 @@ class Structure:
         units: For each entity that is part of a whole, such as an item of a record, the whole's name. A fold, an
             audit or a resample takes the slots of a whole together.
         owners: For each entity that is an item of a list, the record or the item that has the list.
+        finder: Lets the rows of a filled-in sheet follow their entities when the claims change.
         slot_type: A slot's type, from its name in the column `slot`. Default: that name.
         rows_are_mentions: Each row reports one mention of a value, so two rows of a source may spell the same one.
             Otherwise the values that a source lists side by side are different values.
@@ -32,6 +43,7 @@ class Structure:
 
     units: Mapping[str, str] = field(default_factory=dict)
     owners: Mapping[str, str] = field(default_factory=dict)
+    finder: EntityFinder | None = None
     slot_type: pl.Expr | None = None
     rows_are_mentions: bool = False
     rival_slots: bool = False
@@ -114,6 +126,7 @@ class Gold:
         gap: For an audit whose filled rows are not a random sample, the cause and its remedy.
         is_checked: Whether it was found sound for a whole set of claims, and now serves for a part of them.
         name: What messages call it.
+        shape: For corrections, a copy of their `Shape` that keeps what its way back needs of them, if anything.
     """
 
     rows: pl.DataFrame
@@ -123,6 +136,7 @@ class Gold:
     gap: str | None = None
     is_checked: bool = False
     name: str = "the gold table"
+    shape: Any = None
 
     def without(self, entities: pl.Series) -> "Gold":
         """The labels of the other entities, as for one fold."""

@@ -93,11 +93,14 @@ class Confidences:
         """float[claims]: how much of an answer each is.
 
         In a single-valued slot a source has one answer, which its claims share by their confidences, and in a list
-        each claim is a whole answer. A stated probability stands as it is, and what it lacks of 1 is silence.
+        each claim is a whole answer. A stated probability stands as it is, and what it lacks of 1 is silence. So
+        are a source's samples that abstain.
         """
         total = sums(table.confidence, table.reply)[table.reply]
         in_list = table.is_list[table.candidate]
         amount = np.where(in_list, table.confidence > 0, table.confidence / (total + (total == 0)))
+        if table.abstentions is not None and "sample" in table.rows.columns:
+            amount = np.minimum(amount, table.confidence)
         if self.rated:
             is_alone = np.bincount(table.reply)[table.reply] == 1
             is_stated = self.is_rated(table)[table.claim_slot] & (in_list | is_alone)

@@ -85,7 +85,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
         rows=rows,
         claim=claim,
         layout=claims.layout,
-        abstentions=rows["empty"].to_numpy()[first_row] if "empty" in rows.columns else None,
+        abstentions=sums(~rows["empty"].to_numpy(), claim) == 0 if "empty" in rows.columns else None,
         structure=structure,
     )
 

@@ -101,6 +101,7 @@ def aggregate_records(
     schema: Any = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
+    record: str | None = None,
     preset: str | None = None,
     train_claims: Paths | Mapping[str, Any] | None = None,
     **options: Any,
@@ -127,7 +128,7 @@ def aggregate_records(
     >>> aggregate_records(replies).records()
     [{'id': 1, 'total': 12.5, 'tags': ['paid']}]
     """
-    shape = shapes.Records(id, keys, schema, no_answer, encoding)
+    shape = shapes.Records(id, keys, schema, no_answer, encoding, record)
     return fuse(sources, shape=shape, preset=preset, train_claims=train_claims, **options)
 
 

@@ -45,7 +45,7 @@ def load(job: Job) -> Loaded[InMemory]:
         add_note(note, note.kind)
     if not method.shape:  # A model's own typed slots need not occur.
         _check_typed_slots(method, inputs)
-    shape, origin = inputs[0].shape, inputs[0].origin
+    shape, origin = (corrections and corrections.shape) or inputs[0].shape, inputs[0].origin
     files = job.files | files_in(job.data, labels.train_claims, labels.train_gold, labels.corrections)
     files |= {file for claims in inputs for file, _ in claims.origin.tables if file}
 

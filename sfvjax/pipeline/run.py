@@ -126,6 +126,7 @@ def prepare(data: Any, shape: Shape, choice: MethodChoice, labels: Labels) -> Jo
     if saved is not None:
         shape = shape.with_model(method)
     method = shape.adapt(method, given.keys())
+    shape = shape.with_types(method.types)
     # A model that is used unchanged is written back whole, so the results may replace its file.
     files = methods.table_files(method) | files_in(saved if given else None)
     return Job(data, shape, methods.with_tables(method, getattr(shape, "encoding", None)), labels, files)

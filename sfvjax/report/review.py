@@ -21,7 +21,7 @@ def queue(fused: Fused, slots: int) -> pl.DataFrame:
     check_count("review.slots", slots)
     doubt, open_slots = doubts(fused).round(SORT_DECIMALS), _open_slots(fused)
     sheet = _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
-    return _with_identities(sheet, draw="review", turn=np.arange(len(sheet)))
+    return _with_identities(fused, sheet, draw="review", turn=np.arange(len(sheet)))
 
 
 def audit_sample(fused: Fused, entities: int, seed: int) -> pl.DataFrame:
@@ -36,7 +36,7 @@ def audit_sample(fused: Fused, entities: int, seed: int) -> pl.DataFrame:
     sheet = _sheet(fused, open_slots[drawn], VERIFIED, doubts(fused))
     # A longer audit with the same seed goes on with the same draw, so its name depends on all the turns.
     draw = f"audit{zlib.crc32(turn.astype('<i8').tobytes()):08x}"
-    return _with_identities(sheet, draw, turn[drawn])
+    return _with_identities(fused, sheet, draw, turn[drawn])
 
 
 def doubts(fused: Fused) -> np.ndarray:
@@ -78,12 +78,13 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
     )
 
 
-def _with_identities(sheet: pl.DataFrame, draw: str, turn: np.ndarray) -> pl.DataFrame:
+def _with_identities(fused: Fused, sheet: pl.DataFrame, draw: str, turn: np.ndarray) -> pl.DataFrame:
     """`turn` is int[rows], ascending, and the same for the rows that were drawn together."""
     shown = sheet.select("entity", "slot", pl.col("answer").fill_null("")).iter_rows()
     lasts = np.searchsorted(turn, turn, side="right").tolist()
+    finder = fused.table.structure.finder
     cells = [
-        Identity(entity, slot, answer, draw, number, last).as_cell()
+        Identity(entity, slot, answer, draw, number, last, finder.describe(entity) if finder else "").as_cell()
         for number, ((entity, slot, answer), last) in enumerate(zip(shown, lasts, strict=True), 1)
     ]
     return sheet.with_columns(pl.Series(IDENTITY, cells, pl.String))

@@ -14,6 +14,7 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.method import Method
 from sfvjax.metrics import Evaluation
 from sfvjax.shapes import hints
+from sfvjax.types.readings import Types
 from sfvjax.weights import Fixed
 
 
@@ -46,7 +47,10 @@ class Shape(Protocol):
         return None
 
     def normalise_corrections(self, corrections: Gold, /) -> Gold:
-        """The corrections, spelled as this shape's claims are. One that has no place in it is an error."""
+        """The corrections, spelled as this shape's claims are. One that has no place in it is an error.
+
+        To keep more of them for the way back, put a copy of the shape that has it in `Gold.shape`.
+        """
         return corrections
 
     def check_inputs(self, inputs: Sequence[Claims], /) -> None:
@@ -84,6 +88,10 @@ class Shape(Protocol):
             return self
         stored = self.settings().keys() & model.shape.keys()
         return replace(self, **{name: model.shape[name] for name in stored.difference(changed_fields(self))})
+
+    def with_types(self, types: Types, /) -> Self:
+        """The shape, knowing the method's value types, if `encode` has to read values as they will be read."""
+        return self
 
 
 @runtime_checkable

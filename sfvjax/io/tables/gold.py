@@ -18,8 +18,10 @@ from sfvjax.io.tables.sheets import (
     as_written,
     filled_rows,
     first_gap,
+    refuse_renumbered_items,
     refuse_rewritten_names,
     with_own_answers,
+    with_present_names,
 )
 from sfvjax.io.tables.table import Table
 from sfvjax.notes import Kind, Note
@@ -63,9 +65,10 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
     for table in tables:
         if table.has(CORRECTION):
             refuse_rewritten_names(table, claims.rows)
+            refuse_renumbered_items(table, claims)
         contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(SLOT).is_in(answered)).to_series()
         table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
-    return corrections
+    return replace(corrections, as_given=pl.concat([_rows_by_labeller(table, Origin()) for table in tables]))
 
 
 def _read_label_tables(
@@ -75,7 +78,11 @@ def _read_label_tables(
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
     wanted = replace(wanted, may_be_empty=filled_in == CORRECTION, encoding=encoding or origin.layout.encoding)
     tables = [with_own_answers(table) for table in with_slots(read_tables(source, wanted))]
-    return [as_written(table, filled_in) if _is_sheet(table, filled_in) else table for table in tables]
+    finder = origin.structure.finder
+    return [
+        with_present_names(as_written(table, filled_in), filled_in, finder) if _is_sheet(table, filled_in) else table
+        for table in tables
+    ]
 
 
 def _is_sheet(table: Table, filled_in: str) -> bool:

@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote
 import polars as pl
 
 from sfvjax._util.wording import quoted
-from sfvjax.data.claims import Origin
+from sfvjax.data.claims import Claims, EntityFinder, Origin
 from sfvjax.data.spelling import normal_name
 from sfvjax.io.tables.delimited import unguard_formulas
 from sfvjax.io.tables.table import Table
@@ -26,7 +26,7 @@ _ONE_VALUE = r"(?:\\\||[^|])+"  # Up to the next bar that has no backslash befor
 _FIRST_CHOICE = r"(?s)^(.*?) \([01]\.[0-9]+: "  # As in "London (0.72: parser, llm)".
 
 _IDENTITY_PREFIX = "row"
-_IDENTITY_CELL = re.compile(_IDENTITY_PREFIX + r"/([^/]+)/([^/]+)/([^/]*)/(\w+)/([0-9]{1,9})/([0-9]{1,9})")
+_IDENTITY_CELL = re.compile(_IDENTITY_PREFIX + r"/([^/]+)/([^/]+)/([^/]*)/(\w+)/([0-9]{1,9})/([0-9]{1,9})(?:/([^/]+))?")
 # As a spreadsheet saves them in the commonest languages.
 _TRUTH_VALUES = {
     "true": ("1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"),
@@ -51,6 +51,7 @@ class Identity(NamedTuple):
         draw: The same in all the sheets of one random sample.
         number: Its place in the sheet, from 1.
         last: The place of the last row that was drawn together with it.
+        description: What an `EntityFinder` has said of the entity, if anything.
     """
 
     entity: str
@@ -59,17 +60,18 @@ class Identity(NamedTuple):
     draw: str
     number: int
     last: int
+    description: str = ""
 
     def as_cell(self) -> str:
-        return "/".join([_IDENTITY_PREFIX, *(quote(str(part), safe=" ") for part in self)])
+        return "/".join([_IDENTITY_PREFIX, *(quote(str(part), safe=" ") for part in self)]).removesuffix("/")
 
     @classmethod
     def from_cell(cls, cell: str) -> "Identity | None":
         """None if it is not one."""
         if not (found := _IDENTITY_CELL.fullmatch(cell)):
             return None
-        entity, slot, answer, draw, number, last = map(unquote, found.groups())
-        return cls(entity, slot, answer, draw, int(number), int(last))
+        entity, slot, answer, draw, number, last, description = map(unquote, found.groups(""))
+        return cls(entity, slot, answer, draw, int(number), int(last), description)
 
 
 def as_one_cell(values: pl.Expr) -> pl.Expr:
@@ -118,6 +120,23 @@ def as_written(sheet: Table, column: str) -> Table:
     return sheet.with_columns(*written)
 
 
+def with_present_names(sheet: Table, column: str, finder: EntityFinder | None) -> Table:
+    """A sheet that is `as_written`, in which each filled row that describes its entity names it as the claims now do."""
+    rows = sheet.rows.select("entity", pl.when(pl.col(column).is_not_null()).then("description"))
+    if finder is None:
+        return sheet
+    found = [finder.find(entity, description) if description else entity for entity, description in rows.iter_rows()]
+    names = pl.Series("entity", found, pl.String)
+    remedy = "Remove the row, and fill in the item's row in a new sheet."
+    sheet.refuse(
+        names.is_null() & rows["entity"].is_not_null(),
+        "entity",
+        "is an item that has changed too much to be found again",
+        remedy,
+    )
+    return sheet.with_columns(names)
+
+
 def filled_rows(sheet: Table, column: str) -> Table:
     """A row for each `value` that is written in a column, with null for no answer. Unfilled rows are left out."""
     sheet = sheet.without(sheet.rows[column].is_null())
@@ -147,6 +166,28 @@ def refuse_rewritten_names(sheet: Table, claims: pl.DataFrame) -> None:
         "entity",
         "stands beside the choices of another entity, so a spreadsheet has rewritten it",
         "Format the column as text, and write the name as the claims do.",
+    )
+
+
+def refuse_renumbered_items(sheet: Table, claims: Claims) -> None:
+    """Refuse a row with no description of its item, if the item of that number lacks the row's first choice."""
+    rows = sheet.rows.with_row_index().filter(
+        pl.col("description").fill_null("") == "", pl.col("choices").is_not_null()
+    )
+    rows = rows.filter(pl.col("entity").is_in(list(claims.structure.owners)))
+    if rows.is_empty():
+        return
+    rows = rows.select("index", "entity", "slot", value=pl.col("choices").str.extract(_FIRST_CHOICE))
+    strays = rows.join(
+        claims.rows.select(pl.col("entity", "slot", "value").cast(pl.String)),
+        on=["entity", "slot", "value"],
+        how="anti",
+    )
+    sheet.refuse(
+        pl.int_range(len(sheet.rows), eager=True).is_in(strays["index"].cast(pl.Int64).implode()),
+        "entity",
+        "stands beside the choices of another item, so the items have changed",
+        "Remove the row, and fill in the item's row in a new sheet.",
     )
 
 

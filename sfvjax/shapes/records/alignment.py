@@ -1,237 +1,251 @@
-"""Align the sources' versions of lists: find the items that speak of the same thing, and the order that most give them.
+"""Align the sources' versions of lists: find the elements that speak of the same thing.
 
-The longest version of a list starts a cluster for each of its items. Each further version is then matched with the
-clusters, the most similar pairs first, and its unmatched items start new ones. All lists take each turn together.
+Nothing here depends on the sources' names or order. A tie is settled by positions, and then by the contents.
 """
 
-import heapq
-import math
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
-from statistics import fmean
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
+from rapidfuzz.distance import Levenshtein
 
-from sfvjax._util.segments import maxima, pair_ranks, ranks, sums
+from sfvjax._util.segments import maxima, ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
 from sfvjax.grouping.text import folded
+from sfvjax.shapes.records.nodes import Nodes, distinct_pairs, examples
 
-UNALIGNED = -1
-LEAST_SIMILARITY = 0.3  # An item's mean cosine with the members of a cluster that it joins.
-_DECIMALS = 9  # Similarities that agree this far tie, and the nearer position wins.
+LEAST_SIMILARITY = 0.3  # The mean cosine between the members of two clusters that merge.
+_DECIMALS = 9  # Similarities and positions that agree this far tie.
 
-_MOST_SHARING = 32  # A feature of more items in one source's list is left out.
+_MOST_SHARING = 32  # A feature of more items in a version of a list is left out.
 _COMPARED_CHARACTERS = 200  # Only the start of a text counts, which bounds the cost of a long one.
 _GRAM = 3  # Trigrams: a misread letter spoils at most three.
+_LONG_DIGITS = "^[0-9]{7,}$"  # These are more often a code than an amount.
+_SIZE_STEP = 0.2  # Numbers within about a tenth of each other share a step of this size in the logarithm.
 
-Positions = Mapping[str, float]  # An item's relative position in each source that has it.
 
-
-class Item(NamedTuple):
-    """One source's item.
+class Elements(NamedTuple):
+    """The elements of several lists, in the order of the lists, their versions and the positions. All are int[elements].
 
     Attributes:
-        list_id: Which list it is in. The sources' versions of a list have the same.
-        position: Its index in its source's version.
-        length: That of its source's version.
-        leaves: The path and the text of each of the content's filled fields, sorted.
+        place: Which list it is in. The sources' versions of a list have the same.
+        length: That of its version.
+        is_guest: Booleans. A guest, such as gold, is aligned with the others and changes nothing about them.
     """
 
-    list_id: int
-    source: str
-    position: int
-    length: int
-    content: Any
-    leaves: tuple[tuple[str, str], ...]
+    node: np.ndarray
+    place: np.ndarray
+    version: np.ndarray
+    position: np.ndarray
+    length: np.ndarray
+    is_guest: np.ndarray
+
+    def only(self, index: np.ndarray) -> "Elements":
+        return Elements(*(column[index] for column in self))
+
+    @property
+    def relative_position(self) -> np.ndarray:
+        return (self.position + 1 / 2) / self.length
+
+    @property
+    def listing(self) -> np.ndarray:
+        """int[elements], ascending: the same for the elements of one version of one list."""
+        return distinct_pairs(self.place, self.version)[0]
 
 
-def align(items: Sequence[Item], key_fields: Sequence[str], settled: Sequence[int]) -> np.ndarray:
-    """int[items]: each one's cluster. No cluster has two items of a version.
+def align_by_similarity(nodes: Nodes, elements: Elements, key: np.ndarray) -> np.ndarray:
+    """int[elements]: each one's cluster, wherever it stands in its list. No cluster has two elements of a version.
+
+    Equal elements form clusters, the n-th copy in one version with the n-th in another. Those then merge by average
+    linkage, the most similar pair first.
 
     Args:
-        key_fields: Items that agree in these fields match, and those that differ do not. Others go by similarity.
-        settled: The cluster of each item that has one already, or `UNALIGNED`.
+        key: int[elements], or -1 for none. Elements that agree in it match, and those that differ do not.
     """
-    cluster, key = np.array(settled), _keys(items, key_fields)
-    features = _feature_vectors(items, key)
-    position = np.array([relative_position(item.position, item.length) for item in items])
-    turn = _turns(items)
-    for current in np.unique(turn[cluster == UNALIGNED]):
-        new = np.flatnonzero((turn == current) & (cluster == UNALIGNED))
-        matches = _greedy_matching(*_similar_pairs(new, cluster, features, key, position))
-        cluster[list(matches)] = list(matches.values())
-        unmatched = new[cluster[new] == UNALIGNED]
-        cluster[unmatched] = cluster.max() + 1 + np.arange(len(unmatched))
-    return cluster
+    content = _contents(nodes, elements)
+    cluster = equals = distinct_pairs(content, copy_numbers(distinct_pairs(content, elements.version)[0]))[0]
+    hosts = np.flatnonzero(~elements.is_guest)
+    merged = np.arange(len(cluster))
+    merged[equals[hosts]] = _merged(nodes, elements.only(hosts), key[hosts], equals[hosts], elements.version[hosts])
+    cluster = merged[equals]
+    if elements.is_guest.any():
+        cluster = _merged(nodes, elements, key, cluster, party=elements.is_guest.astype(np.intp))
+    return ranks(cluster)
 
 
-def relative_position(position: int, length: int) -> float:
-    return (position + 1 / 2) / length
+def align_in_order(nodes: Nodes, elements: Elements) -> np.ndarray:
+    """int[elements]: each one's cluster, among lists whose order matters.
 
-
-def majority_order(items: Sequence[Positions]) -> list[int]:
-    """The items' indices, sorted topologically. Mean positions settle what the majorities leave open, and any cycle."""
-    mean = [fmean(positions.values() or [math.inf]) for positions in items]  # What only a correction gives goes last.
-    successors = _successors(items)
-    waiting_for = Counter(item for later in successors.values() for item in later)
-    queue = [(waiting_for[item] > 0, mean[item], item) for item in range(len(items))]
-    heapq.heapify(queue)
-    order: dict[int, None] = {}
-    while queue:
-        if (item := heapq.heappop(queue)[-1]) in order:
-            continue
-        order[item] = None
-        for later in successors[item]:
-            waiting_for[later] -= 1
-            if not waiting_for[later]:
-                heapq.heappush(queue, (False, mean[later], later))
-    return list(order)
-
-
-def _similar_pairs(
-    new: np.ndarray, cluster: np.ndarray, features: sp.csr_array, key: np.ndarray, position: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The new items, and the clusters that they may join, with the most similar pair first.
-
-    The similarity is the item's mean cosine with the cluster's members. If both have a key, it is 1 more where the
-    keys agree, which puts the pair before those without keys, and 0 where they differ.
+    Each version is aligned with its list's most typical one: by position if it is as long, and otherwise by the fewest
+    edits. What versions insert at one point is aligned by position.
     """
-    aligned = np.flatnonzero(cluster != UNALIGNED)
-    member_of = cluster[aligned]
-    sizes = np.bincount(member_of)
-    averaging = sp.csr_array((1 / sizes[member_of], (member_of, aligned)), (len(sizes), len(cluster)))
-    centroids = averaging @ features
-    cosines = (features[new] @ centroids.T).tocoo()
-    item, other, cosine = new[cosines.row], cosines.col, cosines.data
-
-    other_key = maxima(key[aligned], member_of)[other]
-    both_have_keys = (key[item] >= 0) & (other_key >= 0)
-    by_key = np.where(key[item] == other_key, 1 + cosine, 0)
-    similarity = np.where(both_have_keys, by_key, cosine).round(_DECIMALS)
-
-    mean_position = sums(position[aligned], member_of) / sizes
-    distance = abs(position[item] - mean_position[other])
-    best_first = np.lexsort((other, item, distance, -similarity))
-    kept = best_first[similarity[best_first] >= LEAST_SIMILARITY]
-    return item[kept], other[kept]
+    content, listing = _contents(nodes, elements), elements.listing
+    bounds = np.append(starts(listing), len(listing))
+    length, centre = np.diff(bounds), _typical_versions(content, listing, elements.only(bounds[:-1]))
+    column = np.arange(len(listing)) - bounds[listing]
+    inserted = np.zeros(len(listing), np.intp)
+    for version in np.flatnonzero(length != length[centre]).tolist():
+        own, typical = (slice(bounds[each], bounds[each + 1]) for each in (version, centre[version]))
+        for edit in Levenshtein.opcodes(content[own].tolist(), content[typical].tolist()):
+            steps = np.arange(edit.src_end - edit.src_start)
+            is_extra = edit.tag == "delete"
+            column[own][edit.src_start : edit.src_end] = edit.dest_start + steps * (not is_extra)
+            inserted[own][edit.src_start : edit.src_end] = (1 + steps) * is_extra
+    return distinct_pairs(distinct_pairs(elements.place, column)[0], inserted)[0]
 
 
-def _turns(items: Sequence[Item]) -> np.ndarray:
-    """int[items]: the rank of its version in its list, by falling length and then by source."""
-    versions = pl.DataFrame([(item.list_id, -item.length, item.source) for item in items], orient="row")
-    rank = pl.struct(pl.all()).rank("dense")
-    return (
-        versions.with_columns(rank=rank)
-        .select(pl.col("rank") - pl.col("rank").min().over(pl.first()))["rank"]
-        .to_numpy()
-    )
-
-
-def _keys(items: Sequence[Item], key_fields: Sequence[str]) -> np.ndarray:
+def key_numbers(nodes: Nodes, items: np.ndarray, key_fields: Sequence[str]) -> np.ndarray:
     """int[items]: the same for the same text in all the key fields, whatever its case, or -1 if one is empty."""
-    if not key_fields:
-        return np.full(len(items), -1)
-    fields = [dict(item.leaves) for item in items]
-    texts = [folded(pl.Series([own.get(name) for own in fields], dtype=pl.String)) for name in key_fields]
+    leaves, texts = nodes.leaves(items), []
+    for name in key_fields:
+        is_key = np.array([field == name for field in leaves.fields])[leaves.field]
+        text = np.zeros(len(items), np.intp)
+        text[leaves.holder[is_key]] = nodes.text[leaves.node[is_key]]
+        texts.append(folded(nodes.texts.gather(text)).replace("", None))
     key = pl.select(pl.concat_str(texts, separator="\n")).to_series()
     return np.where(key.is_null(), -1, ranks(key.fill_null("")))
 
 
-def _greedy_matching(item: np.ndarray, cluster: np.ndarray) -> dict[int, int]:
-    """Take each pair in turn whose item and cluster are both still free."""
-    matches: dict[int, int] = {}
-    taken = set()
-    for own, other in zip(item.tolist(), cluster.tolist(), strict=True):
-        if own not in matches and other not in taken:
-            matches[own] = other
-            taken.add(other)
-    return matches
+def copy_numbers(group: np.ndarray) -> np.ndarray:
+    """For each element, how many earlier ones are in its group."""
+    order, ascending = sort_with_order(group)
+    copy = np.empty(len(group), np.intp)
+    copy[order] = np.arange(len(group)) - starts(ascending)[run_numbers(ascending)]
+    return copy
 
 
-def _feature_vectors(items: Sequence[Item], key: np.ndarray) -> sp.csr_array:
-    """[items, features]: sparse vectors whose dot product is the items' similarity.
-
-    The features are each field's text and its character trigrams, so that a misread letter costs little. A feature that
-    `n` items of one source's list have counts `1 / n`, since it does little to tell them apart. Lists share no
-    features, and only those of a few items are compared. So the work grows with the number of items, and not with its
-    square. A vector has unit length before the common features go. `key` is int[items], with -1 for none.
-    """
-    list_id = np.array([item.list_id for item in items])
-    source = ranks(pl.Series([item.source for item in items]))
-    row, feature = _features(items, key)
-    column = pair_ranks(list_id[row], feature)
-
-    in_version = pair_ranks(column, source[row])
-    frequency = np.bincount(in_version)[in_version]
-    sharing = maxima(frequency, column)[column]
-    weight = 1 / sharing
-    entry = np.sqrt(weight / sums(weight, row)[row])
-    kept = sharing <= _MOST_SHARING
-    return sp.csr_array((entry[kept], (row[kept], column[kept])), (len(items), column.max() + 1))
+def _contents(nodes: Nodes, elements: Elements) -> np.ndarray:
+    """int[elements]: the same for the elements of a list that say the same, or are empty in the same way."""
+    signature = nodes.signature[elements.node]
+    signature = np.where(signature > 0, signature, nodes.type[elements.node].astype(np.uint64))
+    return distinct_pairs(elements.place, ranks(pl.Series(signature)))[0]
 
 
-def _features(items: Sequence[Item], key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The item and the number of each feature, of three kinds: its texts, the whole of it, and its key."""
-    text_row, text = _text_features(items)
-    key_row = np.flatnonzero(key >= 0)
-    rows = [text_row, np.arange(len(items)), key_row]
-    number_in_kind = np.concatenate([text, _whole_features(items), key[key_row]])
-    kind = np.repeat(np.arange(len(rows)), [len(row) for row in rows])
-    return np.concatenate(rows), pair_ranks(number_in_kind, kind)
-
-
-def _text_features(items: Sequence[Item]) -> tuple[np.ndarray, np.ndarray]:
-    """The item and the number of each feature. Case, spacing and punctuation are left out."""
-    found = [(row, *leaf) for row, item in enumerate(items) for leaf in item.leaves]
-    fields = pl.DataFrame(found, {"row": pl.Int64, "field": pl.String, "text": pl.String}, orient="row")
-    texts = fields["text"].unique()
-    letters = folded(texts).str.replace_all(r"[^\pL\pN]", "").str.head(_COMPARED_CHARACTERS)
-    padded = pl.DataFrame({"text": texts, "gram": " " + letters + " "})
-    grams = padded.with_columns(start=pl.int_ranges(letters.str.len_chars())).explode("start", empty_as_null=False)
-    grams = pl.concat([padded, grams.select("text", pl.col("gram").str.slice("start", _GRAM))])
-
-    features = fields.with_columns(field=ranks(fields["field"])).join(
-        grams.with_columns(gram=ranks(grams["gram"])), "text"
+def _typical_versions(content: np.ndarray, listing: np.ndarray, firsts: Elements) -> np.ndarray:
+    """int[versions]: among the hosts of its list, the one of median length that the others bear out most."""
+    rows = pl.DataFrame({"listing": listing, "content": content, "is_host": ~firsts.is_guest[listing]})
+    rows = rows.with_columns(support=pl.sum("is_host").over("content"))
+    versions = rows.group_by("listing", maintain_order=True).agg(
+        pl.sum("support"), pl.first("is_host"), "content", length=pl.len().cast(pl.Int64)
     )
-    features = features.select("row", feature=pl.col("field") * len(grams) + pl.col("gram")).unique()
-    return features["row"].to_numpy(), features["feature"].to_numpy()
+    median = pl.col("length").filter("is_host").quantile(1 / 2, "higher").over(pl.Series(firsts.place))
+    versions = versions.with_columns(
+        offset=(pl.col("length") - median).abs().fill_null(0), rank=pl.col("content").rank("dense")
+    )
+    host, offset, support, rank = versions["is_host", "offset", "support", "rank"].cast(pl.Float64).to_numpy().T
+    return winners(firsts.place, host, -offset, support, rank)[run_numbers(firsts.place)]
 
 
-def _whole_features(items: Sequence[Item]) -> np.ndarray:
-    """int[items]: the same for the n-th copy of an item in each source. It pairs items that have nothing rare."""
-    copies: Counter[Any] = Counter()
-    numbers: dict[Any, int] = {}
-    features = []
-    for item in items:
-        in_version = item.list_id, item.source, item.leaves
-        copies[in_version] += 1
-        features.append(numbers.setdefault((item.leaves, copies[in_version]), len(numbers)))
-    return np.array(features)
+def _merged(nodes: Nodes, elements: Elements, key: np.ndarray, cluster: np.ndarray, party: np.ndarray) -> np.ndarray:
+    """int[elements]: the clusters after merging, each named by its lowest. Two that share a `party` stay apart.
 
-
-def _successors(items: Sequence[Positions]) -> dict[int, set[int]]:
-    """Of two items that are neighbours in some source, the second is the one that most sources put second.
-
-    A tie goes to the sources whose order the majorities bear out more often.
+    In each round, the clusters that are each other's nearest merge. Under average linkage, that gives what merging the
+    best pair first would, and a cluster that is near no other never will be.
     """
-    versions = defaultdict(list)
-    for item, positions in enumerate(items):
-        for source, position in positions.items():
-            versions[source].append((position, item))
-    neighbours = {source: list(pairwise(item for _, item in sorted(version))) for source, version in versions.items()}
+    is_open = _parties(cluster, party) < _parties(elements.place, party)
+    if not is_open.any():
+        return cluster
+    open_elements, cluster = np.flatnonzero(is_open), cluster.copy()
+    features = _feature_vectors(nodes, elements, key, open_elements)
+    position = elements.relative_position
+    rows = np.arange(len(open_elements))
+    while len(rows):
+        members = open_elements[rows]
+        own = ranks(cluster[members])
+        first, second = _similar_pairs(own, features[rows], key[members], party[members], position[members])
+        nearest = np.full(own.max() + 1, len(first))
+        for side in (first, second):
+            np.minimum.at(nearest, side, np.arange(len(first)))
+        is_mutual = nearest[first] == nearest[second]
+        name = cluster[members][examples(own)]
+        name[second[is_mutual]] = name[first[is_mutual]]
+        cluster[members] = name[own]
+        rows = rows[nearest[own] < len(first)]
+    return cluster
 
-    def margin(a: int, b: int, weight: Mapping[str, int]) -> int:
-        shared = items[a].keys() & items[b].keys()
-        return sum(weight[source] if items[a][source] < items[b][source] else -weight[source] for source in shared)
 
-    equal = dict.fromkeys(versions, 1)
-    votes = {pair: margin(*pair, equal) for pairs in neighbours.values() for pair in pairs}
-    borne_out = {source: sum(votes[pair] > 0 for pair in pairs) for source, pairs in neighbours.items()}
-    successors: dict[int, set[int]] = defaultdict(set)
-    for (a, b), lead in votes.items():
-        if (lead or margin(a, b, borne_out)) > 0:
-            successors[a].add(b)
-    return successors
+def _parties(group: np.ndarray, party: np.ndarray) -> np.ndarray:
+    """int[elements]: how many parties its group has."""
+    return np.bincount(distinct_pairs(group, party)[1][0])[group]
+
+
+def _similar_pairs(
+    cluster: np.ndarray, features: sp.csr_array, key: np.ndarray, party: np.ndarray, position: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs of clusters that may merge, with the most similar first. The arguments have a row for each member.
+
+    The similarity is the mean cosine of their members. If both have a key, it is 1 more where the keys agree, which
+    puts the pair before those without keys, and 0 where they differ.
+    """
+    sizes = np.bincount(cluster)
+    centroids = sp.csr_array((1 / sizes[cluster], (cluster, np.arange(len(cluster))))) @ features
+    cosines = sp.triu(centroids @ centroids.T, 1).tocoo()
+    key = maxima(key, cluster)
+    first_key, second_key = key[cosines.row], key[cosines.col]
+    by_keys = np.where(first_key == second_key, cosines.data + 1, 0)
+    similarity = np.where((first_key >= 0) & (second_key >= 0), by_keys, cosines.data).round(_DECIMALS)
+
+    pairs = np.flatnonzero(similarity >= LEAST_SIMILARITY)
+    parties = sp.csr_array((np.ones(len(cluster)), (cluster, party)))
+    pairs = pairs[parties[cosines.row[pairs]].multiply(parties[cosines.col[pairs]]).sum(axis=1) == 0]
+    first, second = cosines.row[pairs], cosines.col[pairs]
+    mean_position = sums(position, cluster) / sizes
+    distance = abs(mean_position[first] - mean_position[second]).round(_DECIMALS)
+    order = np.lexsort((second, first, distance, -similarity[pairs]))
+    return first[order], second[order]
+
+
+def _feature_vectors(nodes: Nodes, elements: Elements, key: np.ndarray, wanted: np.ndarray) -> sp.csr_array:
+    """[wanted elements, features]: sparse vectors whose dot product is their similarity.
+
+    A feature that `n` items of an average version have counts `1 / n`, since it does little to tell them apart. Lists
+    share no features, and only those of a few items are compared. So the work grows with the number of items, and not
+    with its square. A vector has unit length before the common features go.
+    """
+    in_wanted_list = np.flatnonzero(np.isin(elements.place, elements.place[wanted]))
+    content = np.full(len(key), -1)
+    content[in_wanted_list] = _contents(nodes, elements.only(in_wanted_list))
+    example = in_wanted_list[examples(content[in_wanted_list])]
+    row, feature = _features(nodes, elements.node[example], key[example])
+    column = distinct_pairs(elements.place[example][row], feature)[0]
+
+    per_version = np.bincount(content[in_wanted_list]) / _parties(elements.place, elements.version)[example]
+    sharing = sums(per_version[row], column).round(_DECIMALS).clip(1)[column]
+    entry = np.sqrt(1 / sharing / sums(1 / sharing, row)[row])
+    kept = sharing <= _MOST_SHARING
+    vectors = sp.csr_array((entry[kept], (row[kept], column[kept])), (len(example), column.max(initial=0) + 1))
+    return vectors[content[wanted]]
+
+
+def _features(nodes: Nodes, items: np.ndarray, key: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The item and the number of each feature: its key, and for each of its fields the `_marks` of the value."""
+    leaves = nodes.leaves(items)
+    value = ranks(nodes.text[leaves.node])
+    marks = _marks(nodes.text_of(leaves.node[examples(value)]))
+    leaf, place = ranges(marks.indptr[value], marks.indptr[value + 1])
+    keyed = np.flatnonzero(key >= 0)
+    field = np.append(leaves.field[leaf] + 1, np.zeros(len(keyed), np.intp))
+    feature = distinct_pairs(field, np.append(marks.indices[place], key[keyed]))[0]
+    return distinct_pairs(np.append(leaves.holder[leaf], keyed), feature)[1]
+
+
+def _marks(texts: pl.Series) -> sp.csr_array:
+    """[texts, marks]: the whole text; and a number's size on two staggered scales, or another text's trigrams.
+
+    So a misread letter, or a slightly different measurement, costs little. Case, spacing and punctuation are left out.
+    """
+    letters = folded(texts).str.replace_all(r"[^\pL\pN]", "").str.head(_COMPARED_CHARACTERS)
+    number = texts.cast(pl.Float64, strict=False)
+    may_be_code = number.is_null() | texts.str.contains(_LONG_DIGITS)
+    wholes = pl.DataFrame({"mark": " " + letters + " "}).with_row_index()
+    grams = wholes.with_columns(start=pl.int_ranges(letters.str.len_chars())).filter(may_be_code)
+    grams = grams.explode("start", empty_as_null=False).select("index", pl.col("mark").str.slice("start", _GRAM))
+    numbers = wholes.with_columns(size=number.arcsinh() / _SIZE_STEP).filter(~may_be_code)
+    sizes = [
+        numbers.select("index", mark=pl.format("{}:{}", shift, (pl.col("size") + shift).floor()))
+        for shift in (0, 1 / 2)
+    ]
+    marks = pl.concat([wholes, grams, *sizes]).drop_nulls()
+    mark = ranks(marks["mark"].hash())
+    return sp.csr_array((np.ones(len(mark)), (marks["index"].to_numpy(), mark)), (len(texts), mark.max(initial=0) + 1))

@@ -1,195 +1,165 @@
-"""Put the accepted values back into the shape of the records."""
+"""Build the fused records from a `Selection`, as trees whose plain values are `Leaf`s."""
 
-import math
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
 from typing import Any, NamedTuple
 
-import msgspec
-import polars as pl
+import numpy as np
 
-from sfvjax._util.segments import starts
-from sfvjax.data.table import ClaimTable
-from sfvjax.shapes.records.alignment import majority_order, relative_position
-from sfvjax.shapes.records.places import FieldPath, Place, elements, plain_values
-from sfvjax.shapes.records.reading import InnerList, json_type, text_of
+from sfvjax._util.segments import ranks, sums
+from sfvjax.shapes.records.lists import TUPLE
+from sfvjax.shapes.records.nodes import JsonType, distinct_pairs, examples
+from sfvjax.shapes.records.order import majority_order
+from sfvjax.shapes.records.overlay import NO_LIST, Overlay
+from sfvjax.shapes.records.paths import Path
+from sfvjax.shapes.records.selection import NONE, Selection
+
+_DECIMALS = 9  # Mean positions that agree this far tie.
 
 
-class _Answer(NamedTuple):
-    """An accepted value. The `reading` and the `number` are those of its type."""
-
-    value: str
+class Leaf(NamedTuple):
+    value: Any
     probability: float
-    spellings: list[str]
-    reading: str | None
-    number: float | None
-    is_correction: bool
 
 
-class _Built(NamedTuple):
-    """A part of a record, and whether anything in it was accepted."""
-
-    content: Any
-    is_filled: bool
+def plain(tree: Any) -> Any:
+    """A tree as JSON."""
+    return _mapped(tree, lambda leaf: leaf.value)
 
 
-class _Entry(NamedTuple):
-    """An item of a fused list, with its relative position in each source that has it."""
+def with_probabilities(tree: Any) -> Any:
+    """The same, with a dict of its `value` and its `probability` for each plain value."""
+    return _mapped(tree, lambda leaf: {"value": leaf.value, "probability": leaf.probability})
 
-    content: Any
-    positions: Mapping[str, float]
+
+def certain(content: Any) -> Any:
+    """JSON as a tree."""
+    return _mapped(content, lambda value: Leaf(value, 1.0))
 
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
-    """Builds records from one result.
+    """A *part* is a place or, numbered after all of those, a candidate that is a member of a set."""
 
-    Attributes:
-        values, answers: As in `Result`.
-        probabilities: Whether each plain value becomes a dict of its `value` and its `probability`.
-    """
+    selection: Selection
 
-    table: ClaimTable
-    values: pl.DataFrame
-    answers: pl.DataFrame
-    probabilities: bool
-
-    def record(self, root: FieldPath, place: Place) -> dict[str, Any]:
-        return self._object(root, place).content
-
-    def _field(self, path: FieldPath, place: Place) -> _Built:
-        """Where the sources disagree on the shape, accepted fields come before an accepted plain value."""
-        if path.is_list:
-            return self._list(path, place)
-        inner = self._object(path, place) if self._inner_places(path, place) else _Built({}, False)
-        if inner.is_filled:
-            return inner
-        if accepted := self._accepted.get((place.entity, path.name)):
-            likeliest = max(accepted, key=lambda answer: answer.probability)
-            return _Built(self._plain(path, likeliest, _by_text(place)), True)
-        if _is_mostly_objects(place):
-            return inner
-        return _Built(self._shown(None, self._chance_of_none.get((place.entity, path.name), 1.0)), False)
-
-    def _object(self, path: FieldPath, place: Place) -> _Built:
-        """An empty field is kept if the schema has it, or if half of the sources that have the object do."""
-        objects = [each for values in place.given.values() for each in elements(values) if isinstance(each, dict)]
-        positions = defaultdict(list)
-        for each in objects:
-            for position, name in enumerate(each):
-                positions[name].append(position)
-
-        fields = {name: self._absent(path.schema.field(name).is_list) for name in path.schema.names}
-        is_filled = False
-        places = self._inner_places(path, place)
-        for name in sorted(places, key=lambda name: fmean(positions[name] or [math.inf])):
-            built = self._field(path.fields[name], places[name])
-            is_filled |= built.is_filled
-            if built.is_filled or name in fields or 2 * len(positions[name]) >= max(len(objects), 1):
-                fields[name] = built.content
-        is_row = bool(objects) and all(isinstance(each, InnerList) for each in objects)
-        return _Built(list(fields.values()) if is_row else fields, is_filled)
-
-    def _inner_places(self, path: FieldPath, place: Place) -> dict[str, Place]:
-        """Its fields. A correction may fill one that no source has there."""
-        if place.entity not in self._corrected_entities:
-            return place.fields
-        return {name: place.fields.get(name) or Place(place.entity, {}) for name in path.fields}
-
-    def _list(self, path: FieldPath, place: Place) -> _Built:
-        entries = []
-        if accepted := self._accepted.get((place.entity, path.name)):
-            positions, by_text = _first_positions(place), _by_text(place)
-            for answer in accepted:
-                own = {source: at for text in answer.spellings for source, at in positions[text.lower()].items()}
-                entries.append(_Entry(self._plain(path, answer, by_text), own))
-        for item in place.items:
-            if path.item and (built := self._field(path.item, item)).is_filled:
-                own = {member.source: relative_position(member.position, member.length) for member in item.members}
-                entries.append(_Entry(built.content, own))
-        order = majority_order([entry.positions for entry in entries])
-        return _Built([entries[k].content for k in order], bool(entries))
-
-    def _plain(self, path: FieldPath, answer: _Answer, by_text: Mapping[str, list[Any]]) -> Any:
-        """The answer in the JSON type that the schema asks for, or else as the sources gave it."""
-        if path.schema.members is not None:
-            return self._shown(path.schema.members[answer.value], answer.probability)
-        if path.schema.value_type is not None and answer.reading is not None:
-            return self._shown(_in_standard_form(answer), answer.probability)
-        spellings = [answer.value] if answer.is_correction else answer.spellings
-        given = [each for text in spellings for each in by_text[text]] or _json_readings(answer.value)
-        best = max(given, key=lambda each: (path.json_types[json_type(each)], text_of(each) == answer.value))
-        return self._shown(best, answer.probability)
-
-    def _absent(self, is_list: bool | None) -> Any:
-        return [] if is_list else self._shown(None, 1.0)
-
-    def _shown(self, value: Any, probability: float) -> Any:
-        return {"value": value, "probability": probability} if self.probabilities else value
+    @property
+    def overlay(self) -> Overlay:
+        return self.selection.values.overlay
 
     @cached_property
-    def _accepted(self) -> dict[tuple[str, str], list[_Answer]]:
-        table = self.table
-        values = self.values.select("entity", "slot", "value", "probability").with_columns(spellings=table.spellings())
-        typed: dict[str, Any] = {"reading": None, "number": None}
-        if "reading" in table.rows.columns:
-            own_rows = table.rows.with_columns(id=table.row_candidate)
-            own_rows = own_rows.filter(pl.col("value").cast(pl.String) == table.value.gather(table.row_candidate))
-            typed = own_rows.select(*typed)[starts(own_rows["id"].to_numpy())].to_dict()
-        values = values.with_columns(**typed, is_correction=self.values["reason"] == "corrected")
-        accepted = defaultdict(list)
-        for entity, slot, *answer in values.filter(self.values["accepted"]).iter_rows():
-            accepted[entity, slot].append(_Answer(*answer))
-        return accepted
+    def trees(self) -> list[Any]:
+        """That of each part. The records come first."""
+        selection, trees = self.selection, self._leaves()
+        is_container = (selection.json_type <= JsonType.LIST) & (
+            selection.is_kept | (self.overlay.places.parent == NONE)
+        )
+        for place in np.flatnonzero(is_container)[::-1].tolist():
+            trees[place] = self.composed(place, trees.__getitem__)
+        return trees
+
+    def composed(self, place: int, tree_of: Callable[[int], Any]) -> Any:
+        """A list or an object, from a tree for each of its parts."""
+        if place in self.selection.corrected.lists:
+            return certain(self.selection.corrected.lists[place])
+        parts, start, end = self._parts[0], self._parts[1][place], self._parts[1][place + 1]
+        if self._is_list[place]:
+            return [tree_of(part) for part in parts[start:end]]
+        return self.completed(place, {self.keys[part]: tree_of(part) for part in parts[start:end]})
+
+    def completed(self, place: int, fields: dict[str, Any]) -> dict[str, Any]:
+        """An object's fields, with those that only a correction gives or the schema asks for."""
+        for steps, content in self.selection.corrected.fields.get(place, ()):
+            fields = _with_field(fields, steps, certain(content))
+        return _as_in_schema(self.overlay.path_of(place), fields)
+
+    def has_parts(self, part: int) -> bool:
+        return part < len(self.overlay.kind) and not isinstance(self.trees[part], Leaf)
 
     @cached_property
-    def _corrected_entities(self) -> set[str]:
-        return set(self.values.filter(reason="corrected")["entity"])
+    def keys(self) -> list[str]:
+        """[places], for those that are fields."""
+        return np.array([*self.overlay.nodes.keys, ""], object)[self.selection.key].tolist()
 
     @cached_property
-    def _chance_of_none(self) -> dict[tuple[str, str], float]:
-        unanswered = self.answers.filter(pl.col("value").is_null()).select("entity", "slot", "probability")
-        return {(entity, slot): probability for entity, slot, probability in unanswered.iter_rows()}
+    def _is_list(self) -> list[bool]:
+        return (self.selection.json_type == JsonType.LIST).tolist()
+
+    def _leaves(self) -> list[Any]:
+        """For each part, its value if it is a plain one. An empty one has the probability that its slot is empty."""
+        selection, fused = self.selection, self.selection.fused
+        content = np.append(selection.values.content, None)
+        literals = content[selection.literal]
+        for candidate in np.flatnonzero(fused.inference.beliefs.is_settled & fused.verdicts.accepted).tolist():
+            spelling = selection.place[candidate], fused.table.value[candidate]
+            literals[candidate] = self.selection.corrected.literals.get(spelling, literals[candidate])
+        value, probability = content[selection.blank], np.ones(len(selection.blank) + 1)
+        probability[selection.place] = fused.inference.beliefs.none[fused.table.slot]
+        answered = np.flatnonzero(selection.answer != NONE)
+        value[answered] = literals[selection.answer[answered]]
+        probability[answered] = fused.x[selection.answer[answered]]
+        values = np.append(value, literals[selection.members])
+        return list(map(Leaf, values, np.append(probability[:-1], fused.x[selection.members]).tolist()))
+
+    @cached_property
+    def _parts(self) -> tuple[list[int], list[int]]:
+        """The parts of all the places in their order, and where those of each place start."""
+        selection, overlay = self.selection, self.overlay
+        holder = np.append(overlay.places.parent, selection.place[selection.members])
+        is_kept = np.append(selection.is_kept, np.ones(len(selection.members), bool)) & (holder != NONE)
+        is_listed = (overlay.kind != NO_LIST)[holder]
+        is_kept &= is_listed == (selection.json_type == JsonType.LIST)[holder]
+        is_positioned = (overlay.kind == TUPLE)[holder]
+
+        part, version, position = self._mentions(is_kept)
+        weight = np.append(overlay.weight, 1)[version]
+        mean = sums(position * weight, part, len(holder)) / sums(weight, part, len(holder)).clip(np.finfo(float).tiny)
+        fields = np.flatnonzero(is_kept & (~is_listed | is_positioned))
+        fields = fields[np.argsort((mean.round(_DECIMALS) * ~is_positioned)[fields], kind="stable")]
+        own = (is_listed & ~is_positioned)[part]
+        elements = np.unique(part[own])
+        order = majority_order(holder[elements], ranks(part[own]), version[own], position[own], weight[own])
+
+        parts = np.append(fields, elements[order])
+        parts = parts[np.argsort(holder[parts], kind="stable")]
+        return parts.tolist(), np.searchsorted(holder[parts], np.arange(len(overlay.kind) + 1)).tolist()
+
+    def _mentions(self, is_kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The part, the version and the position of each first mention of a kept part.
+
+        A member that only a correction gives is mentioned last, by a further version.
+        """
+        selection, entries, places = self.selection, self.overlay.entries, len(self.overlay.kind)
+        member_part = np.full(len(selection.place) + 1, NONE)
+        member_part[selection.members] = places + np.arange(len(selection.members))
+        part = np.where(entries.is_own, entries.place, member_part[selection.candidate])
+        mention = np.flatnonzero((part != NONE) & is_kept[part])
+        mention = mention[examples(distinct_pairs(part[mention], entries.version[mention])[0])]
+        unclaimed = member_part[selection.members[selection.literal[selection.members] == NONE]]
+        version = np.append(entries.version[mention], np.full(len(unclaimed), len(self.overlay.versions)))
+        return (
+            np.append(part[mention], unclaimed),
+            version,
+            np.append(entries.position[mention], np.ones(len(unclaimed))),
+        )
 
 
-def _first_positions(place: Place) -> dict[str, dict[str, float]]:
-    """For each plain value of a list, in lower case, its relative position in each source that has it."""
-    positions: dict[str, dict[str, float]] = defaultdict(dict)
-    for source, values in place.given.items():
-        version = elements(values)
-        for position, each in enumerate(version):
-            if not isinstance(each, dict):
-                positions[text_of(each).lower()].setdefault(source, relative_position(position, len(version)))
-    return positions
+def _mapped(tree: Any, function: Callable[[Any], Any]) -> Any:
+    if type(tree) is dict:
+        return {key: _mapped(part, function) for key, part in tree.items()}
+    return [_mapped(part, function) for part in tree] if type(tree) is list else function(tree)
 
 
-def _by_text(place: Place) -> dict[str, list[Any]]:
-    by_text = defaultdict(list)
-    for values in place.given.values():
-        for each in plain_values(values):
-            by_text[text_of(each)].append(each)
-    return by_text
+def _with_field(fields: Any, steps: Sequence[str], tree: Any) -> dict[str, Any]:
+    fields, (key, *rest) = fields if isinstance(fields, dict) else {}, steps
+    return fields | {key: _with_field(fields.get(key), rest, tree) if rest else tree}
 
 
-def _json_readings(text: str) -> list[Any]:
-    """A text, and the number or the boolean that it may stand for."""
-    try:
-        return [text, msgspec.json.decode(text.lower(), type=bool | int | float)]
-    except msgspec.DecodeError:
-        return [text]
-
-
-def _is_mostly_objects(place: Place) -> bool:
-    values = [each for own in place.given.values() for each in own]
-    return 2 * sum(isinstance(each, dict) for each in values) > len(values)
-
-
-def _in_standard_form(answer: _Answer) -> Any:
-    """A number as JSON has it, and a whole date in ISO form."""
-    if answer.number is None:
-        return answer.value if "X" in str(answer.reading) else answer.reading
-    digits = str(answer.reading).removesuffix(".0")  # They are exact, where a long number is not.
-    return int(digits) if digits.removeprefix("-").isdecimal() else answer.number
+def _as_in_schema(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
+    """The fields in the schema's order, with each required one that is missing and may be empty."""
+    if not path.schema:
+        return fields
+    missing = (key for key in path.schema.required if key not in fields)
+    fields = fields | {key: certain(empty) for key in missing for empty in path.inner(key).empty_forms[:1]}
+    return {key: fields[key] for key in (*path.schema.keys, *fields) if key in fields}

@@ -1,12 +1,13 @@
-"""Read each source's records by their ids, into one form whatever they came from.
+"""Read each source's records from its replies, into one form whatever they came from.
 
-A reply that is no record is set aside.
+A reply that holds no record is set aside.
 """
 
 import dataclasses
 import json
-import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,40 +17,60 @@ import numpy as np
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
-from sfvjax.io.json import REPEATED, parse_json, read_replies
+from sfvjax.io.json import REPEATED, follow, json_in, read_replies
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.sources import by_source, plain_stem
 from sfvjax.notes import Kind, add_note
-
-RecordsById = dict[str, dict[str, Any]]
+from sfvjax.shapes.records.nodes import text_of
 
 DEEPEST_RECORD = 32
 LONGEST_LIST = 100_000
-_LONGEST_EXACT_FLOAT = 2**53
+_PLAIN_TYPES = frozenset([str, int, float, bool, type(None)])
 
 
 class Reply(NamedTuple):
     """What a source gave for one record.
 
     Attributes:
-        where: Its place, for messages.
-        content: An object, or the text of one in JSON.
+        place: Where it is, for messages.
+        content: An object, or a text that holds one in JSON.
         file_name: That of a file that holds only this reply, among others of its source. It serves for a missing id.
     """
 
-    where: str
+    place: str
     content: Any
     file_name: str | None = None
 
 
-class InnerList(dict[str, Any]):
-    """A list within a list, such as a row of a table. Its positions are its fields."""
+class Record(NamedTuple):
+    """A record without its id, and the id as it was given."""
+
+    fields: dict[str, Any]
+    id: Any
 
 
-def read_sources(sources: Any, id_field: str | None, encoding: str | None) -> dict[str, RecordsById]:
+RecordsById = dict[str, list[Record]]
+
+
+@dataclass(frozen=True)
+class RecordLayout:
+    """The arguments of `aggregate_records` that say where a reply has its record and its id."""
+
+    id: str | None = "id"
+    record: str | None = None
+    encoding: str | None = None
+
+    @property
+    def id_key(self) -> str | None:
+        """That of the id in a fused record."""
+        return self.id and normal_name(self.id).removeprefix(f"{self.record}.")
+
+
+def read_sources(sources: Any, layout: RecordLayout) -> dict[str, RecordsById]:
     """The records of each source, in the order of their names."""
-    replies = {name: replies_of(given, quoted(name), encoding) for name, given in sorted(by_source(sources).items())}
-    if id_field is None and len({len(own) for own in replies.values()}) > 1:
+    given = sorted(by_source(sources).items())
+    replies = {name: replies_of(own, quoted(name), layout.encoding) for name, own in given}
+    if layout.id is None and len({len(own) for own in replies.values()}) > 1:
         counts = ", ".join(f"{quoted(name)} has {len(own):,}" for name, own in replies.items())
         raise InputError(
             f"Records with no id are matched by position, but the sources' numbers of them differ: {counts}. "
@@ -57,7 +78,7 @@ def read_sources(sources: Any, id_field: str | None, encoding: str | None) -> di
         )
     records, first_fault = {}, None
     for name, own in replies.items():
-        records[name], faults = by_id(own, id_field)
+        records[name], faults = by_id(own, layout)
         if faults:
             first_fault = first_fault or faults[0]
             text = f"Set aside {len(faults):,} of the {len(own):,} replies of {quoted(name)}. The first is {faults[0]}."
@@ -66,8 +87,9 @@ def read_sources(sources: Any, id_field: str | None, encoding: str | None) -> di
             add_note(f"{quoted(name)} has no records.", Kind.SET_ASIDE)
     if not any(records.values()):
         raise InputError(
-            f"No source has a record that can be used{f', as in {first_fault}' if first_fault else ''}. "
-            f"Give JSON objects, and name the field that identifies them in {setting('data.id')}."
+            f"No source has a record that can be used{f', as in {first_fault}' if first_fault else ''}. Give JSON "
+            f"objects, and name the field that identifies them in {setting('data.id')}. If each lies within a larger "
+            f"reply, give its path in {setting('data.record')}."
         )
     return records
 
@@ -87,121 +109,97 @@ def replies_of(given: Any, name: str, encoding: str | None) -> list[Reply]:
     return [Reply(f"item {number} of {name}", content) for number, content in enumerate(given, 1)]
 
 
-def by_id(replies: list[Reply], id_field: str | None) -> tuple[RecordsById, list[str]]:
-    """The records, and the place and the fault of each reply that is none. With no field, an id is a position."""
-    records: RecordsById = {}
-    places: dict[str, str] = {}
+def by_id(replies: list[Reply], layout: RecordLayout) -> tuple[RecordsById, list[str]]:
+    """Each id's samples, and the place and the fault of each reply that is no record. With no id, it is a position."""
+    records: RecordsById = defaultdict(list)
     faults = []
     for position, reply in enumerate(replies):
         try:
-            record = _record(reply, id_field)
+            record = _record(reply, layout)
+        except InputError:
+            raise
+        except json.JSONDecodeError as error:
+            faults.append(f"{reply.place}: it is not valid JSON ({error.msg})")
+        except RecursionError:
+            faults.append(f"{reply.place}: it is nested beyond {DEEPEST_RECORD} levels")
         except ValueError as error:
-            faults.append(f"{reply.where}: {error}")
-            continue
-        name = str(position) if id_field is None else text_of(record[id_field])
-        if records.setdefault(name, record) != record:
-            raise InputError(
-                f"{places[name]} and {reply.where} are different records with the id {quoted(name)}. "
-                "Keep one, or make each a source of its own."
-            )
-        places[name] = reply.where
-    return records, faults
+            faults.append(f"{reply.place}: {error}")
+        else:
+            records[str(position) if layout.id is None else text_of(record.id)].append(record)
+    return {name: _samples(own) for name, own in records.items()}, faults
 
 
-def normal_content(value: Any, depth: int = 0) -> Any:
-    """A copy made only of dicts, lists, trimmed text, numbers, booleans and None.
+def as_json(value: Any, depth: int = 0) -> Any:
+    """A copy made only of dicts, lists, texts, numbers, booleans and None.
 
     Raises `ValueError` with the cause if the value has no such form, or is beyond a limit.
     """
-    if type(value) is str:
-        return normal_name(value if value.isascii() else value.encode(errors="replace").decode())
-    if value is None or type(value) in (bool, int):
+    if type(value) in _PLAIN_TYPES:
         return value
-    if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
     if depth >= DEEPEST_RECORD:
         raise ValueError(f"it is nested beyond {DEEPEST_RECORD} levels")
-    if isinstance(value, Mapping):
-        return _normal_fields(value, depth + 1)
     if isinstance(value, list | tuple):
         if len(value) > LONGEST_LIST:
             raise ValueError(f"it has a list of more than {LONGEST_LIST:,} items")
-        items = (normal_content(item, depth + 1) for item in value)
-        return [
-            InnerList(zip(map(str, range(len(item))), item, strict=True)) if type(item) is list else item
-            for item in items
-        ]
-    return normal_content(_built_in(value), depth)
-
-
-def text_of(scalar: Any) -> str:
-    """The value of a claim. It is empty for None, and `5.0` is `5`."""
-    if scalar is None:
-        return ""
-    if isinstance(scalar, bool):
-        return str(scalar).lower()
-    if isinstance(scalar, float) and scalar.is_integer() and abs(scalar) < _LONGEST_EXACT_FLOAT:
-        return str(int(scalar))
-    return str(scalar)
-
-
-def json_type(scalar: Any) -> type:
-    """JSON has one type for all numbers."""
-    return float if type(scalar) is int else type(scalar)
-
-
-def leaves(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    """The dotted path and the text of each filled field."""
-    if isinstance(value, dict):
-        for name, field in value.items():
-            yield from leaves(field, dotted_path(path, name))
-    elif isinstance(value, list):
-        for item in value:
-            yield from leaves(item, path)
-    elif text := text_of(value):
-        yield path, text
-
-
-def dotted_path(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name
+        return [as_json(item, depth + 1) for item in value]
+    if not isinstance(value, dict | Mapping):
+        return as_json(_built_in(value), depth)
+    fields = {}
+    for key, item in value.items():
+        if item is REPEATED or str(key) in fields:
+            raise ValueError(f"it has the key {quoted(key)} twice")
+        fields[str(key)] = item if type(item) in _PLAIN_TYPES else as_json(item, depth + 1)
+    return fields
 
 
 def _replies_in(file: Path, encoding: str | None, is_one_of_several: bool) -> list[Reply]:
     replies = read_replies(file, encoding)
     file_name = plain_stem(file) if is_one_of_several and len(replies) == 1 else None
-    return [Reply(where, content, file_name) for where, content in replies]
+    return [Reply(place, content, file_name) for place, content in replies]
 
 
-def _record(reply: Reply, id_field: str | None) -> dict[str, Any]:
+def _record(reply: Reply, layout: RecordLayout) -> Record:
     """Raises `ValueError` with the reason why the reply is no record."""
-    content = reply.content
-    try:
-        while isinstance(content, str):  # A line of a file may be a JSON string, which holds the reply.
-            content = parse_json(content)
-        record = normal_content(content)
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is not valid JSON ({error.msg})") from None
-    except RecursionError:
-        raise ValueError(f"it is nested beyond {DEEPEST_RECORD} levels") from None
-    if not isinstance(record, dict):
-        raise ValueError("it is not a JSON object")
-    if id_field is None:
-        return record
-    if reply.file_name and id_field not in record:
-        record = {id_field: reply.file_name, **record}
-    if isinstance(record.get(id_field), dict | list) or not text_of(record.get(id_field)):
-        raise ValueError(f"it has no text or number in {quoted(id_field)}")
-    return record
+    envelope = fields = _object(reply.content, "it is not a JSON object")
+    if layout.record is not None:
+        fields = _object(follow(envelope, layout.record.split(".")), f"it has no object at {quoted(layout.record)}")
+    if layout.id is None:
+        return Record(fields, None)
+    own_key = next((key for key in fields if normal_name(key) == layout.id_key), None)
+    found = fields.get(own_key) if own_key is not None and envelope is fields else _id_in(envelope, layout.id)
+    own = fields.pop(own_key) if own_key is not None else None
+    given = next(
+        (each for each in (found, own, reply.file_name if own_key is None else None) if each is not None), None
+    )
+    if isinstance(given, dict | list) or given != given or not text_of(given):
+        raise ValueError(f"it has no text or number in {quoted(layout.id)}")
+    if own is not None and text_of(own) != text_of(given):
+        raise InputError(
+            f"{reply.place} has the {quoted(layout.id)} {quoted(given)}, and the record in it has {quoted(own)}. To "
+            f"match by the second, set {setting('data.id', f'{layout.record}.{layout.id}')}. Otherwise rename one."
+        )
+    return Record(fields, given)
 
 
-def _normal_fields(given: Mapping[Any, Any], depth: int) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in given.items():
-        name = normal_content(str(key))
-        if value is REPEATED or name in fields:
-            raise ValueError(f"it has the key {quoted(name)} twice")
-        fields[name] = normal_content(value, depth)
+def _object(content: Any, fault: str) -> dict[str, Any]:
+    while isinstance(content, str):  # A line of a file may be a JSON string, which holds the reply.
+        content = json_in(content)
+    if not isinstance(fields := as_json(content), dict):
+        raise ValueError(fault)
     return fields
+
+
+def _id_in(envelope: dict[str, Any], path: str) -> Any:
+    return envelope[path] if path in envelope else follow(envelope, path.split("."))
+
+
+def _samples(records: list[Record]) -> list[Record]:
+    """In an order that does not depend on the input's. Copies of one record are one, as when a file is there twice."""
+    if len(records) == 1:
+        return records
+    texts = [json.dumps(record) for record in records]
+    ordered = [record for _, record in sorted(zip(texts, records, strict=True), key=lambda pair: pair[0])]
+    return ordered[:1] if len(set(texts)) == 1 else ordered
 
 
 def _built_in(value: Any) -> Any:

@@ -1,69 +1,69 @@
 """Nested records as a shape. A record, or an item of one of its lists, is an entity, and a field is a slot."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_encoding
 from sfvjax._util.parts import collect_iterators
 from sfvjax._util.threads import require_threads
-from sfvjax._util.wording import listed, quoted, setting
+from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.claims import Claims, Gold, Origin, Structure
-from sfvjax.data.layout import SLOT, ColumnNames, as_tuple
+from sfvjax.data.layout import ColumnNames, as_tuple
 from sfvjax.data.spelling import natural_order, normal_name
 from sfvjax.errors import InputError, SettingError
+from sfvjax.evidence import Evidence
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.files import format_of
 from sfvjax.io.folder import write_json_lines
 from sfvjax.io.paths import expand, files_in, is_paths
 from sfvjax.io.tables.sources import by_source
 from sfvjax.method import Method
-from sfvjax.notes import collecting_notes
+from sfvjax.notes import Kind, Note, collecting_notes
 from sfvjax.shapes.protocol import Shape
-from sfvjax.shapes.records.assembly import Assembly
-from sfvjax.shapes.records.places import FieldPath, ListSettings, Place, claim_rows, lay_out
-from sfvjax.shapes.records.reading import by_id, files_of, normal_content, read_sources, replies_of, text_of
-from sfvjax.shapes.records.schema import Schema
+from sfvjax.shapes.records import paths
+from sfvjax.shapes.records.assembly import Assembly, plain, with_probabilities
+from sfvjax.shapes.records.corrections import Corrected, place_corrections
+from sfvjax.shapes.records.lists import SET, ListKind
+from sfvjax.shapes.records.nodes import text_of
+from sfvjax.shapes.records.overlay import NO_LIST, Overlay, Root, Settings, Version
+from sfvjax.shapes.records.reading import RecordLayout, RecordsById, as_json, by_id, files_of, read_sources, replies_of
+from sfvjax.shapes.records.recognition import ItemFinder
+from sfvjax.shapes.records.schema import Schema, read_schema
+from sfvjax.shapes.records.selection import Selection
+from sfvjax.shapes.records.validity import Repair
+from sfvjax.shapes.records.values import DISALLOWED, Values, conformed
+from sfvjax.types.readings import Types
 
 Keys = Mapping[str, str | Sequence[str]]
 
-_GOLD = ""  # As a source's name, which no real one has.
 
-
-class _Overlay(NamedTuple):
-    """The sources' records, laid over each other.
+class _Read(NamedTuple):
+    """What the way back needs of the sources.
 
     Attributes:
-        root: Its places are the records, without their ids.
-        ids: Each record's id, as most sources give it.
-        claimed: `entity` and `slot` of every slot that has a claim.
+        ids: For each record, the field that identifies it, if there is one.
         files: Those that were read.
     """
 
-    root: FieldPath
-    ids: Mapping[str, Any]
-    claimed: pl.DataFrame
+    values: Values
+    ids: list[dict[str, Any]]
     files: frozenset[Path]
-
-
-class _Field(NamedTuple):
-    """The schema of a field's values, and the records or items that can have it."""
-
-    schema: Schema
-    entities: set[str]
+    corrected: Corrected
 
 
 @dataclass(frozen=True, eq=False)
 class Records(Shape):
     """Each source's nested records. The output gains `records.jsonl`.
 
-    Its settings are the arguments of `aggregate_records` that have their names. A model stores `keys`, `schema` and
-    `no_answer`.
+    Its settings are the arguments of `aggregate_records` that have their names. A model stores `keys`, `schema`,
+    `no_answer`, and whether each list is a set, a sequence or a tuple.
 
     >>> Records(id="doc").encode({"llm": [{"doc": 7, "total": 12.5}]}).rows.select("entity", "slot", "value").rows()
     [('7', 'total', '12.5')]
@@ -74,37 +74,39 @@ class Records(Shape):
     schema: Any = None
     no_answer: Sequence[Any] = ()
     encoding: str | None = None
-    _model_keys: Mapping[str, Sequence[str]] = field(default_factory=dict, repr=False)
-    _overlay: _Overlay | None = field(default=None, repr=False)
+    record: str | None = None
+    where: Mapping[str, Any] | None = None
+    _fitted: Settings = field(default=Settings(), repr=False)
+    _types: Types = field(default_factory=dict, repr=False)
+    _read: _Read | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         collect_iterators(self)
         check_encoding(self.encoding)
 
     def encode(self, sources: Any) -> Claims:
-        given_keys = _key_fields(self.keys)
+        schema = read_schema(self.schema, self.encoding)
+        path = paths.Path(Schema.of(schema))
         with collecting_notes() as notes:
-            schema = Schema.of(self.schema, self.encoding)
-            places, ids = _record_places(read_sources(sources, self._id_field, self.encoding), self._id_field)
-            root = lay_out(places, schema, ListSettings(self._keys))
-            rows = claim_rows(root, self._no_answer)
-        _check_keys(root, given_keys)  # A model's own need not occur.
-        _check_entities(root)
+            roots, ids = _roots(read_sources(sources, self._layout), path, self._layout.id_key)
+        overlay = Overlay.of(roots, self._settings)
+        _check_keys(
+            overlay, {name: own for name, own in _key_fields(self.keys).items() if own != self._fitted.keys.get(name)}
+        )
+        values = Values.of(overlay, self._types)
 
         files = frozenset(file.resolve() for own in by_source(sources).values() for file in files_of(own))
-        overlay = _Overlay(root, ids, rows.select(SLOT).unique(), files)
         return Claims(
-            rows,
-            list_slots=frozenset(path.name for path in root.walk() if path.is_list),
-            notes=tuple(notes),
-            origin=Origin(tables=frozenset((file, "") for file in files | files_in(self.schema))),
-            types={path.name: path.schema.value_type for path in root.walk() if path.schema.value_type},
-            structure=Structure(
-                units={entity: place.entity for place in root.places for entity in place.entities()},
-                owners={item.entity: at.entity for path in root.walk() for at in path.places for item in at.items},
+            values.rows(),
+            list_slots=frozenset(
+                each.name for each in overlay.paths if overlay.settings.lists.get(each.address) == SET
             ),
-            unclaimed_slots=frozenset(path.name for path in root.walk()) - {""},
-            shape=replace(self, schema=schema.root, _overlay=overlay),
+            notes=(*notes, *values.notes()),
+            origin=Origin(tables=frozenset((file, "") for file in files | files_in(self.schema))),
+            types=values.types,
+            structure=_structure(overlay),
+            unclaimed_slots=frozenset(each.name for each in overlay.paths) - {""},
+            shape=replace(self, schema=schema, _fitted=overlay.settings, _read=_Read(values, ids, files, Corrected())),
         )
 
     def encode_gold(self, gold: Any, columns: ColumnNames | None) -> Gold | None:
@@ -114,86 +116,99 @@ class Records(Shape):
         """
         if not self._holds_records(gold):
             return None
-        records, faults = by_id(replies_of(gold, "the gold", self.encoding), self._id_field)
+        replies = replies_of(gold, "the gold", self.encoding)
+        records, faults = by_id(replies, RecordLayout(self._layout.id_key))
+        faults += [f"the different records with the id {quoted(name)}" for name, own in records.items() if len(own) > 1]
         if faults or not records:
             raise InputError(f"The gold must be records{f', but see {faults[0]}' if faults else ''}. Correct it.")
-        root = self._read.root
-        claimed = {place.entity: place for place in root.places}
-        places = [
-            Place(name, {_GOLD: [_without(record, self._id_field)]}, claimed.get(name))
-            for name, record in sorted(records.items())
-        ]
-        lists = {inner.name: inner.is_list for path in root.walk() for inner in path.fields.values()}
-        rows = claim_rows(lay_out(places, Schema(), ListSettings(self._keys, lists)), self._no_answer)
-        entities = [entity for name in records.keys() & claimed.keys() for entity in claimed[name].entities()]
-        covered = pl.concat([rows.select(SLOT), self._read.claimed.filter(pl.col("entity").is_in(entities))])
-        return Gold(rows.select(*SLOT, "value"), covered.unique().sort(SLOT))
+        overlay = self._sources.values.overlay
+        place = {root.entity: number for number, root in enumerate(overlay.roots)}
+        true = {name: own[0].fields for name, own in sorted(records.items())}
+        unclaimed = [Root(name, overlay.path_of(0), [Version(true[name])]) for name in true if name not in place]
+        both = overlay.with_guests({place[name]: true[name] for name in true if name in place}, unclaimed)
+        return Gold(*Values.of(both, self._types).true_rows())
 
     def normalise_corrections(self, corrections: Gold) -> Gold:
-        fields = dict(_fields(self._read.root, owner=self._read.root))
-        for entity, slot in corrections.covered.sort(SLOT).iter_rows():
-            if slot not in fields:
-                raise InputError(f"A correction names the field {quoted(slot)}. Choose among {listed(sorted(fields))}.")
-            if entity not in fields[slot].entities:
-                raise InputError(
-                    f"A correction names {quoted(entity)}, but no record or item of that name can have the field "
-                    f"{quoted(slot)}. Name one as `answers` does, such as {quoted(min(fields[slot].entities))}."
-                )
-        values = [_member(fields[slot].schema, entity, slot, value) for entity, slot, value in corrections.rows.rows()]
-        rows = corrections.rows.with_columns(value=pl.Series(values, dtype=pl.String))
-        return replace(corrections, rows=rows.unique())
+        corrections, corrected = place_corrections(self._sources.values, corrections)
+        return replace(corrections, shape=replace(self, _read=self._sources._replace(corrected=corrected)))
 
     def decode(self, fused: Fused) -> list[dict[str, Any]]:
         return self.records(fused, probabilities=False)
 
     def records(self, fused: Fused, probabilities: bool) -> list[dict[str, Any]]:
         """What `Result.records` gives."""
-        assembly = Assembly(fused.table, fused.values, fused.answers, probabilities)
-        root, id_field = self._read.root, self._id_field
-        records = []
-        for place in root.places:
-            record = assembly.record(root, place)
-            if id_field is not None:
-                record.pop(id_field, None)  # A schema may name it.
-                record = {id_field: self._read.ids[place.entity], **record}
-            records.append(record)
-        return records
+        repair, as_content = self._repair(fused), with_probabilities if probabilities else plain
+        return [own | as_content(repair.valid(place)) | own for place, own in enumerate(repair.ids)]
 
     def write(self, fused: Fused, folder: Path, asked: pl.DataFrame) -> None:
         write_json_lines(folder / "records.jsonl", self.decode(fused))
 
+    def hints(self, fused: Fused) -> Iterable[str]:
+        return (*super().hints(fused), *self._on_invalid_records(fused))
+
     def settings(self) -> dict[str, Any]:
-        return {"no_answer": sorted(self._no_answer), "keys": dict(sorted(self._keys.items())), "schema": self.schema}
+        keys, lists, _, no_answer = vars(self._settings).values()
+        return {
+            "no_answer": sorted(no_answer),
+            "keys": dict(sorted(keys.items())),
+            "schema": self.schema,
+            "lists": dict(sorted(lists.items())),
+        }
 
     def with_model(self, model: Method) -> Self:
         """Keys, and values that mean no answer, add to the model's."""
-        no_answer = (*msgspec.convert(model.shape.get("no_answer", []), list[str]), *as_tuple(self.no_answer))
-        keys = msgspec.convert(model.shape.get("keys", {}), dict[str, list[str]])
-        schema = model.shape.get("schema") if self.schema is None else self.schema
-        return replace(self, no_answer=no_answer, schema=schema, _model_keys=keys)
+        fitted = Settings(
+            keys=msgspec.convert(model.shape.get("keys", {}), dict[str, list[str]]),
+            lists=msgspec.convert(
+                model.shape.get("lists", dict.fromkeys(model.list_slots or (), SET)), dict[str, ListKind]
+            ),
+            is_fitted=not isinstance(model.evidence, Evidence),
+            no_answer=msgspec.convert(model.shape.get("no_answer", []), frozenset[str]),
+        )
+        return replace(self, schema=model.shape.get("schema") if self.schema is None else self.schema, _fitted=fitted)
+
+    def with_types(self, types: Types) -> Self:
+        return replace(self, _types=types)
 
     @property
-    def _read(self) -> _Overlay:
-        assert self._overlay is not None, "This is for the shape that `encode` puts in its claims."
-        return self._overlay
+    def _sources(self) -> _Read:
+        assert self._read is not None, "This is for the shape that `encode` puts in its claims."
+        return self._read
 
     @property
-    def _id_field(self) -> str | None:
-        return None if self.id is None else normal_name(self.id)
+    def _layout(self) -> RecordLayout:
+        return RecordLayout(self.id, self.record, self.encoding)
 
     @property
-    def _keys(self) -> dict[str, Sequence[str]]:
-        return {**self._model_keys, **_key_fields(self.keys)}
+    def _settings(self) -> Settings:
+        """The given ones, together with a model's."""
+        no_answer = self._fitted.no_answer.union(text_of(as_json(token)) for token in as_tuple(self.no_answer))
+        return replace(self._fitted, keys={**self._fitted.keys, **_key_fields(self.keys)}, no_answer=no_answer)
 
-    @property
-    def _no_answer(self) -> frozenset[str]:
-        return frozenset(text_of(normal_content(token)) for token in as_tuple(self.no_answer))
+    def _repair(self, fused: Fused) -> Repair:
+        return Repair(Assembly(Selection(self._sources.values, fused, self._sources.corrected)), self._sources.ids)
+
+    def _on_invalid_records(self, fused: Fused) -> Iterator[Note]:
+        if self.schema is None:
+            return
+        repair = self._repair(fused)
+        faults = {
+            root.entity: repair.fault(place, repair.valid(place))
+            for place, root in enumerate(repair.assembly.overlay.roots)
+        }
+        invalid = [(name, fault) for name, fault in faults.items() if fault]
+        for name, fault in invalid[:1]:
+            yield Note(
+                f"The sources give too little to satisfy the schema in {counted(len(invalid), 'record')}. The first is "
+                f"{quoted(name)}, where {quoted(fault.json_path)} breaks {quoted(fault.validator)}. Give a correction.",
+                Kind.INEXACT,
+            )
 
     def _holds_records(self, gold: Any) -> bool:
         if not is_paths(gold) or gold == []:
             return isinstance(gold, list | tuple | Mapping) or hasattr(gold, "model_dump")
         files = expand(gold)
-        if both := sorted({file.resolve() for file in files} & self._read.files):
+        if both := sorted({file.resolve() for file in files} & self._sources.files):
             raise InputError(f"{both[0]} is one of the sources, so it cannot be their gold. Move it away from them.")
         return all(format_of(file) == "json" for file in files)
 
@@ -206,6 +221,8 @@ def read_records(
     schema: Any = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
+    record: str | None = None,
+    where: Mapping[str, Any] | None = None,
 ) -> Claims:
     """The claims that records make, which `aggregate` and `cross_validate` take. See `aggregate_records`.
 
@@ -213,46 +230,44 @@ def read_records(
     [('7', 'buyer.name', 'Ada')]
     """
     require_threads()
-    return Records(id, keys, schema, no_answer, encoding).encode(sources)
+    return Records(id, keys, schema, no_answer, encoding, record, where).encode(sources)
 
 
-def _fields(path: FieldPath, owner: FieldPath) -> Iterator[tuple[str, _Field]]:
-    """Each field within a path, by its name. The `owner` is the path of the nearest items, or of the records."""
-    entities = {place.entity for place in owner.places}
-    for inner in path.fields.values():
-        yield inner.name, _Field(inner.schema, entities)
-        yield from _fields(inner, owner)
-        if inner.item:
-            yield from _fields(inner.item, inner.item)
-
-
-def _member(schema: Schema, entity: str, slot: str, value: str) -> str:
-    """A corrected value, as the schema's closed set spells it if there is one."""
-    if (members := schema.members) is None:
-        return value
-    if value.lower() not in members:
-        raise InputError(
-            f"The correction of {quoted(entity)}, {quoted(slot)} to {quoted(value)} contradicts the schema, which "
-            f"allows {listed(sorted(set(map(text_of, members.values()))))}. Change one of the two."
-        )
-    return text_of(members.get(value, members[value.lower()]))
-
-
-def _record_places(
-    sources: Mapping[str, Mapping[str, dict[str, Any]]], id_field: str | None
-) -> tuple[list[Place], dict[str, Any]]:
-    """A place for each record, in the natural order of the ids, and the ids."""
-    places, ids = [], {}
+def _roots(
+    sources: Mapping[str, RecordsById], path: paths.Path, id_key: str | None
+) -> tuple[list[Root], list[dict[str, Any]]]:
+    """The records, in the natural order of their ids, and for each the field with its id as most sources give it."""
+    roots, ids = [], []
     for name in sorted({name for records in sources.values() for name in records}, key=natural_order):
-        versions = {source: records[name] for source, records in sources.items() if name in records}
-        places.append(Place(name, {source: [_without(record, id_field)] for source, record in versions.items()}))
-        if id_field is not None:
-            ids[name] = Counter(record[id_field] for record in versions.values()).most_common(1)[0][0]
-    return places, ids
+        samples = {source: records[name] for source, records in sources.items() if name in records}
+        versions = [
+            Version(record.fields, source, number, 1 / len(own))
+            for source, own in samples.items()
+            for number, record in enumerate(own)
+        ]
+        roots.append(Root(name, path, versions))
+        ids.append(
+            {} if id_key is None else {id_key: _id([own[0].id for own in samples.values()], path.inner(id_key).schema)}
+        )
+    return roots, ids
 
 
-def _without(record: dict[str, Any], id_field: str | None) -> dict[str, Any]:
-    return {name: value for name, value in record.items() if name != id_field}
+def _id(given: list[Any], schema: Schema) -> Any:
+    counts = Counter(map(repr, given))
+    usual = max(given, key=lambda each: (counts[repr(each)], repr(each)))
+    return usual if not schema or (form := conformed(schema, usual)) is DISALLOWED else form
+
+
+def _structure(overlay: Overlay) -> Structure:
+    places, items = overlay.places, np.flatnonzero(overlay.places.number >= 0)
+    names, records, owners = (
+        overlay.entity.gather(own).to_list() for own in (items, places.root[items], places.parent[items])
+    )
+    return Structure(
+        units=dict(zip(names, records, strict=True)),
+        owners=dict(zip(names, owners, strict=True)),
+        finder=ItemFinder(overlay),
+    )
 
 
 def _key_fields(keys: Any, within: str = "") -> dict[str, Sequence[str]]:
@@ -270,25 +285,19 @@ def _key_fields(keys: Any, within: str = "") -> dict[str, Sequence[str]]:
     return fields
 
 
-def _check_keys(root: FieldPath, keys: Mapping[str, Sequence[str]]) -> None:
+def _check_keys(overlay: Overlay, keys: Mapping[str, Sequence[str]]) -> None:
     """Refuse a name that the records do not have, since it is probably mistyped."""
-    lists = {path.name: path for path in root.walk() if path.is_list}
     for name, fields in keys.items():
-        if name not in lists:
+        if name not in (lists := overlay.slot.filter(overlay.kind != NO_LIST).unique().sort().to_list()):
             raise SettingError(
                 f"{setting('data.keys')} names {name!r}, but no record has that list. "
-                f"They have {listed(sorted(lists)) or 'none'}."
+                f"They have {listed(lists) or 'none'}."
             )
-        items = [member for place in lists[name].places for item in place.items for member in item.members]
-        present = {leaf for item in items for leaf, _ in item.leaves}
-        if items and (unknown := sorted(set(fields) - present)):
+        is_item = (overlay.slot == name).to_numpy() & (overlay.places.number >= 0)
+        leaves = overlay.nodes.leaves(overlay.entries.node[is_item[overlay.entries.place]])
+        present = {leaves.fields[field] for field in np.unique(leaves.field)}
+        if present and (unknown := sorted(set(fields) - present)):
             raise SettingError(
                 f"{setting('data.keys')} names {unknown[0]!r}, but no item of {name!r} has that field. "
                 f"They have {listed(sorted(present))}."
             )
-
-
-def _check_entities(root: FieldPath) -> None:
-    names = Counter(entity for place in root.places for entity in place.entities())
-    if repeated := [name for name, count in names.items() if count > 1]:
-        raise InputError(f"The id {quoted(repeated[0])} is also the name of an item in another record. Change it.")

@@ -10,7 +10,7 @@ from support import claims, gold, json_lines
 import sfvjax
 from sfvjax.constraints import Order
 from sfvjax.errors import InputError, SettingError
-from sfvjax.shapes.records.alignment import majority_order, relative_position
+
 
 
 def fused(*versions, **options):
