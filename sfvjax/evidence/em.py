@@ -70,6 +70,19 @@ def answer_counts(observations: Observations, priors: Priors, label: np.ndarray 
     return sums(answers, place, len(table.sources) * label_sets).reshape(-1, label_sets)
 
 
+def coincidence_of_errors(observations: Observations, belief: np.ndarray, priors: Priors) -> float:
+    """The chance that two wrong answers to one open, single-valued slot are the same.
+
+    It counts ordered pairs of wrong answers, those for one candidate and those for two. `belief` is float[candidates].
+    """
+    table = observations.table
+    is_wrong = (1 - belief) * ~observations.in_list * (observations.column == observations.panel.classes.other)
+    same = is_wrong @ (observations.votes**2 - sums(observations.vote**2, table.candidate)).clip(0)
+    wrong_votes = is_wrong * observations.votes
+    different = (sums(wrong_votes, table.slot) ** 2 - sums(wrong_votes**2, table.slot)).clip(0).sum()
+    return float(np.clip((same + priors.answers * priors.coincidence) / (same + different + priors.answers), 0, 1))
+
+
 def _slot_weights(observations: Observations, label: np.ndarray | None, label_weight: float) -> np.ndarray:
     if label is None:
         return np.ones(len(observations.is_list))
@@ -131,6 +144,9 @@ class _Maximisation:
             true_values=self._true_values(true_by_slot),
             class_frequency=counts / counts.sum(axis=1, keepdims=True),
         )
+        if observations.panel.abstentions:  # Sources that extract from one text have few wrong values to choose from.
+            coincidence = coincidence_of_errors(observations, beliefs.candidate, self.priors)
+            updated = updated._replace(coincidence=np.array([coincidence, previous.coincidence[LIST]]))
         if not observations.panel.confused_cells:
             return updated
         return updated._replace(bias=self._confusions.bias(beliefs.by_column, updated))

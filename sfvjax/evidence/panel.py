@@ -89,26 +89,33 @@ class Attendance:
 class AbstentionEffects:
     """What the model adds where each source either answers or says that it found nothing.
 
-    Sources that read one text omit the same answers, and misread the same passages. So many abstentions say little
-    more than a few, and the sources' skills differ more than their agreement shows. The fields are as in `Priors`.
+    Sources that read one text misread the same passages, so their skills differ more than their agreement shows. The
+    first three fields are as in `Priors`.
+
+    Attributes:
+        empty_leader: As `leader`, for the best source's abstention. A fit makes it 0: a source's skill at reading says
+            little of what it leaves out.
     """
 
-    most_omissions: float
+    most_omissions: float | None
     leader: float
     leader_power: float
+    empty_leader: float
 
     @classmethod
     def fit(cls, table: ClaimTable, priors: Priors) -> "AbstentionEffects | None":
         if table.abstentions is None:
             return None
-        return cls(priors.most_omissions, priors.leader, priors.leader_power)
+        return cls(priors.most_omissions, priors.leader, priors.leader_power, empty_leader=0.0)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            check_array(name, value, (), least=0)
+            check_array(name, value or 0, (), least=0)
 
     def reply_weight(self, table: ClaimTable) -> np.ndarray:
         """float[replies]: `min(1, most_omissions / the slot's abstentions)` for an abstention, and otherwise 1."""
+        if self.most_omissions is None:
+            return np.ones(len(table.reply_slot))
         abstains = sums(table.is_abstention, table.reply) > 0
         abstentions = sums(abstains, table.reply_slot)[table.reply_slot]
         return np.where(abstains, np.minimum(self.most_omissions / abstentions.clip(1), 1), 1)
@@ -125,8 +132,9 @@ class AbstentionEffects:
             weight, amount: float[claims], as in `Observations`.
         """
         greatest = maxima(weight, table.claim_slot)[table.claim_slot]
-        log_odds = self.leader * skill**self.leader_power * weight / (greatest + (greatest == 0))
-        return maxima(log_odds * amount, table.candidate), maxima(log_odds * table.is_abstention, table.claim_slot)
+        share = skill**self.leader_power * weight / (greatest + (greatest == 0))
+        lead = self.leader * maxima(share * amount, table.candidate)
+        return lead, self.empty_leader * maxima(share * table.is_abstention, table.claim_slot)
 
 
 @dataclass(frozen=True)

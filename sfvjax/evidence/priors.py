@@ -54,7 +54,8 @@ class Priors:
 
     Attributes:
         answers: Each rate is shrunk toward the pool's as firmly as this many answers could show.
-        coincidence: The chance that two guesses at an open answer are the same.
+        coincidence: The chance that two guesses at an open answer are the same. Where sources report abstentions, it
+            is only the prior of an estimate.
         confidence_weight: A source's most confident answer counts this much more than its median one, and its least
             confident this much less.
         pool_confusions: For each of a source's own answers, its confusions get this much more of the pool's.
@@ -66,7 +67,8 @@ class Priors:
         label_weight: A labelled slot counts as this many unlabelled ones, whose truth is only inferred.
         recalibration: How far the posterior is to be believed.
         most_omissions: However many sources abstain in a slot, as by leaving it empty, they count as no more than this.
-        leader: Where sources report abstentions, the log-odds that the best source's word adds to an option, times the
+            With None, each counts.
+        leader: Where sources report abstentions, the log-odds that the best source's word adds to a value, times the
             share of the vote that goes against the majority.
         leader_power: Another source adds a share of that: its accuracy over the best one's, to this power.
         draw_correlation: That of the errors of two samples from one source. However many agree, they count as fewer
@@ -86,8 +88,8 @@ class Priors:
     rule_share: float = 0.1
     label_weight: float = 5.0
     recalibration: Recalibration = Recalibration()
-    most_omissions: float = 3.0
-    leader: float = 3.0
+    most_omissions: float | None = None
+    leader: float = 1.5
     leader_power: float = 8.0
     draw_correlation: float = 0.5
 
@@ -107,7 +109,8 @@ class Priors:
         check_number("evidence.priors.evident_bias", self.evident_bias, least=_TINY)
         check_number("evidence.priors.rule_share", self.rule_share, least=_TINY, most=1 - _TINY)
         check_number("evidence.priors.label_weight", self.label_weight, least=_TINY)
-        check_number("evidence.priors.most_omissions", self.most_omissions)
+        if self.most_omissions is not None:
+            check_number("evidence.priors.most_omissions", self.most_omissions)
         check_number("evidence.priors.leader", self.leader, most=_HUGE)
         check_number("evidence.priors.leader_power", self.leader_power, most=_HUGE)
         check_number("evidence.priors.draw_correlation", self.draw_correlation, most=1)

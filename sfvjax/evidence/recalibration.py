@@ -21,6 +21,7 @@ import numpy as np
 
 from sfvjax._util.segments import maxima, starts, sums
 from sfvjax.evidence.density import SINGLE, Parameters, Posterior
+from sfvjax.evidence.em import coincidence_of_errors
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.stored import check_array
@@ -51,7 +52,7 @@ class Traits:
         """`belief` is float[candidates], the posterior."""
         table = observations.table
         density = len(table.reply_slot) / (len(np.unique(table.reply_source)) * len(table.slots))
-        return cls(density, _consensus(observations), _shared_errors(observations, belief, priors))
+        return cls(density, _consensus(observations), coincidence_of_errors(observations, belief, priors))
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -184,13 +185,3 @@ def _consensus(observations: Observations) -> float:
     own = (observations.vote * (1 - observations.amount)) @ is_rated[table.claim_slot]
     pooled = (observations.votes * (1 - observations.vote_share)) @ is_rated[table.slot]
     return float(np.clip(own / pooled, 0, 1)) if pooled > 0 else 0.0
-
-
-def _shared_errors(observations: Observations, belief: np.ndarray, priors: Priors) -> float:
-    """It counts ordered pairs of wrong answers, those for one candidate and those for two."""
-    table = observations.table
-    is_wrong = (1 - belief) * ~observations.in_list * (observations.column == observations.panel.classes.other)
-    same = is_wrong @ (observations.votes**2 - sums(observations.vote**2, table.candidate)).clip(0)
-    wrong_votes = is_wrong * observations.votes
-    different = (sums(wrong_votes, table.slot) ** 2 - sums(wrong_votes**2, table.slot)).clip(0).sum()
-    return float(np.clip((same + priors.answers * priors.coincidence) / (same + different + priors.answers), 0, 1))
