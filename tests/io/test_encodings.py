@@ -13,8 +13,8 @@ from sfvjax.io import kbp, tables
 from sfvjax.io.json import each_value, read_entries, read_replies
 from sfvjax.io.tables.auxiliary import read_aliases, read_by_source, read_facts, stored
 from sfvjax.io.tables.gold import read_corrections
-from sfvjax.shapes.records.reading import read_sources, replies_of
-from sfvjax.shapes.records.schema import Schema
+from sfvjax.shapes.records.reading import RecordLayout, read_sources, replies_of
+from sfvjax.shapes.records.schema import read_schema
 
 WORD, ENCODING = "Σπάρτη", "cp1253"
 CSV = f"source,entity,value\na,e,{WORD}\n"
@@ -42,9 +42,9 @@ READERS = {
     "JSON values": (lambda path, encoding: list(each_value(path, encoding)), OBJECT),
     "JSON entries": (read_entries, OBJECT),
     "replies, one broken": (read_replies, f"{{\n{OBJECT}"),
-    "records": (partial(read_sources, id_field="entity"), OBJECT),
+    "records": (lambda path, encoding: read_sources(path, RecordLayout("entity", encoding=encoding)), OBJECT),
     "true records": (partial(replies_of, name="the gold"), OBJECT),
-    "schema": (Schema.of, f'{{"properties": {{"{WORD}": {{"type": "string"}}}}}}'),
+    "schema": (read_schema, f'{{"properties": {{"{WORD}": {{"type": "string"}}}}}}'),
 }
 
 

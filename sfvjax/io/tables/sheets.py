@@ -121,7 +121,7 @@ def as_written(sheet: Table, column: str) -> Table:
 
 
 def with_present_names(sheet: Table, column: str, finder: EntityFinder | None) -> Table:
-    """A sheet that is `as_written`, in which each filled row that describes its entity names it as the claims now do."""
+    """A sheet that is `as_written`, with the present name of each filled row's entity if it has a description."""
     rows = sheet.rows.select("entity", pl.when(pl.col(column).is_not_null()).then("description"))
     if finder is None:
         return sheet

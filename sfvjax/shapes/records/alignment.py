@@ -26,7 +26,7 @@ _SIZE_STEP = 0.2  # Numbers within about a tenth of each other share a step of t
 
 
 class Elements(NamedTuple):
-    """The elements of several lists, in the order of the lists, their versions and the positions. All are int[elements].
+    """The elements of several lists, sorted by list, version and position. The arrays are int[elements].
 
     Attributes:
         place: Which list it is in. The sources' versions of a list have the same.

@@ -33,16 +33,16 @@ def with_probabilities(tree: Any) -> Any:
     return _mapped(tree, lambda leaf: {"value": leaf.value, "probability": leaf.probability})
 
 
-def certain(content: Any) -> Any:
-    """JSON as a tree."""
-    return _mapped(content, lambda value: Leaf(value, 1.0))
-
-
 @dataclass(frozen=True, eq=False)
 class Assembly:
-    """A *part* is a place or, numbered after all of those, a candidate that is a member of a set."""
+    """A *part* is a place or, numbered after all of those, a candidate that is a member of a set.
+
+    Attributes:
+        has_leaves: If not, the trees are plain JSON, which takes half the time.
+    """
 
     selection: Selection
+    has_leaves: bool
 
     @property
     def overlay(self) -> Overlay:
@@ -62,17 +62,21 @@ class Assembly:
     def composed(self, place: int, tree_of: Callable[[int], Any]) -> Any:
         """A list or an object, from a tree for each of its parts."""
         if place in self.selection.corrected.lists:
-            return certain(self.selection.corrected.lists[place])
+            return self._certain(self.selection.corrected.lists[place])
         parts, start, end = self._parts[0], self._parts[1][place], self._parts[1][place + 1]
         if self._is_list[place]:
             return [tree_of(part) for part in parts[start:end]]
         return self.completed(place, {self.keys[part]: tree_of(part) for part in parts[start:end]})
 
     def completed(self, place: int, fields: dict[str, Any]) -> dict[str, Any]:
-        """An object's fields, with those that only a correction gives or the schema asks for."""
+        """An object's fields, with those that only a correction gives or the schema asks for, in its order."""
         for steps, content in self.selection.corrected.fields.get(place, ()):
-            fields = _with_field(fields, steps, certain(content))
-        return _as_in_schema(self.overlay.path_of(place), fields)
+            fields = _with_field(fields, steps, self._certain(content))
+        if not (path := self._paths[place]).schema:
+            return fields
+        missing = (key for key in path.schema.required if key not in fields)
+        fields = fields | {key: self._certain(empty) for key in missing for empty in path.inner(key).empty_forms[:1]}
+        return {key: fields[key] for key in (*path.schema.keys, *fields) if key in fields}
 
     def has_parts(self, part: int) -> bool:
         return part < len(self.overlay.kind) and not isinstance(self.trees[part], Leaf)
@@ -86,10 +90,17 @@ class Assembly:
     def _is_list(self) -> list[bool]:
         return (self.selection.json_type == JsonType.LIST).tolist()
 
+    @cached_property
+    def _paths(self) -> list[Path]:
+        return np.array(self.overlay.paths, object)[self.overlay.places.path].tolist()
+
+    def _certain(self, content: Any) -> Any:
+        return _mapped(content, lambda value: Leaf(value, 1.0) if self.has_leaves else value)
+
     def _leaves(self) -> list[Any]:
         """For each part, its value if it is a plain one. An empty one has the probability that its slot is empty."""
         selection, fused = self.selection, self.selection.fused
-        content = np.append(selection.values.content, None)
+        content = np.append(selection.values.content, np.array([None]))
         literals = content[selection.literal]
         for candidate in np.flatnonzero(fused.inference.beliefs.is_settled & fused.verdicts.accepted).tolist():
             spelling = selection.place[candidate], fused.table.value[candidate]
@@ -100,7 +111,8 @@ class Assembly:
         value[answered] = literals[selection.answer[answered]]
         probability[answered] = fused.x[selection.answer[answered]]
         values = np.append(value, literals[selection.members])
-        return list(map(Leaf, values, np.append(probability[:-1], fused.x[selection.members]).tolist()))
+        probability = np.append(probability[:-1], fused.x[selection.members])
+        return list(map(Leaf, values, probability.tolist())) if self.has_leaves else values.tolist()
 
     @cached_property
     def _parts(self) -> tuple[list[int], list[int]]:
@@ -154,12 +166,3 @@ def _mapped(tree: Any, function: Callable[[Any], Any]) -> Any:
 def _with_field(fields: Any, steps: Sequence[str], tree: Any) -> dict[str, Any]:
     fields, (key, *rest) = fields if isinstance(fields, dict) else {}, steps
     return fields | {key: _with_field(fields.get(key), rest, tree) if rest else tree}
-
-
-def _as_in_schema(path: Path, fields: dict[str, Any]) -> dict[str, Any]:
-    """The fields in the schema's order, with each required one that is missing and may be empty."""
-    if not path.schema:
-        return fields
-    missing = (key for key in path.schema.required if key not in fields)
-    fields = fields | {key: certain(empty) for key in missing for empty in path.inner(key).empty_forms[:1]}
-    return {key: fields[key] for key in (*path.schema.keys, *fields) if key in fields}

@@ -167,7 +167,8 @@ def examples(group: np.ndarray) -> np.ndarray:
 
 def _levels(documents: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each node's content and type, breadth first, and where each level ends."""
-    contents, types, level = [], [], list(documents)
+    contents: list[np.ndarray] = []
+    types, level = [], list(documents)
     while level or not contents:
         contents.append(np.fromiter(level, object, len(level)))
         types.append(np.fromiter(map(TYPE_OF.__getitem__, map(type, level)), np.int8, len(level)))
@@ -191,8 +192,9 @@ def _encodable(text: str) -> str:
 
 
 def _spelled(number: float) -> str:
-    is_whole = isinstance(number, float) and number.is_integer() and abs(number) < _LONGEST_EXACT_FLOAT
-    return str(int(number) if is_whole else number).lower()
+    if type(number) is float and number.is_integer() and abs(number) < _LONGEST_EXACT_FLOAT:
+        return str(int(number))
+    return str(number).lower()
 
 
 def _signatures(nodes: Nodes, level_ends: np.ndarray) -> np.ndarray:

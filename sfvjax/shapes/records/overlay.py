@@ -198,7 +198,8 @@ class _Layers:
         places = Places(none, root, self._numbers([each.path for each in self._roots]), root, none)
         place = np.repeat(root, [len(each.versions) for each in self._roots])
         entries = Entries(version, place, version, np.zeros(len(version)), np.ones(len(version), bool))
-        levels, start = [], 0
+        levels: list[tuple[Places, np.ndarray, Entries]] = []
+        start = 0
         while len(places.parent) or not levels:
             kind, entries, inner_places, inner_entries = self._level(places, entries, start)
             levels.append((places, kind, entries._replace(place=entries.place + start)))
@@ -287,13 +288,12 @@ class _Layers:
                 path = self._paths[number]
                 self._lists.setdefault(path.address, _declared_kind(path) or judged.get(number, SET))
 
-        known = np.array([self._lists.get(path.address) or _declared_kind(path) for path in self._paths], object)
-        alone = elements.only(np.equal(known, None)[places.path[elements.place]])
-        kind[is_list] = SET
+        known = [self._lists.get(path.address) or _declared_kind(path) or NO_LIST for path in self._paths]
+        kind[is_list] = np.array(known, object)[places.path[is_list]]
+        alone = elements.only(kind[elements.place] == NO_LIST)
+        kind[is_list & (kind == NO_LIST)] = SET
         for place, own in self._judged(places, alone, group=alone.place).items():
             kind[place] = own
-        is_known = is_list & np.not_equal(known, None)[places.path]
-        kind[is_known] = known[places.path[is_known]]
         has_slot = np.array([self._lists.get(path.address) == SET for path in self._paths])
         return kind, is_list & has_slot[places.path]
 

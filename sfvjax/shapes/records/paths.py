@@ -59,7 +59,8 @@ class Path:
     @cached_property
     def empty_forms(self) -> list[Any]:
         """Those of null, an empty list and an empty object that the schema accepts."""
-        return [form for form in (None, [], {}) if self.schema.accepts(form)]
+        forms: list[Any] = [None, [], {}]
+        return [form for form in forms if self.schema.accepts(form)]
 
     def keys_from(self, holder: "Path") -> list[str] | None:
         """The keys that lead here from a record or an item, or None if this is no field of it."""

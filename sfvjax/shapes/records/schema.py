@@ -1,4 +1,4 @@
-"""What a JSON Schema says of each place in a record. The `jsonschema` library judges values, and resolves references."""
+"""What a JSON Schema says of each place in a record. A library judges the values and resolves the references."""
 
 import json
 import re
@@ -209,7 +209,7 @@ def _draft(contents: Any) -> Any:
     errors = []
     for default in (Draft202012Validator, Draft7Validator):
         try:
-            (draft := validator_for(contents, default)).check_schema(contents)
+            (draft := validator_for(contents, default)).check_schema(dict(contents))
         except SchemaError as error:
             errors.append(error)
         else:

@@ -90,17 +90,15 @@ class Records(Shape):
         with collecting_notes() as notes:
             roots, ids = _roots(read_sources(sources, self._layout), path, self._layout.id_key)
         overlay = Overlay.of(roots, self._settings)
-        _check_keys(
-            overlay, {name: own for name, own in _key_fields(self.keys).items() if own != self._fitted.keys.get(name)}
-        )
+        new_keys = {name: own for name, own in _key_fields(self.keys).items() if own != self._fitted.keys.get(name)}
+        _check_keys(overlay, new_keys)  # A model's own need not occur.
         values = Values.of(overlay, self._types)
 
+        sets = (each.name for each in overlay.paths if overlay.settings.lists.get(each.address) == SET)
         files = frozenset(file.resolve() for own in by_source(sources).values() for file in files_of(own))
         return Claims(
             values.rows(),
-            list_slots=frozenset(
-                each.name for each in overlay.paths if overlay.settings.lists.get(each.address) == SET
-            ),
+            list_slots=frozenset(sets),
             notes=(*notes, *values.notes()),
             origin=Origin(tables=frozenset((file, "") for file in files | files_in(self.schema))),
             types=values.types,
@@ -137,8 +135,13 @@ class Records(Shape):
 
     def records(self, fused: Fused, probabilities: bool) -> list[dict[str, Any]]:
         """What `Result.records` gives."""
-        repair, as_content = self._repair(fused), with_probabilities if probabilities else plain
-        return [own | as_content(repair.valid(place)) | own for place, own in enumerate(repair.ids)]
+        ids = self._sources.ids
+        if self.schema is None and not probabilities:
+            records = self._assembly(fused, has_leaves=False).trees
+        else:
+            trees = map(Repair(self._assembly(fused, has_leaves=True), ids).valid, range(len(ids)))
+            records = list(map(with_probabilities if probabilities else plain, trees))
+        return [own | record | own for own, record in zip(ids, records, strict=False)]
 
     def write(self, fused: Fused, folder: Path, asked: pl.DataFrame) -> None:
         write_json_lines(folder / "records.jsonl", self.decode(fused))
@@ -147,21 +150,16 @@ class Records(Shape):
         return (*super().hints(fused), *self._on_invalid_records(fused))
 
     def settings(self) -> dict[str, Any]:
-        keys, lists, _, no_answer = vars(self._settings).values()
-        return {
-            "no_answer": sorted(no_answer),
-            "keys": dict(sorted(keys.items())),
-            "schema": self.schema,
-            "lists": dict(sorted(lists.items())),
-        }
+        settings = self._settings
+        keys, lists = (dict(sorted(own.items())) for own in (settings.keys, settings.lists))
+        return {"no_answer": sorted(settings.no_answer), "keys": keys, "schema": self.schema, "lists": lists}
 
     def with_model(self, model: Method) -> Self:
         """Keys, and values that mean no answer, add to the model's."""
+        lists = model.shape.get("lists", dict.fromkeys(model.list_slots or (), SET))
         fitted = Settings(
             keys=msgspec.convert(model.shape.get("keys", {}), dict[str, list[str]]),
-            lists=msgspec.convert(
-                model.shape.get("lists", dict.fromkeys(model.list_slots or (), SET)), dict[str, ListKind]
-            ),
+            lists=msgspec.convert(lists, dict[str, ListKind]),
             is_fitted=not isinstance(model.evidence, Evidence),
             no_answer=msgspec.convert(model.shape.get("no_answer", []), frozenset[str]),
         )
@@ -185,18 +183,18 @@ class Records(Shape):
         no_answer = self._fitted.no_answer.union(text_of(as_json(token)) for token in as_tuple(self.no_answer))
         return replace(self._fitted, keys={**self._fitted.keys, **_key_fields(self.keys)}, no_answer=no_answer)
 
-    def _repair(self, fused: Fused) -> Repair:
-        return Repair(Assembly(Selection(self._sources.values, fused, self._sources.corrected)), self._sources.ids)
+    def _assembly(self, fused: Fused, has_leaves: bool) -> Assembly:
+        return Assembly(Selection(self._sources.values, fused, self._sources.corrected), has_leaves)
 
     def _on_invalid_records(self, fused: Fused) -> Iterator[Note]:
         if self.schema is None:
             return
-        repair = self._repair(fused)
-        faults = {
-            root.entity: repair.fault(place, repair.valid(place))
-            for place, root in enumerate(repair.assembly.overlay.roots)
-        }
-        invalid = [(name, fault) for name, fault in faults.items() if fault]
+        repair, roots = (
+            Repair(self._assembly(fused, has_leaves=True), self._sources.ids),
+            self._sources.values.overlay.roots,
+        )
+        faults = ((root.entity, repair.fault(place, repair.valid(place))) for place, root in enumerate(roots))
+        invalid = [(name, fault) for name, fault in faults if fault]
         for name, fault in invalid[:1]:
             yield Note(
                 f"The sources give too little to satisfy the schema in {counted(len(invalid), 'record')}. The first is "

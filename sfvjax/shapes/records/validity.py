@@ -33,7 +33,7 @@ class Repair:
     def valid(self, part: int) -> Any:
         """A part's tree if that is valid, or else the likeliest valid one among its `_alternatives`."""
         assembly, tree = self.assembly, self.assembly.trees[part]
-        if not assembly.overlay.path_of(0).schema or not assembly.has_parts(part) or not self.fault(part, tree):
+        if not assembly.has_parts(part) or not self.fault(part, tree):
             return tree
         tree = assembly.composed(part, self.valid)
         if not self.fault(part, tree) or part in assembly.selection.corrected.lists:
@@ -70,7 +70,9 @@ class Repair:
         entries = overlay.entries_of(place)
         entries = entries[(overlay.entries.version[entries] == version) & selection.values.is_allowed[entries]]
         if not len(entries):
-            stays = selection.is_unreadable[place] or (selection.holds_a_correction[place] and selection.is_filled[place])
+            stays = selection.is_unreadable[place] or (
+                selection.holds_a_correction[place] and selection.is_filled[place]
+            )
             return assembly.trees[place] if stays else None
         json_type = selection.values.type[entries[0]]
         if json_type > JsonType.LIST:

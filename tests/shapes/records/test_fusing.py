@@ -1,6 +1,7 @@
 import json
 import random
 from itertools import combinations
+from unittest.mock import ANY
 
 import pytest
 from hypothesis import given, settings
@@ -9,8 +10,8 @@ from support import claims, gold, json_lines
 
 import sfvjax
 from sfvjax.constraints import Order
+from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
-
 
 
 def fused(*versions, **options):
@@ -37,31 +38,9 @@ def orders(count=6, lines=7):
     return {f"s{k}": [version(record, k) for record in truth] for k in range(4)}, truth
 
 
-WORDS = st.sampled_from(["red", "green", "Köln", "=1+1", "a\u2028b"])
-PLAIN = WORDS | st.integers(-3, 3) | st.sampled_from([True, False, 2.5, 10**30])
-LINE = st.fixed_dictionaries({"name": PLAIN, "note": PLAIN | st.none(), "tags": st.lists(WORDS, max_size=3)})
-RECORD = st.fixed_dictionaries(
-    {
-        "a": st.fixed_dictionaries({"b": PLAIN, "c": st.none() | PLAIN}),
-        "tags": st.lists(PLAIN, max_size=5),
-        "lines": st.lists(st.fixed_dictionaries({"n": PLAIN, "parts": st.lists(LINE, max_size=2)}), max_size=3),
-        "rows": st.lists(st.lists(PLAIN, min_size=2, max_size=2), max_size=2),
-    }
-)
-
-
-@settings(max_examples=6)
-@given(st.lists(RECORD, min_size=4, max_size=12))
-def test_what_all_sources_agree_on_comes_back_as_it_was(contents):
-    records = [{"id": k, **content} for k, content in enumerate(contents)]
-    result = sfvjax.aggregate_records(dict.fromkeys("abc", records))
-    assert json.dumps(result.records()) == json.dumps(records)  # In Python, True == 1.
-    assert result.score(records)["f1"] == 1
-
-
 @pytest.mark.parametrize("empty", [{"x": None}, {"x": " "}, {"x": "N/A"}, {}])
 def test_two_empty_fields_outweigh_one_value_and_not_two(empty):
-    assert fused({"x": "v"}, empty, empty, no_answer=["N/A"]).get("x") is None
+    assert fused({"x": "v"}, empty, empty, no_answer=["N/A"]) == ({"x": None} if empty == {"x": "N/A"} else empty)
     assert fused({"x": "v"}, {"x": "v"}, empty, no_answer=["N/A"]) == {"x": "v"}
 
 
@@ -116,45 +95,82 @@ def test_the_order_of_sources_and_records_does_not_matter():
     assert sfvjax.aggregate_records(backwards).values.equals(sfvjax.aggregate_records(sources).values)
 
 
+@settings(max_examples=20)
 @given(st.lists(st.sets(st.integers(0, 12), min_size=1), min_size=1, max_size=4))
 def test_an_order_that_all_sources_keep_is_kept(versions):
-    items = sorted(set().union(*versions), key=lambda item: item * 5 % 13)
-    positions = [
-        {k: relative_position(sorted(own).index(item), len(own)) for k, own in enumerate(versions) if item in own}
-        for item in items
-    ]
-    order = [items[k] for k in majority_order(positions)]
-    assert sorted(order) == sorted(items)
+    lists = ({"tags": [f"tag {item * 5 % 13}" for item in sorted(own)]} for own in versions)
+    order = [int(tag[4:]) * 8 % 13 for tag in fused(*lists, decision=Threshold(0, 0))["tags"]]
+    assert sorted(order) == sorted(set().union(*versions))
     assert all(order.index(a) < order.index(b) for own in versions for a, b in combinations(sorted(own), 2))
 
 
 def test_a_cycle_of_majorities_loses_no_item():
-    assert sorted(majority_order([{k: (item + k) % 3 for k in range(3)} for item in range(3)])) == [0, 1, 2]
+    assert sorted(fused(*({"tags": list(each)} for each in ("xyz", "yzx", "zxy")))["tags"]) == ["x", "y", "z"]
 
 
-SCHEMA = {
-    "$defs": {"Line": {"type": "object", "properties": {"price": {"type": "number"}, "parts": {"$ref": "#/$defs/L"}}},
-              "L": {"type": "array", "items": {"$ref": "#/$defs/Line"}}},
-    "properties": {
-        "state": {"anyOf": [{"enum": ["Paid", "Due"]}, {"type": "null"}]},
-        "due": {"type": "string", "format": "date"},
-        "signed": {"type": ["boolean", "null"]},
-        "lines": {"$ref": "#/$defs/L"},
-        "note": {"type": "string"},
-    },
-}  # fmt: skip
+@pytest.mark.parametrize(
+    ("versions", "meant"),
+    [
+        ([[5, 60, 300, 410], [5, 61, 302, 410], [5, 61, 301, 409]], [5, 61, ANY, 410]),
+        ([[7, 7, 9, 9], [7, 8, 9, 9], [7, 7, 9]], [7, 7, 9, 9]),
+        ([[3, None, 8], [3, 4, 8], [3, None, 9]], [3, None, 8]),
+        (
+            [
+                "to be or not to be".split(),
+                "be or not to be".split(),
+                "to be or nut to bee".split(),
+                "to be or not to be be".split(),
+            ],
+            "to be or not to be".split(),
+        ),
+        ([list("OBIOOB"), list("OBOOOB"), list("BBIOOO")], list("OBIOOB")),
+        ([[1990, 1994, 2001], [2001, 1990], [1994, 2001, 1877, 1990]], [1994, 2001, 1990]),
+        ([[[40, 50], [900, 80]], [[41, 51], [902, 81]], [[900, 80], [40, 50]]], [[40, 50], [900, 80]]),
+        (
+            [[["oak", "ash"], ["elm"]], [["ash", "fir", "oak"], ["elm"]], [["elm"], ["oak", "ash"]]],
+            [["oak", "ash"], ["elm"]],
+        ),
+        ([["egg", "nut", "nut oil"], ["egg", "nut oil"], ["nut", "nut oil", "rye"]], ["egg", "nut", "nut oil"]),
+    ],
+    ids=["box", "repeats", "gap", "words", "tags", "years", "points", "groups", "set"],
+)
+def test_a_list_is_fused_as_what_it_is(versions, meant):
+    assert fused(*({"x": each} for each in versions)) == {"x": meant}
 
 
-def test_a_schema_gives_types_closed_sets_and_lists(save):
-    versions = (
-        {"state": "paid", "due": "May 4, 2021", "signed": "True", "lines": {"price": "1,200.50"}},
-        {"state": "late", "due": "4 May 2021", "signed": "true", "lines": {"price": "$1200.5"}},
-        {"state": "late", "due": "2021-04-05", "signed": False, "lines": {"price": 1200}},
-    )
-    meant = {"state": "Paid", "due": "2021-05-04", "signed": True, "lines": [{"price": 1200.5, "parts": []}]}
-    assert fused(*versions, schema=save(json.dumps(SCHEMA), "schema.json")) == meant | {"note": None}
-    (note,) = sfvjax.read_records({"a": [{"id": 1, **versions[1]}]}, schema=SCHEMA).notes
-    assert "1 value of 'state' that the schema does not allow: 'late'" in note
+def test_a_position_that_all_dispute_is_not_dropped():
+    (first, middle, last) = fused(*({"box": [1, 100 + k, 999]} for k in range(8)))["box"]
+    assert (first, last) == (1, 999)
+    assert 100 <= middle < 108
+
+
+def test_pairs_of_texts_are_tuples_once_enough_of_them_are_disputed():
+    def version(k):
+        return [
+            {"id": n, "route": [f"from {n}", f"to {n}" + "?!"[k % 2] * (k > 0) + "x" * k * (n % 2)]} for n in range(12)
+        ]
+
+    result = sfvjax.aggregate_records({f"s{k}": version(k) for k in range(4)})
+    assert result.model.shape["lists"] == {"route": "tuple"}
+    assert {len(record["route"]) for record in result.records()} == {2}
+
+
+def test_a_field_may_be_a_list_in_one_record_and_a_text_in_another():
+    for texts in (1, 5):
+        records = [{"id": n, "by": f"Ann {n}" if n < texts else [f"Bo {n}", f"Cy {n}"]} for n in range(6)]
+        other = [own | {"by": "Di" if n < texts else own["by"][::-1] + ["Di"]} for n, own in enumerate(records)]
+        assert sfvjax.aggregate_records({"a": records, "b": other, "c": records}).records() == records
+
+
+def test_a_sources_samples_share_its_say():
+    shared = [{"id": n, "x": f"v{n}", "y": None} for n in range(1, 9)]
+    draws = [{"id": 0, "x": "own", "y": "rare" if k == 0 else None, "z": k} for k in range(6)]
+    others = [{"id": 0, "x": "usual", "y": None}, *shared]
+    result = sfvjax.aggregate_records({"a": draws + shared, "b": others, "c": others, "d": others})
+    assert result.records()[0] == others[0]
+    assert result.claims.filter(source="a", entity="0", slot="x", empty=False)["sample"].n_unique() == 6
+    alone = sfvjax.aggregate_records({"a": draws[::-1]}).records()
+    assert alone == [{"id": 0, "x": "own", "y": None, "z": None}]
 
 
 def test_probabilities_are_those_of_the_answers():

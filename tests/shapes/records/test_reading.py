@@ -42,6 +42,38 @@ def test_each_form_of_a_file_gives_the_same_claims(content, save):
     assert rows(save(content, "a.json")) == rows({"a": RECORDS})
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "```json\n{}\n```",
+        "Here you go:\n\n```\n{}\n```\nSee [1] for {{more}}.",
+        "The record is {}.",
+        "<think>{{'id': 9</think>{}",
+    ],
+)
+def test_a_record_is_found_in_a_wordy_reply(reply, save, tmp_path):
+    replies = [reply.format(json.dumps(record, indent=1)) for record in RECORDS]
+    assert rows({"a": replies}) == rows({"a": RECORDS})
+    assert rows(save(json_lines(*replies), "lines/a.jsonl")) == rows({"a": RECORDS})
+    for record in RECORDS:
+        save(reply.format(json.dumps({**record, "id": None}).replace('"id": null, ', "")), f"texts/{record['id']}.md")
+    assert rows({"a": tmp_path / "texts"}) == rows({"a": RECORDS})
+
+
+def test_a_record_is_taken_out_of_its_envelope():
+    def envelope(name, text):
+        return {"id": f"batch {name}", "key": {"doc": name}, "result": {"content": [{"text": text}]}}
+
+    replies = [envelope(7, '```json\n{"city": "Bonn"}\n```'), envelope(8, '```json\n{"city": "Bo'), {"key": {"doc": 9}}]
+    result = sfvjax.aggregate_records({"a": replies}, id="key.doc", record="result.content.0.text")
+    assert result.records() == [{"key.doc": 7, "city": "Bonn"}]
+    assert "Set aside 2 of the 3 replies" in result.notes[0]
+    assert result.score([{"key.doc": 7, "city": "Bonn"}])["f1"] == 1
+
+    own = [{"id": "batch 1", "out": json.dumps(record)} for record in RECORDS]
+    assert sfvjax.aggregate_records({"a": own}, id="out.id", record="out").records() == RECORDS
+
+
 def test_a_folder_for_each_source_with_a_file_for_each_record(save, tmp_path):
     for source in "ab":
         for record in RECORDS:
@@ -67,7 +99,8 @@ def test_python_objects_are_read_as_their_json():
     [
         ('{"id": 3, "city": "Bo', "not valid JSON"),
         ('{"id": 3, "items": [', "not valid JSON"),
-        ('{"id": 3} {"id": 4}', "not valid JSON"),
+        ('{"id": 3} {"id": 4}', "several different values"),
+        ('Sure: {"id": 3, "items": [{"id": 4}, {"id"', "not valid JSON"),
         ("I cannot read this.", "not valid JSON"),
         ('[{"id": 3}]', "not a JSON object"),
         ('{"city": "Bonn"}', "no text or number in 'id'"),
@@ -130,9 +163,9 @@ def test_records_with_no_id_keep_their_positions_past_a_bad_reply():
     ("sources", "options", "words"),
     [
         ({"a": [{"x": 1}]}, {}, "identifies them in `id`"),
-        ({"a": [{"id": 1, "x": 1}, {"id": "1", "x": 2}]}, {}, "different records with the id '1'"),
+        ({"a": [{"id": 1, "out": {"id": 2}}]}, {"record": "out"}, 'id="out.id"'),
+        ({"a": RECORDS}, {"record": "reply.text"}, "no object at 'reply.text'"),
         ({"a": [{"x": 1}], "b": []}, {"id": None}, "numbers of them differ"),
-        ({"a": [{"id": 1, "x": None}]}, {}, "Every value in the data is empty"),
         ({"a": [{"id": 1, "x.y": 1, "x": {"y": 2}}]}, {}, "path 'x.y'"),
         ({"a": [*RECORDS, {"id": "1/items[0]"}]}, {}, "name of an item"),
         (RECORDS, {}, "a dict from each source"),
