@@ -101,7 +101,6 @@ def aggregate_records(
     schema: Any = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
-    record: str | None = None,
     preset: str | None = None,
     train_claims: Paths | Mapping[str, Any] | None = None,
     **options: Any,
@@ -128,7 +127,7 @@ def aggregate_records(
     >>> aggregate_records(replies).records()
     [{'id': 1, 'total': 12.5, 'tags': ['paid']}]
     """
-    shape = shapes.Records(id, keys, schema, no_answer, encoding, record)
+    shape = shapes.Records(id, keys, schema, no_answer, encoding)
     return fuse(sources, shape=shape, preset=preset, train_claims=train_claims, **options)
 
 
