@@ -32,6 +32,7 @@ data:
   sources: []  # the columns of a wide table that are sources; default: all
   header: null  # whether a wide file with no entity column begins with names; default: judge by its first row
   no_answer: []  # values that are no claim, such as -1
+  where: null  # keep the rows that match, as in data.where.status=done
   encoding: null  # of the files that are not Unicode; default: detected
   hierarchy: null  # for the hierarchy constraint
 

@@ -64,7 +64,8 @@ def _shape_options(data: Mapping[str, Any]) -> dict[str, Any]:
     make = shape_maker(data["shape"])
     own = {name: data[name] for name in inspect.signature(make).parameters if name in data}
     others = {name: data[name] for name in inspect.signature(Table).parameters if name in data.keys() - own.keys()}
-    return {"shape": make(**own), **{name: value for name, value in others.items() if _is_set(value)}}
+    given = {name: value for name, value in others.items() if name == "where" or _is_set(value)}  # It may ask for null.
+    return {"shape": make(**own), **given}
 
 
 def _is_set(value: Any) -> bool:

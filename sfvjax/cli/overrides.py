@@ -24,14 +24,18 @@ _TEXT_KEYS = {
     rf"{_RULE}\.(?:slot|other|before|after|value|other_value|names\..+)": 0,
     rf"{_RULE}\.(?:options|formulas|path)": 1,
     r"constraints\.\w+\.slots?": 1,
-    r"data\.(?:path|gold|hierarchy|sources|no_answer|id|schema|keys\..+|types\..+\.levels)": 1,
+    r"data\.(?:path|gold|hierarchy|sources|no_answer|id|schema|keys\..+|where\..+|types\..+\.levels)": 1,
     r"(?:data\.)?(?:slots|list_slots|key_field|response_field|noise|encoding)": 1,
     r"train\.(?:path|gold)|weights\.path|grouping\.aliases(?:\..+)?": 1,
     r"corrections|prior|costs|model|out|key|response": 1,
 }
 _VALUE_KEY = re.compile(rf"data\.no_answer|(?:data\.)?noise|{_RULE}\.(?:value|other_value|names\..+)")
 _NAME_KEY = re.compile(rf"{_RULE}\.(?:slot|other|before|after)|(?:data\.)?(?:list_slots|sources)|out")
-_BY_SLOT_KEY = re.compile(r"data\.(?:types|keys)\..+")  # Their names are the user's, so the config cannot list them.
+_BY_SLOT_KEY = re.compile(r"data\.(?:types|keys|where)\..+")  # The config cannot list the user's own names.
+_CONDITION = re.compile(r"\+*data\.where\.(?P<path>[^=]+)=(?P<value>.*)", re.DOTALL)
+_PLAIN_PATH = re.compile(
+    r"[A-Za-z_][\w-]*(?:\.(?:[A-Za-z_][\w-]*|0|[1-9][0-9]*))*", re.ASCII
+)  # A key in Hydra's grammar.
 _RANGE = re.compile(r"(?:\w+\()*(?:range|interval)\(.*\)")  # Of numbers, for a sweep.
 _MAPPING = re.compile(r"\{.*:.*\}", re.DOTALL)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
@@ -40,7 +44,15 @@ _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 def quoted(arguments: list[str]) -> list[str]:
     """The arguments with each path, name and value as literal text. One that the user has quoted is left to Hydra."""
     sweep = bool({"-m", "--multirun"} & set(arguments))
-    return [_argument(argument, sweep) for argument in arguments]
+    written = [_argument(argument, sweep) for argument in arguments]
+    conditions = {place: found for place, text in enumerate(arguments) if (found := _CONDITION.fullmatch(text))}
+    if all(_PLAIN_PATH.fullmatch(found["path"]) for found in conditions.values()):
+        return written
+    # No key may have a `*` or a space, but a dict can. So one takes the place of all the conditions.
+    cells = {found["path"]: _value(f"data.where.{found['path']}", found["value"]) for found in conditions.values()}
+    first, *others = conditions
+    written[first] = f"data.where={_dict(cells)}"
+    return [argument for place, argument in enumerate(written) if place not in others]
 
 
 def _argument(argument: str, sweep: bool) -> str:
@@ -82,26 +94,30 @@ def _value(key: str, value: str) -> str:
     # The word unsets a key, unless the key takes one of the data's values, or a name that is never unset.
     if value == "null" and not (is_value or _NAME_KEY.fullmatch(key)):
         return value
-    return _texts(value, depth)
+    return _texts(value, depth, keeps_null=key.startswith("data.where."))
 
 
-def _texts(value: str, depth: int) -> str:
+def _texts(value: str, depth: int, keeps_null: bool = False) -> str:
     """A text, or where brackets may make one, a list."""
-    if _QUOTED.fullmatch(value):
+    if _QUOTED.fullmatch(value) or (keeps_null and value == "null"):
         return value
     if depth and value.startswith("[") and value.endswith("]"):
         items = _split(value[1:-1]) if value[1:-1].strip() else []
-        return "[" + ",".join(_texts(item.strip(), depth - 1) for item in items) + "]"
+        return "[" + ",".join(_texts(item.strip(), depth - 1, keeps_null) for item in items) + "]"
     return _text(value)
 
 
 def _mapping(key: str, value: str) -> str:
-    """A dict, whose keys are text. Hydra's grammar allows no quotes on them, so some need the resolver of YAML."""
+    """A dict as the user wrote it, whose keys are text."""
     written = [entry.strip() for entry in _split(value[1:-1])]
     if not all(":" in entry for entry in written):
         return _text(value)
     entries = (_entry(entry, key) for entry in written)
-    cells = {name: _value(f"{key}.{name}", cell) for name, cell in entries}
+    return _dict({name: _value(f"{key}.{name}", cell) for name, cell in entries})
+
+
+def _dict(cells: dict[str, str]) -> str:
+    """Hydra's grammar allows no quotes on a dict's keys, so some need the resolver of YAML."""
     if all((parsed := _parsed(f"{{{name}:0}}")) and parsed.value() == {name: 0} for name in cells):
         return "{" + ",".join(f"{name}:{cell}" for name, cell in cells.items()) + "}"
     content = {name: OverridesParser.create().parse_override(f"key={cell}").value() for name, cell in cells.items()}

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from functools import lru_cache
+from numbers import Number
 from typing import Any
+
+import numpy as np
 
 from sfvjax._util.checks import check_encoding, check_flag
 from sfvjax._util.wording import listed, quoted, setting
@@ -12,12 +16,15 @@ from sfvjax.errors import SettingError
 
 SLOT = ["entity", "slot"]  # The columns that name a slot, in every table of claims, values or gold.
 CLAIM_COLUMNS = ("source", "entity", "slot", "value", "confidence", "sample", "group", "provenance")
-SPAN_COLUMNS = ("source", "document", "start", "end", "label", "confidence", "tags", "position")
+SPAN_COLUMNS = ("source", "document", "start", "end", "label", "confidence", "tags", "position", "text")
 CLUSTER_COLUMNS = ("item", "cluster", "document", "score", "source")
+TRUE, FALSE = ["true", "yes", "1"], ["false", "no", "0"]  # As files spell them, in any case.
 _KEYS_KEPT = 1024  # The search for a header asks for the same few names many times.
 
 # For each of our columns, the user's name or dotted path. `value` may have several: a list, or a dict by slot.
 ColumnNames = Mapping[str, str | Sequence[str] | Mapping[str, str]]
+# For each dotted path, the values that match.
+Conditions = Mapping[str, tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
@@ -27,6 +34,7 @@ class TableLayout:
     Attributes:
         columns: As `column_mapping` returns them.
         no_answer: As they were given: texts or numbers.
+        where: As `conditions_of` returns them.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -35,6 +43,7 @@ class TableLayout:
     header: bool | None = None
     no_answer: tuple[Any, ...] = ()
     encoding: str | None = None
+    where: Conditions = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -45,6 +54,7 @@ class TableLayout:
         header: bool | None = None,
         no_answer: Any = None,
         encoding: str | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> "TableLayout":
         check_encoding(encoding)
         if header is not None:
@@ -54,7 +64,7 @@ class TableLayout:
             key = "data.sources" if names else "data.header"
             raise SettingError(f"{setting(key)} describes a wide table. Add {setting('data.wide', True)}.")
         mapping = column_mapping(columns, CLAIM_COLUMNS, several="value")
-        return cls(mapping, bool(wide), names, header, as_tuple(no_answer), encoding)
+        return cls(mapping, bool(wide), names, header, as_tuple(no_answer), encoding, conditions_of(where))
 
     @property
     def lists_are_draws(self) -> bool:
@@ -91,6 +101,30 @@ def column_mapping(
     if repeated := [name for name in mapping.values() if keys.count(column_key(name)) > 1]:
         raise SettingError(f"{argument} names {repeated[0]!r} twice. Give each column one meaning.")
     return mapping
+
+
+def conditions_of(where: Mapping[str, Any] | None, within: str = "") -> dict[str, tuple[Any, ...]]:
+    """The values that match at each path. The keys of nested dicts join into a dotted path.
+
+    >>> conditions_of({"reply": {"status": 200}, "answer": ["accept", None]})
+    {'reply.status': (200,), 'answer': ('accept', None)}
+    """
+    if where is None:
+        return {}
+    argument = setting("data.where")
+    if not isinstance(where, Mapping):
+        raise SettingError(f"{argument} must map columns or dotted paths to the values to keep, not {quoted(where)}.")
+    conditions: dict[str, tuple[Any, ...]] = {}
+    for key, wanted in where.items():
+        path = within + normal_name(key)
+        if isinstance(wanted, Mapping) and wanted:
+            conditions |= conditions_of(wanted, f"{path}.")
+            continue
+        values = (None,) if wanted is None else as_tuple(wanted)
+        if not values or not all(isinstance(value, str | Number | np.bool_ | date | None) for value in values):
+            raise SettingError(f"{argument} gives {quoted(wanted)} for {path!r}. Give a value, or a list of values.")
+        conditions[path] = values
+    return conditions
 
 
 @lru_cache(maxsize=_KEYS_KEPT)

@@ -24,7 +24,7 @@ from sfvjax.io.tables.claims import (
 )
 from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.frames import scan_parquet
-from sfvjax.io.tables.reader import have_column, read_table, task_names, with_slots, with_task
+from sfvjax.io.tables.reader import check_selection, have_column, read_table, task_names, with_slots, with_task
 from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table
 from sfvjax.notes import Note, collecting_notes
@@ -169,6 +169,7 @@ def combine(stored: Sequence[Stored], list_slots: frozenset[str], layout: TableL
     """All the claims as one partition, and the notes on them."""
     outlines = list({piece.outline.name: piece.outline for piece in stored}.values())
     notes = [note for piece in stored for note in piece.notes]
+    notes += check_selection([piece.outline for piece in stored])
     notes += check_input(outlines, [piece.counts for piece in stored], [piece.lists for piece in stored], layout)
     check_names_used(passed_over(outlines, layout), layout)
     have_column(outlines, "slot")

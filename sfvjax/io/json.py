@@ -16,7 +16,8 @@ from sfvjax.errors import InputError
 from sfvjax.io.files import read_text
 
 DEEPEST_NESTING = 100  # Polars overflows its stack on much more.
-EACH = "*"  # The step of a path that goes into every item of a list.
+EACH = "*"  # The step of a path that goes into every item of a list, or every entry of an object.
+LISTS = (list, tuple, np.ndarray)
 REPEATED = object()  # The value of a key that occurs twice, which is an error only if it is read.
 
 _START = re.compile(r"\S")
@@ -108,21 +109,49 @@ def json_in(reply: str) -> Any:
     return first
 
 
-def follow(value: Any, steps: Sequence[str]) -> Any:
-    """What lies at the end of a path of keys and positions, or None. A text on the way is read by `json_in`."""
+def follow(value: Any, steps: Sequence[str], broken: list[str] | None = None) -> Any:
+    """What lies at the end of a path of keys and positions, or None. A text on the way is read by `json_in`.
+
+    If that fails, the text is added to `broken`. Without such a list, the failure is raised.
+
+    >>> shops = {"Elmford": {"open": 9}, "Oakdale": {"open": 8}}
+    >>> follow(shops, ["*"]), follow(shops, ["*", "open"])
+    (['Elmford', 'Oakdale'], [9, 8])
+    """
     if not steps or value is REPEATED:
         return value
     step, *rest = steps
     if isinstance(value, str) and value.strip():
-        value = json_in(value)
+        try:
+            value = json_in(value)
+        except (ValueError, RecursionError):
+            if broken is None:
+                raise
+            broken.append(value)
+    if step == EACH and isinstance(value, dict):
+        # Parquet and frames give each object all the keys that any of them has, with nulls.
+        entries = {key: item for key, item in value.items() if item is not None}
+        return [follow(item, rest, broken) for item in entries.values()] if rest else list(entries)
+    if step == EACH and isinstance(value, LISTS):
+        return [follow(item, rest, broken) for item in value]
+    key = key_of(value, step)
+    return None if key is None else follow(value[key], rest, broken)
+
+
+def entered(value: Any) -> Any:
+    """What a path goes on in: the JSON in a text, or None if that has none, and any other value as it is."""
+    try:
+        return json_in(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        return None
+
+
+def key_of(value: Any, step: str) -> Any:
+    """The key of an object or the position in a list that a step names, or None if the value has no such thing."""
     if isinstance(value, dict):
-        return follow(value.get(step), rest)
-    if isinstance(value, list | tuple | np.ndarray):
-        if step == EACH:
-            return [follow(item, rest) for item in value]
-        if re.fullmatch("-?[0-9]+", step) and -len(value) <= int(step) < len(value):
-            return follow(value[int(step)], rest)
-    return None
+        return step if step in value else None
+    is_position = isinstance(value, LISTS) and re.fullmatch("-?[0-9]+", step)
+    return int(step) if is_position and -len(value) <= int(step) < len(value) else None
 
 
 def _values(text: str) -> Iterator[_Value]:

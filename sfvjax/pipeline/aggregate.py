@@ -43,6 +43,7 @@ def aggregate(
     header: bool | None = None,
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
+    where: Mapping[str, Any] | None = None,
     gold_columns: ColumnNames | None = None,
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
@@ -58,7 +59,7 @@ def aggregate(
         claims: A file, a folder, a glob or a list of them, with claim tables or KBP runs; or a pandas,
             Polars or Arrow table, a list of dicts, or with `wide` a matrix.
         shape: For data of another form: see `sfvjax.shapes`. It holds its own settings, in place of those below from
-            `list_slots` to `encoding`, but for `types`.
+            `list_slots` to `where`, but for `types`.
         preset: "auto", "paper" or "learned": the method that supplies each part that is not given. Default: "auto", or
             "paper" if `loss` or `weights` is given.
         grouping: See `sfvjax.grouping`.
@@ -78,6 +79,8 @@ def aggregate(
         header: Whether a wide file with no `entity` column begins with names. Default: judge by its first row.
         no_answer: Values that are no claim, such as -1. A model remembers its own.
         encoding: That of the files that are not Unicode. By default it is detected.
+        where: Keep the rows that have this value, or any of a list of values, in each column or dotted path, as in
+            `{"status": "done"}`. None stands for an empty cell. A path with `*` drops only items of its list.
         gold_columns: The names in any gold and in `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
@@ -149,11 +152,16 @@ def aggregate_spans(
     Args:
         sources: Tables of `source, document, start, end, label`, whose ends are exclusive, and where a row with no span
             says that the source read the document. Or tables of `source, document, tags`. Or a dict from each source
-            to its own table, to its lists of tags, or to a file with a line for each token.
+            to its own table, to a list with the tags or the spans of each text, or to a file with a line for each
+            token. Or a brat folder for each source.
         nested: A span may lie within another.
         exhaustive: Whether the sources try to mark every span of the labels that they give, so that their silence
-            counts. Default: yes, unless they seldom confirm each other.
-        columns: The tables' names for those columns, and for `confidence` and a token's `position`.
+            counts. Default: estimate that for each source and label.
+        columns: The tables' names for those columns, and for `confidence`, a token's `position` and the `text`. In a
+            file with no header, a name is a position, from 0.
+        where: As for `aggregate`.
+        inclusive: An `end`, in the sources and in the gold, is the last token or character of its span. The result's
+            ends stay exclusive.
         encoding: As for `aggregate`.
         preset: As for `aggregate`, but the default is always "auto".
         train_claims: The sources' spans that `train_gold` belongs to. Default: `sources`.
@@ -178,6 +186,7 @@ def aggregate_clusters(
     response_field: str | None = None,
     noise: Any = None,
     encoding: str | None = None,
+    where: Mapping[str, Any] | None = None,
 ) -> "FusedClusters":
     """Fuse several clusterings, whose items need not be the same.
 
@@ -193,9 +202,10 @@ def aggregate_clusters(
         level: "within" a document, or "cross", where each source's cluster ids hold across the corpus.
         singletons: Keep the clusters of one item. Default: yes, unless the items are spans and no source has any.
         columns, response_field, noise, encoding: As for `score_clusters`.
+        where: As for `aggregate`, on the rows of tables and the records of JSON files.
 
     >>> aggregate_clusters({"a": [1, 1, 2, 2], "b": [5, 5, 5, 6], "c": ["x", "x", "y", "y"]}).labels
     array([0, 0, 1, 1])
     """
-    shape = shapes.Clusters(level, singletons, columns, response_field, noise, encoding)
+    shape = shapes.Clusters(level, singletons, columns, response_field, noise, encoding, where)
     return fuse(sources, shape=shape, preset=preset, weights=weights)

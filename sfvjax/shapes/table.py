@@ -64,7 +64,7 @@ class Table(Shape):
     """Tables of claims. It hands KBP runs on to `Kbp`, and also takes claims that have been read already.
 
     Its settings are the arguments of `aggregate` that have their names. A model stores `no_answer`, and the percentiles
-    that `scores` has given. Where a table keeps its columns may differ between inputs, so that is not stored.
+    that `scores` has given. A table's columns may differ between inputs, so `columns` and `where` are not stored.
 
     >>> Table(wide=True).encode([{"entity": "Ada", "llm": "London"}]).rows.select("source", "value").rows()
     [('llm', 'London')]
@@ -78,6 +78,7 @@ class Table(Shape):
     header: bool | None = None
     no_answer: Sequence[Any] = ()
     encoding: str | None = None
+    where: Mapping[str, Any] | None = None
     _percentiles: Mapping[str, Percentiles] = field(default_factory=dict, repr=False)
     _model: Method | None = field(default=None, repr=False)
     preset: ClassVar[str | None] = None
@@ -87,6 +88,11 @@ class Table(Shape):
         check_choice("data.scores", self.scores, ("probability", "rank"))
 
     def encode(self, data: TableLike | Claims) -> Claims:
+        if self.layout.where and (isinstance(data, Claims) or holds_kbp(data)):
+            raise SettingError(
+                f"{setting('data.where')} applies only as a table is read, and not to KBP runs or to claims that have "
+                "been read already. Leave it out."
+            )
         if holds_kbp(data) or (isinstance(data, Claims) and data.layout):
             return self._of_other_shape(Kbp(encoding=self.encoding).encode(data))
         if not isinstance(data, Claims):
@@ -130,7 +136,9 @@ class Table(Shape):
     @cached_property
     def layout(self) -> TableLayout:
         """The checked settings, as the readers take them."""
-        return TableLayout.of(self.columns, self.wide, self.sources, self.header, self._no_answer, self.encoding)
+        return TableLayout.of(
+            self.columns, self.wide, self.sources, self.header, self._no_answer, self.encoding, self.where
+        )
 
     @cached_property
     def _no_answer(self) -> list[str]:

@@ -84,6 +84,17 @@ def test_partitioned_parquet_and_tokens_for_no_answer(engine, tmp_path):
     assert_same(tmp_path / "out", aggregate(CLAIMS.rows.rename({"value": "said"}), preset="paper", **reading))
 
 
+def test_conditions_are_counted_over_all_the_pieces(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "SLICE_ROWS", len(CLAIMS.rows) // 3)
+    path, dropped = tmp_path / "claims.parquet", len(CLAIMS.rows) // 2  # The first piece loses all its rows.
+    CLAIMS.rows.with_columns(done=pl.int_range(pl.len()) >= dropped).write_parquet(path)
+    said = engine.run(path, preset("paper"), tmp_path / "out", where={"done": True})
+    assert_same(tmp_path / "out", aggregate(CLAIMS.rows[dropped:], preset="paper"))
+    assert f"`where` dropped {dropped:,} rows by 'done'." in said.splitlines()
+    with pytest.raises(SettingError, match="no row of the input has that path"):
+        engine.run(path, preset("paper"), tmp_path / "other", where={"dun": True})
+
+
 HEAD, FULL = "entity,value\n", "source,entity,slot,value\n"
 MANY = "".join(f"e{k},x\n" for k in range(20))
 INPUTS = {

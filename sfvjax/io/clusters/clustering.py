@@ -11,9 +11,10 @@ import polars as pl
 
 from sfvjax._util.checks import check_encoding, check_flag
 from sfvjax._util.wording import first_few, quoted, setting
-from sfvjax.data.layout import CLUSTER_COLUMNS, ColumnNames, as_tuple, column_mapping
+from sfvjax.data.layout import CLUSTER_COLUMNS, ColumnNames, Conditions, as_tuple, column_mapping, conditions_of
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.io.conditions import Selection
 from sfvjax.notes import Kind
 
 ITEM = ["document", "item"]  # An item's name holds only within its document.
@@ -83,6 +84,8 @@ class ClusterLayout:
         noise: The labels whose items each stand alone, or None if the user did not say.
         prefix: What the config keys of these settings begin with.
         encoding: That of the files that are not Unicode. None leaves it to be detected.
+        where: The conditions on the rows of tables, and on the records of JSON files.
+        selections: What those kept and dropped of each input, by its files or its identity. The readers fill it in.
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
@@ -91,6 +94,8 @@ class ClusterLayout:
     partial_key: bool = False
     prefix: str = ""
     encoding: str | None = None
+    where: Conditions = field(default_factory=dict)
+    selections: dict[object, Selection] = field(default_factory=dict, init=False, compare=False)
 
     @classmethod
     def of(
@@ -102,13 +107,15 @@ class ClusterLayout:
         partial_key: bool = False,
         prefix: str = "",
         encoding: str | None = None,
+        where: Mapping[str, Any] | None = None,
     ) -> "ClusterLayout":
         check_encoding(encoding)
         check_flag(f"{prefix}partial_key", partial_key)
         mapping = column_mapping(columns, CLUSTER_COLUMNS, several="item", config_key=f"{prefix}columns")
         named = {"key": key_field, "response": response_field}
         fields = {side: normal_name(name) for side, name in named.items() if name is not None}
-        return cls(mapping, fields, None if noise is None else as_tuple(noise), partial_key, prefix, encoding)
+        labels = None if noise is None else as_tuple(noise)
+        return cls(mapping, fields, labels, partial_key, prefix, encoding, conditions_of(where))
 
     def setting(self, key: str, value: str | bool | None = None) -> str:
         """One of these settings, as the caller would write it."""

@@ -15,6 +15,7 @@ import polars as pl
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, ClusterLayout, Memberships, is_collection, name_of
+from sfvjax.io.conditions import Selection
 from sfvjax.io.files import CORPUS_FORMATS, format_of
 from sfvjax.io.json import each_value, follow, read_entries
 from sfvjax.io.tables.columns import Columns, missing_column
@@ -132,6 +133,7 @@ def _from_tables(source: Any, side: str, layout: ClusterLayout, also: tuple[str,
     if named:
         columns = replace(columns, renamed={**columns.renamed, "cluster": named})
     tables = read_tables(source, columns)
+    layout.selections[tables[0].path or id(source)] = Selection.total(table.selection for table in tables)
     for table in tables:
         if named and table.header and not _has_field(table, named) and len(table.rows):
             raise missing_column(table.name, table.header, named, f"Correct {layout.setting(side + '_field')}.")
@@ -169,6 +171,7 @@ def _cluster_columns(layout: ClusterLayout, also: tuple[str, ...] = ()) -> Colum
         renamed=layout.columns,
         may_be_empty=True,
         encoding=layout.encoding,
+        where=layout.where,
         hint=hint,
     )
 
@@ -237,11 +240,13 @@ class _Record:
 
 def _from_json(paths: list[Path], side: str, layout: ClusterLayout, in_tokens: bool) -> Clustering:
     """JSON with a cluster, or a document's clusters, in each record."""
-    records = [
-        _Record(record if isinstance(record, dict) else {"items": record}, f"{path}, {place}")
+    entries = [
+        (entry if isinstance(entry, dict) else {"items": entry}, f"{path}, {place}")
         for path in paths
-        for record, place in zip(*read_entries(path, layout.encoding), strict=True)
+        for entry, place in zip(*read_entries(path, layout.encoding), strict=True)
     ]
+    selection = layout.selections[paths[0]] = Selection.of(layout.where)
+    records = [_Record(kept, place) for entry, place in entries if (kept := selection.kept(entry)) is not None]
     fields = list(dict.fromkeys(chain.from_iterable(record.fields for record in records)))
     named = layout.fields.get(side)
     field = named or next((name for name in _CLUSTER_FIELDS[side] if name in fields), None)
@@ -256,6 +261,11 @@ def _from_json(paths: list[Path], side: str, layout: ClusterLayout, in_tokens: b
             found.frame(), documents, settings=_settings_used(records, layout, "item", "cluster", "document")
         )
     names = _document_names(records, fields, layout)
+    if not names and 0 < len(records) < len(entries):
+        raise InputError(
+            f"{paths[0]}: its documents have no names and are matched in order, so {layout.setting('where')} cannot "
+            f"drop any. Give the field that names them in {layout.setting('columns.document')}."
+        )
     documents = names or [f"document {number}" if records[1:] else "" for number in range(1, len(records) + 1)]
     for record, document in zip(records, documents, strict=True):
         for cluster, items in _clusters(record, field, side, in_tokens):

@@ -19,7 +19,7 @@ from sfvjax.data.spelling import is_among, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.json import EACH
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, Columns, missing_column
-from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
+from sfvjax.io.tables.reader import TableLike, check_selection, notes_on, read_tables, with_slots
 from sfvjax.io.tables.reshape import IS_RATED, LIST, POSITION, TRACE
 from sfvjax.io.tables.sources import check_exports, replies_in, source_names, with_sources
 from sfvjax.io.tables.table import Table, as_text, cleaned, from_python, numbers
@@ -72,7 +72,8 @@ def read_claims(
             named "value". Among several files, one without `source` is named by its file or its folder.
         list_slots: Names of the list-valued slots. In any other, a list in a cell holds draws or alternatives.
         unit_scores: Whether confidences must lie in [0, 1]. If not, any finite number will do.
-        columns, wide, layout: As for `aggregate`. The last are `sources`, `header`, `no_answer` and `encoding`.
+        columns, wide, layout: As for `aggregate`. The last are `sources`, `header`, `no_answer`, `encoding` and
+            `where`.
 
     Raises:
         InputError: A table cannot be read as claims.
@@ -94,6 +95,7 @@ def read_laid_out(
     """The claims of all the tables. Dask takes the same two steps, `table_claims` and `check_input`, on pieces."""
     with collecting_notes() as notes:
         tables = read_tables(source, replace(claim_columns(layout), may_be_empty=may_be_empty))
+    notes += check_selection(tables, may_be_empty=may_be_empty)
     tables = with_slots(with_sources(tables, source_names(source)))
     parts = [table_claims(table, layout, unit_scores, list_slots) for table in tables]
     if "source" in layout.columns and len(parts) > 1:
@@ -157,9 +159,12 @@ def claim_columns(layout: TableLayout) -> Columns:
     common = Columns(
         ("entity",),
         numeric=("confidence",),
+        traced=True,
         of_claims=True,
         renamed=layout.columns,
         encoding=layout.encoding,
+        where=layout.where,
+        broken_json="cell",
         hint=hint,
     )
     if layout.wide:

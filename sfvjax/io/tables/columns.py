@@ -4,16 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from sfvjax._util.wording import listed, setting
-from sfvjax.data.layout import column_key
+from sfvjax.data.layout import Conditions, column_key
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 from sfvjax.io.json import EACH
 
 # These begin our names for the columns that each hold the values of one source, or of one slot.
 BY_SOURCE, BY_SLOT = "source: ", "value: "
+WHERE = "where: "  # And this begins our name for the column that a condition is on.
 OPTION = "\0"  # Joins our name for a question to that of an option which has a column of its own.
 ID_COLUMNS = ("source", "entity", "slot", "item", "cluster", "document", "id", "parent", "child")
 
@@ -36,7 +37,9 @@ class Columns:
     Attributes:
         numeric: Those that are not turned into text.
         verbatim: Those whose Unicode is not normalised.
-        listed: Those that may hold lists. The first that a table has gives a row for each of its items.
+        untouched: Those whose text stays exactly as it is. One that holds anything else is not read.
+        listed: Those that may hold lists, which give a row for each of their items.
+        traced: Whether such rows say where in the lists they were.
         of_claims: Whether the table is one of claims, where an empty text cell says nothing.
         renamed: The user's name or path for some of ours, used where a table has it.
         fallback: Likewise, where a table has neither that nor our own name.
@@ -48,6 +51,9 @@ class Columns:
         header: Whether the first row of such a file names its columns. None leaves that to be judged.
         may_be_empty: Whether a table needs no rows.
         encoding: That of a file that is not Unicode. None leaves it to be detected.
+        where: The conditions on its rows.
+        is_gold: Whether those were given for the claims, and so hold only if the table has their paths.
+        broken_json: What is set aside if a path meets a text with no whole JSON in it. With "nothing", it is refused.
         hint: Ends the message about a missing column.
     """
 
@@ -55,7 +61,9 @@ class Columns:
     optional: tuple[str, ...] = ()
     numeric: tuple[str, ...] = ()
     verbatim: tuple[str, ...] = ()
+    untouched: tuple[str, ...] = ()
     listed: tuple[str, ...] = ("value",)
+    traced: bool = False
     of_claims: bool = False
     renamed: Mapping[str, str] = field(default_factory=dict)
     fallback: Mapping[str, str] = field(default_factory=dict)
@@ -67,6 +75,9 @@ class Columns:
     header: bool | None = None
     may_be_empty: bool = False
     encoding: str | None = None
+    where: Conditions = field(default_factory=dict)
+    is_gold: bool = False
+    broken_json: Literal["nothing", "cell", "row"] = "nothing"
     hint: str = ""
 
     def named(self, header: Sequence[str]) -> dict[str, Field]:
@@ -91,6 +102,11 @@ class Columns:
                 with_options.add(ours)
         return found
 
+    def conditioned(self, header: Sequence[str]) -> dict[str, Field]:
+        """The columns of a header that the conditions are on."""
+        keys = [column_key(cell) for cell in header]
+        return {WHERE + path: place for path in self.where if (place := _field(path, keys))}
+
     def passed_over(self, header: Sequence[str]) -> frozenset[str]:
         """Those of our columns that a header has only under our name, though the user gave another."""
         keys = [column_key(cell) for cell in header]
@@ -108,6 +124,9 @@ class Columns:
         found, keys = self.named(header), [column_key(cell) for cell in header]
         if missing := self._missing(found):
             raise missing_column(table, header, self.renamed.get(missing[0], missing[0]), self.hint)
+        if not found and not self.required and not self.wide:
+            raise missing_column(table, header, self.optional[0], self.hint)
+        found |= self.conditioned(header)
         taken = {place.position for place in found.values()}
         sources = {i: normal_name(cell) for i, cell in enumerate(header) if self.wide and keys[i] and i not in taken}
         repeated = [keys[position] for position in taken if keys.count(keys[position]) > 1]

@@ -74,8 +74,18 @@ def _read_label_tables(
     """`filled_in` is the column that holds the values if a table is a sheet."""
     wanted = _columns(column_mapping(columns, CLAIM_COLUMNS, several="value"), origin)
     wanted = replace(wanted, may_be_empty=filled_in == CORRECTION, encoding=encoding or origin.layout.encoding)
-    tables = [with_own_answers(table) for table in with_slots(read_tables(source, wanted))]
+    tables = [with_own_answers(table) for table in with_slots(_selected_tables(source, wanted, origin))]
     return [as_written(table, filled_in) if _is_sheet(table, filled_in) else table for table in tables]
+
+
+def _selected_tables(source: TableLike, wanted: Columns, origin: Origin) -> list[Table]:
+    """`where` describes the claims, so it drops only labels that stand beside them."""
+    tables = read_tables(source, wanted)
+    are_beside = [_holds_claims(table, origin) for table in tables] if origin.layout.where else []
+    if not any(are_beside):
+        return tables
+    selected = read_tables(source, replace(wanted, where=origin.layout.where, is_gold=True))
+    return [kept if is_beside else whole for whole, kept, is_beside in zip(tables, selected, are_beside, strict=True)]
 
 
 def _is_sheet(table: Table, filled_in: str) -> bool:

@@ -14,6 +14,7 @@ from sfvjax._util.wording import counted, listed, setting
 from sfvjax.data.layout import column_key
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+from sfvjax.io.conditions import Selection
 from sfvjax.io.files import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
 from sfvjax.io.tables import reshape
@@ -22,6 +23,8 @@ from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
 from sfvjax.io.tables.json import evaluation_of, read_inspect_log, read_json
+from sfvjax.io.tables.nested import follow_paths
+from sfvjax.io.tables.selection import selected
 from sfvjax.io.tables.table import IN_MEMORY, Table, as_text, cleaned, from_python, no_rows
 from sfvjax.notes import Kind, Note
 
@@ -37,14 +40,14 @@ _SAVED_BY_NUMPY = r"^(?:nan|-?[0-9]\.[0-9]{18}e[+-][0-9]+)$"
 def read_tables(source: TableLike, columns: Columns) -> list[Table]:
     """A table for each file, or one for a table in memory.
 
-    Each has the required columns and at least one row, and no row that is wholly empty. Cells are clean text, or
-    null where empty; a numeric column that came as numbers keeps them.
+    Each has the required columns and at least one row, unless `where` drops them all, and no row that is wholly empty.
+    Cells are clean text, or null where empty; a numeric column that came as numbers keeps them.
     """
     if columns.may_be_empty and _is_nothing(source):
         names = dict.fromkeys([*columns.required, "source", "slot", "value"], pl.String)
         return [Table(IN_MEMORY, list(names), pl.DataFrame(schema=names))]
     if not is_paths(source):
-        return [_tidy(read_in_memory(source, columns), columns)]
+        return [tidy(read_in_memory(source, columns), columns)]
     files = expand(source)
     # The rows of several files have no one numbering.
     tables = [read_table(file, columns if len(files) == 1 else replace(columns, numbered=False)) for file in files]
@@ -62,7 +65,8 @@ def read_table(path: Path, columns: Columns, rows: slice = slice(None)) -> Table
         "parquet": partial(read_parquet, rows=rows),
     }
     folders = partitions(path)
-    supplied = {name: list(folders.values())[field.position] for name, field in columns.named(list(folders)).items()}
+    in_folders = columns.named(list(folders)) | columns.conditioned(list(folders))
+    supplied = {name: list(folders.values())[field.position] for name, field in in_folders.items()}
     columns = replace(
         columns,
         required=tuple(name for name in columns.required if name not in supplied),
@@ -71,7 +75,7 @@ def read_table(path: Path, columns: Columns, rows: slice = slice(None)) -> Table
     table = readers.get(format_of(path), read_delimited)(path, columns)
     for name in (name for name in supplied if not table.has(name)):
         table = table.with_columns(pl.lit(supplied[name], pl.String).alias(name))
-    return _tidy(table, columns)
+    return tidy(table, columns)
 
 
 def task_names(files: Sequence[Path]) -> dict[Path, str]:
@@ -127,23 +131,34 @@ def notes_on(tables: Sequence[Table]) -> tuple[Note, ...]:
     return tuple(notes)
 
 
+def check_selection(tables: Sequence[Table], name: str = "the input", may_be_empty: bool = False) -> list[Note]:
+    """Refuse conditions that do not fit the tables of an input, and return the notes on what they dropped."""
+    selection = Selection.total(table.selection for table in tables)
+    selection.check(name, may_be_empty)
+    return selection.notes()
+
+
 def _is_nothing(source: TableLike) -> bool:
     """An empty list or frame has no columns to look for."""
     return (isinstance(source, list | tuple) and not source) or getattr(source, "shape", None) == (0, 0)
 
 
-def _tidy(table: Table, columns: Columns) -> Table:
+def tidy(table: Table, columns: Columns) -> Table:
+    """A table as its format gave it, made into one as `read_tables` describes."""
     fields = columns.fields(table.name, table.header)
-    at_paths = [reshape.follow_path(table, name, field.steps) for name, field in fields.items() if field.steps]
-    table = table.with_columns(*at_paths)
+    rows_read, positions = len(table.rows), None
+    if columns.where:
+        table, positions = selected(table, columns, fields)
+    table = follow_paths(table, columns, fields)
+    table = _without_other_than_text(table, columns)
     table = _with_clean_cells(table, columns)
-    empty = table.rows.select(pl.all_horizontal(pl.all().is_null())).to_series()
-    if empty.all() and not columns.may_be_empty:
+    empty = table.rows.select(pl.all_horizontal(pl.exclude(columns.untouched).is_null())).to_series()
+    if empty.all() and len(table.rows) == rows_read and not columns.may_be_empty:
         raise no_rows(table.name)
     if columns.wide:
         _check_wide_sources(table, columns)
     if columns.numbered and not table.has("entity"):
-        table = _with_numbered_rows(table)
+        table = replace(_with_numbered_rows(table, positions), numbered_rows=rows_read)
     read = {field.position for field in fields.values()}
     if ignored := [cell.strip() for position, cell in enumerate(table.header) if position not in read]:
         table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.", Kind.SET_ASIDE)
@@ -158,14 +173,19 @@ def _tidy(table: Table, columns: Columns) -> Table:
     table = reshape.unpivot(table)
     if pl.Object not in table.rows.dtypes:
         return table
-    listed_column = next(filter(table.has, columns.listed), "value")
-    return _with_clean_cells(reshape.explode_lists(table, fields, listed_column, traced=columns.of_claims), columns)
+    return _with_clean_cells(reshape.explode_lists(table, columns, fields), columns)
+
+
+def _without_other_than_text(table: Table, columns: Columns) -> Table:
+    """A column that only happens to have the name of an untouched one may hold anything, such as a list of tokens."""
+    by_chance = [name for name in columns.untouched if table.has(name) and name not in columns.renamed]
+    return replace(table, rows=table.rows.drop(name for name in by_chance if table.rows[name].dtype != pl.String))
 
 
 def _with_clean_cells(table: Table, columns: Columns) -> Table:
     """Lists and objects are left for later, as Python values. Text that is surely clean is not copied."""
     table = replace(table, rows=pl.DataFrame([_as_text_or_number(cells, table, columns) for cells in table.rows]))
-    for name in _doubtful_columns(table.rows):
+    for name in _doubtful_columns(table.rows.drop(columns.untouched, strict=False)):
         cells = cleaned(table.rows[name], verbatim=name in columns.verbatim)
         cause = f"is longer than the limit of {LONGEST_FIELD:,} bytes"
         table.refuse(cells.str.len_bytes() > LONGEST_FIELD, cells.name, cause, "Shorten it, or mend a quote.")
@@ -213,13 +233,14 @@ def _check_wide_sources(table: Table, columns: Columns) -> None:
             )
 
 
-def _with_numbered_rows(table: Table) -> Table:
-    """The table with each row's position as its entity, and with plain numbers if NumPy wrote them."""
+def _with_numbered_rows(table: Table, positions: pl.Series | None) -> Table:
+    """The table with each row's position in the input as its entity, and with plain numbers if NumPy wrote them."""
     for cells in table.rows.select(pl.col(pl.String)):
         numbers = cells.cast(pl.Float64, strict=False)
         if numbers.count() == cells.count() and cells.str.contains(_SAVED_BY_NUMPY).any():
             table = table.with_columns(as_text(numbers, table.name))
-    return replace(table.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)), numbered_rows=len(table.rows))
+    entity = pl.int_range(pl.len()) if positions is None else positions
+    return table.with_columns(entity=entity.cast(pl.String))
 
 
 def _holds_ids(cells: pl.Series, others: list[pl.Series]) -> bool:

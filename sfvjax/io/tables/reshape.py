@@ -1,6 +1,6 @@
-"""Give each value a row of its own: values at the end of a path, in several columns, in lists, or ticked."""
+"""Give each value a row of its own: values in several columns, in lists, or ticked."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -8,16 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import listed, quoted, setting
+from sfvjax._util.wording import listed, setting
+from sfvjax.data.layout import FALSE, TRUE
 from sfvjax.errors import InputError
-from sfvjax.io.json import EACH, REPEATED, follow
+from sfvjax.io.json import EACH, LISTS, REPEATED
 from sfvjax.io.tables.columns import BY_SLOT, BY_SOURCE, OPTION, Columns, Field
-from sfvjax.io.tables.table import FALSE, TRUE, Table, from_python
+from sfvjax.io.tables.table import Table, from_python
 
 # Columns that trace a claim back to a list in a cell: the number of its row, that of its list, its position in the
-# list (the outermost, if lists are nested), and whether a list of confidences stood beside it.
-TRACE = ROW, LIST, POSITION, IS_RATED = "row", "list", "position in list", "is rated"
-_LISTS = (list, tuple, np.ndarray)
+# list (the outermost, if lists are nested), and whether a list of confidences stood beside it. A row that stands for
+# an empty list has the number of lists around that one.
+TRACE = ROW, LIST, POSITION, IS_RATED, EMPTY_AT = "row", "list", "position in list", "is rated", "empty at"
 _KEYS = frozenset({"source", "entity", "slot", "sample"})
 
 
@@ -28,32 +29,19 @@ class _ItemPosition(NamedTuple):
         keyed: Its positions in the lists that also give a source, an entity, a slot or a sample for each item.
         plain: Its positions in the other lists.
         is_rated: Whether one of those others gives a confidence for each item.
+        empty_at: If there is no item but an empty list, how many lists are around that.
     """
 
     keyed: tuple[int, ...] = ()
     plain: tuple[int, ...] = ()
     is_rated: bool = False
+    empty_at: int | None = None
 
     def within(self, index: int, names: Collection[str]) -> "_ItemPosition":
         """One level down, in lists of these columns."""
         if _KEYS.isdisjoint(names):
             return _ItemPosition(self.keyed, (*self.plain, index), self.is_rated or "confidence" in names)
         return _ItemPosition((*self.keyed, *self.plain, index))
-
-
-def follow_path(table: Table, name: str, steps: Sequence[str]) -> pl.Series:
-    """What a path leads to in each cell of a column."""
-    written, path, cells = table.rows[name].to_list(), ".".join(steps), []
-    for row, cell in enumerate(written):
-        try:
-            cells.append(follow(cell, steps))
-        except (ValueError, RecursionError):
-            problem = f"the path {path!r} meets text that is not JSON in {quoted(cell)}."
-            raise table.error(row, name, f"{problem} Shorten the path, or mend the cell.") from None
-    if cells and all(cell is None for cell in cells):
-        problem = f"no cell has anything at {path!r}, and this one is {quoted(written[0])}."
-        raise table.error(0, name, f"{problem} Correct the path.")
-    return from_python(name, cells)
 
 
 def unpivot(table: Table) -> Table:
@@ -75,21 +63,22 @@ def unpivot(table: Table) -> Table:
     return others.with_columns(labels.gather(column), value=values.gather(column * len(table.rows) + row))
 
 
-def explode_lists(table: Table, fields: Mapping[str, Field], column: str, traced: bool) -> Table:
-    """A table with a row for each item of a list in one column. Confidences, and paths with `*`, go in step.
+def explode_lists(table: Table, columns: Columns, fields: Mapping[str, Field]) -> Table:
+    """A table with a row for each item of a list in the `listed` columns. Confidences, and paths with `*`, go in step.
 
-    If it is `traced`, it also has the columns of `TRACE`.
+    If those are `traced`, it also has the columns of `TRACE`.
     """
     names = [cells.name for cells in table.rows if cells.dtype == pl.Object]
-    in_step = {column, "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
+    in_step = {*columns.listed, "confidence", *(name for name, field in fields.items() if EACH in field.steps)}
     origins, rows, places = [], [], []
     for origin, cells in enumerate(zip(*(table.rows[name].to_list() for name in names), strict=True)):
-        for row, place in _items(table, origin, dict(zip(names, cells, strict=True)), column, in_step, _ItemPosition()):
+        whole = dict(zip(names, cells, strict=True))
+        for row, place in _items(table, origin, whole, columns.listed, in_step, _ItemPosition()):
             origins.append(origin)
             rows.append(row)
             places.append(place)
     table = table.taking(pl.Series(origins)).with_columns(*(from_python(n, [row[n] for row in rows]) for n in names))
-    if traced:
+    if columns.traced:
         table = table.with_columns(*_trace(origins, places))
     for name in (name for name in names if table.rows[name].dtype == pl.Object):
         for position, cell in enumerate(table.rows[name].to_list()):
@@ -132,21 +121,22 @@ def refuse_options_as_slots(table: Table, columns: Columns) -> None:
 
 
 def _items(
-    table: Table, origin: int, row: dict[str, Any], column: str, in_step: set[str], place: _ItemPosition
+    table: Table, origin: int, row: dict[str, Any], leading: Iterable[str], in_step: set[str], place: _ItemPosition
 ) -> Iterator[tuple[dict[str, Any], _ItemPosition]]:
     row = {name: _unwrapped(name, cell) for name, cell in row.items()}
-    if not isinstance(values := row.get(column), _LISTS):
+    values = next((row[name] for name in leading if isinstance(row.get(name), LISTS)), None)
+    if values is None:
         yield row, place
         return
-    lists = {name: cell for name, cell in row.items() if name in in_step and isinstance(cell, _LISTS)}
+    lists = {name: cell for name, cell in row.items() if name in in_step and isinstance(cell, LISTS)}
     for name, cell in lists.items():
         if len(cell) != len(values):
             raise table.error(origin, name, f"{len(cell)} items stand beside {len(values)} values. Give one for each.")
     for index in range(len(values)):
         item = row | {name: cell[index] for name, cell in lists.items()}
-        yield from _items(table, origin, item, column, in_step, place.within(index, lists))
+        yield from _items(table, origin, item, leading, in_step, place.within(index, lists))
     if not len(values):
-        yield row | dict.fromkeys(lists), place
+        yield row | dict.fromkeys(lists), place._replace(empty_at=len(place.keyed) + len(place.plain))
 
 
 def _unwrapped(column: str, cell: Any) -> Any:
@@ -168,6 +158,7 @@ def _trace(origins: list[int], places: list[_ItemPosition]) -> list[pl.Series]:
         pl.Series(LIST, [numbers.setdefault(one, len(numbers)) for one in lists]),
         pl.Series(POSITION, [place.plain[0] if place.plain else None for place in places], pl.Int64),
         pl.Series(IS_RATED, [place.is_rated for place in places]),
+        pl.Series(EMPTY_AT, [place.empty_at for place in places], pl.Int64),
     ]
 
 
@@ -176,7 +167,7 @@ def _fault(cell: Any) -> str:
         return "its key occurs twice. Keep one of them."
     if isinstance(cell, dict):
         return f"this is an object, with the fields {listed(list(cell))}. Name one of them after a dot."
-    if isinstance(cell, _LISTS):
+    if isinstance(cell, LISTS):
         return "this is a list. Name a position in it after a dot, from 0."
     if isinstance(cell, str):
         return "a \\u escape is half a character. Mend or remove it."

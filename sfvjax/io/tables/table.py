@@ -1,7 +1,7 @@
 """The `Table` that every format returns, and the turning of its cells into text, numbers and booleans."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import quoted
+from sfvjax.data.layout import FALSE, TRUE
 from sfvjax.data.spelling import normal_texts
 from sfvjax.errors import InputError
+from sfvjax.io.conditions import Selection
 from sfvjax.notes import Kind, Note
 
 IN_MEMORY = "The table"  # The name of one that has no file.
 
-TRUE, FALSE = ["true", "yes", "1"], ["false", "no", "0"]
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -34,6 +35,7 @@ class Table:
         numbered_rows: How many rows it had, if their positions are its entities; or how many such documents.
         value_names: The columns or paths that its values came from, in lower case.
         notes: What was assumed or set aside, each a sentence to follow the table's name.
+        selection: What `where` kept and dropped of it.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Table:
     numbered_rows: int | None = None
     value_names: frozenset[str] = frozenset()
     notes: tuple[Note, ...] = ()
+    selection: Selection = field(default_factory=Selection)
 
     @property
     def file_and_sheet(self) -> tuple[Path | None, str]:

@@ -13,9 +13,10 @@ from sfvjax._util.checks import check_choice, check_flag
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import STAGES, counted, listed, setting
 from sfvjax.data.layout import ColumnNames
-from sfvjax.errors import SettingError
+from sfvjax.errors import InputError, SettingError
 from sfvjax.io.clusters import files_named, read_side, write
 from sfvjax.io.clusters.clustering import Clustering, ClusterLayout
+from sfvjax.io.conditions import Selection
 from sfvjax.io.folder import staged, write_json, write_json_lines
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables.delimited import guard_formulas
@@ -89,7 +90,8 @@ class FusedClusters:
             columns, key_field, partial_key=partial_key, prefix="data.", encoding=self._layout.encoding
         )
         layout = replace(own, columns=own.columns or self._layout.columns, noise=self._layout.noise)
-        true = read_side(key, "key", layout)
+        is_beside_sources = bool(files_named(key) & self._ensemble.files)
+        true = read_side(key, "key", replace(layout, where=self._layout.where) if is_beside_sources else layout)
         own.check_used([true])
         ensemble = self._ensemble
         for side in ensemble.sides.values():
@@ -145,6 +147,7 @@ class Clusters(SearchingShape):
     response_field: str | None = None
     noise: Any = None
     encoding: str | None = None
+    where: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_choice("data.level", self.level, ("within", "cross"))
@@ -155,11 +158,16 @@ class Clusters(SearchingShape):
         if preset is not None:
             check_choice("preset", preset, ("auto", "paper"))
         layout = ClusterLayout.of(
-            self.columns, response_field=self.response_field, noise=self.noise, prefix="data.", encoding=self.encoding
+            self.columns,
+            response_field=self.response_field,
+            noise=self.noise,
+            prefix="data.",
+            encoding=self.encoding,
+            where=self.where,
         )
         with collecting_notes() as notes:
             STAGES.info("Reading the clusterings")
-            ensemble = Ensemble.read(sources, layout, is_across=self.level == "cross")
+            ensemble = _read(sources, layout, is_across=self.level == "cross")
             profiles, profile = Profiles.of(ensemble.matrix())
 
             STAGES.info("Fusing %s items", f"{len(profile):,}")
@@ -179,6 +187,20 @@ class Clusters(SearchingShape):
             firmness=pl.Series(consensus.firmness, nan_to_null=True),
         )
         return FusedClusters(items, table, tuple(notes), ensemble, layout)
+
+
+def _read(sources: Any, layout: ClusterLayout, is_across: bool) -> Ensemble:
+    """The ensemble. If the conditions left nothing to make one of, that is the error."""
+    try:
+        ensemble = Ensemble.read(sources, layout, is_across)
+    except InputError:
+        Selection.total(layout.selections.values()).check()
+        raise
+    selection = Selection.total([Selection.of(layout.where), *layout.selections.values()])
+    selection.check()
+    for note in selection.notes():
+        add_note(note, note.kind)
+    return ensemble
 
 
 def _source_table(sources: pl.Series, profiles: Profiles, given: Fixed | None) -> pl.DataFrame:
