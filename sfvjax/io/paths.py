@@ -58,6 +58,12 @@ def files_in(*arguments: Any) -> frozenset[Path]:
     return frozenset(files)
 
 
+def data_files(folder: Path, pattern: str) -> list[Path]:
+    """The files that match a pattern within a folder, but for hidden ones and the like. A file has none."""
+    matches = (file for file in sorted(folder.glob(pattern)) if file.is_file())
+    return [file for file in matches if not any(map(_NOT_DATA.fullmatch, file.relative_to(folder).parts))]
+
+
 def partitions(file: Path) -> dict[str, str | None]:
     """The cells that the `name=value` folders directly above a file give to all its rows."""
     folders = takewhile(lambda name: "=" in name, reversed(file.absolute().parent.parts))

@@ -17,6 +17,7 @@ from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
 from sfvjax.cli.config import build, plain
 from sfvjax.cli.overrides import quoted
+from sfvjax.data.layout import conditions_of
 from sfvjax.method import preset, resolved
 
 # Hydra 1.4 warns of what `launch` sets up for a command, and these tests compose configs without it.
@@ -353,3 +354,32 @@ def test_a_failure_is_one_message_and_leaves_nothing(tmp_path, arguments, words)
     assert all(word in done.stderr for word in words), done.stderr
     assert "Traceback" not in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["bad.csv"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["data.where.a.0.b=007", "data.where.c=null"], {"a.0.b": ("007",), "c": (None,)}),
+        (["data.where.a.*.b=false", "+data.where.c=[x y,null]"], {"a.*.b": ("false",), "c": ("x y", None)}),
+        (["data.where.INPUT:état (2)=a,b"], {"INPUT:état (2)": ("a,b",)}),
+        (["data.where={a.*.b:false,c:{d:[1,2]}}"], {"a.*.b": ("false",), "c.d": ("1", "2")}),
+    ],
+)
+def test_conditions_need_no_quotes(written, meant):
+    assert conditions_of(plain(composed(*quoted(written)).data)["where"]) == meant
+
+
+def test_conditions_act_on_each_shape_or_are_refused(save, tmp_path):
+    found = [{"start": 0, "end": 0, "void": False}, {"start": 5, "end": 5, "void": True}]
+    save(json_lines(*({"source": source, "document": "d", "spans": found} for source in "ab")), "spans.jsonl")
+    reading = ["data.columns.start=spans.*.start", "data.columns.end=spans.*.end", "data.where.spans.*.void=false"]
+    done = command("run", "data=spans", "data.path=spans.jsonl", *reading, "data.inclusive=true", "out=1", cwd=tmp_path)
+    assert "data.where dropped 2 items by 'spans.*.void'." in done.stdout, done.stderr
+    assert pl.read_csv(tmp_path / "1/spans.csv").select("start", "end").rows() == [(0, 1)]
+
+    save("source,item,cluster,error\na,x,1,\nb,x,1,\nb,y,1,late\n", "links.csv")
+    done = command("run", "data=clusters", "data.path=links.csv", "data.where.error=null", "out=2", cwd=tmp_path)
+    assert "dropped 1 row" in done.stdout, done.stderr
+    save("Q1\tper:title\tteam\tD2:100-140\tpotter\tD2:10-15\t0.5", "run.tsv")
+    done = command("run", "data=kbp", "data.path=run.tsv", "data.where.error=null", "out=3", cwd=tmp_path)
+    assert "data.where describes a table of claims, and not kbp" in done.stderr
