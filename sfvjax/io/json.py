@@ -26,7 +26,9 @@ _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 _REPLY = re.compile(r"\S.*(?:\n(?:[ \t}\]].*|$))*", re.MULTILINE)
 _FENCE = re.compile(r"^[ \t]*(?:```+|~~~+)[ \t]*\w*\s*(?=[{\[])", re.MULTILINE)
 # An object in Python's or JavaScript's form counts, as broken JSON. A citation [1] or a placeholder {name} is prose.
-_JSON_IN_PROSE = re.compile(r"""\{\s*(?:["'/]|\w+\s*:)|\[[\s\[]{0,200}[{"]""")
+_JSON_IN_PROSE = re.compile(
+    r"""\{\s*(?:["'/]|\w+\s*:)|\[[\s\[]{0,200}(?:(?:-?[0-9][0-9.]*|true|false|null)\s*,\s*){0,200}[{"]"""
+)
 _REASONING = re.compile(r"\A\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)  # It may hold drafts.
 _TOO_DEEP = f"it is nested beyond {DEEPEST_NESTING} levels"
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"?')

@@ -27,6 +27,7 @@ BROKEN = [
     f'Here: {{"towns": [{PLAIN}, ',
     f'{PLAIN} or {{"answer": "Oakdale"}}',
     "{'answer': 'Elmford'}",
+    f"[1, null, {PLAIN}, ",
     f"<think>{PLAIN}",
     '{"answer":' * 100_000,
 ]
