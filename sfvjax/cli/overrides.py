@@ -33,9 +33,8 @@ _VALUE_KEY = re.compile(rf"data\.no_answer|(?:data\.)?noise|{_RULE}\.(?:value|ot
 _NAME_KEY = re.compile(rf"{_RULE}\.(?:slot|other|before|after)|(?:data\.)?(?:list_slots|sources)|out")
 _BY_SLOT_KEY = re.compile(r"data\.(?:types|keys|where)\..+")  # The config cannot list the user's own names.
 _CONDITION = re.compile(r"\+*data\.where\.(?P<path>[^=]+)=(?P<value>.*)", re.DOTALL)
-_PLAIN_PATH = re.compile(
-    r"[A-Za-z_][\w-]*(?:\.(?:[A-Za-z_][\w-]*|0|[1-9][0-9]*))*", re.ASCII
-)  # A key in Hydra's grammar.
+# What Hydra's grammar takes as a key.
+_PLAIN_PATH = re.compile(r"[A-Za-z_][\w-]*(?:\.(?:[A-Za-z_][\w-]*|0|[1-9][0-9]*))*", re.ASCII)
 _RANGE = re.compile(r"(?:\w+\()*(?:range|interval)\(.*\)")  # Of numbers, for a sweep.
 _MAPPING = re.compile(r"\{.*:.*\}", re.DOTALL)
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)

@@ -13,7 +13,7 @@ from sfvjax.io.tables.reader import tidy
 from sfvjax.io.tables.table import Table
 
 _NOT_LINES = ("json", "parquet", "workbook", "inspect", "empty")
-_LAST = "-1"
+_LAST = -1
 _POSITION = re.compile(r"-?[0-9]{1,4}")
 _TAG = re.compile(TAG)
 _DOCUMENT_START = "-DOCSTART-"
@@ -25,19 +25,19 @@ def has_numbered_columns(path: Path, columns: Columns) -> bool:
     """Whether the user names a table's columns by their positions, and its first line does not name them."""
     if not columns.renamed.get("document", "").isdigit():
         return False
-    cells = re.findall(r"[^\s,;|\"]+", _first_line(path, columns).lower())
-    is_header = "document" in cells or cells == [str(position) for position in range(len(cells))]
-    return not is_header
+    cells = _words(_first_line(path, columns))
+    return bool(cells) and not _is_header(cells) and cells != [str(place) for place in range(len(cells))]
 
 
 def read_token_lines(path: Path, columns: Columns) -> Table | None:
-    """A row of `document` and `tags` for each token, or None if the first line has no tag, as a header does not.
+    """A row of `document` and `tags` for each token, or None if the file is no such list.
 
     A blank line ends a document, and documents count from 0. The tag is last, unless the user gives its position.
     """
-    named = columns.renamed.get("tags", _LAST)
-    position = int(named if _POSITION.fullmatch(named) else _LAST)
-    if not _TAG.fullmatch(_cell(_first_line(path, columns), position)):
+    first, named = _first_line(path, columns), _POSITION.fullmatch(columns.renamed.get("tags", ""))
+    position = int(named[0]) if named else _LAST
+    is_meant = named and first and "document" not in columns.renamed and not _is_header(_words(first))
+    if not is_meant and not _TAG.fullmatch(_cell(first, position)):
         return None
 
     rows, lines, document, has_begun = [], [], 0, False
@@ -58,6 +58,15 @@ def read_token_lines(path: Path, columns: Columns) -> Table | None:
 def _first_line(path: Path, columns: Columns) -> str:
     found = None if format_of(path) in _NOT_LINES else _FIRST_LINE.search(read_text(path, columns.encoding))
     return found[0] if found else ""
+
+
+def _words(line: str) -> list[str]:
+    return re.findall(r'[^\s,;|"]+', line.lower())
+
+
+def _is_header(words: list[str]) -> bool:
+    """A table of spans has the first of these, and a table of gold the second."""
+    return "document" in words or "entity" in words
 
 
 def _cell(line: str, position: int) -> str:

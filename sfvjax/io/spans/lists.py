@@ -61,6 +61,8 @@ def table_of_spans(
     table = Table(name, list(_TRIPLE), pl.DataFrame(schema=dict.fromkeys(("document", *_TRIPLE), pl.String)))
     if spans:
         table = tidy(replace(read_dicts(spans, columns, name), place=places.__getitem__), columns)
+    if any(condition.dropped and not condition.occurs for condition in table.selection.conditions):
+        return table  # It lost its spans only for lack of a field, and must not count against those of the others.
     read = cleaned(as_text(from_python("document", documents), name))
     count, place = len(table.rows), table.place
     rows = pl.concat([table.rows, read.to_frame()], how="diagonal")
@@ -69,6 +71,11 @@ def table_of_spans(
 
 def _is_pair(entry: Any) -> bool:
     return isinstance(entry, LISTS) and len(entry) == 2 and isinstance(entry[0], str) and isinstance(entry[1], Mapping)
+
+
+def _text_of(pair: Any) -> str:
+    """Half a character, which a frame cannot hold, becomes a question mark."""
+    return pair[0].encode(errors="replace").decode()
 
 
 def _is_tags(entry: Any) -> bool:
@@ -82,7 +89,7 @@ def _read_spans(entries: dict[Any, Any], columns: Columns, name: str) -> Table:
     read = {document: entry for document, entry in entries.items() if entry is not None}
     spans, places = [], []
     for document, entry in read.items():
-        text, own = ({"text": entry[0]}, entry[1].get("entities")) if _is_pair(entry) else ({}, entry)
+        text, own = ({"text": _text_of(entry)}, entry[1].get("entities")) if _is_pair(entry) else ({}, entry)
         if not isinstance(own, LISTS):
             raise InputError(
                 f"{name}, document {quoted(document)}: {quoted(entry)} has no list of spans. Give one, or a pair of "
@@ -97,10 +104,9 @@ def _read_spans(entries: dict[Any, Any], columns: Columns, name: str) -> Table:
     fallback = {"label": label, "position": "index"}
     columns = replace(columns, optional=("document", *_FIELDS), renamed=renamed, fallback=fallback)
     table = table_of_spans(spans, places, list(read), columns, name)
-    if not any(map(_is_pair, read.values())):
-        return table
-    texts = [entry[0] if _is_pair(entry) else None for entry in read.values()]
-    return table.with_columns(from_python(PAIRED_TEXT, [None] * (len(table.rows) - len(texts)) + texts))
+    texts = {str(document): _text_of(entry) for document, entry in read.items() if _is_pair(entry)}
+    paired = pl.col("document").replace_strict(texts, default=None, return_dtype=pl.String)
+    return table.with_columns(paired.alias(PAIRED_TEXT)) if texts else table
 
 
 def _fields(span: Any, place: str) -> Mapping[str, Any]:

@@ -41,9 +41,8 @@ def without_undone_tasks(table: Table, renamed: Mapping[str, str]) -> Table:
     undone = table.rows.select(is_undone & pl.all_horizontal(pl.col(marks).is_null())).to_series()
     if not undone.any():
         return table
-    return table.without(undone).noting(
-        f"set aside {counted(int(undone.sum()), 'task')} that nobody did.", Kind.SET_ASIDE
-    )
+    note = f"set aside {counted(int(undone.sum()), 'task')} that nobody did."
+    return table.without(undone).noting(note, Kind.SET_ASIDE)
 
 
 def without_unplaced_spans(tables: Sequence[Table]) -> list[Table]:
@@ -52,10 +51,7 @@ def without_unplaced_spans(tables: Sequence[Table]) -> list[Table]:
     if any(not table.has("start") or table.rows["start"].count() for table in placed):
         return placed
     for table in tables:  # No span at all has offsets, so their names are wrong.
-        is_span = pl.any_horizontal(pl.col(name).is_not_null() for name in _SPAN if table.has(name))
-        if table.has(POSITION):
-            is_span |= pl.col(POSITION).is_not_null() & pl.col(EMPTY_AT).is_null()
-        for row in table.rows.select(is_span).to_series().arg_true().head(1):
+        for row in table.rows.select(_is_marked(table) | _is_item(table)).to_series().arg_true().head(1):
             raise InputError(
                 f"{table.name}, {table.place(row)}: this span lacks its start or its end, and so do all the others. "
                 f"Name their fields in {setting('data.columns.start')} and {setting('data.columns.end')}."
@@ -89,7 +85,8 @@ def spans_of_offsets(table: Table, inclusive: bool) -> pl.DataFrame:
 
 def _without_unplaced(table: Table) -> Table:
     own = [name for name in (*_SPAN, "confidence") if table.has(name)]
-    is_span = pl.any_horizontal(pl.col(name).is_not_null() for name in own if name in _SPAN)
+    # A list may hold other things too, such as relations. Only a label tells those from spans.
+    is_span = _is_marked(table) if table.has("label") else _is_marked(table) | _is_item(table)
     offsets = pl.col("start", "end")
     is_not_found = pl.all_horizontal(offsets.cast(pl.Float64, strict=False).eq_missing(_NOT_FOUND))
     unplaced = table.rows.select(is_span & (pl.any_horizontal(offsets.is_null()) | is_not_found)).to_series()
@@ -98,6 +95,15 @@ def _without_unplaced(table: Table) -> Table:
     first = table.place(unplaced.arg_true()[0])
     note = f"set aside {counted(int(unplaced.sum()), 'span')} with no offsets. The first is at {first}."
     return table.with_columns(pl.when(~unplaced).then(pl.col(own))).noting(note, Kind.SET_ASIDE)
+
+
+def _is_marked(table: Table) -> pl.Expr:
+    return pl.any_horizontal(pl.col(name).is_not_null() for name in _SPAN if table.has(name))
+
+
+def _is_item(table: Table) -> pl.Expr:
+    """Whether a row is an item of a list of spans."""
+    return pl.col(POSITION).is_not_null() & pl.col(EMPTY_AT).is_null() if table.has(POSITION) else pl.lit(False)
 
 
 def _offsets(table: Table, column: str) -> pl.Series:

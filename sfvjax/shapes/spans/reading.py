@@ -109,9 +109,8 @@ def _checked_spans(tables: list[Table], inclusive: bool) -> pl.DataFrame:
 
     parts = [pl.DataFrame(schema=_WHILE_MENDED)]
     for table in tables:
-        own = (
-            spans_of_offsets(table, inclusive and _has_own_ends(table)) if table.has("start") else spans_of_tags(table)
-        )
+        is_inclusive = inclusive and _has_own_ends(table)
+        own = spans_of_offsets(table, is_inclusive) if table.has("start") else spans_of_tags(table)
         parts.append(own.select(pl.col(name).cast(kind) for name, kind in _WHILE_MENDED.items() if name in own.columns))
     rows = pl.concat(parts, how="diagonal").with_columns(pl.col("confidence").fill_null(1.0))
     rows = trimmed_by_documents(with_pieces_joined(trimmed_by_own_texts(rows)))

@@ -95,6 +95,12 @@ def test_a_source_whose_spans_are_all_dropped_has_read_the_document():
         assert readings({"a": given}, **settings) == [("a", "0"), ("a", "1")]
 
 
+def test_a_source_that_lacks_the_path_has_no_say():
+    given = {"a": table((0, 1, "X"), answer="accept"), "b": {"d": [(0, 1, "X")]}}
+    assert readings(given, where={"answer": "accept"}) == [("a", "d")]
+    assert readings(given, where={"answer": ["accept", None]}) == [("a", "d"), ("b", "d")]
+
+
 def test_spans_without_offsets_are_set_aside():
     rows = table((0, 2, "X")) + table((None, None, "X"), (3, None, "X"), (-1, -1, "X"), document="e")
     assert spans(rows) == [("d", 0, 2, "X")]
@@ -204,6 +210,11 @@ def test_the_tags_may_be_in_any_column(save, text, position):
     given = {"a": save(text, "a.tsv")}
     assert spans(given, columns={"tags": position}) == [("0", 0, 2, "X")]
     assert readings(given, columns={"tags": position}) == [("a", "0"), ("a", "1")]
+
+
+def test_a_wrong_position_of_the_tags_is_named(save):
+    with pytest.raises(InputError, match="line 1, column 'tags': 'Ida' is not a tag"):
+        spans({"a": save("1\tIda\tB-X\n")}, columns={"tags": "1"})
 
 
 def test_a_headerless_table_of_spans_goes_by_position(save):
