@@ -6,7 +6,7 @@ defaults:
 
 shape: spans
 path: null
-nested: false  # a span may lie within another
+nested: null  # a span may lie within another; null: only where the sources themselves nest them
 exhaustive: null  # whether the sources try to mark every span; null: estimate that for each source and label
 inclusive: false  # an end is the last token or character of its span, and not the one after it
 columns: {document: null, start: null, end: null, label: null, tags: null, position: null, text: null}

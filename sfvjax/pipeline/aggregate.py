@@ -100,6 +100,8 @@ def aggregate_records(
     sources: Paths | Mapping[str, Any],
     *,
     id: str | None = "id",
+    record: str | None = None,
+    where: Mapping[str, Any] | None = None,
     keys: Mapping[str, str | Sequence[str]] | None = None,
     schema: Any = None,
     no_answer: Sequence[Any] = (),
@@ -114,6 +116,8 @@ def aggregate_records(
         sources: A folder, a glob or a list with a JSON or JSON Lines file for each source. Or a dict from each source
             to its file, or to a list of dicts, of objects with `model_dump()`, or of replies as JSON text.
         id: The field that identifies a record. With None, records are matched by position.
+        record: The dotted path of the record within a reply, as in a batch's envelope.
+        where: As for `aggregate`, on each reply.
         keys: For the path of a list, the field or the fields that identify its items. Default: align by similarity.
         schema: A record's JSON Schema, as a dict, a file or a class with `model_json_schema()`.
         no_answer: Values that mean an empty field, such as "N/A".
@@ -130,14 +134,14 @@ def aggregate_records(
     >>> aggregate_records(replies).records()
     [{'id': 1, 'total': 12.5, 'tags': ['paid']}]
     """
-    shape = shapes.Records(id, keys, schema, no_answer, encoding)
+    shape = shapes.Records(id, keys, schema, no_answer, encoding, record=record, where=where)
     return fuse(sources, shape=shape, preset=preset, train_claims=train_claims, **options)
 
 
 def aggregate_spans(
     sources: Any,
     *,
-    nested: bool = False,
+    nested: bool | None = None,
     exhaustive: bool | None = None,
     columns: ColumnNames | None = None,
     where: Mapping[str, Any] | None = None,
@@ -154,7 +158,7 @@ def aggregate_spans(
             says that the source read the document. Or tables of `source, document, tags`. Or a dict from each source
             to its own table, to a list with the tags or the spans of each text, or to a file with a line for each
             token. Or a brat folder for each source.
-        nested: A span may lie within another.
+        nested: A span may lie within another. Default: only where the sources themselves nest them.
         exhaustive: Whether the sources try to mark every span of the labels that they give, so that their silence
             counts. Default: estimate that for each source and label.
         columns: The tables' names for those columns, and for `confidence`, a token's `position` and the `text`. In a
