@@ -13,13 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sfvjax.errors import InputError
-from sfvjax.io.files import read_text
+from sfvjax.io.files import plain_name, read_text
 
 DEEPEST_NESTING = 100  # Polars overflows its stack on much more.
 EACH = "*"  # The step of a path that goes into every item of a list, or every entry of an object.
 LISTS = (list, tuple, np.ndarray)
 REPEATED = object()  # The value of a key that occurs twice, which is an error only if it is read.
 
+_LINE_SUFFIXES = (".jsonl", ".ndjson")
 _START = re.compile(r"\S")
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*\{")
 # A reply begins at the start of a line, and goes on over lines that are indented or that close it.
@@ -67,7 +68,8 @@ def read_entries(path: Path, encoding: str | None = None) -> tuple[list[Any], li
 def read_replies(path: Path, encoding: str | None = None) -> list[tuple[str, Any]]:
     """The place and the content of each reply in a file: its one value, that array's items, or a value to a line.
 
-    If any reply is broken, each comes as its text, for the caller to parse or set aside.
+    If any reply is broken, each comes as its text, for the caller to parse or set aside. So does a file that is one
+    wordy reply, as `json_in` takes them, unless its name says that it has a reply to a line.
     """
     text = read_text(path, encoding).rstrip()
     values = list(_values(text))
@@ -78,6 +80,9 @@ def read_replies(path: Path, encoding: str | None = None) -> list[tuple[str, Any
             return [(str(path), content)]
         case [_] if _ARRAY_OF_OBJECTS.match(text):  # The pieces of a broken array are no replies.
             return [(str(path), text)]
+    has_lines = plain_name(path).suffix.lower() in _LINE_SUFFIXES
+    if not has_lines and any(value.fault for value in values) and (_FENCE.search(text) or entered(text) is not None):
+        return [(str(path), text)]
     share_a_line = len({value.line for value in values}) < len(values)
     if share_a_line or any(value.fault for value in values):
         values = list(_split_by_indentation(text))

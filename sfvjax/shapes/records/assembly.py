@@ -1,4 +1,4 @@
-"""Build the fused records from a `Selection`, as trees whose plain values are `Leaf`s."""
+"""Build the fused records from the `Choices`, as trees whose plain values are `Leaf`s."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sfvjax._util.segments import ranks, sums
+from sfvjax.shapes.records.choices import NONE, Choices
 from sfvjax.shapes.records.lists import TUPLE
 from sfvjax.shapes.records.nodes import JsonType, distinct_pairs, examples
 from sfvjax.shapes.records.order import majority_order
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
-from sfvjax.shapes.records.paths import Path
-from sfvjax.shapes.records.selection import NONE, Selection
+from sfvjax.shapes.records.paths import FieldPath
 
 _DECIMALS = 9  # Mean positions that agree this far tie.
 
@@ -41,28 +41,26 @@ class Assembly:
         has_leaves: If not, the trees are plain JSON, which takes half the time.
     """
 
-    selection: Selection
+    choices: Choices
     has_leaves: bool
 
     @property
     def overlay(self) -> Overlay:
-        return self.selection.values.overlay
+        return self.choices.values.overlay
 
     @cached_property
     def trees(self) -> list[Any]:
         """That of each part. The records come first."""
-        selection, trees = self.selection, self._leaves()
-        is_container = (selection.json_type <= JsonType.LIST) & (
-            selection.is_kept | (self.overlay.places.parent == NONE)
-        )
+        choices, trees = self.choices, self._leaves()
+        is_container = (choices.json_type <= JsonType.LIST) & (choices.is_kept | (self.overlay.places.parent == NONE))
         for place in np.flatnonzero(is_container)[::-1].tolist():
             trees[place] = self.composed(place, trees.__getitem__)
         return trees
 
     def composed(self, place: int, tree_of: Callable[[int], Any]) -> Any:
         """A list or an object, from a tree for each of its parts."""
-        if place in self.selection.corrected.lists:
-            return self._certain(self.selection.corrected.lists[place])
+        if place in self.choices.corrected.lists:
+            return self._certain(self.choices.corrected.lists[place])
         parts, start, end = self._parts[0], self._parts[1][place], self._parts[1][place + 1]
         if self._is_list[place]:
             return [tree_of(part) for part in parts[start:end]]
@@ -70,7 +68,7 @@ class Assembly:
 
     def completed(self, place: int, fields: dict[str, Any]) -> dict[str, Any]:
         """An object's fields, with those that only a correction gives or the schema asks for, in its order."""
-        for steps, content in self.selection.corrected.fields.get(place, ()):
+        for steps, content in self.choices.corrected.fields.get(place, ()):
             fields = _with_field(fields, steps, self._certain(content))
         if not (path := self._paths[place]).schema:
             return fields
@@ -84,14 +82,14 @@ class Assembly:
     @cached_property
     def keys(self) -> list[str]:
         """[places], for those that are fields."""
-        return np.array([*self.overlay.nodes.keys, ""], object)[self.selection.key].tolist()
+        return np.array([*self.overlay.nodes.keys, ""], object)[self.choices.key].tolist()
 
     @cached_property
     def _is_list(self) -> list[bool]:
-        return (self.selection.json_type == JsonType.LIST).tolist()
+        return (self.choices.json_type == JsonType.LIST).tolist()
 
     @cached_property
-    def _paths(self) -> list[Path]:
+    def _paths(self) -> list[FieldPath]:
         return np.array(self.overlay.paths, object)[self.overlay.places.path].tolist()
 
     def _certain(self, content: Any) -> Any:
@@ -99,29 +97,29 @@ class Assembly:
 
     def _leaves(self) -> list[Any]:
         """For each part, its value if it is a plain one. An empty one has the probability that its slot is empty."""
-        selection, fused = self.selection, self.selection.fused
-        content = np.append(selection.values.content, np.array([None]))
-        literals = content[selection.literal]
+        choices, fused = self.choices, self.choices.fused
+        content = np.append(choices.values.content, np.array([None]))
+        literals = content[choices.literal]
         for candidate in np.flatnonzero(fused.inference.beliefs.is_settled & fused.verdicts.accepted).tolist():
-            spelling = selection.place[candidate], fused.table.value[candidate]
-            literals[candidate] = self.selection.corrected.literals.get(spelling, literals[candidate])
-        value, probability = content[selection.blank], np.ones(len(selection.blank) + 1)
-        probability[selection.place] = fused.inference.beliefs.none[fused.table.slot]
-        answered = np.flatnonzero(selection.answer != NONE)
-        value[answered] = literals[selection.answer[answered]]
-        probability[answered] = fused.x[selection.answer[answered]]
-        values = np.append(value, literals[selection.members])
-        probability = np.append(probability[:-1], fused.x[selection.members])
+            spelling = choices.place[candidate], fused.table.value[candidate]
+            literals[candidate] = self.choices.corrected.literals.get(spelling, literals[candidate])
+        value, probability = content[choices.blank], np.ones(len(choices.blank) + 1)
+        probability[choices.place] = fused.inference.beliefs.none[fused.table.slot]
+        answered = np.flatnonzero(choices.answer != NONE)
+        value[answered] = literals[choices.answer[answered]]
+        probability[answered] = fused.x[choices.answer[answered]]
+        values = np.append(value, literals[choices.members])
+        probability = np.append(probability[:-1], fused.x[choices.members])
         return list(map(Leaf, values, probability.tolist())) if self.has_leaves else values.tolist()
 
     @cached_property
     def _parts(self) -> tuple[list[int], list[int]]:
         """The parts of all the places in their order, and where those of each place start."""
-        selection, overlay = self.selection, self.overlay
-        holder = np.append(overlay.places.parent, selection.place[selection.members])
-        is_kept = np.append(selection.is_kept, np.ones(len(selection.members), bool)) & (holder != NONE)
+        choices, overlay = self.choices, self.overlay
+        holder = np.append(overlay.places.parent, choices.place[choices.members])
+        is_kept = np.append(choices.is_kept, np.ones(len(choices.members), bool)) & (holder != NONE)
         is_listed = (overlay.kind != NO_LIST)[holder]
-        is_kept &= is_listed == (selection.json_type == JsonType.LIST)[holder]
+        is_kept &= is_listed == (choices.json_type == JsonType.LIST)[holder]
         is_positioned = (overlay.kind == TUPLE)[holder]
 
         part, version, position = self._mentions(is_kept)
@@ -142,13 +140,13 @@ class Assembly:
 
         A member that only a correction gives is mentioned last, by a further version.
         """
-        selection, entries, places = self.selection, self.overlay.entries, len(self.overlay.kind)
-        member_part = np.full(len(selection.place) + 1, NONE)
-        member_part[selection.members] = places + np.arange(len(selection.members))
-        part = np.where(entries.is_own, entries.place, member_part[selection.candidate])
+        choices, entries, places = self.choices, self.overlay.entries, len(self.overlay.kind)
+        member_part = np.full(len(choices.place) + 1, NONE)
+        member_part[choices.members] = places + np.arange(len(choices.members))
+        part = np.where(entries.is_own, entries.place, member_part[choices.candidate])
         mention = np.flatnonzero((part != NONE) & is_kept[part])
         mention = mention[examples(distinct_pairs(part[mention], entries.version[mention])[0])]
-        unclaimed = member_part[selection.members[selection.literal[selection.members] == NONE]]
+        unclaimed = member_part[choices.members[choices.literal[choices.members] == NONE]]
         version = np.append(entries.version[mention], np.full(len(unclaimed), len(self.overlay.versions)))
         return (
             np.append(part[mention], unclaimed),

@@ -18,7 +18,7 @@ from sfvjax.io.tables.sheets import NO_ANSWER
 from sfvjax.shapes.records.lists import SET
 from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
-from sfvjax.shapes.records.paths import Path
+from sfvjax.shapes.records.paths import FieldPath
 from sfvjax.shapes.records.reading import as_json
 from sfvjax.shapes.records.values import DISALLOWED, Values, claim_text, conformed, json_reading
 from sfvjax.types.readings import parse_values
@@ -50,7 +50,7 @@ class _Target(NamedTuple):
     """
 
     entity: str
-    path: Path
+    path: FieldPath
     place: int
     keys: list[str]
 
@@ -130,7 +130,7 @@ class _Placer:
         # Where the sources give both a plain value and an object, no answer speaks only of the plain value.
         self.corrected.places.extend([place] if claimed and not is_list and not texts else overlay.subtree(place))
 
-    def _value(self, target: _Target, path: Path, text: str) -> tuple[str, Any]:
+    def _value(self, target: _Target, path: FieldPath, text: str) -> tuple[str, Any]:
         """A corrected text as a claim and as JSON. It is a number or a boolean if the values around it mostly are."""
         overlay, types = self.values.overlay, self.values.types
         entries = np.concatenate([overlay.entries_of(place) for place in overlay.subtree(target.place)])
@@ -193,7 +193,7 @@ def _json_list(texts: Sequence[str]) -> list[Any] | None:
     return content if isinstance(content, list) else None
 
 
-def _contradiction(target: _Target, text: str, path: Path) -> InputError:
+def _contradiction(target: _Target, text: str, path: FieldPath) -> InputError:
     allowed = f", which allows {listed(sorted(set(map(str, path.schema.members))))}" if path.schema.members else ""
     return InputError(
         f"The correction of {quoted(target.entity)}, {quoted(target.path.name)} to {quoted(text)} contradicts the "

@@ -18,7 +18,7 @@ from sfvjax.errors import InputError
 from sfvjax.shapes.records.alignment import Elements, align_by_similarity, align_in_order, copy_numbers, key_numbers
 from sfvjax.shapes.records.lists import SEQUENCE, SET, TUPLE, ListKind, list_kinds
 from sfvjax.shapes.records.nodes import JsonType, Nodes, distinct_pairs, examples
-from sfvjax.shapes.records.paths import Path
+from sfvjax.shapes.records.paths import FieldPath
 
 Columns = TypeVar("Columns", "Places", "Entries")
 
@@ -39,12 +39,12 @@ class Root(NamedTuple):
     """A record, or any place in one, with its versions."""
 
     entity: str
-    path: Path
+    path: FieldPath
     versions: Sequence[Version]
 
 
 @dataclass(frozen=True)
-class Settings:
+class OverlaySettings:
     """What a layout depends on besides the versions.
 
     Attributes:
@@ -103,15 +103,15 @@ class Overlay:
 
     roots: Sequence[Root]
     versions: Sequence[Version]
-    settings: Settings
+    settings: OverlaySettings
     nodes: Nodes
-    paths: Sequence[Path]
+    paths: Sequence[FieldPath]
     places: Places
     kind: np.ndarray
     entries: Entries
 
     @classmethod
-    def of(cls, roots: Sequence[Root], settings: Settings) -> "Overlay":
+    def of(cls, roots: Sequence[Root], settings: OverlaySettings) -> "Overlay":
         overlay = _Layers(roots, settings).overlay()
         _check_names(overlay)
         return overlay
@@ -153,7 +153,7 @@ class Overlay:
         """bool[entries]."""
         return ~self.entries.is_own & (self.kind[self.entries.place] == SET)
 
-    def path_of(self, place: int) -> Path:
+    def path_of(self, place: int) -> FieldPath:
         return self.paths[self.places.path[place]]
 
     def entries_of(self, place: int) -> np.ndarray:
@@ -183,14 +183,14 @@ class Overlay:
 class _Layers:
     """Makes an overlay. Its methods work on one level, whose entries have their places counted from the first there."""
 
-    def __init__(self, roots: Sequence[Root], settings: Settings) -> None:
+    def __init__(self, roots: Sequence[Root], settings: OverlaySettings) -> None:
         self._roots, self._settings, self._lists = roots, settings, dict(settings.lists)
         self._versions = [version for root in roots for version in root.versions]
         self._is_guest = np.array([version.source is None for version in self._versions], bool)
         self._weight = np.array([version.weight for version in self._versions])
         self._nodes = Nodes.of([version.content for version in self._versions], settings.no_answer)
-        self._paths: list[Path] = []
-        self._path_numbers: dict[Path, int] = {}
+        self._paths: list[FieldPath] = []
+        self._path_numbers: dict[FieldPath, int] = {}
 
     def overlay(self) -> Overlay:
         root, version = np.arange(len(self._roots)), np.arange(len(self._versions))
@@ -378,7 +378,7 @@ class _Layers:
             count += len(parent)
         return _joined(inner_places), _joined(inner_entries)
 
-    def _numbers(self, paths: Sequence[Path]) -> np.ndarray:
+    def _numbers(self, paths: Sequence[FieldPath]) -> np.ndarray:
         numbers = [self._path_numbers.setdefault(path, len(self._path_numbers)) for path in paths]
         self._paths = list(self._path_numbers)
         return np.array(numbers, np.intp)
@@ -393,7 +393,7 @@ class _Inner(NamedTuple):
     steps: Sequence[str | int | None]
 
 
-def _declared_kind(path: Path) -> ListKind | None:
+def _declared_kind(path: FieldPath) -> ListKind | None:
     return TUPLE if path.schema.is_tuple else SET if any(path.schema.values("uniqueItems")) else None
 
 

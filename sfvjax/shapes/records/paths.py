@@ -9,7 +9,7 @@ from sfvjax.shapes.records.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Path:
+class FieldPath:
     """The path of the records themselves, or one that its methods give.
 
     Attributes:
@@ -21,18 +21,18 @@ class Path:
     schema: Schema
     name: str = ""
     address: str = ""
-    parent: "Path | None" = None
+    parent: "FieldPath | None" = None
     step: str | int | None = None
-    _inner: dict[str | int | None, "Path"] = field(default_factory=dict)
+    _inner: dict[str | int | None, "FieldPath"] = field(default_factory=dict)
 
-    def inner(self, step: str | int | None) -> "Path":
+    def inner(self, step: str | int | None) -> "FieldPath":
         if step not in self._inner:
             if step is None:
                 schema, name, address = self.schema.item(), self.name, f"{self.address}[]"
             else:
                 schema = self.schema.field(step) if isinstance(step, str) else self.schema.item(step)
                 name = address = dotted_path(self.name, name_of_key(str(step)))
-            self._inner[step] = Path(schema, name, address, self, step)
+            self._inner[step] = FieldPath(schema, name, address, self, step)
         return self._inner[step]
 
     @cached_property
@@ -62,7 +62,7 @@ class Path:
         forms: list[Any] = [None, [], {}]
         return [form for form in forms if self.schema.accepts(form)]
 
-    def keys_from(self, holder: "Path") -> list[str] | None:
+    def keys_from(self, holder: "FieldPath") -> list[str] | None:
         """The keys that lead here from a record or an item, or None if this is no field of it."""
         if self.parent is None or not isinstance(self.step, str):
             return None

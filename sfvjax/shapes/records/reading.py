@@ -17,6 +17,7 @@ import numpy as np
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+from sfvjax.io.conditions import Selection
 from sfvjax.io.json import REPEATED, follow, json_in, read_replies
 from sfvjax.io.paths import expand, is_paths
 from sfvjax.io.tables.sources import by_source, plain_stem
@@ -54,11 +55,17 @@ RecordsById = dict[str, list[Record]]
 
 @dataclass(frozen=True)
 class RecordLayout:
-    """The arguments of `aggregate_records` that say where a reply has its record and its id."""
+    """The arguments of `aggregate_records` that say how to read a reply.
+
+    Attributes:
+        is_request: Whether the replies go to a model, so that a path in `where` need not occur in them.
+    """
 
     id: str | None = "id"
     record: str | None = None
     encoding: str | None = None
+    where: Mapping[str, Any] | None = None
+    is_request: bool = False
 
     @property
     def id_key(self) -> str | None:
@@ -76,15 +83,18 @@ def read_sources(sources: Any, layout: RecordLayout) -> dict[str, RecordsById]:
             f"Records with no id are matched by position, but the sources' numbers of them differ: {counts}. "
             f"Name the field that identifies a record in {setting('data.id')}."
         )
-    records, first_fault = {}, None
+    records, first_fault, selection = {}, None, Selection.of(layout.where)
     for name, own in replies.items():
-        records[name], faults = by_id(own, layout)
+        records[name], faults = by_id(own, layout, selection)
         if faults:
             first_fault = first_fault or faults[0]
             text = f"Set aside {len(faults):,} of the {len(own):,} replies of {quoted(name)}. The first is {faults[0]}."
             add_note(text, Kind.SET_ASIDE)
         elif not own:
             add_note(f"{quoted(name)} has no records.", Kind.SET_ASIDE)
+    selection.check(may_be_empty=layout.is_request)
+    for note in selection.notes():
+        add_note(note, note.kind)
     if not any(records.values()):
         raise InputError(
             f"No source has a record that can be used{f', as in {first_fault}' if first_fault else ''}. Give JSON "
@@ -109,13 +119,15 @@ def replies_of(given: Any, name: str, encoding: str | None) -> list[Reply]:
     return [Reply(f"item {number} of {name}", content) for number, content in enumerate(given, 1)]
 
 
-def by_id(replies: list[Reply], layout: RecordLayout) -> tuple[RecordsById, list[str]]:
+def by_id(replies: list[Reply], layout: RecordLayout, selection: Selection) -> tuple[RecordsById, list[str]]:
     """Each id's samples, and the place and the fault of each reply that is no record. With no id, it is a position."""
     records: RecordsById = defaultdict(list)
     faults = []
     for position, reply in enumerate(replies):
         try:
-            record = _record(reply, layout)
+            if (envelope := selection.kept(_object(reply.content, "it is not a JSON object"))) is None:
+                continue
+            record = _record(reply._replace(content=envelope), layout)
         except InputError:
             raise
         except json.JSONDecodeError as error:
@@ -159,8 +171,8 @@ def _replies_in(file: Path, encoding: str | None, is_one_of_several: bool) -> li
 
 
 def _record(reply: Reply, layout: RecordLayout) -> Record:
-    """Raises `ValueError` with the reason why the reply is no record."""
-    envelope = fields = _object(reply.content, "it is not a JSON object")
+    """From a reply whose content is an object. Raises `ValueError` with the reason why it has no record."""
+    envelope = fields = reply.content
     if layout.record is not None:
         fields = _object(follow(envelope, layout.record.split(".")), f"it has no object at {quoted(layout.record)}")
     if layout.id is None:

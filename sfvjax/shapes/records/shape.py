@@ -20,6 +20,7 @@ from sfvjax.data.spelling import natural_order, normal_name
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence
 from sfvjax.fusion.fused import Fused
+from sfvjax.io.conditions import Selection
 from sfvjax.io.files import format_of
 from sfvjax.io.folder import write_json_lines
 from sfvjax.io.paths import expand, files_in, is_paths
@@ -27,16 +28,16 @@ from sfvjax.io.tables.sources import by_source
 from sfvjax.method import Method
 from sfvjax.notes import Kind, Note, collecting_notes
 from sfvjax.shapes.protocol import Shape
-from sfvjax.shapes.records import paths
 from sfvjax.shapes.records.assembly import Assembly, plain, with_probabilities
+from sfvjax.shapes.records.choices import Choices
 from sfvjax.shapes.records.corrections import Corrected, place_corrections
 from sfvjax.shapes.records.lists import SET, ListKind
 from sfvjax.shapes.records.nodes import text_of
-from sfvjax.shapes.records.overlay import NO_LIST, Overlay, Root, Settings, Version
+from sfvjax.shapes.records.overlay import NO_LIST, Overlay, OverlaySettings, Root, Version
+from sfvjax.shapes.records.paths import FieldPath
 from sfvjax.shapes.records.reading import RecordLayout, RecordsById, as_json, by_id, files_of, read_sources, replies_of
 from sfvjax.shapes.records.recognition import ItemFinder
 from sfvjax.shapes.records.schema import Schema, read_schema
-from sfvjax.shapes.records.selection import Selection
 from sfvjax.shapes.records.validity import Repair
 from sfvjax.shapes.records.values import DISALLOWED, Values, conformed
 from sfvjax.types.readings import Types
@@ -76,7 +77,7 @@ class Records(Shape):
     encoding: str | None = None
     record: str | None = None
     where: Mapping[str, Any] | None = None
-    _fitted: Settings = field(default=Settings(), repr=False)
+    _fitted: OverlaySettings = field(default=OverlaySettings(), repr=False)
     _types: Types = field(default_factory=dict, repr=False)
     _read: _Read | None = field(default=None, repr=False)
 
@@ -86,7 +87,7 @@ class Records(Shape):
 
     def encode(self, sources: Any) -> Claims:
         schema = read_schema(self.schema, self.encoding)
-        path = paths.Path(Schema.of(schema))
+        path = FieldPath(Schema.of(schema))
         with collecting_notes() as notes:
             roots, ids = _roots(read_sources(sources, self._layout), path, self._layout.id_key)
         overlay = Overlay.of(roots, self._settings)
@@ -115,7 +116,7 @@ class Records(Shape):
         if not self._holds_records(gold):
             return None
         replies = replies_of(gold, "the gold", self.encoding)
-        records, faults = by_id(replies, RecordLayout(self._layout.id_key))
+        records, faults = by_id(replies, RecordLayout(self._layout.id_key), Selection())
         faults += [f"the different records with the id {quoted(name)}" for name, own in records.items() if len(own) > 1]
         if faults or not records:
             raise InputError(f"The gold must be records{f', but see {faults[0]}' if faults else ''}. Correct it.")
@@ -157,7 +158,7 @@ class Records(Shape):
     def with_model(self, model: Method) -> Self:
         """Keys, and values that mean no answer, add to the model's."""
         lists = model.shape.get("lists", dict.fromkeys(model.list_slots or (), SET))
-        fitted = Settings(
+        fitted = OverlaySettings(
             keys=msgspec.convert(model.shape.get("keys", {}), dict[str, list[str]]),
             lists=msgspec.convert(lists, dict[str, ListKind]),
             is_fitted=not isinstance(model.evidence, Evidence),
@@ -175,16 +176,16 @@ class Records(Shape):
 
     @property
     def _layout(self) -> RecordLayout:
-        return RecordLayout(self.id, self.record, self.encoding)
+        return RecordLayout(self.id, self.record, self.encoding, self.where, self._fitted.is_fitted)
 
     @property
-    def _settings(self) -> Settings:
+    def _settings(self) -> OverlaySettings:
         """The given ones, together with a model's."""
         no_answer = self._fitted.no_answer.union(text_of(as_json(token)) for token in as_tuple(self.no_answer))
         return replace(self._fitted, keys={**self._fitted.keys, **_key_fields(self.keys)}, no_answer=no_answer)
 
     def _assembly(self, fused: Fused, has_leaves: bool) -> Assembly:
-        return Assembly(Selection(self._sources.values, fused, self._sources.corrected), has_leaves)
+        return Assembly(Choices(self._sources.values, fused, self._sources.corrected), has_leaves)
 
     def _on_invalid_records(self, fused: Fused) -> Iterator[Note]:
         if self.schema is None:
@@ -232,7 +233,7 @@ def read_records(
 
 
 def _roots(
-    sources: Mapping[str, RecordsById], path: paths.Path, id_key: str | None
+    sources: Mapping[str, RecordsById], path: FieldPath, id_key: str | None
 ) -> tuple[list[Root], list[dict[str, Any]]]:
     """The records, in the natural order of their ids, and for each the field with its id as most sources give it."""
     roots, ids = [], []

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from sfvjax.shapes.records.assembly import Assembly, Leaf, plain
+from sfvjax.shapes.records.choices import NONE
 from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.overlay import NO_LIST
 from sfvjax.shapes.records.schema import Schema
-from sfvjax.shapes.records.selection import NONE
 
 _DECIMALS = 9  # Gains that agree this far tie.
 
@@ -36,7 +36,7 @@ class Repair:
         if not assembly.has_parts(part) or not self.fault(part, tree):
             return tree
         tree = assembly.composed(part, self.valid)
-        if not self.fault(part, tree) or part in assembly.selection.corrected.lists:
+        if not self.fault(part, tree) or part in assembly.choices.corrected.lists:
             return tree
         for trees in self._alternatives(part, tree):
             if valid := [each for each in trees if not self.fault(part, each)]:
@@ -55,7 +55,7 @@ class Repair:
     def _alternatives(self, place: int, tree: Any) -> Iterator[list[Any]]:
         """A list with fewer elements; then the fused values in each version's form; then each version's own values."""
         overlay = self.assembly.overlay
-        if isinstance(tree, list) and not self.assembly.selection.holds_a_correction[place]:
+        if isinstance(tree, list) and not self.assembly.choices.holds_a_correction[place]:
             yield [_shortened(tree, overlay.path_of(place).schema)]
         versions = np.unique(overlay.entries.version[overlay.entries_of(place)]).tolist()
         for is_fused in (True, False):
@@ -64,19 +64,17 @@ class Repair:
 
     def _as_in(self, version: int, place: int, is_fused: bool) -> Any:
         """A place with the parts that a version has, or None if that has nothing allowed there. Corrections stay."""
-        assembly, overlay, selection = self.assembly, self.assembly.overlay, self.assembly.selection
-        if selection.is_corrected[place]:
-            return assembly.trees[place] if selection.is_kept[place] else None
+        assembly, overlay, choices = self.assembly, self.assembly.overlay, self.assembly.choices
+        if choices.is_corrected[place]:
+            return assembly.trees[place] if choices.is_kept[place] else None
         entries = overlay.entries_of(place)
-        entries = entries[(overlay.entries.version[entries] == version) & selection.values.is_allowed[entries]]
+        entries = entries[(overlay.entries.version[entries] == version) & choices.values.is_allowed[entries]]
         if not len(entries):
-            stays = selection.is_unreadable[place] or (
-                selection.holds_a_correction[place] and selection.is_filled[place]
-            )
+            stays = choices.is_unreadable[place] or (choices.holds_a_correction[place] and choices.is_filled[place])
             return assembly.trees[place] if stays else None
-        json_type = selection.values.type[entries[0]]
+        json_type = choices.values.type[entries[0]]
         if json_type > JsonType.LIST:
-            is_answered = selection.answer[place] != NONE and selection.candidate[entries[0]] != NONE
+            is_answered = choices.answer[place] != NONE and choices.candidate[entries[0]] != NONE
             return assembly.trees[place] if is_fused and is_answered else self._leaf(entries[0])
         inner = {child: self._as_in(version, child, is_fused) for child in overlay.children_of(place)}
         inner = {child: tree for child, tree in inner.items() if tree is not None}
@@ -93,12 +91,12 @@ class Repair:
         return entries.position[own[entries.version[own] == version]].min(initial=1)
 
     def _leaf(self, entry: int) -> Leaf:
-        selection = self.assembly.selection
-        candidate = selection.candidate[entry]
-        rivals = selection.candidate[selection.values.overlay.entries_of(selection.values.overlay.entries.place[entry])]
-        x = selection.fused.x
+        choices = self.assembly.choices
+        candidate = choices.candidate[entry]
+        rivals = choices.candidate[choices.values.overlay.entries_of(choices.values.overlay.entries.place[entry])]
+        x = choices.fused.x
         probability = x[candidate] if candidate != NONE else 1 - x[np.unique(rivals[rivals != NONE])].sum()
-        return Leaf(selection.values.content[entry], max(float(probability), 0.0))
+        return Leaf(choices.values.content[entry], max(float(probability), 0.0))
 
 
 def _shortened(elements: list[Any], schema: Schema) -> list[Any]:

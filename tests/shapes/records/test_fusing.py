@@ -116,12 +116,12 @@ def test_a_cycle_of_majorities_loses_no_item():
         ([[3, None, 8], [3, 4, 8], [3, None, 9]], [3, None, 8]),
         (
             [
-                "to be or not to be".split(),
-                "be or not to be".split(),
-                "to be or nut to bee".split(),
-                "to be or not to be be".split(),
+                ["to", "be", "or", "not", "to", "be"],
+                ["be", "or", "not", "to", "be"],
+                ["to", "be", "or", "nut", "to", "bee"],
+                ["to", "be", "or", "not", "to", "be", "be"],
             ],
-            "to be or not to be".split(),
+            ["to", "be", "or", "not", "to", "be"],
         ),
         ([list("OBIOOB"), list("OBOOOB"), list("BBIOOO")], list("OBIOOB")),
         ([[1990, 1994, 2001], [2001, 1990], [1994, 2001, 1877, 1990]], [1994, 2001, 1990]),

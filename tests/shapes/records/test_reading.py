@@ -74,6 +74,21 @@ def test_a_record_is_taken_out_of_its_envelope():
     assert sfvjax.aggregate_records({"a": own}, id="out.id", record="out").records() == RECORDS
 
 
+def test_where_keeps_the_replies_and_the_items_that_match():
+    def reply(status, **record):
+        return {"id": 1, "status": status, "text": json.dumps(record)}
+
+    lines = [{"name": "shelf", "void": False}, {"name": "drawer", "void": True}]
+    sources = {
+        "a": [reply("done", lines=lines)],
+        "b": [reply("failed", lines=[])],
+        "c": [{"id": 1, "status": "failed"}],
+    }
+    result = sfvjax.aggregate_records(sources, record="text", where={"status": "done", "text.lines.*.void": False})
+    assert result.records() == [{"id": 1, "lines": lines[:1]}]
+    assert result.notes == ("`where` dropped 2 rows by 'status'.", "`where` dropped 1 item by 'text.lines.*.void'.")
+
+
 def test_a_folder_for_each_source_with_a_file_for_each_record(save, tmp_path):
     for source in "ab":
         for record in RECORDS:

@@ -2,7 +2,6 @@ import datetime
 import enum
 import json
 import random
-from decimal import Decimal
 from typing import Annotated, Literal
 
 import jsonschema
@@ -34,7 +33,7 @@ class Transfer(BaseModel):
 class Line(BaseModel):
     name: Annotated[str, Field(min_length=1)]
     count: Annotated[int, Field(ge=1)]
-    price: Decimal | None = None
+    price: float | str | None = None
     parts: list["Line"] = []
 
 

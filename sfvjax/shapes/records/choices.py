@@ -26,7 +26,7 @@ _ROUNDING = 1e-9  # Of a sum of weights.
 
 
 @dataclass(frozen=True, eq=False)
-class Selection:
+class Choices:
     """The choices for one result."""
 
     values: Values
