@@ -1,6 +1,7 @@
 """Fuse real records and real numbers, and compare with votes, medians and the best source."""
 
 import json
+import re
 from collections import Counter
 
 import numpy as np
@@ -9,9 +10,9 @@ from common import data, main, markdown, timed
 
 import sfvjax
 from sfvjax.evidence import Pooled
-from sfvjax.shapes.records.reading import leaves
+from sfvjax.shapes.records.nodes import text_of
 
-RECORDS = ["library_cards", "company_lists", "rct_numbers"]
+RECORDS = ["library_cards", "company_lists", "rct_numbers", "bibliography"]
 NUMBERS = {"temperature_models": "kelvin", "emotion": "score", "population": "population"}
 SLOT = ["entity", "slot"]
 
@@ -57,13 +58,21 @@ def _simulated(accuracies, count=500, fields=5, filled=0.6, omitted=0.05, invent
     return {f"s{k}": [version(record, each) for record in gold] for k, each in enumerate(accuracies)}, gold
 
 
+def _leaves(value, path=""):
+    """The dotted path and the text of each filled field. The place of an item in its list does not count."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from _leaves(part, f"{path}.{key}".lstrip("."))
+    elif isinstance(value, list):
+        for part in value:
+            yield from _leaves(part, path)
+    elif text := " ".join(text_of(value).split()):
+        yield path, text
+
+
 def _bag(records):
-    """Each record's filled fields, as written. The place of an item in its list does not count."""
-    return Counter(
-        (str(record["id"]), path, " ".join(text.split()))
-        for record in records
-        for path, text in leaves({**record, "id": None})
-    )
+    """Each record's filled fields, as written."""
+    return Counter((str(record["id"]), *leaf) for record in records for leaf in _leaves({**record, "id": None}))
 
 
 def _f1(ours, gold):
@@ -97,10 +106,31 @@ def fields():
         claims = sfvjax.read_records(sources)
         by_source = [_f1(_bag(records), gold) for records in sources.values()]
         bags = [_vote(claims, empty_votes=True), _vote(claims, empty_votes=False), _fused(claims)]
-        bags += [_fused(claims, leader=0), _fused(claims, most_omissions=len(sources))]
+        bags.append(_fused(claims, leader=0))
         rows.append((name, len(sources), float(np.median(by_source)), max(by_source), *(_f1(b, gold) for b in bags)))
     header = ("Set", "Sources", "Median source", "Best source", "Vote", "Vote of filled fields", "`auto`")
-    markdown((*header, "No leader", "Every omission counts"), rows)
+    markdown((*header, "No leader"), rows)
+
+
+def receipts():
+    """The share of fields that are right, apart from case, punctuation and currency. A vote's ties share the credit."""
+    sources, gold = _real("sroie_receipts")
+
+    def tidy(name, value):
+        amount = re.search(r"[0-9]+(\.[0-9]+)?", str(value)) if name == "total" else None
+        return float(amount[0]) if amount else re.sub(r"\W", "", str(value or "").lower())
+
+    def share_right(*versions):
+        by_id, credits = [{record["id"]: record for record in own} for own in versions], []
+        for true, name in ((true, name) for true in gold for name in true if name != "id"):
+            votes = Counter(filter(None, (tidy(name, own[true["id"]].get(name)) for own in by_id)))
+            winners = [value for value, count in votes.items() if count == max(votes.values())]
+            credits.append((tidy(name, true[name]) in winners) / max(len(winners), 1))
+        return float(np.mean(credits))
+
+    best, fused = max(map(share_right, sources.values())), share_right(sfvjax.aggregate_records(sources).records())
+    row = "sroie_receipts", len(sources), best, share_right(*sources.values()), fused
+    markdown(("Set", "Sources", "Best source", "Vote of filled fields", "`auto`"), [row])
 
 
 def best_source():
@@ -177,4 +207,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(fields, best_source, calibration, numbers, ordinal, speed)
+    main(fields, receipts, best_source, calibration, numbers, ordinal, speed)

@@ -40,7 +40,8 @@ class Traits:
         density: The share of all pairs of a source and a slot that have a reply.
         consensus: Of the uncertainty in the mean stated probability, the share that each source states itself. It is 1
             if all state the same probabilities, and then ten of them know no more than one. It is 0 for votes.
-        shared_errors: The chance that two wrong answers to one open, single-valued slot are the same.
+        shared_errors: The chance that two wrong answers to one open, single-valued slot are the same. Where the
+            likelihood has estimated that already, this has its usual value, so that it does not count twice.
     """
 
     density: float
@@ -52,7 +53,9 @@ class Traits:
         """`belief` is float[candidates], the posterior."""
         table = observations.table
         density = len(table.reply_slot) / (len(np.unique(table.reply_source)) * len(table.slots))
-        return cls(density, _consensus(observations), coincidence_of_errors(observations, belief, priors))
+        shared_errors = coincidence_of_errors(observations, belief, priors)
+        is_in_likelihood = observations.panel.abstentions is not None
+        return cls(density, _consensus(observations), _USUAL_SHARED_ERRORS if is_in_likelihood else shared_errors)
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

@@ -36,8 +36,7 @@ class Choices:
     @cached_property
     def place(self) -> np.ndarray:
         """int[candidates], or `NONE` for a correction of a field that no version has."""
-        overlay = self.values.overlay
-        places = frame_of(entity=overlay.entity, slot=overlay.slot).with_row_index()
+        places = self.values.overlay.slots.with_row_index()
         found = self.fused.table.slots.join(places, on=SLOT, how="left", maintain_order="left")
         return found["index"].cast(pl.Int64).fill_null(NONE).to_numpy()[self.fused.table.slot]
 
@@ -135,11 +134,8 @@ class Choices:
         is_usual = self._lead(values.is_allowed | values.is_refused) > -_ROUNDING
         as_field = can_be_empty & (is_usual | self._of_path("is_required")) | self.is_unreadable
         as_item = self._is_majority(values.is_allowed & (overlay.nodes.signature[overlay.entries.node] == 0))
-        is_kept = (
-            self.is_filled
-            | (self.answer != NONE)
-            | np.where(places.number >= 0, as_item & ~self.is_corrected, as_field)
-        )
+        stays_empty = np.where(places.number >= 0, as_item & ~self.is_corrected, as_field)
+        is_kept = self.is_filled | (self.answer != NONE) | stays_empty
 
         position = np.flatnonzero(self._holder_kind == TUPLE)
         is_wanted = self.is_filled | self._is_majority(np.ones(len(values.type), bool))

@@ -1,6 +1,6 @@
 """Find the places that corrections name, and what they put there."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import frame_of, take
+from sfvjax._util.columns import take
+from sfvjax._util.segments import sums
 from sfvjax._util.wording import listed, quoted
 from sfvjax.data.claims import Gold
 from sfvjax.data.layout import SLOT
@@ -47,12 +48,14 @@ class _Target(NamedTuple):
     Attributes:
         place: Its own, or if no source has the field there, that of its entity.
         keys: In the second case, those that lead from the entity to the field.
+        claimed: The texts that the sources have in it.
     """
 
     entity: str
     path: FieldPath
     place: int
     keys: list[str]
+    claimed: set[str]
 
 
 def place_corrections(values: Values, corrections: Gold) -> tuple[Gold, Corrected]:
@@ -61,30 +64,27 @@ def place_corrections(values: Values, corrections: Gold) -> tuple[Gold, Correcte
     The correction of a list or an object also settles all that lies within it, apart from what has its own.
     """
     overlay, placer = values.overlay, _Placer(values)
-    slots = frame_of(entity=overlay.entity, slot=overlay.slot)
-    named = slots.with_row_index().join(corrections.covered, on=SLOT, how="semi")
+    named = overlay.slots.with_row_index().join(corrections.covered, on=SLOT, how="semi")
     places = {(entity, slot): place for place, entity, slot in named.iter_rows()}
     for (entity, slot), texts in sorted(_given_lists(corrections).items()):
-        place = places.get((entity, slot))
-        target = (
-            _missing_field(overlay, entity, slot)
-            if place is None
-            else _Target(entity, overlay.path_of(place), place, [])
-        )
-        placer.add(target, texts)
+        if (place := places.get((entity, slot))) is None:
+            placer.add(_missing_field(overlay, entity, slot), texts)
+        else:
+            claimed = set(values.text.gather(overlay.entries_of(place))) - {""}
+            placer.add(_Target(entity, overlay.path_of(place), place, [], claimed), texts)
 
     corrected = placer.corrected
-    for place in sorted(
-        {each for whole in corrected.lists for each in overlay.subtree(whole)[1:]} & {*places.values()}
-    ):
-        entity, slot = map(quoted, slots.row(place))
+    replaced = {part for whole in corrected.lists for part in overlay.subtree(whole)[1:]}
+    for place in sorted(replaced.intersection(places.values())):
+        entity, slot = map(quoted, overlay.slots.row(place))
         raise InputError(f"The corrections give {entity}, {slot}, and also the whole list that it lies in. Keep one.")
+
     rows = pl.DataFrame(placer.rows, dict.fromkeys([*SLOT, "value"], pl.String), orient="row")
-    claimed = take(slots, np.intersect1d(corrected.places, overlay.entries.place[values.claiming]))
+    settled = take(overlay.slots, np.intersect1d(corrected.places, overlay.entries.place[values.claiming]))
     if corrected.lists:
         true, _ = Values.of(overlay.with_guests(corrected.lists), values.types).true_rows()
-        rows = pl.concat([rows, true.join(claimed, on=SLOT, how="semi")])
-    covered = pl.concat([claimed, rows.select(SLOT)]).unique().sort(SLOT)
+        rows = pl.concat([rows, true.join(settled, on=SLOT, how="semi")])
+    covered = pl.concat([settled, rows.select(SLOT)]).unique().sort(SLOT)
     return replace(corrections, rows=rows.unique().sort(pl.all()), covered=covered), corrected
 
 
@@ -97,57 +97,94 @@ class _Placer:
     corrected: Corrected = field(default_factory=Corrected)
 
     def add(self, target: _Target, texts: list[str]) -> None:
-        overlay, (entity, path, place, keys) = self.values.overlay, target
-        kind = overlay.settings.lists.get(path.address)
-        is_list = bool(kind or path.takes_lists) if keys else overlay.kind[place] != NO_LIST
-        texts = texts if is_list else _one_at_most(target, texts)
-        as_written = _json_list(texts) if is_list else None
-        steps = [position if path.schema.is_tuple else None for position in range(len(texts))]
-        pairs = (
-            []
-            if as_written is not None
-            else [
-                self._value(target, path.inner(step) if is_list else path, text)
-                for step, text in zip(steps, texts, strict=True)
-            ]
-        )
-        literals = [literal for _, literal in pairs] if as_written is None else as_written
-        if not path.schema.accepts(literals) if is_list else path.needs_value and not texts:
-            raise _contradiction(target, " | ".join(texts) or NO_ANSWER, path)
-
-        fits_the_slot = not is_list or (kind == SET and len(dict(pairs)) == len(literals) and as_written is None)
-        if fits_the_slot:
-            self.rows.extend((entity, path.name, text) for text, _ in pairs)
-        if keys:
-            if texts:
-                self.corrected.fields.setdefault(place, []).append((keys, literals if is_list else literals[0]))
-            return
-        claimed = set(self.values.text.gather(overlay.entries_of(place))) - {""}
-        if fits_the_slot:
-            self.corrected.literals.update(((place, text), literal) for text, literal in pairs if text not in claimed)
+        overlay, path = self.values.overlay, target.path
+        written = _json_list(texts[0]) if len(texts) == 1 and texts[0] not in target.claimed else None
+        if not target.keys and overlay.kind[target.place] != NO_LIST:
+            is_list = True
+        elif written is not None or len(set(texts)) > 1:
+            is_list = path in self._list_paths
         else:
-            self.corrected.lists[place] = literals
-        # Where the sources give both a plain value and an object, no answer speaks only of the plain value.
-        self.corrected.places.extend([place] if claimed and not is_list and not texts else overlay.subtree(place))
+            is_list = bool(
+                texts and not target.claimed and (path.takes_lists or path.address in overlay.settings.lists)
+            )
+        if is_list:
+            self._add_list(target, texts, written)
+        else:
+            self._add_value(target, sorted(set(texts)))
+
+    def _add_value(self, target: _Target, texts: list[str]) -> None:
+        if len(texts) > 1:
+            raise InputError(
+                f"The corrections give {' and '.join(map(quoted, texts))} for {quoted(target.entity)}, "
+                rf"{quoted(target.path.name)}, which is single-valued. Keep one. A | within a value is written \|."
+            )
+        if not texts and target.path.needs_value:
+            raise _contradiction(target, NO_ANSWER, target.path)
+        literals = dict(self._value(target, target.path, text) for text in texts)
+        self._claim(target, literals)
+        if target.keys:
+            for literal in literals.values():
+                self.corrected.fields.setdefault(target.place, []).append((target.keys, literal))
+        elif target.claimed and not texts:  # If some sources have an object there, this says nothing of it.
+            self.corrected.places.append(target.place)
+        else:
+            self.corrected.places.extend(self.values.overlay.subtree(target.place))
+
+    def _add_list(self, target: _Target, texts: list[str], written: list[Any] | None) -> None:
+        """Distinct values of a set are the claims of its slot. Any other list takes the place of the fused one."""
+        overlay, path = self.values.overlay, target.path
+        steps = range(len(texts)) if path.schema.is_tuple else [None] * len(texts)
+        elements = zip(steps, texts, strict=True) if written is None else ()
+        pairs = [self._value(target, path.inner(step), text) for step, text in elements]
+        content = [literal for _, literal in pairs] if written is None else written
+        if not path.schema.accepts(content):
+            raise _contradiction(target, " | ".join(texts) or NO_ANSWER, path)
+        are_members = overlay.settings.lists.get(path.address) == SET and len(dict(pairs)) == len(content)
+        if are_members:
+            self._claim(target, dict(pairs))
+        if target.keys:
+            self.corrected.fields.setdefault(target.place, []).append((target.keys, content))
+            return
+        self.corrected.places.extend(overlay.subtree(target.place))
+        if not are_members or overlay.kind[target.place] == NO_LIST:
+            self.corrected.lists[target.place] = content
+
+    def _claim(self, target: _Target, literals: Mapping[str, Any]) -> None:
+        for text, literal in literals.items():
+            self.rows.append((target.entity, target.path.name, text))
+            if text not in target.claimed and not target.keys:
+                self.corrected.literals[target.place, text] = literal
 
     def _value(self, target: _Target, path: FieldPath, text: str) -> tuple[str, Any]:
-        """A corrected text as a claim and as JSON. It is a number or a boolean if the values around it mostly are."""
-        overlay, types = self.values.overlay, self.values.types
-        entries = np.concatenate([overlay.entries_of(place) for place in overlay.subtree(target.place)])
-        around = self._is_text[entries if not target.keys else entries[:0]]
-        if np.isnan(around).all():
-            around = self._is_text[(overlay.slot == target.path.name).to_numpy()[overlay.entries.place]]
-        is_text = np.nansum(2 * around - 1) >= 0
+        """A corrected text as a claim and as JSON."""
+        types = self.values.types
         read = parse_values(pl.DataFrame({"slot": [path.name], "value": [text]}), types)
-        literal = conformed(path.schema, text if is_text else json_reading(text), *read["reading", "number"].row(0))
+        given = text if self._takes_text(target) else json_reading(text)
+        literal = conformed(path.schema, given, *read["reading", "number"].row(0))
         if literal is DISALLOWED:
             raise _contradiction(target, text, path)
         return claim_text(text, literal, is_typed=path.name in types) if path.schema else text, literal
 
+    def _takes_text(self, target: _Target) -> bool:
+        """Whether half of the values there are texts, or if there are none, half of those of its slot's name."""
+        overlay = self.values.overlay
+        leads = [self._text_lead[place] for place in ([] if target.keys else overlay.subtree(target.place))]
+        if not any(leads):
+            leads = self._text_lead[(overlay.slot == target.path.name).to_numpy()].tolist()
+        return sum(leads) >= 0
+
     @cached_property
-    def _is_text(self) -> np.ndarray:
-        """float[entries]: 1 for a text, 0 for another plain value, and NaN for one that claims nothing."""
-        return np.where(self.values.text == "", np.nan, self.values.type == JsonType.TEXT)
+    def _text_lead(self) -> np.ndarray:
+        """float[places]: how many more of its claims are texts than not."""
+        overlay, claiming = self.values.overlay, self.values.claiming
+        is_text = self.values.type[claiming] == JsonType.TEXT
+        return sums(2 * is_text - 1, overlay.entries.place[claiming], len(overlay.kind))
+
+    @cached_property
+    def _list_paths(self) -> set[FieldPath]:
+        overlay = self.values.overlay
+        seen = {overlay.paths[path] for path in np.unique(overlay.places.path[overlay.kind != NO_LIST])}
+        return seen | {path for path in overlay.paths if path.takes_lists or path.address in overlay.settings.lists}
 
 
 def _missing_field(overlay: Overlay, entity: str, slot: str) -> _Target:
@@ -157,7 +194,7 @@ def _missing_field(overlay: Overlay, entity: str, slot: str) -> _Target:
     for owner in (overlay.entity == entity).arg_true().head(1):
         for path in paths:
             if keys := path.keys_from(overlay.path_of(owner)):
-                return _Target(entity, path, owner, keys)
+                return _Target(entity, path, owner, keys, set())
     example = overlay.entity.filter(overlay.slot == slot).min()
     raise InputError(
         f"A correction names {quoted(entity)}, but no record or item of that name can have the field {quoted(slot)}. "
@@ -165,29 +202,18 @@ def _missing_field(overlay: Overlay, entity: str, slot: str) -> _Target:
     )
 
 
-def _one_at_most(target: _Target, texts: list[str]) -> list[str]:
-    if len(distinct := sorted(set(texts))) > 1:
-        raise InputError(
-            f"The corrections give {' and '.join(map(quoted, distinct))} for {quoted(target.entity)}, "
-            rf"{quoted(target.path.name)}, which is single-valued. Keep one. A | that is part of a value is written \|."
-        )
-    return distinct
-
-
 def _given_lists(corrections: Gold) -> Mapping[tuple[str, str], list[str]]:
     """The values for each slot, in their order and with their repeats. Several sheets that say the same count once."""
-    rows = (
-        corrections.as_given if corrections.as_given is not None else corrections.table.with_columns(source=pl.lit(""))
-    )
+    rows = corrections.table.with_columns(source=pl.lit("")) if corrections.as_given is None else corrections.as_given
     lists = rows.group_by(*SLOT, "source", maintain_order=True).agg(pl.col("value").drop_nulls())
     lists = lists.unique([*SLOT, "value"]).sort(*SLOT, "value").group_by(SLOT, maintain_order=True).agg("value")
     return {(entity, slot): [text for each in own for text in each] for entity, slot, own in lists.iter_rows()}
 
 
-def _json_list(texts: Sequence[str]) -> list[Any] | None:
+def _json_list(text: str) -> list[Any] | None:
     """The list that a correction writes in JSON, if it does."""
     try:
-        content = as_json(parse_json(texts[0])) if len(texts) == 1 else None
+        content = as_json(parse_json(text))
     except (ValueError, RecursionError):
         return None
     return content if isinstance(content, list) else None

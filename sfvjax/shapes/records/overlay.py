@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import take
+from sfvjax._util.columns import frame_of, take
 from sfvjax._util.segments import ranks, sums
 from sfvjax._util.wording import quoted
 from sfvjax.errors import InputError
@@ -142,6 +142,11 @@ class Overlay:
     def slot(self) -> pl.Series:
         """[places]."""
         return take(pl.Series("slot", [path.name for path in self.paths], pl.String), self.places.path)
+
+    @cached_property
+    def slots(self) -> pl.DataFrame:
+        """The `entity` and the `slot` of each place. No two have both the same."""
+        return frame_of(entity=self.entity, slot=self.slot)
 
     @cached_property
     def weight(self) -> np.ndarray:

@@ -46,11 +46,9 @@ class Repair:
     def fault(self, place: int, tree: Any) -> Any:
         """As `Schema.fault`. A record has its id if the schema names that."""
         schema, content = self.assembly.overlay.path_of(place).schema, plain(tree)
-        if place < len(self.ids):
-            content = {
-                key: value for key, value in self.ids[place].items() if key in (*schema.keys, *schema.required)
-            } | content
-        return schema.fault(content)
+        own_id = self.ids[place] if place < len(self.ids) else {}
+        named = {key: value for key, value in own_id.items() if key in (*schema.keys, *schema.required)}
+        return schema.fault(named | content if named else content)
 
     def _alternatives(self, place: int, tree: Any) -> Iterator[list[Any]]:
         """A list with fewer elements; then the fused values in each version's form; then each version's own values."""
@@ -80,9 +78,8 @@ class Repair:
         inner = {child: tree for child, tree in inner.items() if tree is not None}
         if overlay.kind[place] == NO_LIST:
             return assembly.completed(place, {assembly.keys[child]: tree for child, tree in inner.items()})
-        elements = [
-            (overlay.entries.position[entry], self._leaf(entry)) for entry in entries[overlay.is_member[entries]]
-        ]
+        members = entries[overlay.is_member[entries]]
+        elements = [(overlay.entries.position[entry], self._leaf(entry)) for entry in members]
         elements += [(self._position(version, child), tree) for child, tree in inner.items()]
         return [tree for _, tree in sorted(elements, key=lambda element: element[0])]
 

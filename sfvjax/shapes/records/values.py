@@ -97,9 +97,7 @@ class Values:
     def true_rows(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """`entity`, `slot` and `value` of the guests' values, and `entity` and `slot` of all that have any value."""
         overlay, place = self.overlay, self.overlay.entries.place[self.claiming]
-        rows = frame_of(
-            entity=take(overlay.entity, place), slot=take(overlay.slot, place), value=take(self.text, self.claiming)
-        )
+        rows = take(overlay.slots, place).with_columns(value=take(self.text, self.claiming))
         is_guest = np.array([version.source is None for version in overlay.versions], bool)
         true = rows.filter(is_guest[overlay.entries.version[self.claiming]])
         return true.unique().sort(pl.all()), rows.drop("value").unique().sort(pl.all())
@@ -187,8 +185,8 @@ def _forms(schema: Schema, value: Any, reading: str | None, number: float | None
 def _conformed_cases(overlay: Overlay, judged: np.ndarray, types: Types) -> tuple[np.ndarray, list[Any], list[str]]:
     """The distinct case that each of these entries is; and for each case, its `conformed` value and its claim."""
     nodes, node, place = overlay.nodes, overlay.entries.node[judged], overlay.entries.place[judged]
-    rows = frame_of(entity=take(overlay.entity, place), slot=take(overlay.slot, place), value=nodes.text_of(node))
-    rows = parse_claimed_values(rows.with_columns(confidence=1.0), types).select("value", "reading", "number")
+    rows = take(overlay.slots, place).with_columns(value=nodes.text_of(node), confidence=1.0)
+    rows = parse_claimed_values(rows, types).select("value", "reading", "number")
     rows = rows.with_columns(path=overlay.places.path[place], is_member=overlay.is_member[judged])
     case = ranks(rows.select(pl.struct(pl.all(), written=take(nodes.written, node), type=nodes.type[node])).to_series())
     forms, texts = [], []

@@ -53,6 +53,14 @@ def test_a_correction_fills_a_field_that_no_source_has_in_that_record():
     assert result.records(probabilities=True)[1]["buyer"] == {"age": {"value": 50, "probability": 1}}
 
 
+def test_a_correction_fills_a_list_that_every_source_leaves_null():
+    nulls = {"id": 2, "tags": None, "steps": None, "lines": None}
+    result = corrected(
+        ("2", "tags", "old"), ("2", "steps", "cut | cut"), ("2", "lines", '[{"n": 1}]'), records=[RECORD, nulls]
+    )
+    assert result.records()[1] == {"id": 2, "tags": ["old"], "steps": ["cut", "cut"], "lines": [{"n": 1}]}
+
+
 def test_a_correction_brings_in_the_whole_of_a_rejected_item():
     rare = RECORD | {"lines": [*RECORD["lines"], {"name": "knob", "n": 1}]}
     sources = {"a": [rare], "b": [RECORD], "c": [RECORD], "d": [RECORD]}
@@ -80,7 +88,7 @@ def bill(*lines):
         "id": "2031/7",
         "lines": [{"name": name, "unit": "piece", "vat": 20, "price": price} for name, price in lines],
     }
-    return dict.fromkeys("abc", [record])
+    return {key: [record] for key in "abc"}
 
 
 def sheet_for(sources, item, column="correction"):

@@ -158,7 +158,7 @@ def test_pairs_of_texts_are_tuples_once_enough_of_them_are_disputed():
 def test_a_field_may_be_a_list_in_one_record_and_a_text_in_another():
     for texts in (1, 5):
         records = [{"id": n, "by": f"Ann {n}" if n < texts else [f"Bo {n}", f"Cy {n}"]} for n in range(6)]
-        other = [own | {"by": "Di" if n < texts else own["by"][::-1] + ["Di"]} for n, own in enumerate(records)]
+        other = [own | {"by": "Di" if n < texts else [*own["by"][::-1], "Di"]} for n, own in enumerate(records)]
         assert sfvjax.aggregate_records({"a": records, "b": other, "c": records}).records() == records
 
 
