@@ -5,7 +5,7 @@ import pytest
 
 import sfvjax
 from sfvjax.shapes.clusters.agreement import Agreement
-from sfvjax.shapes.clusters.ensemble import MISSED, Profiles
+from sfvjax.shapes.clusters.ensemble import MISSED, UNCOVERED, Profiles
 from sfvjax.shapes.clusters.search import best_clusters
 
 
@@ -100,6 +100,22 @@ def test_agreement_is_b_cubed():
     key, response = ([{f"[{i}, {i}]" for i in own} for own in as_sets(column.clip(-1))] for column in matrix.T)
     f1 = Agreement.of(Profiles.of(matrix)[0]).f1
     assert f1[0, 1] == f1[1, 0] == pytest.approx(sfvjax.score_clusters(key, response)["bcub"]["f1"])
+
+
+def test_the_agreement_of_many_sources_is_close_to_b_cubed_whatever_their_order():
+    _, matrix = noisy(4, np.linspace(0.05, 0.5, 40), items=900, missed=0.1)
+    matrix[:300, 1], matrix[:, 2], matrix[:, 3] = UNCOVERED, matrix[:, 0], MISSED
+    many, few = (Agreement.of(Profiles.of(part)[0]) for part in (matrix, matrix[:, [0, 1, 2, 3, 20, 39]]))
+    assert many.f1[np.ix_(*[[0, 1, 2, 3, 20, 39]] * 2)] == pytest.approx(few.f1, abs=0.025)
+    assert (many.f1[0, 2], many.f1[0, 3]) == (1, 0)
+    backwards = Agreement.of(Profiles.of(np.where(matrix < 0, matrix, 999 - matrix)[:, ::-1])[0])
+    assert backwards.weight[::-1] == pytest.approx(many.weight)
+
+
+def test_copies_are_found_among_many_sources():
+    _, matrix = noisy(5, [0.1] * 20 + [0.5], items=1000)
+    sources = Agreement.of(Profiles.of(np.hstack([matrix, matrix[:, [20] * 29]]))[0])
+    assert sources.weight[20:].sum() < sources.weight[:20].min()
 
 
 def test_better_sources_weigh_more():
