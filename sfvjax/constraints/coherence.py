@@ -10,6 +10,7 @@ import polars as pl
 
 from sfvjax._util.columns import with_columns
 from sfvjax._util.parts import name_of, promises, unwrapped
+from sfvjax.constraints.items import with_item_columns
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.notes import Kind
@@ -38,19 +39,21 @@ class Constraint(Protocol):
 
     The candidates are a Polars frame with a row for each:
 
-        id            its index in `x`
+        id              its index in `x`
         entity, slot, value
-        spellings     all the spellings that were grouped into it
-        is_list       whether its slot is list-valued
-        exclusive     whether the candidates of its slot exclude each other
-        slot_id       its slot's index
-        type          the slot's name, with KBP's renamed slots under their later name
-        supporters    how many sources claim it
-        slot_sources  how many sources claim anything in its slot
+        spellings       all the spellings that were grouped into it
+        is_list         whether its slot is list-valued
+        exclusive       whether the candidates of its slot exclude each other
+        slot_id         its slot's index
+        type            the slot's name, with KBP's renamed slots under their later name
+        supporters      how many sources claim it
+        slot_sources    how many sources claim anything in its slot
+        holders         if its entity is an item of a list, the entities that it lies in, from the record inward
+        optional_items  how many of those and its own entity are items that some source did not find
 
     Attributes:
-        within_entity: An optional promise that what it requires of an entity depends on that entity's candidates
-            alone. Only such a constraint can run on Dask.
+        within_entity: An optional promise that what it requires of an entity depends on the candidates of that
+            entity and its items alone. Only such a constraint can run on Dask.
         needs_only_slots: An optional promise that it returns `SlotBounds`, and reads no more than `entity`, `slot`,
             `type`, `is_list` and `slot_id`. It may then get just those, with one row for each slot.
         reads_types: Optional. If true, it also gets a second argument: the value type of each typed slot.
@@ -101,7 +104,7 @@ def gather(constraints: Sequence[Constraint], table: ClaimTable, types: Types = 
     if all(promises(part, "needs_only_slots") for part in constraints):
         candidates = with_columns(table.slots, slot_id=np.arange(len(table.slots)))
     else:
-        candidates = with_columns(table.candidates, spellings=table.spellings())
+        candidates = with_item_columns(with_columns(table.candidates, spellings=table.spellings()), table)
     early = {k: _requirements(part, candidates, types) for k, part in enumerate(constraints) if _nests_values(part)}
     nesting = _merged_nesting([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)

@@ -14,6 +14,7 @@ import polars as pl
 from sfvjax._util.graphs import in_cycle
 from sfvjax._util.wording import first_few, setting
 from sfvjax.constraints.coherence import Requirement
+from sfvjax.constraints.reach import facing, refuse_separate_lists, sparing_optional_items
 from sfvjax.constraints.rows import by_spelling, conflicts, consequences, in_slot, sum_at_most
 from sfvjax.data.spelling import normal_name
 from sfvjax.data.table import Nesting
@@ -73,7 +74,7 @@ class Hierarchy:
     def __call__(self, candidates: pl.DataFrame) -> list[Requirement]:
         # A row for each node that a candidate may stand for.
         nodes = by_spelling(candidates).join(self._tree, on="name")
-        nodes = nodes.select("id", "entity", "slot", "slot_id", "node").unique()
+        nodes = nodes.select("id", "slot", "slot_id", "node").unique()
         if nodes.is_empty():
             message = "No claimed value is named in the hierarchy."
             warnings.warn(SfvjaxWarning(message, kind=Kind.NO_MATCH, subject="hierarchy"), stacklevel=2)
@@ -112,16 +113,19 @@ class Hierarchy:
         outermost: pl.DataFrame,
         rivals: pl.DataFrame,
     ) -> Iterator[Linear]:
-        """A value in one slot of a chain implies its ancestor in each more general slot of the same entity."""
+        """A value in one slot of a chain implies its ancestor in each more general slot that it meets."""
         outermost_exclusive = candidates.with_columns(exclusive=pl.col("id").is_in(outermost["id"].implode()))
         none_exclusive = candidates.with_columns(exclusive=False)
         singles = candidates.filter(~pl.col("is_list")).select(other="id")
+        for chain in self.chains or ():
+            refuse_separate_lists(candidates, chain)
         for chain in _place_chains(candidates) if self.chains is None else self.chains:
             for specific, general in combinations([in_slot(candidates, slot) for slot in chain], 2):
                 targets = general.select("entity", target="slot_id").unique()
-                starts = nodes.join(specific, on="id", how="semi").join(targets, on="entity")
+                starts = facing(specific, general).select("id", "entity").join(targets, on="entity")
+                starts = starts.join(nodes, on="id")
                 links = _nearest_ancestors(self._tree, starts, nodes.join(general, on="id", how="semi"))
-                yield consequences(outermost_exclusive, links.drop("steps"), rivals)
+                yield consequences(outermost_exclusive, sparing_optional_items(candidates, links.drop("steps")), rivals)
                 # A value within the parent that does not itself contain the child contradicts it.
                 siblings = links.join(nested.rename({"id": "other"}), on="parent")
                 siblings = siblings.join(links, left_on=["id", "other"], right_on=["id", "parent"], how="anti")

@@ -24,6 +24,7 @@ from sfvjax._util.graphs import edge_components
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import first_few
 from sfvjax.constraints.hull import hull
+from sfvjax.constraints.reach import DEPTH, refuse_separate_lists, with_outer
 from sfvjax.constraints.rows import implies, in_slot, matching_values
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError, SfvjaxWarning
@@ -33,13 +34,12 @@ from sfvjax.types.readings import NO_TYPES, Types
 
 # Coherence is NP-hard, and the facets grow faster than the worlds. Within these limits they take seconds at most.
 MAX_EVENTS, MAX_CORNERS, MAX_FACETS = 16, 2**12, 2500
-# What the claims on an entity bear on: nothing, the event itself, or only other values that would exclude it.
-ABSENT, CLAIMED, OPPOSED = range(3)
+ABSENT = -1  # In a pattern, for what no claim on an entity bears on.
 _CACHED_LOGICS, _CACHED_PATTERNS = 64, 4096
 _EVENTS_NAMED = 5  # In an error.
 
-_TOKEN = re.compile(r"""==|<->|->|"[^"]+"|'[^']+'|\w+|\S""")
-_NAME = re.compile(r"""(["']).+\1|\w+""", re.DOTALL)
+_TOKEN = re.compile(r"""==|<->|->|"[^"]+"|'[^']+'|\w+(?:\.\w+)*|\S""")
+_NAME = re.compile(r"""(["']).+\1|\w+(?:\.\w+)*""", re.DOTALL)
 _IFF, _IMPLIES = ("==", "<->", "iff"), ("->", "implies")
 _KEYWORDS = {*_IFF, *_IMPLIES, "or", "and", "not"}
 _TRUTH: dict[str, Callable[..., np.ndarray]] = {
@@ -56,7 +56,8 @@ class Logic:
     """Formulas hold of every entity. A slot's name stands for the event that the slot has `value`.
 
     The probabilities are held to exactly the mixtures of the worlds in which all the formulas are true, whichever of
-    the slots an entity has. The accepted values form one such world.
+    the slots an entity has. The accepted values form one such world. An item of a list also has the slots of the
+    record or item that holds it, and the formulas bind it only if it is there.
 
     Attributes:
         formulas: With `not`, `and`, `or`, `->` and `==`, from the tightest to the loosest, and parentheses. At most 16
@@ -83,6 +84,8 @@ class Logic:
         _linked_worlds(self.formulas)  # Bad formulas are refused at once.
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> list[Linear]:
+        for text in self.formulas:
+            refuse_separate_lists(candidates, _event_names(parse_formula(text)))
         linked = _linked_worlds(self.formulas)
         by_link = [self._event_terms(candidates, worlds.events, types) for worlds in linked]
         if any(map(len, by_link)) and not any(terms["is_event"].any() for terms in by_link):
@@ -91,14 +94,17 @@ class Logic:
         return [rows for pair in zip(linked, by_link, strict=True) for rows in _rows(candidates, *pair)]
 
     def _event_terms(self, candidates: pl.DataFrame, events: Sequence[str], types: Types) -> pl.DataFrame:
-        """The candidates that are each `event`, and in a slot with no such candidate, those that exclude it."""
+        """The candidates that are each `event`, and those that exclude it where its being false does not cover them.
+
+        That is in a slot with no such candidate, and in an optional item, which they show to be there.
+        """
         own = pl.concat(in_slot(candidates, name).with_columns(event=number) for number, name in enumerate(events))
         repeated = own.filter(pl.col("slot_id").n_unique().over("entity", "event") > 1)
         if len(repeated):
             entity, name = repeated["entity"][0], events[repeated["event"][0]]
             raise SettingError(f"{name!r} in a formula stands for several slots of {entity!r}. Name just one of them.")
         own = own.with_columns(is_event=pl.col("id").is_in(matching_values(own, [self.value], types)["id"].implode()))
-        is_opposed = pl.col("exclusive") & ~pl.col("is_event").any().over("slot_id")
+        is_opposed = pl.col("exclusive") & (~pl.col("is_event").any().over("slot_id") | (pl.col("optional_items") > 0))
         return own.filter(pl.col("is_event") | is_opposed)
 
 
@@ -138,11 +144,12 @@ def _rows(candidates: pl.DataFrame, worlds: Worlds, terms: pl.DataFrame) -> Iter
     if terms.is_empty():
         return
 
-    entity, event = ranks(terms["entity"]), terms["event"].to_numpy()
-    states = np.full((entity.max() + 1, len(worlds.events)), ABSENT, np.int8)
-    states[entity, event] = np.where(terms["is_event"].to_numpy(), CLAIMED, OPPOSED)
+    terms = _with_holders_terms(terms)
+    entity, column = ranks(terms["entity"]), (2 * terms["event"] + ~terms["is_event"]).to_numpy()
+    states = np.full((entity.max() + 1, 2 * len(worlds.events)), ABSENT, np.int8)
+    states[entity, column] = terms["optional_items"].to_numpy()
     cell = np.arange(states.size).reshape(states.shape)
-    sums = sp.csr_array((np.ones(len(terms)), (cell[entity, event], terms["id"])), (states.size, len(candidates)))
+    sums = sp.csr_array((np.ones(len(terms)), (cell[entity, column], terms["id"])), (states.size, len(candidates)))
     patterns, entity_pattern = np.unique(states, axis=0, return_inverse=True)
     matrices, limits = [], []
     for number, pattern in enumerate(patterns):
@@ -153,6 +160,12 @@ def _rows(candidates: pl.DataFrame, worlds: Worlds, terms: pl.DataFrame) -> Iter
     matrix, limit = sp.vstack(matrices, format="csr"), np.concatenate(limits)
     is_violable = matrix.maximum(0).sum(axis=1) > limit
     yield Linear(matrix[is_violable], limit[is_violable])
+
+
+def _with_holders_terms(terms: pl.DataFrame) -> pl.DataFrame:
+    """Each entity's own terms, and for any other event those of its nearest holder that has it."""
+    reached = with_outer(terms).join(terms.rename({"entity": "outer"}), on="outer")
+    return reached.filter(DEPTH.max().over("entity", "event") == DEPTH)
 
 
 @lru_cache(_CACHED_LOGICS)
@@ -181,15 +194,20 @@ def _worlds(formulas: list[Formula]) -> Worlds:
 def inequalities(worlds: Worlds, pattern: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """`A` and `b` such that `A @ p <= b` exactly if `p` is a mixture of the worlds.
 
-    `p` has an entry for each event that is not `ABSENT` in the pattern. For an `OPPOSED` one it is the probability of
-    the values that exclude it, which may be true or not in a world where the event is false.
+    The pattern has two entries for each event: one for the event itself, and one for the values that oppose it, which
+    may be true or not in a world where the event is false. `p` has the probability of each that is not `ABSENT`. Such
+    an entry counts the optional items that its slot lies in. Where one of those is missing, nothing in it is true.
     """
     states = np.array(pattern)
-    is_opposed = states[states != ABSENT] == OPPOSED
-    bit = 2 ** np.arange(len(is_opposed))
-    corners = np.unique((worlds.truth[:, states != ABSENT] ^ is_opposed) @ bit)
-    for opposed in bit[is_opposed]:
-        corners = np.union1d(corners, corners & ~opposed)
+    event, is_opposed = np.divmod(np.flatnonzero(states != ABSENT), 2)
+    optional_items = states[states != ABSENT]
+    bit = 2 ** np.arange(len(event))
+    corners = np.unique((worlds.truth[:, event] ^ is_opposed) @ bit)
+    missing = [bit[optional_items >= count].sum() for count in range(1, optional_items.max() + 1)]
+    for false in (*bit[is_opposed == 1], *missing):
+        corners = np.union1d(corners, corners & ~false)
+        if len(corners) > 2**MAX_EVENTS:
+            break
     if len(corners) == 2 ** len(bit):
         return np.zeros((0, len(bit))), np.zeros(0)
     if len(corners) > MAX_CORNERS:
@@ -287,5 +305,5 @@ class _Parser:
         found = f"has {self._tokens[-1]!r}" if self._tokens else "ends"
         raise SettingError(
             f"The formula {self._text!r} {found} where it needs {wanted}. "
-            "A slot's name must be in quotes if it has other signs than letters, digits and _."
+            "A slot's name must be in quotes if it has other signs than letters, digits, _ and dots."
         )

@@ -1,4 +1,7 @@
-"""Rules between slots. Values are compared as their slots' types read them, or else by any of their spellings."""
+"""Rules between slots. Values are compared as their slots' types read them, or else by any of their spellings.
+
+A rule that relates an entity's slots also relates each item's field to those of the record or item that holds it.
+"""
 
 import warnings
 from collections.abc import Mapping
@@ -8,6 +11,7 @@ from typing import ClassVar
 import polars as pl
 
 from sfvjax._util.wording import counted, quoted, setting
+from sfvjax.constraints.reach import DEPTH, RECORD, check_reach, facing, sparing_optional_items
 from sfvjax.constraints.rows import (
     by_spelling,
     check_slots,
@@ -59,6 +63,7 @@ class Implies:
         check_slots(self.slot, self.other)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
+        check_reach(candidates, self.slot, self.other)
         premises = _with_value(candidates, self.slot, self.value, types)
         if self.other_value is None:
             types = shared_types(types, self.slot, self.other)
@@ -66,7 +71,9 @@ class Implies:
         else:
             conclusion = {"slot": pl.lit(normal_name(self.other)), "value": pl.lit(normal_name(self.other_value))}
             wanted = with_names(premises.with_columns(**conclusion), types)
-        return _implications(candidates, wanted, by_spelling(in_slot(candidates, self.other), types))
+        others = by_spelling(in_slot(candidates, self.other), types)
+        links = _links(facing(wanted, others), others)
+        return consequences(candidates, sparing_optional_items(candidates, links), _rivals(others))
 
 
 @dataclass(frozen=True)
@@ -93,16 +100,17 @@ class Excludes:
         check_slots(self.slot, self.other)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
+        check_reach(candidates, self.slot, self.other)
         left = _with_value(candidates, self.slot, self.value, types)
         right = _with_value(candidates, self.other, self.other_value, types)
         if self.value is None and self.other_value is None:
             types = shared_types(types, self.slot, self.other)
-            sides = by_spelling(left, types), by_spelling(right, types)
-            forward = _matches(*sides).select("id", other="id_right")
-            backward = _matches(*reversed(sides)).select(id="id_right", other="id")
+            left, right = by_spelling(left, types), by_spelling(right, types)
+            forward = _matches(facing(left, right), right).select("id", other="id_right")
+            backward = _matches(facing(right, left), left).select(id="id_right", other="id")
             pairs = forward.join(backward, on=["id", "other"], how="semi")
         else:
-            pairs = left.join(right, on="entity").select("id", other="id_right")
+            pairs = facing(left, right).join(right, on="entity").select("id", other="id_right")
         if self.value is None and self.other_value is not None:  # Sum over the side that has many.
             pairs = pairs.select(id="other", other="id")
         return conflicts(candidates, pairs)
@@ -111,6 +119,8 @@ class Excludes:
 @dataclass(frozen=True)
 class Inverse:
     """B is in A's `slot` exactly when A is in B's `other`, as with parents and children.
+
+    A field of a list's items counts as a list-valued slot of their record.
 
     Attributes:
         names: The name that values use for an entity, where that is not the entity's id.
@@ -134,12 +144,12 @@ class Inverse:
     def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
         name = pl.col("entity").replace(dict(self.names))
         slots = dict.fromkeys((self.slot, self.other))
-        sides = {slot: by_spelling(in_slot(candidates, slot)).with_columns(entity=name) for slot in slots}
+        sides = {slot: _as_records_own(in_slot(candidates, slot)).with_columns(entity=name) for slot in slots}
         rows = []
         for slot, other in sorted({(self.slot, self.other), (self.other, self.slot)}):
             mirrored = with_names(sides[slot].select("id", "slot", entity="name", value="entity"), NO_TYPES)
             others = sides[other].with_columns(pl.col("entity").str.to_lowercase())
-            rows.append(_implications(candidates, mirrored, others))
+            rows.append(consequences(candidates, _links(mirrored, others), _rivals(others)))
         return rows
 
 
@@ -190,6 +200,7 @@ class Order:
         check_slots(self.before, self.after)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
+        check_reach(candidates, self.before, self.after)
         before, after = _with_intervals(candidates, self.before, self.after, types)
         first, last = pl.col("first"), pl.col("last_right")
         pairs = _comparable_pairs(before, after, subject=f"{self.before}, {self.after}")
@@ -220,13 +231,25 @@ def _matches(wanted: pl.DataFrame, spellings: pl.DataFrame) -> pl.DataFrame:
     return same_values(wanted, spellings, on=["entity"]).filter(pl.col("is_closest") | ~pl.col("is_list_right"))
 
 
-def _implications(candidates: pl.DataFrame, wanted: pl.DataFrame, others: pl.DataFrame) -> Linear:
+def _as_records_own(candidates: pl.DataFrame) -> pl.DataFrame:
+    """`by_spelling`, with all of a record's items in one slot of the record, where they do not exclude each other."""
+    return by_spelling(candidates).with_columns(
+        entity=RECORD,
+        slot_id=pl.col("slot_id").min().over(RECORD, "slot"),
+        exclusive=pl.col("exclusive") & (DEPTH == 0).all().over(RECORD, "slot"),
+    )
+
+
+def _links(wanted: pl.DataFrame, others: pl.DataFrame) -> pl.DataFrame:
     """Each `id` in `wanted` implies the candidate among `others` with its `entity` and its value. Both have names."""
     targets = others.select("entity", target="slot_id").unique()
     conclusions = _matches(wanted, others).select("id", target="slot_id_right", parent="id_right")
     links = wanted.select("id", "entity").join(targets, on="entity").join(conclusions, on=["id", "target"], how="left")
-    rivals = others.filter("exclusive").select("id", "slot_id").unique()
-    return consequences(candidates, links.select("id", "target", "parent"), rivals)
+    return links.select("id", "target", "parent")
+
+
+def _rivals(others: pl.DataFrame) -> pl.DataFrame:
+    return others.filter("exclusive").select("id", "slot_id").unique()
 
 
 def _with_intervals(candidates: pl.DataFrame, slot: str, other: str, types: Types) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -241,7 +264,7 @@ def _with_intervals(candidates: pl.DataFrame, slot: str, other: str, types: Type
     _check_levels(read, types)
     read = _with_dates(read if types else read.with_columns(Number()(read["value"])))
 
-    among_dates = pl.col("earliest").is_not_null().any().over("entity")
+    among_dates = pl.col("earliest").is_not_null().any().over(RECORD)
     number = pl.coalesce("rank", "number")
 
     def point(date: str, unknown_digit: str) -> pl.Expr:
@@ -251,7 +274,7 @@ def _with_intervals(candidates: pl.DataFrame, slot: str, other: str, types: Type
 
     # Beside a time of day, a day is all its times.
     has_time = pl.col("earliest").is_not_null() & pl.col("value").str.contains("[0-9]:[0-9]")
-    rest_of_day = has_time.any().over("entity") * _END_OF_DAY
+    rest_of_day = has_time.any().over(RECORD) * _END_OF_DAY
     instant = pl.when(has_time).then(_instant(pl.col("value")))
     read = read.with_columns(
         first=instant.fill_null(point("earliest", "0")), last=instant.fill_null(point("latest", "9") + rest_of_day)
@@ -260,8 +283,8 @@ def _with_intervals(candidates: pl.DataFrame, slot: str, other: str, types: Type
 
 
 def _comparable_pairs(left: pl.DataFrame, right: pl.DataFrame, subject: str) -> pl.DataFrame:
-    """Join each entity's candidates that have intervals in one unit, with a warning of those that do not."""
-    pairs = left.join(right, on="entity")
+    """Join the candidates that meet and have intervals in one unit, with a warning of those that do not."""
+    pairs = facing(left, right).join(right, on="entity")
     is_placed = pl.col("first").is_not_null() & pl.col("first_right").is_not_null()
     is_comparable = is_placed & units_agree("unit_right")
     if len(free := pairs.filter(~is_comparable).sort("id", "id_right")):

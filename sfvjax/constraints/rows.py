@@ -117,10 +117,15 @@ def check_slots(*slots: object) -> None:
             raise SettingError(f"A rule's slot must be a name, not {slot!r}. Put it in quotes.")
 
 
+def is_named(slot: str) -> pl.Expr:
+    """Whether a candidate's slot has this name."""
+    return (pl.col("slot") == normal_name(slot)) | (pl.col("type") == normal_name(slot))
+
+
 def in_slot(candidates: pl.DataFrame, slot: str) -> pl.DataFrame:
     """The candidates of one slot name, with a warning if there are none, since the name may be mistyped."""
     slot = normal_name(slot)
-    found = candidates.filter((pl.col("slot") == slot) | (pl.col("type") == slot))
+    found = candidates.filter(is_named(slot))
     if found.is_empty():
         known = first_few(candidates["slot"].unique().sort().to_list(), _SLOTS_NAMED)
         message = f"A rule names the slot {slot!r}, which no claim has. The claims have: {known}."
