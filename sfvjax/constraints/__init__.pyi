@@ -2,6 +2,8 @@ from sfvjax.constraints.coherence import Constraint as Constraint
 from sfvjax.constraints.coherence import NestingConstraint as NestingConstraint
 from sfvjax.constraints.coherence import SlotBounds as SlotBounds
 from sfvjax.constraints.coherence import TrainableConstraint as TrainableConstraint
+from sfvjax.constraints.equations.constraint import Equality as Equality
+from sfvjax.constraints.equations.constraint import Equation as Equation
 from sfvjax.constraints.facts import Facts as Facts
 from sfvjax.constraints.hierarchy import Hierarchy as Hierarchy
 from sfvjax.constraints.logic import Logic as Logic

@@ -10,6 +10,7 @@ import polars as pl
 
 from sfvjax._util.columns import with_columns
 from sfvjax._util.parts import name_of, promises, unwrapped
+from sfvjax.constraints.equations.constraint import Equality
 from sfvjax.constraints.items import with_item_columns
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.errors import SettingError, SfvjaxWarning
@@ -31,11 +32,11 @@ class SlotBounds:
     bound: np.ndarray
 
 
-Requirement = Linear | SlotBounds | Nesting
+Requirement = Linear | SlotBounds | Nesting | Equality
 
 
 class Constraint(Protocol):
-    """A function from the candidates to what it requires of them: a `Linear`, `SlotBounds`, or a list of those.
+    """A function from the candidates to what it requires of them: a `Linear`, `SlotBounds`, an `Equality`, or a list.
 
     The candidates are a Polars frame with a row for each:
 
@@ -88,14 +89,16 @@ class Coherence:
     Attributes:
         bound: float[slots], on each slot's sum.
         flat_bound: float[slots], the same if no values were nested.
-        rows: All else, named after the constraints that gave them.
+        rows: The linear ones, named after the constraints that gave them.
         nesting: The candidates that lie within another of their single-valued slot, sorted.
+        equalities: Those among the numbers, named likewise.
     """
 
     bound: np.ndarray
     flat_bound: np.ndarray
     rows: tuple[Linear, ...]
     nesting: Nesting
+    equalities: tuple[Equality, ...]
 
 
 def gather(constraints: Sequence[Constraint], table: ClaimTable, types: Types = NO_TYPES) -> Coherence:
@@ -112,14 +115,16 @@ def gather(constraints: Sequence[Constraint], table: ClaimTable, types: Types = 
     if len(nesting.child):
         candidates = with_columns(candidates, exclusive=~table.is_list & ~is_nested[table.slot])
 
-    bound, rows = np.full(len(table.slots), np.inf), []
+    bound, rows, equalities = np.full(len(table.slots), np.inf), [], []
     for k, constraint in enumerate(constraints):
         for requirement in early[k] if k in early else _requirements(constraint, candidates, types):
             if isinstance(requirement, SlotBounds):
                 bound = np.minimum(bound, requirement.bound)
             elif isinstance(requirement, Linear):
                 rows.append(replace(requirement, name=requirement.name or describe(constraint)))
-    return Coherence(np.where(is_nested, np.inf, bound), flat_bound=bound, rows=tuple(rows), nesting=nesting)
+            elif isinstance(requirement, Equality):
+                equalities.append(replace(requirement, name=requirement.name or describe(constraint)))
+    return Coherence(np.where(is_nested, np.inf, bound), bound, tuple(rows), nesting, tuple(equalities))
 
 
 def describe(constraint: Constraint) -> str:

@@ -2,11 +2,14 @@
 
 A decision is a vector of 0s and 1s that satisfies the constraints' rows. It is first made slot by slot. Where
 that breaks a row, an integer program picks the coherent decision with the most probability above the thresholds.
+
+The likeliest values of an equation's fields need not satisfy it together. So there the likeliest combination is taken
+as given, and the rest is decided as usual.
 """
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +21,7 @@ from sfvjax._util.columns import filled, take
 from sfvjax._util.graphs import components
 from sfvjax._util.segments import maxima, sums, winners
 from sfvjax.constraints.coherence import Coherence
+from sfvjax.constraints.equations.posterior import Posterior
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
 from sfvjax.errors import SfvjaxWarning
@@ -32,6 +36,8 @@ _SUPPORT_BONUS, _POSITION_BONUS = 1e-5, 1e-7
 _COST_SCALE = 1e4  # Lifts those bonuses above the integer solver's tolerances.
 _VIOLATION_COST = 1e7  # Outweighs any gain.
 _VIOLATION_GAP = 1e-6
+_FIRM_GAIN = 100  # Of a value that is decided already. The values of other slots give way to it.
+_EVEN_ODDS = 0.5  # A higher threshold asks for more than the likeliest answer, so it is never waived.
 
 _SOLVER_ERROR = 1e-7  # A smaller move or slack than this may be the solver's own error.
 
@@ -42,15 +48,19 @@ class Beliefs:
 
     Attributes:
         x: float[candidates], the coherent probabilities.
+        evidence: float[candidates], the probabilities before the constraints.
         support: float[candidates], the sum of weight times confidence, which breaks ties.
         is_settled: bool[candidates], those of corrected slots. Their `x` is 0 or 1, and decides them.
+        posterior: What the equations say, if there are any.
     """
 
     table: ClaimTable
     coherence: Coherence
     x: np.ndarray
+    evidence: np.ndarray
     support: np.ndarray
     is_settled: np.ndarray
+    posterior: Posterior | None = None
 
     @cached_property
     def is_outermost(self) -> np.ndarray:
@@ -90,41 +100,48 @@ class Verdicts:
         holds: The answers, and the values that they lie within.
         respelling: List values left out only because another spelling of them was accepted.
         overruled: Where the constraints changed what the slot would have decided alone.
+        forbidden: Those that their slots or an equation chose, and that a linear constraint then ruled out.
+        runner_up: Those that answer a slot because the constraints rule out its likeliest value.
     """
 
     accepted: np.ndarray
     holds: np.ndarray
     respelling: np.ndarray
     overruled: np.ndarray
+    forbidden: np.ndarray
+    runner_up: np.ndarray
 
 
 def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
     """Maximise the sum of `x - threshold` over the candidates that hold, subject to the constraints."""
-    table, x = beliefs.table, beliefs.x
-    child, parent = beliefs.coherence.nesting.child, beliefs.coherence.nesting.parent
+    table, posterior = beliefs.table, beliefs.posterior
     threshold = decision.in_table(table)[table.slot]
-    gain = x - threshold - MARGIN
-    is_barred = beliefs.is_only_denied & (threshold != NO_THRESHOLD)
-    gain[is_barred] = gain[is_barred].clip(max=-MARGIN)
-    # A more specific value is taken only if it is at least as likely as not, given its parent.
-    gain_given_parent = np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1)
-    np.minimum.at(gain, child, gain_given_parent)
-    respelling = _respellings(beliefs, table.is_list & (gain > 0) & bool(decision.distinct))
-    gain[respelling] = -MARGIN
-
-    holds = holds_alone = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
+    gain, respelling = _gains(beliefs, threshold, bool(decision.distinct))
+    holds = wanted = holds_alone = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
+    if posterior is not None:
+        beliefs = _given_the_choice(beliefs, posterior, threshold)
+        gain, respelling = _gains(beliefs, threshold, bool(decision.distinct) & ~posterior.is_bound)
+        gain[posterior.is_ruled_out] = -1
+        holds = wanted = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
+    runner_up = np.zeros_like(holds)
     if beliefs.coherence.rows:
         # With no threshold, a candidate is worth its probability, and not that plus 1.
-        gain = np.where(threshold == NO_THRESHOLD, np.minimum(gain, x + MARGIN), gain)
+        gain = np.where(threshold == NO_THRESHOLD, np.minimum(gain, beliefs.x + MARGIN), gain)
         # A value that passes only the lower threshold of a disputed slot gives way to one that passes its own.
-        above_usual = x - decision(table.slots)[table.slot]
+        above_usual = beliefs.x - decision(table.slots)[table.slot]
         gain = np.minimum(gain, above_usual.clip(MARGIN))
-        holds = _as_corrected(beliefs, _repair(beliefs, holds_alone, gain))
+        if posterior is not None:
+            gain[posterior.is_chosen & holds] = _FIRM_GAIN
+        holds = _as_corrected(beliefs, _repair(beliefs, holds, gain))
+        runner_up = _runners_up(beliefs, holds, threshold)
+        holds = holds | runner_up
     return Verdicts(
         accepted=_most_specific(beliefs, holds),
         holds=holds,
         respelling=respelling & ~holds & ~beliefs.is_settled,
         overruled=holds != holds_alone,
+        forbidden=wanted & ~holds,
+        runner_up=runner_up,
     )
 
 
@@ -134,6 +151,7 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
     applies = {
         "corrected": verdicts.accepted & beliefs.is_settled,
         "refuted": ~verdicts.holds & beliefs.is_settled,
+        "runner_up": verdicts.runner_up,
         "required": verdicts.accepted & verdicts.overruled,
         "chosen": verdicts.accepted,
         "ancestor": verdicts.holds,
@@ -148,10 +166,10 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
     return take(pl.Series(list(applies), dtype=pl.String), first)
 
 
-def binding_constraints(beliefs: Beliefs, unconstrained: np.ndarray) -> pl.Series:
+def binding_constraints(beliefs: Beliefs) -> pl.Series:
     """For each candidate that the constraints moved, the names of those that are tight at it; else null."""
     table, coherence, x = beliefs.table, beliefs.coherence, beliefs.x
-    moved, binding = np.flatnonzero(abs(x - unconstrained) > _SOLVER_ERROR), filled(None, len(x), pl.String)
+    moved, binding = np.flatnonzero(abs(x - beliefs.evidence) > _SOLVER_ERROR), filled(None, len(x), pl.String)
     if not len(moved):
         return binding
     at_bound = (sums(x, table.slot) >= coherence.bound - _SOLVER_ERROR)[table.slot]
@@ -159,9 +177,32 @@ def binding_constraints(beliefs: Beliefs, unconstrained: np.ndarray) -> pl.Serie
     for linear in coherence.rows:
         tight_rows = linear.A @ x >= linear.b - _SOLVER_ERROR
         tight[linear.name] = tight.get(linear.name, False) | (abs(linear.A).T @ tight_rows > 0)
+    if beliefs.posterior is not None:
+        tight |= beliefs.posterior.moved_by
     names = [pl.when(pl.Series(mask[moved])).then(pl.lit(name)) for name, mask in tight.items()]
     joined = pl.select(pl.concat_str(names, separator="; ", ignore_nulls=True).replace("", None)).to_series()
     return binding.scatter(moved, joined)
+
+
+def _gains(beliefs: Beliefs, threshold: np.ndarray, distinct: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
+    """float[candidates], what accepting each is worth; and bool[candidates], those left out as respellings."""
+    x, child, parent = beliefs.x, beliefs.coherence.nesting.child, beliefs.coherence.nesting.parent
+    gain = x - threshold - MARGIN
+    is_barred = beliefs.is_only_denied & (threshold != NO_THRESHOLD)
+    gain[is_barred] = gain[is_barred].clip(max=-MARGIN)
+    # A more specific value is taken only if it is at least as likely as not, given its parent.
+    gain_given_parent = np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1)
+    np.minimum.at(gain, child, gain_given_parent)
+    respelling = _respellings(beliefs, beliefs.table.is_list & (gain > 0) & distinct)
+    gain[respelling] = -MARGIN
+    return gain, respelling
+
+
+def _given_the_choice(beliefs: Beliefs, posterior: Posterior, threshold: np.ndarray) -> Beliefs:
+    """The probabilities if the equations' likeliest combination is true. None rises under a strict threshold."""
+    given = np.where(posterior.is_bound, posterior.is_chosen, beliefs.x * posterior.scale).clip(max=1)
+    given = np.where(threshold > _EVEN_ODDS, np.minimum(given, beliefs.x), given)
+    return replace(beliefs, x=np.where(beliefs.is_settled, beliefs.x, given))
 
 
 def _as_corrected(beliefs: Beliefs, holds: np.ndarray) -> np.ndarray:
@@ -226,6 +267,32 @@ def _repair(beliefs: Beliefs, holds: np.ndarray, gain: np.ndarray) -> np.ndarray
         own_rows, own_columns = np.isin(row_component, batch), np.isin(component, batch)
         holds[own_columns] = _best_decision(G[own_rows][:, own_columns], limit[own_rows], gain[own_columns])
     return holds
+
+
+def _runners_up(beliefs: Beliefs, holds: np.ndarray, threshold: np.ndarray) -> np.ndarray:
+    """bool[candidates]: the next answer of each unanswered slot whose likeliest value the other answers rule out.
+
+    A projection gives the rivals of such a value nothing of what it loses. So they are judged by
+
+        P(value | those that are ruled out are false) = evidence / (1 - their evidence)
+    """
+    table, evidence, slot = beliefs.table, beliefs.evidence, beliefs.table.slot
+    is_blocked = np.zeros_like(holds)
+    for linear in beliefs.coherence.rows:
+        entries, slack = linear.A.tocoo(), linear.b - linear.A @ holds
+        is_blocked[entries.col[entries.data > slack[entries.row] + MARGIN]] = True
+    is_open = sums(holds | beliefs.is_settled | ~beliefs.is_outermost | table.is_list, slot) == 0
+    is_open &= is_blocked[winners(slot, evidence, beliefs.support)]
+    rest = np.maximum(1 - sums(evidence * is_blocked, slot), sums(evidence * ~is_blocked, slot))
+    gain = evidence / rest.clip(MARGIN)[slot] - threshold - MARGIN
+
+    passes = is_open[slot] & ~is_blocked & ~beliefs.is_only_denied & (gain > 0) & (threshold <= _EVEN_ODDS)
+    if beliefs.posterior is not None:
+        passes &= ~beliefs.posterior.is_ruled_out
+    if not passes.any():
+        return passes
+    gain = np.select([holds, passes], [_FIRM_GAIN, gain], -_FIRM_GAIN)
+    return passes & _repair(beliefs, holds | passes, gain)
 
 
 def _with_tie_breaks(gain: np.ndarray, support: np.ndarray, component: np.ndarray) -> np.ndarray:

@@ -10,12 +10,13 @@ import polars as pl
 from sfvjax._util.columns import frame_of, take, with_columns
 from sfvjax._util.segments import sums, winners
 from sfvjax._util.wording import counted
+from sfvjax.constraints.equations.posterior import UNMET, unmet_notes
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.accept import Beliefs, Verdicts, accept, binding_constraints, reasons
 from sfvjax.decide.thresholds import NO_THRESHOLD
 from sfvjax.fusion.inference import Inference
 from sfvjax.method import Model
-from sfvjax.solver.arrays import moments
+from sfvjax.notes import Note
 from sfvjax.types.scales import COVERAGE, estimates
 from sfvjax.weights.fixed import source_weights
 
@@ -30,6 +31,7 @@ class Totals:
 
     Attributes:
         by_source: `source`, `weight`, the sums behind its statistics, and what the evidence says of it.
+        unmet: As in `Fused`.
     """
 
     rows: int
@@ -37,6 +39,7 @@ class Totals:
     candidates: int
     accepted: int
     by_source: pl.DataFrame
+    unmet: pl.DataFrame
 
     @classmethod
     def of_partitions(cls, parts: Sequence["Totals"]) -> "Totals":
@@ -48,7 +51,12 @@ class Totals:
             candidates=sum(part.candidates for part in parts),
             accepted=sum(part.accepted for part in parts),
             by_source=by_source.agg(pl.col(_SOURCE_SUMS).sum(), from_the_model).sort("source"),
+            unmet=pl.concat([part.unmet for part in parts]),
         )
+
+    @property
+    def notes(self) -> list[Note]:
+        return unmet_notes(self.unmet)
 
     @property
     def sources(self) -> pl.DataFrame:
@@ -91,6 +99,18 @@ class Fused:
     def verdicts(self) -> Verdicts:
         return accept(self.inference.beliefs, self.model.decision)
 
+    @cached_property
+    def unmet(self) -> pl.DataFrame:
+        """Rows of `UNMET`, for the candidates of the equations that are broken or were not searched in full."""
+        posterior = self.inference.beliefs.posterior
+        if posterior is None:
+            return UNMET.to_frame()
+        return posterior.unmet(self.verdicts.holds, self.verdicts.forbidden)
+
+    @property
+    def notes(self) -> list[Note]:
+        return unmet_notes(self.unmet)
+
     @property
     def holds_among_claimed(self) -> np.ndarray:
         """`Verdicts.holds`, for the candidates of the table without the corrections."""
@@ -107,7 +127,6 @@ class Fused:
         """A row for each candidate."""
         table, beliefs, terms = self.table, self.inference.beliefs, self.inference.terms
         threshold = self.model.decision.in_table(table)[table.slot]
-        unconstrained, _ = moments(terms.target, terms.weight, terms.candidate, len(self.x))
         values = frame_of(
             entity=take(table.slots["entity"], table.slot),
             slot=take(table.slots["slot"], table.slot),
@@ -116,8 +135,8 @@ class Fused:
             accepted=self.verdicts.accepted,
             kind=take(_KINDS, table.is_list),
             supporters=table.supporters,
-            evidence=unconstrained,
-            constraints=binding_constraints(beliefs, unconstrained),
+            evidence=beliefs.evidence,
+            constraints=binding_constraints(beliefs),
             threshold=pl.Series(np.where(threshold == NO_THRESHOLD, np.nan, threshold), nan_to_null=True),
             reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
@@ -172,6 +191,7 @@ class Fused:
             candidates=len(self.table.slot),
             accepted=int(self.verdicts.accepted.sum()),
             by_source=by_source if from_evidence is None else by_source.hstack(from_evidence.get_columns()),
+            unmet=self.unmet,
         )
 
     @property

@@ -1,4 +1,4 @@
-"""Apply a model to a table: weigh the evidence, and solve."""
+"""Apply a model to a table: weigh the evidence, solve, and condition on any equations."""
 
 from dataclasses import dataclass, replace
 
@@ -8,15 +8,20 @@ from sfvjax import solver
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.segments import sums
 from sfvjax.constraints.coherence import Coherence
+from sfvjax.constraints.equations.posterior import Posterior, condition
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.decide.accept import Beliefs
 from sfvjax.errors import ConvergenceError, InfeasibleError, SettingError
 from sfvjax.evidence import Terms, WeightedClaims
 from sfvjax.fusion.corrections import CORRECTIONS_NAME, Corrections
 from sfvjax.method import Model
+from sfvjax.solver.arrays import moments
 from sfvjax.solver.linear import BOUND_NAME
 from sfvjax.types.ordinal import with_order
 from sfvjax.weights.fixed import claim_weights
+
+_BOUND_WEIGHT = 1e3  # Where a linear constraint ties a slot to one that an equation decides, the former gives way.
+_SOLVER_ERROR = 1e-7
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,7 +82,11 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Co
     except InfeasibleError as error:
         raise _in_users_terms(error, table, corrections) from None
     support = sums(terms.source_weight * table.confidence, table.candidate)
-    return Inference(Beliefs(table, coherence, x, support, is_settled), terms, corrections)
+    posterior = condition(table, coherence, x, support) if coherence.equalities else None
+    if posterior is not None:
+        x = np.where(is_settled, x, _within_the_rows(posterior, table, coherence))
+    evidence, _ = moments(terms.target, terms.weight, terms.candidate, len(x))
+    return Inference(Beliefs(table, coherence, x, evidence, support, is_settled, posterior), terms, corrections)
 
 
 def _weigh(model: Model, table: ClaimTable, nesting: Nesting) -> CompleteTerms:
@@ -123,6 +132,16 @@ def _solve(model: Model, table: ClaimTable, coherence: Coherence, terms: Complet
     if not solution.converged:
         raise ConvergenceError(f"The solver did not converge. Check that the loss {name_of(model.loss)} is convex.")
     return solution.x
+
+
+def _within_the_rows(posterior: Posterior, table: ClaimTable, coherence: Coherence) -> np.ndarray:
+    """The nearest probabilities that satisfy the linear constraints again. A list's bound yields to an equation."""
+    x = posterior.x
+    if all((linear.A @ x <= linear.b + _SOLVER_ERROR).all() for linear in coherence.rows):
+        return x
+    bound = np.maximum(coherence.bound, sums(x, table.slot))
+    weight = np.where(posterior.is_bound, _BOUND_WEIGHT, 1.0)
+    return solver.solve(x, np.arange(len(x)), table.slot, weight=weight, bound=bound, constraints=coherence.rows).x
 
 
 def _is_coherent(table: ClaimTable, coherence: Coherence, terms: CompleteTerms) -> bool:

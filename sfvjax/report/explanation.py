@@ -16,6 +16,7 @@ _NAMES_SEARCHED = 100_000  # For the names that are close to a mistyped one.
 REASONS = {
     "corrected": "accepted, because a correction gives it",
     "refuted": "not accepted, because a correction of the slot does not give it",
+    "runner_up": "accepted, because a constraint rules out a likelier value, and it is probable among the rest",
     "required": "accepted, because a constraint requires it, though its slot alone would not have chosen it",
     "chosen": "accepted",
     "ancestor": "true, but a more specific value was accepted",

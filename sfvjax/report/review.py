@@ -14,13 +14,15 @@ from sfvjax.report.contested import SORT_DECIMALS
 REVIEWED_SLOTS = 100
 MOST_CHOICES, MOST_BACKERS = 8, 5  # In one cell. Accepted values are all in `answer`.
 _SHOWN_DECIMALS = 3
+_LEAST_DOUBT = 1e-9  # Where an equation is broken, even a slot with the probability 1 may be the wrong one.
 
 
 def queue(fused: Fused, slots: int) -> pl.DataFrame:
-    """So many of the slots that are not corrected yet, from the most doubtful."""
+    """So many of the slots that are not corrected yet, from the most doubtful. Broken equations come first."""
     check_count("review.slots", slots)
     doubt, open_slots = doubts(fused).round(SORT_DECIMALS), _open_slots(fused)
-    sheet = _sheet(fused, open_slots[np.argsort(-doubt[open_slots], kind="stable")[:slots]], CORRECTION, doubt)
+    is_broken = np.isin(open_slots, _broken_slots(fused)[0])
+    sheet = _sheet(fused, open_slots[np.lexsort((-doubt[open_slots], ~is_broken))[:slots]], CORRECTION, doubt)
     return _with_identities(sheet, draw="review", turn=np.arange(len(sheet)))
 
 
@@ -43,14 +45,30 @@ def doubts(fused: Fused) -> np.ndarray:
     """float[slots]: the chance that its answer is wrong, or for a list that any value is.
 
     Where a threshold has held a likely value back, it is the chance that the likeliest answer is wrong, which may be
-    that there is none.
+    that there is none. Of the slots in a record's broken equations at least one is wrong, so each has
+
+        doubt / (1 - the product of 1 - doubt over those slots)
     """
     table, x, accepted = fused.table, fused.x, fused.verdicts.accepted
     unanswered = np.maximum(maxima(x, table.slot), fused.inference.beliefs.none)
     single = np.where(sums(accepted, table.slot) > 0, sums(x * accepted, table.slot), unanswered)
     whole_list = np.ones(len(table.slots))
     np.multiply.at(whole_list, table.slot, np.where(accepted, x, np.maximum(x, 1 - x)))
-    return 1 - np.where(table.slots["is_list"], whole_list, single)
+    doubt = 1 - np.where(table.slots["is_list"], whole_list, single)
+
+    broken, record = _broken_slots(fused)
+    own = doubt[broken].clip(_LEAST_DOUBT, 1 - _LEAST_DOUBT)
+    doubt[broken] = own / -np.expm1(sums(np.log1p(-own), record))[record]
+    return doubt
+
+
+def _broken_slots(fused: Fused) -> tuple[np.ndarray, np.ndarray]:
+    """The uncorrected slots of the equations that the answers break, and a number for each one's record."""
+    broken = fused.unmet.filter("is_broken")
+    ids = broken["id"].to_numpy()
+    is_open = ~fused.inference.beliefs.is_settled[ids]
+    slots, first = np.unique(fused.table.slot[ids[is_open]], return_index=True)
+    return slots, ranks(broken["record"])[is_open][first]
 
 
 def _open_slots(fused: Fused) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 
 import sfvjax
 from sfvjax import constraints as c
+from sfvjax.decide import Threshold
 from sfvjax.errors import SettingError, SfvjaxWarning
 
 
@@ -100,3 +101,18 @@ def test_a_users_constraint_sees_the_holders_and_the_optional_items():
     assert seen["top"] == ("1", [], 0)
     assert seen["outer"][1:] == (["1"], 0)
     assert seen["inner"][1:] == (["1", seen["outer"][0]], 1)
+
+
+@pytest.mark.parametrize(
+    ("ends", "options", "answer"),
+    [
+        ((1, 1, 9), {}, 9),
+        ((1, 1, 9), {"decision": Threshold(single=0.55)}, None),
+        ((1, 1, 1, 9, None, None), {}, None),
+    ],
+)
+def test_a_slot_whose_answer_is_ruled_out_takes_the_next_if_that_is_probable_among_the_rest(ends, options, answer):
+    fixes = [{"entity": "1", "slot": "start", "correction": "5"}]
+    result = fuse([{"start": 5, "end": end} for end in ends], c.Order("start", "end"), corrections=fixes, **options)
+    assert result.records()[0]["end"] == answer
+    assert ("runner_up" in result.values["reason"]) == (answer is not None)

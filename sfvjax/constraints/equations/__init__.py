@@ -1,0 +1,1 @@
+"""Equations among numeric fields: their grammar, and the search for the claimed values that satisfy them."""
