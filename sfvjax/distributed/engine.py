@@ -139,7 +139,7 @@ class _OnCluster:
         totals = Totals.of_partitions(parts)
         files.write_sources_and_model(folder, totals.sources, model)
         shutil.rmtree(dataset.scratch)
-        return "\n".join([totals.headline(len(parts)), *notes])
+        return "\n".join([totals.headline(len(parts)), *notes, *totals.notes])
 
     def _split(self, client: Client, whole: Partition, rows: int) -> list[Partition]:
         """The partitions that have any claims."""

@@ -99,7 +99,7 @@ class Result:
         """What was assumed, set aside or replaced by a fallback. Each is a sentence with a `kind`."""
         corrections = self.inference.corrections
         hints = (hint if isinstance(hint, Note) else Note(hint) for hint in self.shape.hints(self._fused))
-        return *self._history.notes, *(corrections.notes() if corrections else ()), *hints
+        return *self._history.notes, *(corrections.notes() if corrections else ()), *self._fused.notes, *hints
 
     @cached_property
     def answers(self) -> pl.DataFrame:

@@ -135,6 +135,7 @@ def storable_parts(folder):
         "loss": {"quadratic": "quadratic", "huber": Huber(np.float64(0.3)), "log": "log"},
         "constraints": {
             "at_most": c.AtMost("kids", np.int64(1)),
+            "equation": c.Equation("died == born + 1", tolerance="1%"),
             "exactly_one": c.ExactlyOne("home", ("Lyon", "Nice")),
             "excludes": c.Excludes("city", "home"),
             "exclusion": "exclusion",
