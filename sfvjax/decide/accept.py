@@ -37,7 +37,6 @@ _COST_SCALE = 1e4  # Lifts those bonuses above the integer solver's tolerances.
 _VIOLATION_COST = 1e7  # Outweighs any gain.
 _VIOLATION_GAP = 1e-6
 _FIRM_GAIN = 100  # Of a value that is decided already. The values of other slots give way to it.
-_EVEN_ODDS = 0.5  # A higher threshold asks for more than the likeliest answer, so it is never waived.
 
 _SOLVER_ERROR = 1e-7  # A smaller move or slack than this may be the solver's own error.
 
@@ -119,7 +118,7 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
     gain, respelling = _gains(beliefs, threshold, bool(decision.distinct))
     holds = wanted = holds_alone = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
     if posterior is not None:
-        beliefs = _given_the_choice(beliefs, posterior, threshold)
+        beliefs = _given_the_choice(beliefs, posterior, decision.answers_disputes)
         gain, respelling = _gains(beliefs, threshold, bool(decision.distinct) & ~posterior.is_bound)
         gain[posterior.is_ruled_out] = -1
         holds = wanted = _as_corrected(beliefs, _decide_each_slot(beliefs, passes=gain > 0))
@@ -133,7 +132,7 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
         if posterior is not None:
             gain[posterior.is_chosen & holds] = _FIRM_GAIN
         holds = _as_corrected(beliefs, _repair(beliefs, holds, gain))
-        runner_up = _runners_up(beliefs, holds, threshold)
+        runner_up = _runners_up(beliefs, holds, threshold) if decision.answers_disputes else runner_up
         holds = holds | runner_up
     return Verdicts(
         accepted=_most_specific(beliefs, holds),
@@ -198,10 +197,10 @@ def _gains(beliefs: Beliefs, threshold: np.ndarray, distinct: np.ndarray | bool)
     return gain, respelling
 
 
-def _given_the_choice(beliefs: Beliefs, posterior: Posterior, threshold: np.ndarray) -> Beliefs:
-    """The probabilities if the equations' likeliest combination is true. None rises under a strict threshold."""
+def _given_the_choice(beliefs: Beliefs, posterior: Posterior, may_rise: bool) -> Beliefs:
+    """The probabilities if the equations' likeliest combination is true."""
     given = np.where(posterior.is_bound, posterior.is_chosen, beliefs.x * posterior.scale).clip(max=1)
-    given = np.where(threshold > _EVEN_ODDS, np.minimum(given, beliefs.x), given)
+    given = given if may_rise else np.minimum(given, beliefs.x)
     return replace(beliefs, x=np.where(beliefs.is_settled, beliefs.x, given))
 
 
@@ -286,7 +285,7 @@ def _runners_up(beliefs: Beliefs, holds: np.ndarray, threshold: np.ndarray) -> n
     rest = np.maximum(1 - sums(evidence * is_blocked, slot), sums(evidence * ~is_blocked, slot))
     gain = evidence / rest.clip(MARGIN)[slot] - threshold - MARGIN
 
-    passes = is_open[slot] & ~is_blocked & ~beliefs.is_only_denied & (gain > 0) & (threshold <= _EVEN_ODDS)
+    passes = is_open[slot] & ~is_blocked & ~beliefs.is_only_denied & (gain > 0)
     if beliefs.posterior is not None:
         passes &= ~beliefs.posterior.is_ruled_out
     if not passes.any():

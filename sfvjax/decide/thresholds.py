@@ -101,6 +101,11 @@ class Threshold:
             thresholds = thresholds + self.spread * lots(slots["entity"]) * (thresholds != NO_THRESHOLD)
         return thresholds.astype(float)
 
+    @property
+    def answers_disputes(self) -> bool:
+        """Whether a disputed slot is wanted answered. If not, no value passes on less than its own probability."""
+        return self.single is None or self.disputed is not None
+
     def in_table(self, table: ClaimTable) -> np.ndarray:
         """float[slots]: each one's threshold, given who answers it."""
         thresholds = self(table.slots)

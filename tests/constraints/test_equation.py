@@ -319,7 +319,7 @@ def test_another_slot_gives_way_to_an_equation():
     ],
 )
 def test_fields_that_never_meet_are_refused(formula, words):
-    record = {"total": 1, "lines": lines(1, 2), "bills": [{"paid": 1}], "fees": [1, 2], "rates": [3, 4]}
+    record = {"total": 1, "lines": lines(1, 2), "bills": [{"paid": 1}], "fees": [1], "rates": [3]}
     with pytest.raises(SettingError, match=words):
         fuse([record] * 2, formula)
 
