@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -122,7 +123,7 @@ def receipts():
 
     def share_right(*versions):
         by_id, credits = [{record["id"]: record for record in own} for own in versions], []
-        for true, name in ((true, name) for true in gold for name in true if name != "id"):
+        for true, name in product(gold, ("vendor", "date", "address", "total")):
             votes = Counter(filter(None, (tidy(name, own[true["id"]].get(name)) for own in by_id)))
             winners = [value for value, count in votes.items() if count == max(votes.values())]
             credits.append((tidy(name, true[name]) in winners) / max(len(winners), 1))

@@ -111,8 +111,30 @@ def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def pair_ranks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Number the distinct pairs from 0, in ascending order. Neither array may be empty or negative."""
-    return ranks(first * (second.max() + 1) + second)
+    """Number the distinct pairs from 0, in ascending order. Neither array may be negative."""
+    return ranks(first.astype(np.int64, copy=False) * (int(second.max(initial=0)) + 1) + second)
+
+
+def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
+    """The `pair_ranks`, and the two sides of the distinct pairs."""
+    rank = pair_ranks(first, second)
+    example = examples(rank)
+    return rank, (first[example], second[example])
+
+
+def examples(group: np.ndarray) -> np.ndarray:
+    """The index of the first element of each group. No group may be empty."""
+    example = np.empty(group.max(initial=-1) + 1, np.intp)
+    example[group[::-1]] = np.arange(len(group))[::-1]
+    return example
+
+
+def copy_numbers(group: np.ndarray) -> np.ndarray:
+    """For each element, how many earlier ones are in its group."""
+    order, ascending = sort_with_order(group)
+    copy = np.empty(len(group), np.intp)
+    copy[order] = np.arange(len(group)) - starts(ascending)[run_numbers(ascending)]
+    return copy
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

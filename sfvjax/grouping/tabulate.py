@@ -9,7 +9,7 @@ import polars as pl
 
 from sfvjax._util.columns import as_enum, codes, frame_of, is_in, take, with_columns
 from sfvjax._util.parts import name_of
-from sfvjax._util.segments import ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
+from sfvjax._util.segments import examples, ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
 from sfvjax._util.threads import each
 from sfvjax.data.claims import CORRECTOR, Claims, Structure
 from sfvjax.data.table import ClaimTable
@@ -52,7 +52,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 
     # A pair of indices is numbered as `first * count + second`, which keeps the order of the first.
     row_slot = ranks(row_entity.astype(np.int64) * len(slot_names) + row_name)
-    slot_row = _examples(row_slot)
+    slot_row = examples(row_slot)
     is_list = is_in(slot_names, claims.list_slots)[row_name[slot_row]]
     entity, name = (take(rows[key], slot_row).cast(pl.String) for key in ("entity", "slot"))
     slots = frame_of(entity=entity, slot=name, type=name, is_list=is_list)
@@ -93,13 +93,6 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
 def _as_enums(rows: pl.DataFrame) -> pl.DataFrame:
     texts = [rows[key] for key in reversed(_KEYS) if rows[key].dtype == pl.String]  # The values take longest.
     return with_columns(rows, **{enum.name: enum for enum in each(as_enum, texts)}) if texts else rows
-
-
-def _examples(group: np.ndarray) -> np.ndarray:
-    """The index of some element of each group."""
-    example = np.empty(group.max(initial=-1) + 1, np.intp)
-    example[group] = np.arange(len(group))
-    return example
 
 
 def _by_spelling(
@@ -181,10 +174,10 @@ def _with_listed_apart(
         listed = listed.filter(is_in(listed["source"], [CORRECTOR]))
     listings = listed.select("id", list=pl.struct("source", "^sample$")).unique()
 
-    group = _examples(group)[group]
-    examples = take(rows, distinct.example_row[ids])
+    group = examples(group)[group]
+    written = take(rows, distinct.example_row[ids])
     number = pl.col("number") if "meaning" in rows.columns else pl.lit(None, pl.Float64)
-    spellings = examples.select(pl.col("value").cast(pl.String), number=number, id=ids, group=group[ids])
+    spellings = written.select(pl.col("value").cast(pl.String), number=number, id=ids, group=group[ids])
     group[ids] = _split_listed(spellings, listings).sort("id")["group"]
     return ranks(group)
 

@@ -11,9 +11,21 @@ import polars as pl
 import scipy.sparse as sp
 from rapidfuzz.distance import Levenshtein
 
-from sfvjax._util.segments import maxima, ranges, ranks, run_numbers, sort_with_order, starts, sums, winners
+from sfvjax._util.segments import (
+    copy_numbers,
+    distinct_pairs,
+    examples,
+    maxima,
+    pair_ranks,
+    ranges,
+    ranks,
+    run_numbers,
+    starts,
+    sums,
+    winners,
+)
 from sfvjax.grouping.text import folded
-from sfvjax.shapes.records.nodes import Nodes, distinct_pairs, examples
+from sfvjax.shapes.records.nodes import Nodes
 
 LEAST_SIMILARITY = 0.3  # The mean cosine between the members of two clusters that merge.
 _DECIMALS = 9  # Similarities and positions that agree this far tie.
@@ -51,7 +63,7 @@ class Elements(NamedTuple):
     @property
     def listing(self) -> np.ndarray:
         """int[elements], ascending: the same for the elements of one version of one list."""
-        return distinct_pairs(self.place, self.version)[0]
+        return pair_ranks(self.place, self.version)
 
 
 def align_by_similarity(nodes: Nodes, elements: Elements, key: np.ndarray) -> np.ndarray:
@@ -64,7 +76,7 @@ def align_by_similarity(nodes: Nodes, elements: Elements, key: np.ndarray) -> np
         key: int[elements], or -1 for none. Elements that agree in it match, and those that differ do not.
     """
     content = _contents(nodes, elements)
-    cluster = equals = distinct_pairs(content, copy_numbers(distinct_pairs(content, elements.version)[0]))[0]
+    cluster = equals = pair_ranks(content, copy_numbers(pair_ranks(content, elements.version)))
     hosts = np.flatnonzero(~elements.is_guest)
     merged = np.arange(len(cluster))
     merged[equals[hosts]] = _merged(nodes, elements.only(hosts), key[hosts], equals[hosts], elements.version[hosts])
@@ -92,7 +104,7 @@ def align_in_order(nodes: Nodes, elements: Elements) -> np.ndarray:
             is_extra = edit.tag == "delete"
             column[own][edit.src_start : edit.src_end] = edit.dest_start + steps * (not is_extra)
             inserted[own][edit.src_start : edit.src_end] = (1 + steps) * is_extra
-    return distinct_pairs(distinct_pairs(elements.place, column)[0], inserted)[0]
+    return pair_ranks(pair_ranks(elements.place, column), inserted)
 
 
 def key_numbers(nodes: Nodes, items: np.ndarray, key_fields: Sequence[str]) -> np.ndarray:
@@ -107,19 +119,11 @@ def key_numbers(nodes: Nodes, items: np.ndarray, key_fields: Sequence[str]) -> n
     return np.where(key.is_null(), -1, ranks(key.fill_null("")))
 
 
-def copy_numbers(group: np.ndarray) -> np.ndarray:
-    """For each element, how many earlier ones are in its group."""
-    order, ascending = sort_with_order(group)
-    copy = np.empty(len(group), np.intp)
-    copy[order] = np.arange(len(group)) - starts(ascending)[run_numbers(ascending)]
-    return copy
-
-
 def _contents(nodes: Nodes, elements: Elements) -> np.ndarray:
     """int[elements]: the same for the elements of a list that say the same, or are empty in the same way."""
     signature = nodes.signature[elements.node]
     signature = np.where(signature > 0, signature, nodes.type[elements.node].astype(np.uint64))
-    return distinct_pairs(elements.place, ranks(pl.Series(signature)))[0]
+    return pair_ranks(elements.place, ranks(pl.Series(signature)))
 
 
 def _typical_versions(content: np.ndarray, listing: np.ndarray, firsts: Elements) -> np.ndarray:
@@ -208,7 +212,7 @@ def _feature_vectors(nodes: Nodes, elements: Elements, key: np.ndarray, wanted: 
     content[in_wanted_list] = _contents(nodes, elements.only(in_wanted_list))
     example = in_wanted_list[examples(content[in_wanted_list])]
     row, feature = _features(nodes, elements.node[example], key[example])
-    column = distinct_pairs(elements.place[example][row], feature)[0]
+    column = pair_ranks(elements.place[example][row], feature)
 
     per_version = np.bincount(content[in_wanted_list]) / _parties(elements.place, elements.version)[example]
     sharing = sums(per_version[row], column).round(_DECIMALS).clip(1)[column]
@@ -226,7 +230,7 @@ def _features(nodes: Nodes, items: np.ndarray, key: np.ndarray) -> tuple[np.ndar
     leaf, place = ranges(marks.indptr[value], marks.indptr[value + 1])
     keyed = np.flatnonzero(key >= 0)
     field = np.append(leaves.field[leaf] + 1, np.zeros(len(keyed), np.intp))
-    feature = distinct_pairs(field, np.append(marks.indices[place], key[keyed]))[0]
+    feature = pair_ranks(field, np.append(marks.indices[place], key[keyed]))
     return distinct_pairs(np.append(leaves.holder[leaf], keyed), feature)[1]
 
 

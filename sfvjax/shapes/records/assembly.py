@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sfvjax._util.segments import ranks, sums
+from sfvjax._util.segments import examples, pair_ranks, ranks, sums
 from sfvjax.shapes.records.choices import NONE, Choices
 from sfvjax.shapes.records.lists import TUPLE
-from sfvjax.shapes.records.nodes import JsonType, distinct_pairs, examples
+from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.order import majority_order
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
 from sfvjax.shapes.records.paths import FieldPath
@@ -145,7 +145,7 @@ class Assembly:
         member_part[choices.members] = places + np.arange(len(choices.members))
         part = np.where(entries.is_own, entries.place, member_part[choices.candidate])
         mention = np.flatnonzero((part != NONE) & is_kept[part])
-        mention = mention[examples(distinct_pairs(part[mention], entries.version[mention])[0])]
+        mention = mention[examples(pair_ranks(part[mention], entries.version[mention]))]
         unclaimed = member_part[choices.members[choices.literal[choices.members] == NONE]]
         version = np.append(entries.version[mention], np.full(len(unclaimed), len(self.overlay.versions)))
         return (

@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import frame_of, take
-from sfvjax._util.segments import maxima, ranks, sums, winners
+from sfvjax._util.segments import maxima, pair_ranks, ranks, sums, winners
 from sfvjax.data.layout import SLOT
 from sfvjax.fusion.fused import Fused
 from sfvjax.shapes.records.corrections import Corrected
 from sfvjax.shapes.records.lists import SEQUENCE, TUPLE
-from sfvjax.shapes.records.nodes import JsonType, distinct_pairs
+from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.overlay import NO_LIST
 from sfvjax.shapes.records.values import Values
 
@@ -231,5 +231,5 @@ class Choices:
 
 def _support(group: np.ndarray, option: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """For each element, the weight of those in its group that have its option."""
-    pair = distinct_pairs(group, option)[0]
+    pair = pair_ranks(group, option)
     return sums(weight, pair)[pair]

@@ -16,6 +16,7 @@ from sfvjax.data.layout import SLOT
 from sfvjax.errors import InputError
 from sfvjax.io.json import parse_json
 from sfvjax.io.tables.sheets import NO_ANSWER
+from sfvjax.shapes.records.layers import with_guests
 from sfvjax.shapes.records.lists import SET
 from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
@@ -82,7 +83,7 @@ def place_corrections(values: Values, corrections: Gold) -> tuple[Gold, Correcte
     rows = pl.DataFrame(placer.rows, dict.fromkeys([*SLOT, "value"], pl.String), orient="row")
     settled = take(overlay.slots, np.intersect1d(corrected.places, overlay.entries.place[values.claiming]))
     if corrected.lists:
-        true, _ = Values.of(overlay.with_guests(corrected.lists), values.types).true_rows()
+        true, _ = Values.of(with_guests(overlay, corrected.lists), values.types).true_rows()
         rows = pl.concat([rows, true.join(settled, on=SLOT, how="semi")])
     covered = pl.concat([settled, rows.select(SLOT)]).unique().sort(SLOT)
     return replace(corrections, rows=rows.unique().sort(pl.all()), covered=covered), corrected

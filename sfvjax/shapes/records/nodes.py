@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import take
-from sfvjax._util.segments import ranges, ranks
+from sfvjax._util.segments import distinct_pairs, ranges
 from sfvjax.data.spelling import normal_name, normal_texts
 
 _LONGEST_EXACT_FLOAT = 2**53
@@ -149,20 +149,6 @@ def name_of_key(key: str) -> str:
 
 def dotted_path(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
-
-
-def distinct_pairs(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-    """Number the distinct pairs of integers from 0, in ascending order, and also return those pairs."""
-    number = ranks(first.astype(np.int64) * (int(second.max(initial=0)) + 1) + second)
-    example = examples(number)
-    return number, (first[example], second[example])
-
-
-def examples(group: np.ndarray) -> np.ndarray:
-    """The index of the first element of each group."""
-    example = np.empty(group.max(initial=-1) + 1, np.intp)
-    example[group[::-1]] = np.arange(len(group))[::-1]
-    return example
 
 
 def _levels(documents: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

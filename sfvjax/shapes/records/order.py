@@ -4,8 +4,7 @@ import heapq
 
 import numpy as np
 
-from sfvjax._util.segments import ranges, sums
-from sfvjax.shapes.records.nodes import distinct_pairs
+from sfvjax._util.segments import distinct_pairs, pair_ranks, ranges, sums
 
 _DECIMALS = 9  # Sums that agree this far tie.
 
@@ -35,7 +34,7 @@ def _majorities(
 
     A tie goes to the versions whose order the majorities bear out more often. The arguments are [mentions].
     """
-    listing = distinct_pairs(holder, version)[0]
+    listing = pair_ranks(holder, version)
     in_order = np.lexsort((position, listing))
     are_neighbours = np.diff(listing[in_order]) == 0
     left, right = in_order[:-1][are_neighbours], in_order[1:][are_neighbours]

@@ -5,6 +5,7 @@ A reply that holds no record is set aside.
 
 import dataclasses
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ import numpy as np
 
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.spelling import normal_name
-from sfvjax.errors import InputError
+from sfvjax.errors import InputError, SettingError
 from sfvjax.io.conditions import Selection
 from sfvjax.io.json import REPEATED, follow, json_in, read_replies
 from sfvjax.io.paths import expand, is_paths
@@ -66,6 +67,10 @@ class RecordLayout:
     encoding: str | None = None
     where: Mapping[str, Any] | None = None
     is_request: bool = False
+
+    def __post_init__(self) -> None:
+        if self.record is not None and not (isinstance(self.record, str) and self.record):
+            raise SettingError(f"{setting('data.record')} must be a dotted path, not {quoted(self.record)}.")
 
     @property
     def id_key(self) -> str | None:
@@ -178,14 +183,13 @@ def _record(reply: Reply, layout: RecordLayout) -> Record:
     if layout.id is None:
         return Record(fields, None)
     own_key = next((key for key in fields if normal_name(key) == layout.id_key), None)
-    found = fields.get(own_key) if own_key is not None and envelope is fields else _id_in(envelope, layout.id)
-    own = fields.pop(own_key) if own_key is not None else None
-    given = next(
-        (each for each in (found, own, reply.file_name if own_key is None else None) if each is not None), None
-    )
-    if isinstance(given, dict | list) or given != given or not text_of(given):
+    own = reply.file_name if own_key is None else fields.pop(own_key)
+    outer = envelope.get(layout.id) if layout.id in envelope else follow(envelope, layout.id.split("."))
+    given = own if outer is None else outer
+    is_nan = isinstance(given, float) and math.isnan(given)
+    if isinstance(given, dict | list) or is_nan or not text_of(given):
         raise ValueError(f"it has no text or number in {quoted(layout.id)}")
-    if own is not None and text_of(own) != text_of(given):
+    if own_key is not None and text_of(own) not in ("", text_of(given)):
         raise InputError(
             f"{reply.place} has the {quoted(layout.id)} {quoted(given)}, and the record in it has {quoted(own)}. To "
             f"match by the second, set {setting('data.id', f'{layout.record}.{layout.id}')}. Otherwise rename one."
@@ -199,10 +203,6 @@ def _object(content: Any, fault: str) -> dict[str, Any]:
     if not isinstance(fields := as_json(content), dict):
         raise ValueError(fault)
     return fields
-
-
-def _id_in(envelope: dict[str, Any], path: str) -> Any:
-    return envelope[path] if path in envelope else follow(envelope, path.split("."))
 
 
 def _samples(records: list[Record]) -> list[Record]:

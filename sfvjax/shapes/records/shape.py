@@ -31,6 +31,7 @@ from sfvjax.shapes.protocol import Shape
 from sfvjax.shapes.records.assembly import Assembly, plain, with_probabilities
 from sfvjax.shapes.records.choices import Choices
 from sfvjax.shapes.records.corrections import Corrected, place_corrections
+from sfvjax.shapes.records.layers import lay_over, with_guests
 from sfvjax.shapes.records.lists import SET, ListKind
 from sfvjax.shapes.records.nodes import text_of
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay, OverlaySettings, Root, Version
@@ -90,7 +91,7 @@ class Records(Shape):
         path = FieldPath(Schema.of(schema))
         with collecting_notes() as notes:
             roots, ids = _roots(read_sources(sources, self._layout), path, self._layout.id_key)
-        overlay = Overlay.of(roots, self._settings)
+        overlay = lay_over(roots, self._settings)
         new_keys = {name: own for name, own in _key_fields(self.keys).items() if own != self._fitted.keys.get(name)}
         _check_keys(overlay, new_keys)  # A model's own need not occur.
         values = Values.of(overlay, self._types)
@@ -124,7 +125,7 @@ class Records(Shape):
         place = {root.entity: number for number, root in enumerate(overlay.roots)}
         true = {name: own[0].fields for name, own in sorted(records.items())}
         unclaimed = [Root(name, overlay.path_of(0), [Version(true[name])]) for name in true if name not in place]
-        both = overlay.with_guests({place[name]: true[name] for name in true if name in place}, unclaimed)
+        both = with_guests(overlay, {place[name]: true[name] for name in true if name in place}, unclaimed)
         return Gold(*Values.of(both, self._types).true_rows())
 
     def normalise_corrections(self, corrections: Gold) -> Gold:

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import frame_of, take
-from sfvjax._util.segments import ranges, ranks
+from sfvjax._util.segments import examples, pair_ranks, ranges, ranks
 from sfvjax._util.wording import counted, listed, quoted
 from sfvjax.notes import Kind, Note
 from sfvjax.shapes.records.lists import SET
-from sfvjax.shapes.records.nodes import TYPE_OF, JsonType, distinct_pairs, examples, text_of
+from sfvjax.shapes.records.nodes import TYPE_OF, JsonType, text_of
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
 from sfvjax.shapes.records.schema import Schema
 from sfvjax.types import ValueType
@@ -75,8 +75,8 @@ class Values:
         """
         overlay, entries = self.overlay, self.overlay.entries
         value = ranks(self.text)
-        spelling = distinct_pairs(entries.place[self.claiming], value[self.claiming])[0]
-        claims = self.claiming[examples(distinct_pairs(spelling, entries.version[self.claiming])[0])]
+        spelling = pair_ranks(entries.place[self.claiming], value[self.claiming])
+        claims = self.claiming[examples(pair_ranks(spelling, entries.version[self.claiming]))]
         spellings = self.claiming[examples(spelling)]
         asked, version = self._silences(entries.place[spellings])
 
