@@ -1,6 +1,7 @@
 """Linear constraints on the probabilities."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ class Linear:
         A: [rows, candidates], as a SciPy sparse matrix or anything that converts to one.
         b: float[rows], or one number for all the rows.
         name: What error messages call it.
+        maximiser: Optional. From a float[candidates] of gains to the bool[candidates] with the most gain that satisfies
+            these rows. Where that breaks no other constraint, the decision needs no integer program.
 
     Two slots of one candidate each, whose probabilities may sum to at most 1:
 
@@ -30,6 +33,7 @@ class Linear:
     A: Any
     b: Any
     name: str = ""
+    maximiser: Callable[[np.ndarray], np.ndarray] | None = field(default=None, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         try:
