@@ -221,6 +221,12 @@ def _repair(beliefs: Beliefs, holds: np.ndarray, gain: np.ndarray) -> np.ndarray
     _, row_component, component = components(G)
     gain = _with_tie_breaks(gain, beliefs.support, component)
     to_repair = np.unique(row_component[broken])
+    for maximiser in (linear.maximiser for linear in rows if linear.maximiser is not None):
+        best = maximiser(gain * np.isin(component, to_repair))  # Under fewer rows, so it is optimal if it is feasible.
+        solved = np.setdiff1d(to_repair, row_component[G @ best > limit])
+        holds, to_repair = np.where(np.isin(component, solved), best, holds), np.setdiff1d(to_repair, solved)
+    if not len(to_repair):
+        return holds
     holds = holds.copy()
     for batch in np.array_split(to_repair, math.ceil(len(to_repair) / _BATCH_COMPONENTS)):
         own_rows, own_columns = np.isin(row_component, batch), np.isin(component, batch)
