@@ -1,3 +1,3 @@
 no_overlap:
   _target_: sfvjax.constraints.NoOverlap
-  nested: ${oc.select:data.nested,false}
+  nested: ${oc.select:data.nested,null}

@@ -2,10 +2,12 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import polars as pl
+import scipy.sparse as sp
 
 from sfvjax._util.checks import check_flag
 from sfvjax._util.segments import ranks
@@ -26,6 +28,7 @@ class NoOverlap:
 
     Attributes:
         nested: A span may lie within another. Two still exclude each other if they cross, or have the same bounds.
+            With None it may if the spans that are fused are `nested`, and in a plain table it may not.
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "doc", "slot": ["ORG", "LOC"], "value": ["0-3", "2-3"]})
@@ -33,11 +36,12 @@ class NoOverlap:
     [0.5, 0.5]
     """
 
-    nested: bool = False
+    nested: bool | None = None
     within_entity: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        check_flag("constraints.no_overlap.nested", self.nested)
+        if self.nested is not None:
+            check_flag("constraints.no_overlap.nested", self.nested)
 
     def __call__(self, candidates: pl.DataFrame) -> list[Linear]:
         rows = _spans_among(candidates)
@@ -52,7 +56,16 @@ class NoOverlap:
         crosses = (spans.start[first] < spans.start[second]) & (spans.end[first] < spans.end[second])
         crossing = pl.DataFrame({"id": ids[first[crosses]], "other": ids[second[crosses]]})
         bounds = ranks(rows.select(pl.struct("entity", "start", "end")).to_series())
-        return [_at_most_one(candidates, ids, bounds), conflicts(candidates, crossing)]
+        matrix = sp.vstack([_at_most_one(candidates, ids, bounds).A, conflicts(candidates, crossing).A])
+        return [Linear(matrix, 1, maximiser=partial(_best_nested, ids, spans))]
+
+
+def _best_nested(ids: np.ndarray, spans: Offsets, gain: np.ndarray) -> np.ndarray:
+    """An integer program takes exponential time over rows for pairs, since halves satisfy them all."""
+    holds = gain > 0
+    gainful = holds[ids]
+    holds[ids[gainful]] = Offsets(*(own[gainful] for own in spans)).best_nested(gain[ids[gainful]])
+    return holds
 
 
 def _at_most_one(candidates: pl.DataFrame, ids: np.ndarray, group: np.ndarray) -> Linear:

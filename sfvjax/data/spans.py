@@ -50,7 +50,46 @@ class Offsets(NamedTuple):
         span, clique = ranges(np.searchsorted(positions, start), np.searchsorted(positions, end))
         return clique, span
 
+    def best_nested(self, gain: np.ndarray) -> np.ndarray:
+        """bool[spans]: the set with the most gain in which no two cross or have the same bounds. Gains are positive.
+
+        A span is worth its gain and that of the best disjoint spans within it. Taken from the inside out, that is
+        one step for each pair that nests.
+        """
+        start, end = self._on_one_line()
+        order = np.lexsort((-start, end))  # So a span comes after those within it.
+        start, end, worth = start[order], end[order], gain[order].astype(float)
+        inside = []
+        for span, first in enumerate(np.searchsorted(end, start, side="right").tolist()):
+            near = np.arange(first, span)
+            is_within = (start[near] >= start[span]) & (end[near] - start[near] < end[span] - start[span])
+            inside.append(_best_disjoint(near[is_within], start, end, worth))
+            worth[span] += worth[inside[span]].sum()
+
+        is_chosen, pending = np.zeros(len(order), bool), _best_disjoint(np.arange(len(order)), start, end, worth)
+        while pending:
+            span = pending.pop()
+            is_chosen[order[span]] = True
+            pending += inside[span]
+        return is_chosen
+
     def _on_one_line(self) -> tuple[np.ndarray, np.ndarray]:
         """The starts and the ends, with the documents laid one after another."""
         origin = self.document << _OFFSET_BITS
         return origin + self.start, origin + self.end
+
+
+def _best_disjoint(among: np.ndarray, start: np.ndarray, end: np.ndarray, worth: np.ndarray) -> list[int]:
+    """The disjoint spans with the most worth, by weighted interval scheduling. `among` is in the order of the ends."""
+    clear = np.searchsorted(end[among], start[among], side="right").tolist()  # How many end before each starts.
+    best = [0.0]
+    for before, own in zip(clear, worth[among].tolist(), strict=True):
+        best.append(max(best[-1], best[before] + own))
+    chosen, count = [], len(among)
+    while count:
+        if best[count] > best[count - 1]:
+            chosen.append(int(among[count - 1]))
+            count = clear[count - 1]
+        else:
+            count -= 1
+    return chosen

@@ -6,8 +6,9 @@ import pytest
 from support import accepted, claims, probabilities
 
 import sfvjax
-from sfvjax.constraints import NoOverlap
+from sfvjax.constraints import AtMost, NoOverlap
 from sfvjax.data.spans import Offsets
+from sfvjax.decide import Threshold
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.testing import check_constraint
 
@@ -68,6 +69,29 @@ def test_probabilities_and_decisions_are_the_best_coherent_ones(seed, nested):
     cp.Problem(cp.Minimize(cp.sum_squares(x - table["confidence"].to_numpy())), rows).solve()
     assert values["probability"].to_numpy() == pytest.approx(x.value, abs=1e-4)
     assert not any(values["accepted"][i] and values["accepted"][j] for i, j in clashes)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_best_nested_set_is_the_best_of_all_subsets(seed):
+    spans = random_spans(seed, count=11)
+    covered, gain = positions(spans), np.random.default_rng(seed).uniform(0.1, 1, 11)
+    clashes = np.array(
+        [[bool(one & other) and not (one < other or other < one) for one in covered] for other in covered]
+    )
+    np.fill_diagonal(clashes, False)
+    subsets = np.array(list(product([False, True], repeat=11)))
+    allowed = subsets[~((subsets @ clashes) & subsets).any(axis=1)]
+    assert spans.best_nested(gain).tolist() == allowed[np.argmax(allowed @ gain)].tolist()
+
+
+def test_crossing_spans_need_an_integer_program_only_under_a_further_constraint(monkeypatch):
+    table = claims("a d PER 0-4 .9", "a d PER 2-6 .7", "a d PER 0-1 .8", "a d PER 5-8 .9", "a d PER 6-7 .95")
+    options = {"list_slots": ["PER"], "preset": "paper", "decision": Threshold(list=0.1)}
+    fewer = sfvjax.aggregate(table, constraints=[NoOverlap(nested=True), AtMost("PER", 3)], **options)
+    assert fewer.values["accepted"].sum() == 3
+    monkeypatch.setattr("scipy.optimize.milp", None)
+    values = sfvjax.aggregate(table, constraints=[NoOverlap(nested=True)], **options).values
+    assert values.filter("accepted")["value"].to_list() == ["0-1", "0-4", "5-8", "6-7"]
 
 
 def test_it_conforms():
