@@ -77,6 +77,7 @@ class Claims:
             them null. A fractional claim has a confidence below 1. `sample`, `group` and `provenance` are
             optional, and so is the `document` that the provenance cites. So is the boolean `empty`, which marks an
             abstention: a row with the confidence 0 for each claimed value, from a source that looked and found none.
+            Its optional `recall` is the share of such values that the source is seen to find, if it may find only some.
             Other columns go through to `Result.claims`, except `line`, which keeps a row's own text for its shape to
             write back. Where slots have types, the names of a `ValueType`'s columns are taken.
         list_slots: Names of the list-valued slots. All others are single-valued.

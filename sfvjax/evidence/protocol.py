@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import take
-from sfvjax._util.segments import joined, sums
+from sfvjax._util.segments import joined, starts, sums
 from sfvjax.data.claims import Gold
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.losses import Loss
 
+FULL_RECALL = 0.5  # A source with this recall finds a value as often as not, so its silence is a whole vote.
 _MOST_LOG_ODDS = 30  # Keeps their exponentials far from overflow.
 _JOINED = ("target", "weight", "contribution", "trust", "base_rate")  # The rest of `Terms` is the same in all parts.
 
@@ -125,6 +126,8 @@ class SupervisedEvidence(Evidence, Protocol):
 class ByClaim:
     """Each claim is a term of its own, so without constraints a candidate gets its claims' weighted mean confidence.
 
+    An abstention weighs the odds of its `recall`, up to 1, so the silence of a source that finds little says little.
+
     >>> import polars as pl, sfvjax
     >>> claims = pl.DataFrame({"source": ["a", "b"], "entity": "Ada", "value": "London", "confidence": [0.5, 1.0]})
     >>> sfvjax.aggregate(claims, evidence=ByClaim()).values["probability"].to_list()
@@ -132,7 +135,9 @@ class ByClaim:
     """
 
     def __call__(self, claims: WeightedClaims) -> Terms:
-        return Terms(target=claims.table.confidence, weight=claims.weight, candidate=claims.table.candidate)
+        recall = np.fmin(stated_recall(claims.table), FULL_RECALL)
+        weight = claims.weight * (recall / (1 - recall))
+        return Terms(claims.table.confidence, weight, claims.table.candidate, contribution=weight)
 
 
 @dataclass(frozen=True, eq=False)
@@ -203,6 +208,13 @@ class CandidateScores:
         while not np.array_equal(probability[child], shared := share_of_parent * probability[parent]):
             probability[child] = shared
         return probability
+
+
+def stated_recall(table: ClaimTable) -> np.ndarray | float:
+    """float[claims]: the `recall` of each abstention, or NaN."""
+    if table.abstentions is None or "recall" not in table.rows.columns:
+        return np.nan
+    return table.rows["recall"].to_numpy()[starts(table.claim)]
 
 
 def source_frame(**columns: list[Any]) -> pl.DataFrame:
