@@ -73,6 +73,10 @@ class Shape(Protocol):
         """The method with any parts that this shape needs. `given` names the groups that the user has chosen."""
         return method
 
+    def settle(self, method: Method, /) -> Method:
+        """The method once the data has been read, with any setting of a part that was left for `encode` to judge."""
+        return method
+
     def settings(self) -> dict[str, Any]:
         """What a model must store to read new data alike, as JSON can hold it. Default: the fields, but `encoding`."""
         names: list[str] = [field.name for field in fields(self)] if is_dataclass(self) else []
