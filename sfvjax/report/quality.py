@@ -35,7 +35,7 @@ def quality(table: ClaimTable, scores: Mapping[str, Any], evaluation: Evaluation
     """The comparison with the baselines, and the numbers behind each plot."""
     comparison, judged = scores["comparison"], evaluation.judged
     for_curves = _thinned(judged, excess=len(judged) / MOST_JUDGED)
-    claims_per_candidate = len(table.source) / len(table.slot)
+    claims_per_candidate = len(table.source) / max(len(table.slot), 1)
     for_bars = _thinned(for_curves, excess=claims_per_candidate * len(for_curves) / MOST_CLAIMS)
     # A sample is taken to hold the same share of the answers as of the correct candidates.
     answers = comparison[0]["answers"] * for_curves["correct"].sum() / max(int(judged["correct"].sum()), 1)
