@@ -1,7 +1,8 @@
 """Pooled and learned evidence as parts of a method: their settings, and the model that fitting gives.
 
 A fit settles the `panel`, reads the claims as `observations`, fits the likelihood in `density` by `em`, and tempers its
-posterior by `recalibration`. The result is the `estimates`, which labels improve by `training`.
+posterior by `recalibration`. The result is the `estimates`, which labels improve by `training`. Rival slots, as
+of spans, have a likelihood of their own in `detection`.
 """
 
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ from sfvjax._util.checks import check_number
 from sfvjax._util.columns import positions
 from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError
+from sfvjax.evidence.detection.estimates import FORMAT, DetectionEstimates
+from sfvjax.evidence.detection.fitting import DetectionFitter
 from sfvjax.evidence.estimates import Estimates
 from sfvjax.evidence.fitting import Fitter, WarmStart
 from sfvjax.evidence.observations import Observations
@@ -28,13 +31,15 @@ from sfvjax.evidence.protocol import (
     WeightedClaims,
     terms_in_parts,
 )
-from sfvjax.evidence.rival_slots import Questions, are_comparable, labelled_questions
+from sfvjax.evidence.rival_slots import Questions, labelled_questions
 from sfvjax.evidence.stored import TOO_OLD_FOR_A_PRIOR, require_correction, restored
 from sfvjax.notes import Kind, add_note, withdraw_notes
 
 # A rate that rests on this many claims of its source or slot type has a standard error below 0.01.
 _ENOUGH_OF_EACH, _ENOUGH_CLAIMS = 4000, 200_000
 _LEAST_SHRINKAGE = 1e-6  # The spread of the correction's prior is divided by its square root.
+
+_Estimates = Estimates | DetectionEstimates
 
 
 @dataclass(frozen=True)
@@ -77,13 +82,10 @@ class Pooled:
         return False
 
     def fit(self, table: ClaimTable) -> "PooledModel":
-        if self.fitted is not None and not self.refit:
+        if self.fitted is not None and not (self.refit and len(table.source)):
             return self.restore()
-        is_comparable = True
-        if table.structure.rival_slots:
-            table = Questions.unweighted(table).table
-            is_comparable = self.refit or are_comparable(table)
-        estimates, notes = self._fitter(_fitting_sample(table), is_comparable=is_comparable).fit()
+        table = Questions.unweighted(table).table if self._asks_questions(table) else table
+        estimates, notes = self._fitter(_fitting_sample(table)).fit()
         for note in notes:
             add_note(note, note.kind)
         return self._with(estimates)
@@ -92,13 +94,14 @@ class Pooled:
         if self.fitted is not None and not self.refit:
             return model
         assert isinstance(model, PooledModel)
-        labelled = labelled_questions(labelled) if labelled.table.structure.rival_slots else labelled
+        labelled = labelled_questions(labelled) if self._asks_questions(labelled.table) else labelled
         label = labelled.context.labels(labelled.gold)
         trained, notes, held_out = self._fitter(labelled.context, label).train(labelled, label)
         source_index = positions(model.estimates.sources, labelled.table.sources)
         withdraw_notes(Kind.UNCERTAIN)  # Those ask for labels.
         if (source_index < 0).all():  # The labels are about other sources, so only the recalibration carries over.
-            trained = replace(model.estimates, recalibration=trained.recalibration, converged=trained.converged)
+            carried: dict[str, Any] = {"recalibration": trained.recalibration, "converged": trained.converged}
+            trained = replace(model.estimates, **carried)
             held_out = replace(held_out, source_index=source_index)
         else:
             withdraw_notes(Kind.OVERRULED)
@@ -113,20 +116,35 @@ class Pooled:
         """The model whose estimates are in `fitted`."""
         if self.fitted is None:
             raise InputError("The evidence has no fitted estimates.")
+        if self._is_of_detection:
+            return self._with(restored(self.fitted, DetectionEstimates))
         return self._with(restored(self.fitted, Estimates))
 
-    def _with(self, estimates: Estimates) -> "PooledModel":
+    def _with(self, estimates: _Estimates) -> "PooledModel":
         return PooledModel(replace(self, fitted=None, refit=False), estimates)
 
-    def _corrected(self, estimates: Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> Estimates:
+    def _corrected(self, estimates: _Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> _Estimates:
         """A subclass may learn more from the labelled claims, given their held-out scores."""
         return estimates
 
-    def _fitter(self, table: ClaimTable, label: np.ndarray | None = None, is_comparable: bool = True) -> Fitter:
-        """Unless the sources can be compared, they are taken to be alike, and so are the values."""
-        earlier = self._earlier()
+    def _asks_questions(self, table: ClaimTable) -> bool:
+        """Whether the prior is from a file in which rival slots were read as `Questions`."""
+        return table.structure.rival_slots and self.fitted is not None and not self._is_of_detection
+
+    @property
+    def _is_of_detection(self) -> bool:
+        return isinstance(self.fitted, Mapping) and self.fitted.get("format") == FORMAT
+
+    def _fitter(self, table: ClaimTable, label: np.ndarray | None = None) -> Fitter | DetectionFitter:
+        earlier = None if self.fitted is None else self.restore().estimates
         if earlier is not None:
             table = table.among_sources(sorted({*table.sources, *earlier.sources}))
+        if isinstance(earlier, DetectionEstimates) or (earlier is None and table.structure.rival_slots):
+            label = np.full(len(table.slot), np.nan) if label is None else label
+            switches = self.reliability, self.calibration, self.silence, self.redundancy, self.label_bias
+            return DetectionFitter(table, label, self.priors, earlier, *switches)
+        if earlier is not None and earlier.answers is None:
+            raise InputError(TOO_OLD_FOR_A_PRIOR)
         panel = Panel.fit(
             table,
             self.priors,
@@ -136,20 +154,12 @@ class Pooled:
             silence=self.silence,
             redundancy=self.redundancy,
             label_bias=self.label_bias and self.reliability,
-            with_classes=is_comparable,
+            with_classes=True,
         )
         warm_start = None if earlier is None else WarmStart(earlier, panel.sources, panel.classes)
         panel = panel if warm_start is None else warm_start.panel(panel, table)
         observations = Observations(panel, table, source_weight=np.ones(len(table.source)))
-        return Fitter(observations, self.priors, alike=not (self.reliability and is_comparable), warm_start=warm_start)
-
-    def _earlier(self) -> Estimates | None:
-        if self.fitted is None:
-            return None
-        estimates = self.restore().estimates
-        if estimates.answers is None:
-            raise InputError(TOO_OLD_FOR_A_PRIOR)
-        return estimates
+        return Fitter(observations, self.priors, alike=not self.reliability, warm_start=warm_start)
 
 
 @dataclass(frozen=True)
@@ -184,7 +194,7 @@ class Learned(Pooled):
         require_correction(model.estimates.learned)
         return model
 
-    def _corrected(self, estimates: Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> Estimates:
+    def _corrected(self, estimates: _Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> _Estimates:
         from sfvjax.evidence.training import fit_correction  # Only training pays for importing JAX and optax.
 
         learned, converged = fit_correction(
@@ -208,7 +218,7 @@ class PooledModel:
     """
 
     settings: Pooled
-    estimates: Estimates = field(repr=False)
+    estimates: _Estimates = field(repr=False)
 
     @property
     def fitted(self) -> dict[str, Any]:
@@ -224,6 +234,8 @@ class PooledModel:
         return replace(self.settings, fitted=self.fitted, refit=True)
 
     def __call__(self, claims: WeightedClaims) -> Terms:
+        if isinstance(self.estimates, DetectionEstimates):  # It needs each entity whole, so it takes no parts.
+            return self._terms(claims)
         if claims.table.structure.rival_slots:
             return Questions(claims.table, claims.weight).terms(self)
         return terms_in_parts(self._terms, claims)

@@ -1,7 +1,6 @@
-"""Regroup claims in rival slots: each entity and value is a question, whose answer is a slot's name or none.
+"""Rival slots as the pooled models of files up to version 6 read them. A new fit uses `detection`.
 
-So a source has confusions between the slots, and its own rates of missing a slot's values and of inventing them. A
-source's answer to a question is shared out as
+Each entity and value is a question, whose answer is a slot's name or none. A source's answer is shared out as
 
     support(slot) = max(its own confidence there, confidence * share of each of its near misses)
     support(none) = 1 - sum over the slots of support(slot)
@@ -17,15 +16,12 @@ import polars as pl
 
 from sfvjax._util.columns import take
 from sfvjax._util.segments import starts, sums
-from sfvjax._util.wording import setting
 from sfvjax.data.claims import Claims, Gold, Structure
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.evidence.protocol import EvidenceModel, LabelledClaims, Terms, WeightedClaims
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.notes import Kind, add_note
 
-_LEAST_SHARED = 1 / 3  # With fewer questions that two sources answer, agreement cannot tell the sources apart.
 _NONE = ""  # As an answer. No slot has this name.
 _SLOT = "label"  # That of every question. Models store it as a slot type.
 _DECIMALS = 12  # The digits beyond these depend on the order of a sum.
@@ -131,18 +127,6 @@ class Questions:
         # With the value's spaces escaped, no two pairs of entity and value have the same name.
         escaped = pl.col("value").str.replace_many(["%", " "], ["%25", "%20"])
         return candidates.select(entity=pl.format("{} {}", "entity", escaped), value="slot")
-
-
-def are_comparable(questions: ClaimTable) -> bool:
-    """Whether the sources meet on enough questions to show their differences. If not, a note says so.
-
-    Where most answers stand alone, each source can as well be right as be mistaking one slot for another.
-    """
-    is_shared = np.bincount(questions.reply_slot) > 1
-    if is_shared.mean() < _LEAST_SHARED:
-        text = f"Only {is_shared.mean():.0%} of the values have a second source's view, so the sources count alike."
-        add_note(f"{text} Labels in {setting('train.gold')} could tell them apart.", Kind.UNCERTAIN)
-    return bool(is_shared.mean() >= _LEAST_SHARED)
 
 
 def labelled_questions(labelled: LabelledClaims) -> LabelledClaims:

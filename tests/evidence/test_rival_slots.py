@@ -63,7 +63,7 @@ def test_the_questions_of_one_sampling_unit_fall_in_one_fold(units, expected):
 
 def test_a_declared_group_holds_among_the_questions():
     rows = claims("a e s x", "b e s x", "c e t x").with_columns(group=pl.Series(["team", "team", None]))
-    assert Pooled().fit(questions(rows).original).estimates.panel.families.first == [0, 0, 2]
+    assert Pooled().fit(questions(rows).table).estimates.panel.families.first == [0, 0, 2]
 
 
 def test_each_original_candidate_gets_the_term_of_its_answer():

@@ -1,0 +1,1 @@
+"""Pooled evidence for rival slots, whose sources detect values and label them, as taggers do with spans."""

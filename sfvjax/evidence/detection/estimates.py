@@ -1,0 +1,127 @@
+"""The detection model's fitted state. `model.json` has the fields of `DetectionEstimates` under `fitted`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.columns import positions
+from sfvjax._util.segments import maxima
+from sfvjax.data.table import ClaimTable
+from sfvjax.errors import SettingError
+from sfvjax.evidence.answers import Confidences
+from sfvjax.evidence.detection.looks import Looks
+from sfvjax.evidence.detection.model import COUNTED, Assumptions, Calibration, Counts, Observations, Rates
+from sfvjax.evidence.estimates import SourceScores
+from sfvjax.evidence.panel import Families
+from sfvjax.evidence.protocol import CandidateScores, source_frame
+from sfvjax.evidence.stored import Correction, check_array, check_names
+
+FORMAT: Literal[3] = 3  # Formats 1 and 2 are those of the other pooled estimates.
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What is settled about the sources before any truth is inferred.
+
+    Attributes:
+        labels: The slot types.
+    """
+
+    sources: list[str]
+    labels: list[str]
+    families: Families
+    confidences: Confidences
+
+    def __post_init__(self) -> None:
+        check_names("sources", self.sources, least=1)
+        check_names("labels", self.labels, least=1)
+        self.families.check(len(self.sources))
+        self.confidences.check(len(self.sources))
+
+    def observe(self, table: ClaimTable, weight: np.ndarray) -> Observations:
+        """`weight` is float[claims]."""
+        if not table.structure.rival_slots:
+            raise SettingError(
+                "The model was fitted on spans, or on other rival slots, and these claims have none. "
+                "Give it their shape, as `aggregate_spans` does."
+            )
+        source_index = positions(self.sources, table.sources)
+        return Observations(
+            looks=Looks.of(table),
+            source_index=source_index,
+            label=positions(self.labels, table.slots["type"])[table.slot],
+            families=self.families,
+            source_weight=weight,
+            rank=self.confidences.ranks(table, source_index),
+            confidence_weight=self.confidences.weight,
+        )
+
+
+@dataclass(frozen=True)
+class DetectionEstimates:
+    """All that the detection model knows, and every number that acts when it is applied.
+
+    Attributes:
+        counts: The fields of `Counts`, as lists.
+        learned, converged: As in `Estimates`.
+    """
+
+    format: Literal[3]
+    pool: Pool
+    assumptions: Assumptions
+    counts: dict[str, list[list[float]]]
+    recalibration: Calibration
+    scores: SourceScores
+    learned: Correction | None
+    converged: bool | None
+
+    def __post_init__(self) -> None:
+        for name in COUNTED:
+            check_array(name, self.counts.get(name), (len(self.sources), len(self.pool.labels)), least=0)
+        self.scores.check(len(self.sources))
+        if self.learned is not None:
+            self.learned.check(len(self.sources))
+
+    @property
+    def sources(self) -> list[str]:
+        return self.pool.sources
+
+    @cached_property
+    def rates(self) -> Rates:
+        return Rates(Counts(*(np.array(self.counts[name]) for name in COUNTED)), self.assumptions)
+
+    @cached_property
+    def by_source(self) -> pl.DataFrame:
+        """The columns that the model adds to `Result.sources`, as a `source_frame`."""
+        return source_frame(
+            precision=self.scores.precision,
+            precision_low=self.scores.low,
+            precision_high=self.scores.high,
+            support=self.scores.support,
+            family=[self.sources[first] for first in self.pool.families.first],
+        )
+
+    def score(self, table: ClaimTable, weight: np.ndarray) -> CandidateScores:
+        """`weight` is float[claims]. A source or a label that the model has not seen is taken for a typical one."""
+        observations = self.pool.observe(table, weight)
+        evidence = observations.evidence(self.rates)
+        return self.score_given(observations, evidence, observations.log_odds(self.rates, evidence))
+
+    def score_given(self, observations: Observations, evidence: np.ndarray, log_odds: np.ndarray) -> CandidateScores:
+        """The scores from float[looks] and float[candidates], before any `learned` correction."""
+        looks, table = observations.looks, observations.looks.table
+        claim_weight = observations.source_weight * observations.independence[looks.of_claim]
+        return CandidateScores(
+            table=table,
+            source_index=observations.source_index,
+            probability=self.recalibration(looks, log_odds) * observations.assurance(self.assumptions),
+            contribution=evidence[looks.of_claim],
+            claim_weight=claim_weight,
+            vote=claim_weight * (table.confidence > 0),
+            rank=observations.rank,
+            reply_weight=maxima(claim_weight, table.reply),
+            trust=np.zeros(len(table.rows)),
+        )
