@@ -17,7 +17,7 @@ from sfvjax.data.table import fold_numbers
 from sfvjax.decide import Decision, Threshold
 from sfvjax.decide.thresholds import TIE_DECIMALS
 from sfvjax.errors import SettingError
-from sfvjax.evidence import Evidence, EvidenceModel, SupervisedEvidence
+from sfvjax.evidence import ByClaim, Evidence, EvidenceModel, SupervisedEvidence
 from sfvjax.fusion.dataset import Dataset, Training
 from sfvjax.method import Method, Model
 from sfvjax.notes import Kind, add_note, collecting_notes
@@ -158,12 +158,18 @@ def _fit_constraints(constraints: tuple[Constraint, ...], training: Training | N
 
 
 def _fit_evidence(evidence: Evidence | EvidenceModel, dataset: Dataset, training: Training | None) -> EvidenceModel:
-    """The sources are estimated from the training claims, if those have any of them."""
+    """The sources are estimated from the training claims, if those have any of them. No claims teach nothing."""
     if not isinstance(evidence, Evidence):
         return evidence
     if training is not None and training.has_any_source(training.claims.table.sources):
         dataset = training.claims
-    return _checked_model(evidence.fit(dataset.sample(MAX_CLAIMS)), evidence)
+    table = dataset.sample(MAX_CLAIMS)
+    if training is not None and not len(table.source):
+        table = training.claims.sample(MAX_CLAIMS)
+    if len(table.source) or getattr(evidence, "fitted", None) is not None:
+        return _checked_model(evidence.fit(table), evidence)
+    add_note("No source found anything, so nothing is known of them, and the model is a plain vote.", Kind.FALLBACK)
+    return ByClaim()
 
 
 def _checked_model(fitted: EvidenceModel, evidence: Evidence) -> EvidenceModel:

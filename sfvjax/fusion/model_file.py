@@ -32,7 +32,7 @@ from sfvjax.method import Method, Model, with_parts, with_tables
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 6
+FORMAT, VERSION = "sfvjax model", 7
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -249,7 +249,15 @@ def _from_version_5(content: dict[str, Any]) -> dict[str, Any]:
     return {**content, "shape": {"type": "table", **content["reading"]}}
 
 
-_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5)
+def _from_version_6(content: dict[str, Any]) -> dict[str, Any]:
+    """Spans nested only if that was set, and each source's labels were judged from the data at hand."""
+    shape = content["shape"]
+    if shape["type"] == "spans" or any(part["type"] == "NoOverlap" for part in content["constraints"]):
+        shape = {"nested": False, **shape, "confirmations": None}
+    return {**content, "shape": shape}
+
+
+_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5, _from_version_6)
 
 
 def _with_normal_names(content: Any) -> Any:

@@ -50,7 +50,7 @@ def load(job: Job) -> Loaded[InMemory]:
     files |= {file for claims in inputs for file, _ in claims.origin.tables if file}
 
     STAGES.info("Grouping %s claims", f"{len(inputs[0].rows):,}")
-    method, datasets = _grouped(replace(method, list_slots=inputs[0].list_slots), inputs, corrections)
+    method, datasets = _grouped(replace(shape.settle(method), list_slots=inputs[0].list_slots), inputs, corrections)
     del inputs  # The tables have their own copies of the rows.
     training = None if gold is None else _training(gold, datasets[-1], datasets[0], method)
     return Loaded(replace(job, shape=shape, method=method, files=files), datasets[0], origin, training)
@@ -95,7 +95,8 @@ def _encoded(data: Any, job: Job) -> Claims:
             "These claims were read with other settings than the model's. Give the sources themselves, together with "
             "the model, to `aggregate_records` or `aggregate_spans`."
         )
-    if claims.rows.is_empty() and (model is None or isinstance(model.evidence, Evidence)):
+    has_looked = "empty" in claims.rows.columns  # Sources that say when they find nothing may all have found nothing.
+    if claims.rows.is_empty() and not has_looked and (model is None or isinstance(model.evidence, Evidence)):
         raise InputError("Every value in the data is empty, so there are no claims. Add some.")
     list_slots = claims.list_slots | (job.method.list_slots or frozenset())
     return replace(claims, list_slots=list_slots, origin=_whole_origin(claims, shape), shape=shape)

@@ -226,6 +226,37 @@ def test_a_model_of_format_6_still_gives_its_answers():
     assert result.records() == json.loads((stored / "records.json").read_text())
 
 
+@pytest.mark.parametrize("name", ["taggers", "rules"])
+@pytest.mark.parametrize("version", [4, 6])
+def test_a_span_model_of_an_earlier_format_still_gives_its_answers(name, version, tmp_path):
+    """The simulated sources nest some spans, and only the taggers are exhaustive. Version 4 did not store either."""
+    stored, path = STORED.with_name("format_6"), tmp_path / "model.json"
+    content = json.loads((stored / f"{name}.json").read_text()) | {"version": version}
+    path.write_text(json.dumps({key: part for key, part in content.items() if key != "shape" or version == 6}))
+    spans, expected = (pl.read_csv(stored / f"{name}{suffix}.csv") for suffix in ("", "_fused"))
+    assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
+    sfvjax.load_model(path).save(path)
+    assert json.loads(path.read_text())["version"] == 7
+    assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
+    refitted = sfvjax.aggregate_spans(spans, prior=path).model.evidence.fitted
+    assert np.sum(refitted["answers"]) == pytest.approx(2 * np.sum(content["evidence"]["fitted"]["answers"]), rel=0.01)
+
+
+def test_a_damaged_span_model_is_refused_or_still_gives_probabilities(tmp_path):
+    tags, path = {"a": [["B-X", "I-X", "B-Y"]], "b": [["B-X", "O", "B-X"]]}, tmp_path / "model.json"
+    whole, refused = json.loads(model_file.dumps(sfvjax.aggregate_spans(tags).model)), []
+    changes = [{"shape": shape} for shape, _ in damaged(whole["shape"])]
+    changes += [{"evidence": {**whole["evidence"], "fitted": own}} for own, _ in damaged(whole["evidence"]["fitted"])]
+    for change in changes:
+        path.write_text(json.dumps(whole | change))
+        try:
+            assert sfvjax.aggregate_spans(tags, model=path).spans["probability"].is_between(0, 1).all()
+            refused.append(False)
+        except InputError:
+            refused.append(True)
+    assert np.mean(refused) > 0.8
+
+
 def test_naming_a_trained_constraint_again_keeps_its_fit():
     model = sfvjax.aggregate(PEOPLE, list_slots=["kids"], train_gold=gold("ann kids bo"), preset="paper").model
     assert sfvjax.aggregate(PEOPLE, model=model, constraints=["list_bound"]).model.constraints[0].precision == 0.5

@@ -7,7 +7,7 @@ document and did not mark the span abstains on it.
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ from sfvjax.data.layout import SLOT, SPAN_COLUMNS, ColumnNames, column_mapping
 from sfvjax.data.spans import SPAN_TEXT, Offsets, with_offsets
 from sfvjax.data.spelling import natural_order
 from sfvjax.errors import InputError, SettingError
+from sfvjax.evidence import Evidence
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.folder import write_json_lines
 from sfvjax.method import Method
@@ -31,15 +32,9 @@ from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.shapes.protocol import Shape
 from sfvjax.shapes.spans.reading import OUTSIDE, SpanLayout, read_spans, read_true_spans
+from sfvjax.shapes.spans.silence import SPAN, Confirmations, Marks, checked_confirmations, were_exhaustive
 
-# Where the sources confirm fewer of each other's spans than this, most true spans lose a vote. On real annotations
-# that were thinned at random, it was then better to ignore silence.
-_LEAST_CONFIRMED = 0.4
-_PRIOR_CONFIRMATIONS = 20  # So a few spans cannot show that the sources are not exhaustive.
 _FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4  # See `_near_misses`.
-_SPAN = ["document", "start", "end", "label"]
-
-_Pairs = tuple[np.ndarray, np.ndarray]  # Of rows, as from `Offsets.overlapping`.
 
 
 class _Corpus(NamedTuple):
@@ -60,56 +55,60 @@ class _Corpus(NamedTuple):
 class Spans(Shape):
     """Each source's spans or tags. The output gains `spans.csv`, and for tags `tags.jsonl`.
 
-    Its settings are the arguments of `aggregate_spans` that have their names. A model stores `nested`, and `exhaustive`
-    as it was given or judged.
+    Its settings are the arguments of `aggregate_spans` that have their names. A model stores `exhaustive`, and
+    `nested` as it was given or judged.
+
+    Attributes:
+        confirmations: For each source and each label that it gives, how many of the others' spans it confirmed, and of
+            how many. A model stores them. Default: they are counted in the data.
 
     >>> Spans().encode({"a": [["B-PER", "I-PER", "O"]]}).rows.select("entity", "slot", "value").rows()
     [('0', 'PER', '0-2')]
     """
 
-    nested: bool = False
+    nested: bool | None = None
     exhaustive: bool | None = None
     columns: ColumnNames | None = None
     encoding: str | None = None
     where: Mapping[str, Any] | None = None
     inclusive: bool = False
+    confirmations: Confirmations | None = field(default=None, kw_only=True, repr=False)
+    _goes_on_counting: bool = field(default=False, repr=False)
+    _has_old_model: bool = field(default=False, repr=False)
     _corpus: _Corpus = field(default=_Corpus(), repr=False)
     table_file: ClassVar[str | None] = "spans.csv"
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
-        check_flag("data.nested", self.nested)
         check_flag("data.inclusive", self.inclusive)
-        if self.exhaustive is not None:
-            check_flag("data.exhaustive", self.exhaustive)
+        for name in ("nested", "exhaustive"):
+            if getattr(self, name) is not None:
+                check_flag(f"data.{name}", getattr(self, name))
+        object.__setattr__(self, "confirmations", checked_confirmations(self.confirmations))
 
     def encode(self, sources: Any) -> Claims:
         with collecting_notes() as notes:
             rows, files = read_spans(sources, self._layout)
-            marks = rows.drop_nulls("start").group_by("source", *_SPAN).agg(pl.max("confidence"))
-            if marks.is_empty():
-                raise InputError("No source marks any span, so there is nothing to fuse. Add some.")
-            readers = _readers(rows, marks)
-            overlaps = Offsets.of(marks, "document").overlapping()
-            exhaustive = _are_exhaustive(marks, overlaps, readers) if self.exhaustive is None else self.exhaustive
-
-        passed_over = [marks.select("source", *_SPAN).clear()]
-        if exhaustive:
-            passed_over.append(marks.select(_SPAN).unique().join(readers, on=["document", "label"]))
-        if not self.nested:
-            passed_over.append(_within_marks(marks, overlaps))
-        abstentions = pl.concat(passed_over, how="diagonal").unique().join(marks, on=["source", *_SPAN], how="anti")
-        abstentions = abstentions.with_columns(confidence=0.0, empty=True)
-        claims = _as_claims(pl.concat([marks.with_columns(empty=False), abstentions], how="diagonal"))
+            marks = Marks.of(rows)
+            nested = _judged_nested(marks) if self.nested is None else self.nested
+        confirmations = self.confirmations
+        if confirmations is None or self._goes_on_counting:
+            confirmations = marks.confirmations(confirmations or {})
+        exhaustive = self.exhaustive
+        if exhaustive is None and self._has_old_model:
+            exhaustive = were_exhaustive(confirmations)
+        abstentions = _abstentions(marks, confirmations, exhaustive, nested)
+        claims = _as_claims(pl.concat([marks.rows.with_columns(empty=False), abstentions], how="diagonal"))
 
         corpus = _corpus_of(rows, files)
+        judged = replace(self, nested=nested, exhaustive=exhaustive, confirmations=confirmations)
         return Claims(
-            claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end"),
+            claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end", "recall"),
             list_slots=corpus.labels,
             notes=tuple(notes),
             origin=Origin(tables=frozenset((file, "") for file in corpus.files)),
-            structure=Structure(rival_slots=True, near_misses=_near_misses(marks)),
-            shape=replace(self, exhaustive=exhaustive, _corpus=corpus),
+            structure=Structure(rival_slots=True, near_misses=_near_misses(marks.rows)),
+            shape=replace(judged, _goes_on_counting=False, _corpus=corpus),
         )
 
     def encode_gold(self, gold: Any, columns: ColumnNames | None) -> Gold | None:
@@ -119,12 +118,12 @@ class Spans(Shape):
             return None
         self._check_lengths(rows)
         true = _as_claims(rows.drop_nulls("start")).select("entity", "slot", "value").unique()
-        if len(true) and self._corpus.labels.isdisjoint(true["slot"]):
+        if len(true) and self._corpus.labels and self._corpus.labels.isdisjoint(true["slot"]):
             raise InputError(
                 f"The gold has the labels {listed(sorted(set(true['slot'])))}, and the sources have "
                 f"{listed(sorted(self._corpus.labels))}. Name the gold's column of labels, and spell them alike."
             )
-        labels = pl.DataFrame({"slot": sorted({*self._corpus.labels, *true["slot"]})})
+        labels = pl.DataFrame({"slot": sorted({*self._corpus.labels, *true["slot"]})}, {"slot": pl.String})
         covered = rows.select(entity="document").unique().join(labels, how="cross")
         return Gold(true.sort(true.columns), covered.sort(covered.columns), self._notes_on(covered))
 
@@ -133,7 +132,8 @@ class Spans(Shape):
         for document in sorted(set(corrections.covered["entity"]) - extents.keys()):
             raise InputError(f"A correction names {quoted(document)}, which no source read. Name it as `spans` does.")
         for label in sorted(set(corrections.covered["slot"]) - labels):
-            raise InputError(f"A correction names the label {quoted(label)}. Choose among {listed(sorted(labels))}.")
+            remedy = f"Choose among {listed(sorted(labels))}." if labels else "No source gives any, so leave it out."
+            raise InputError(f"A correction names the label {quoted(label)}. {remedy}")
         rows = with_offsets(corrections.rows)
         extent = pl.col("entity").replace_strict(extents) if is_tagged else pl.col("end")
         for entity, value in rows.filter(pl.col("end").is_null() | (pl.col("end") > extent))["entity", "value"].rows():
@@ -149,14 +149,14 @@ class Spans(Shape):
     def spans(self, fused: Fused) -> pl.DataFrame:
         """What `Result.spans` gives."""
         rows = with_offsets(fused.values).rename({"entity": "document", "slot": "label"})
-        rows = rows.sort(pl.col("document").cast(pl.Enum(list(self._corpus.extents))), *_SPAN[1:])
-        return rows.select(*_SPAN, "probability", "accepted", "supporters")
+        rows = rows.sort(pl.col("document").cast(pl.Enum(list(self._corpus.extents))), *SPAN[1:])
+        return rows.select(*SPAN, "probability", "accepted", "supporters")
 
     def tags(self, fused: Fused) -> dict[str, list[str]]:
         """What `Result.tags` gives."""
         extents = self._corpus.extents
         accepted: dict[str, list[Any]] = {document: [] for document in extents}
-        for document, *span in self.spans(fused).filter("accepted").select(_SPAN).iter_rows():
+        for document, *span in self.spans(fused).filter("accepted").select(SPAN).iter_rows():
             accepted[document].append(span)
         return {document: tags_of(own, extents[document]) for document, own in accepted.items()}
 
@@ -184,24 +184,34 @@ class Spans(Shape):
         return {"spans": {"exact": rates(int(accepted["correct"].sum())), "overlap": rates(int(overlapping.sum()))}}
 
     def adapt(self, method: Method, given: Collection[str]) -> Method:
-        """A preset gets the parts that `data=spans` selects, and `nested` loosens their constraint or a model's."""
+        """A preset gets the parts that `data=spans` selects, and a `nested` that is given overrules a model's."""
         if method.types:
             raise SettingError(f"{setting('data.types')} describes a table of claims, and not spans. Leave it out.")
         if not method.shape:
             selected = catalogue.selections("data/spans")
             parts = {group: selected.get(group) for group in catalogue.PARTS if group not in given}
             method = methods.with_parts(method, methods.resolved(parts))
-        if not self.nested or NoOverlap() not in method.constraints:
+        if self.nested is None or self.nested == method.shape.get("nested"):
             return method
-        if "constraints" in given:
+        if "constraints" not in given:
+            return _with_nesting(method, NoOverlap(not self.nested), self.nested)
+        if self.nested and NoOverlap(nested=False) in method.constraints:
             raise SettingError(
                 f"{setting('data.nested', True)} allows what the constraint forbids. Give NoOverlap(nested=True)."
             )
-        loosened = (NoOverlap(nested=True) if part == NoOverlap() else part for part in method.constraints)
-        return replace(method, constraints=tuple(loosened))
+        return method
+
+    def settle(self, method: Method) -> Method:
+        return _with_nesting(method, NoOverlap(), nested=True) if self.nested else method
 
     def settings(self) -> dict[str, Any]:
-        return {"nested": self.nested, "exhaustive": self.exhaustive}
+        return {"nested": self.nested, "exhaustive": self.exhaustive, "confirmations": self.confirmations}
+
+    def with_model(self, model: Method) -> Self:
+        """If the evidence is to be fitted again, as under a prior, the data's confirmations add to the model's."""
+        is_old = model.shape.get("confirmations", {}) is None
+        shape = super().with_model(model)
+        return replace(shape, _goes_on_counting=isinstance(model.evidence, Evidence), _has_old_model=is_old)
 
     @property
     def _layout(self) -> SpanLayout:
@@ -236,6 +246,31 @@ def tags_of(spans: Iterable[tuple[int, int, str]], length: int) -> list[str]:
     return tags + [OUTSIDE] * (length - len(tags))
 
 
+def _abstentions(marks: Marks, confirmations: Confirmations, exhaustive: bool | None, nested: bool) -> pl.DataFrame:
+    """A row for each span that a source counts against, with its `recall` unless it counts in full."""
+    passed_over = marks.passed_over(confirmations)
+    if exhaustive is not None:
+        passed_over = passed_over.filter(exhaustive).with_columns(recall=pl.lit(None, pl.Float64))
+    if not nested:
+        passed_over = pl.concat([passed_over, marks.parts()], how="diagonal")
+    rows = passed_over.unique(["source", *SPAN], keep="last")
+    return rows.join(marks.rows, on=["source", *SPAN], how="anti").with_columns(confidence=0.0, empty=True)
+
+
+def _judged_nested(marks: Marks) -> bool:
+    if are_nested := marks.are_nested:
+        text = "The sources mark spans within others of their own, so accepted spans may nest."
+        add_note(f"{text} If they may not, set {setting('data.nested', False)}.", Kind.ASSUMED)
+    return are_nested
+
+
+def _with_nesting(method: Method, replaced: NoOverlap, nested: bool) -> Method:
+    if replaced not in method.constraints:
+        return method
+    constraints = (NoOverlap(nested) if part == replaced else part for part in method.constraints)
+    return replace(method, constraints=tuple(constraints))
+
+
 def _corpus_of(rows: pl.DataFrame, files: frozenset[Path]) -> _Corpus:
     documents = rows.group_by("document").agg(pl.coalesce("length", "end", 0).max(), is_tagged=pl.count("length") > 0)
     extents = dict(sorted(documents["document", "length"].rows(), key=lambda row: natural_order(row[0])))
@@ -250,7 +285,7 @@ def _near_misses(marks: pl.DataFrame) -> pl.DataFrame:
     A part of a long span is often all that a source finds. A mark that reaches beyond a span says more plainly that the
     span's bounds are wrong.
     """
-    spans = _as_claims(marks.select(_SPAN).unique().sort(_SPAN))
+    spans = _as_claims(marks.select(SPAN).unique().sort(SPAN))
     _, start, end = offsets = Offsets.of(spans, "entity", "slot")
     other, mark = offsets.overlapping()
     in_both = np.minimum(end[other], end[mark]) - np.maximum(start[other], start[mark])
@@ -262,39 +297,3 @@ def _near_misses(marks: pl.DataFrame) -> pl.DataFrame:
 
 def _as_claims(spans: pl.DataFrame) -> pl.DataFrame:
     return spans.rename({"document": "entity", "label": "slot"}).with_columns(value=SPAN_TEXT)
-
-
-def _readers(rows: pl.DataFrame, marks: pl.DataFrame) -> pl.DataFrame:
-    """Each `source` with the documents that it read and the labels that it gives. If it gives none, it has them all."""
-    given = marks.select("source", "label").unique()
-    blank = rows.select("source").unique().join(given, on="source", how="anti")
-    given = pl.concat([given, blank.join(given.select("label").unique(), how="cross")])
-    return rows.select("source", "document").unique().join(given, on="source")
-
-
-def _within_marks(marks: pl.DataFrame, overlaps: _Pairs) -> pl.DataFrame:
-    """Each `source` with the shorter spans that lie within its own. Even a specialist has seen those as mere parts."""
-    inner, outer = overlaps
-    start, end = marks["start", "end"].to_numpy().T
-    length = end - start
-    is_within = (start[outer] <= start[inner]) & (end[inner] <= end[outer])
-    is_part = is_within & (length[inner] < length[outer])
-    return marks[inner[is_part]].select(*_SPAN, source=marks["source"][outer[is_part]])
-
-
-def _are_exhaustive(marks: pl.DataFrame, overlaps: _Pairs, readers: pl.DataFrame) -> bool:
-    """Whether a span is often overlapped by one from another source that could have marked it."""
-    readers = readers.join(marks, on="source", how="semi")
-    mark, other = overlaps
-    confirmations = marks[mark].select("document", "label", mark=mark, source=marks["source"][other], own="source")
-    confirmations = confirmations.filter(pl.col("source") != pl.col("own")).unique(["mark", "source"])
-    confirmed = len(confirmations.join(readers, on=readers.columns, how="semi"))
-    chances = len(marks.join(readers, on=["document", "label"])) - len(marks)
-    if confirmed + _PRIOR_CONFIRMATIONS >= _LEAST_CONFIRMED * (chances + _PRIOR_CONFIRMATIONS):
-        return True
-    add_note(
-        f"The sources confirm only {confirmed / chances:.0%} of each other's spans, as labelling rules do, so a source "
-        f"that leaves a span unmarked does not count against it. If it should, set {setting('data.exhaustive', True)}.",
-        Kind.ASSUMED,
-    )
-    return False
