@@ -6,7 +6,7 @@ defaults:
 
 shape: spans
 path: null
-nested: false  # a span may lie within another
+nested: null  # a span may lie within another
 exhaustive: null  # whether the sources try to mark every span; null: judge by how often they confirm each other
 columns: {document: null, start: null, end: null, label: null, tags: null, position: null}
 gold_columns: {document: null, start: null, end: null, label: null, tags: null, position: null}

@@ -134,7 +134,7 @@ def aggregate_records(
 def aggregate_spans(
     sources: Any,
     *,
-    nested: bool = False,
+    nested: bool | None = None,
     exhaustive: bool | None = None,
     columns: ColumnNames | None = None,
     where: Mapping[str, Any] | None = None,
