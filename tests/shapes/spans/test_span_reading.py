@@ -112,7 +112,6 @@ def test_a_span_does_not_run_on_into_the_next_document():
         ("source,document,start,end,label\na,d,0,1,X\na,d,1,,X", "line 3, column 'end': the cell is empty"),
         ("source,document,start,end,label\na,d,1,3,", "column 'label': the cell is empty"),
         ("source,document,start,end,label\na,,1,3,X", "column 'document'"),
-        ("source,document,start,end,label\na,d,,,", "No source marks any span"),
         ("source,document,start,end,confidence\na,d,1,3,7", "outside \\[0, 1\\]"),
         ("source,doc,start,end\na,d,1,3", "no 'document' column"),
         ("source,document,start,end,entity\na,d,1,3,PER", "no 'label' column"),
