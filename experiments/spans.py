@@ -12,6 +12,8 @@ from common import data, main, markdown, timed
 import sfvjax
 
 SPAN = ["document", "start", "end", "label"]
+SETS = ("conll_mturk", "restaurants_rules", "wikigold_taggers")
+BY_SETTING = ["Vote on tokens", "`exhaustive=True`", "`exhaustive=False`", "The default"]
 
 
 def span_set(name):
@@ -63,6 +65,10 @@ def token_vote(spans, silence_votes, seed):
     return found
 
 
+def best_token_vote(spans, gold):
+    return max(np.mean([f1(token_vote(spans, o, seed), gold) for seed in range(5)]) for o in (False, True))
+
+
 def span_vote(spans, gold):
     """The best F1 from accepting the spans that some share of their document's readers mark."""
     readers = spans.group_by("document").agg(readers=pl.n_unique("source"))
@@ -75,14 +81,12 @@ def span_vote(spans, gold):
 
 def accuracy():
     rows = []
-    for name in ("conll_mturk", "restaurants_rules", "aida-linkers", "hebrew"):
-        is_nested = name == "hebrew"
-        spans, gold = span_set(name) if "_" in name else mention_set(name)
-        by_token = None
-        if not is_nested:
-            by_token = max(np.mean([f1(token_vote(spans, o, seed), gold) for seed in range(5)]) for o in (False, True))
+    for name in (*SETS, "aida-linkers", "hebrew"):
+        spans, gold = span_set(name) if name in SETS else mention_set(name)
+        result = sfvjax.aggregate_spans(spans)
+        by_token = None if result.shape.nested else best_token_vote(spans, gold)
         every_document = pl.concat([gold, spans.select("document").unique()], how="diagonal")
-        scores = sfvjax.aggregate_spans(spans, nested=is_nested).score(every_document)
+        scores = result.score(every_document)
         figures = scores["f1"], scores["spans"]["overlap"]["f1"], scores["calibration_error"]
         rows.append([name, by_token, span_vote(spans, gold), *figures])
     markdown(["Set", "Vote on tokens", "Best vote on spans", "`auto`", "By overlap", "Calibration error"], rows)
@@ -93,13 +97,52 @@ def thinned():
     read, marks, rows = spans.select("source", "document").unique(maintain_order=True), spans.drop_nulls("start"), []
     for share in (1.0, 0.8, 0.6, 0.4, 0.2):
         fewer = pl.concat([marks.sample(fraction=share, seed=0), read], how="diagonal")
-        rows.append([f"{share:.0%}", *(fused_f1(fewer, gold, exhaustive=choice) for choice in (True, False, None))])
-    markdown(["Spans kept", "`exhaustive=True`", "`exhaustive=False`", "The default"], rows)
+        rows.append([f"{share:.0%}", *by_setting(fewer, gold)])
+    markdown(["Spans kept", *BY_SETTING], rows)
+
+
+def by_setting(spans, gold):
+    return [best_token_vote(spans, gold), *(fused_f1(spans, gold, exhaustive=choice) for choice in (True, False, None))]
+
+
+def simulated_pool(sources, seed=0, documents=150, labels="ABC"):
+    """Each source is its recall, its false spans for each true one, and its labels. Some of its finds are inexact."""
+    rng = np.random.default_rng(seed)
+    gold = [
+        (f"d{document}", start, start + int(rng.integers(1, 4)), labels[rng.integers(len(labels))])
+        for document in range(documents)
+        for start in range(0, 160, 40)
+    ]
+    rows = []
+    for source, (recall, false, own) in enumerate(sources):
+        for document, start, end, label in gold:
+            rows.append((source, document, None, None, None))
+            if label in own and rng.random() < recall:
+                given = own[rng.integers(len(own))] if rng.random() < 0.1 else label
+                rows.append((source, document, start, max(end - (rng.random() < 0.1), start + 1), given))
+            if label in own and rng.random() < false:
+                place = start + 4 + 2 * int(rng.integers(16))
+                rows.append((source, document, place, place + 1, label))
+    spans = pl.DataFrame(rows, ["source", *SPAN], orient="row", infer_schema_length=None)
+    return spans, pl.DataFrame(gold, SPAN, orient="row")
+
+
+def simulated():
+    pools = {
+        "Five workers of mixed skill": [(recall, 0.1, "ABC") for recall in (0.9, 0.8, 0.6, 0.5, 0.4)],
+        "Five noisy taggers": [(0.6, 0.6, "ABC")] * 5,
+        "Three taggers and a spammer": [(0.8, 0.05, "ABC")] * 3 + [(0.5, 1, "ABC")],
+        "Two taggers and nine gazetteers": [(0.7, 0.2, "ABC")] * 2 + [(0.2, 0.01, label) for label in "ABC" * 3],
+        "Eight rules": [(0.1, 0.01, "ABC")] * 8,
+    }
+    markdown(
+        ["Simulated pool", *BY_SETTING], [[name, *by_setting(*simulated_pool(own))] for name, own in pools.items()]
+    )
 
 
 def labels():
     rows = []
-    for name in ("conll_mturk", "restaurants_rules"):
+    for name in SETS:
         spans, gold = span_set(name)
         is_test = pl.col("document").str.starts_with("test")
         train = {"train_gold": gold.filter(~is_test)}
@@ -121,4 +164,4 @@ def speed():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    main(accuracy, thinned, labels, speed)
+    main(accuracy, thinned, simulated, labels, speed)
