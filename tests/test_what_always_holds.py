@@ -70,6 +70,13 @@ def test_agreement_is_kept(seed):
     assert {row for row in answers(result) if row[0] == "agreed"} == set(agreed)
 
 
+@pytest.mark.parametrize("mistakes", [2, 20])
+def test_correcting_a_few_shared_mistakes_leaves_the_other_agreed_answers(mistakes):
+    rows = [{"source": source, "entity": str(n), "value": f"answer {n}"} for source in "abc" for n in range(100)]
+    result = sfvjax.aggregate(rows, corrections=[{"entity": str(n), "value": None} for n in range(mistakes)])
+    assert answers(result) == {(str(n), "value", f"answer {n}") for n in range(mistakes, 100)}
+
+
 @any_seed
 def test_names_and_order_do_not_matter(seed, tmp_path):
     table = Table.random(seed)

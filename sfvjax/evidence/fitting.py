@@ -60,7 +60,7 @@ class Fitter:
         validation = Observations(self.observations.panel, labelled.table, labelled.weight)
         held_out = self._held_out(validation, label)
         features = calibration_features(validation, parameters, held_out, traits)
-        recalibration, converged = fit_recalibration(self._recalibration, features, labelled.label)
+        recalibration, converged = fit_recalibration(self._recalibration, features, labelled)
         estimates, notes = self._summarise(parameters, truth, traits, recalibration, label, converged)
         return estimates, notes, estimates.score_given(validation, held_out)
 

@@ -217,11 +217,10 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
         silence: bool,
         redundancy: bool,
         label_bias: bool,
-        with_classes: bool,
     ) -> "Panel":
         confidences = Confidences.fit(table, priors, ranked)
         amount = confidences.amounts(table)
-        may_be_class = ~confidences.is_yes_or_no(table)[table.claim_slot] & with_classes
+        may_be_class = ~confidences.is_yes_or_no(table)[table.claim_slot]
         classes = Classes.fit(table, amount * may_be_class)
         classes = classes if earlier_classes is None else earlier_classes.followed_by(classes)
         return cls(

@@ -14,10 +14,12 @@ import numpy as np
 
 from sfvjax._util.checks import check_number
 from sfvjax._util.columns import positions
+from sfvjax._util.parts import changed_fields
+from sfvjax._util.wording import setting
 from sfvjax.data.table import ClaimTable, lots
-from sfvjax.errors import InputError
+from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence.detection.estimates import FORMAT, DetectionEstimates
-from sfvjax.evidence.detection.fitting import DetectionFitter
+from sfvjax.evidence.detection.fitting import PRIORS_USED, DetectionFitter
 from sfvjax.evidence.estimates import Estimates
 from sfvjax.evidence.fitting import Fitter, WarmStart
 from sfvjax.evidence.observations import Observations
@@ -84,6 +86,8 @@ class Pooled:
     def fit(self, table: ClaimTable) -> "PooledModel":
         if self.fitted is not None and not (self.refit and len(table.source)):
             return self.restore()
+        if self.fitted is None and table.structure.rival_slots:
+            _refuse_priors_of_tables(self.priors)
         table = Questions.unweighted(table).table if self._asks_questions(table) else table
         estimates, notes = self._fitter(_fitting_sample(table)).fit()
         for note in notes:
@@ -154,7 +158,6 @@ class Pooled:
             silence=self.silence,
             redundancy=self.redundancy,
             label_bias=self.label_bias and self.reliability,
-            with_classes=True,
         )
         warm_start = None if earlier is None else WarmStart(earlier, panel.sources, panel.classes)
         panel = panel if warm_start is None else warm_start.panel(panel, table)
@@ -245,6 +248,11 @@ class PooledModel:
         if self.estimates.learned is not None:
             scores = self.estimates.learned(scores)
         return scores.terms(claims.nesting, self.estimates.by_source)
+
+
+def _refuse_priors_of_tables(priors: Priors) -> None:
+    for name in sorted(set(changed_fields(priors)) - PRIORS_USED):
+        raise SettingError(f"{setting('evidence.priors.' + name)} has no part in the model of spans. Leave it out.")
 
 
 def _fitting_sample(table: ClaimTable) -> ClaimTable:

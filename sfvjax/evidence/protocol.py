@@ -47,6 +47,8 @@ class LabelledClaims:
         gold: The true values that the labels come from, with their provenance if that was judged.
         loss: The method's loss.
         context: The labelled slots among the others of their table, or among a sample of those.
+        is_correction: bool[candidates], or one for all. A person picked those slots, often for being wrong, so they
+            show which sources are right, but not how far a probability is to be believed.
     """
 
     table: ClaimTable
@@ -56,6 +58,12 @@ class LabelledClaims:
     gold: Gold
     loss: Loss
     context: ClaimTable
+    is_correction: np.ndarray | bool = False
+
+    @property
+    def is_sampled(self) -> np.ndarray:
+        """bool[candidates]: those that are no corrections."""
+        return ~np.broadcast_to(self.is_correction, self.label.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +143,7 @@ class ByClaim:
     """
 
     def __call__(self, claims: WeightedClaims) -> Terms:
-        recall = np.fmin(stated_recall(claims.table), FULL_RECALL)
-        weight = claims.weight * (recall / (1 - recall))
+        weight = claims.weight * share_of_a_vote(claims.table)
         return Terms(claims.table.confidence, weight, claims.table.candidate, contribution=weight)
 
 
@@ -215,6 +222,12 @@ def stated_recall(table: ClaimTable) -> np.ndarray | float:
     if table.abstentions is None or "recall" not in table.rows.columns:
         return np.nan
     return table.rows["recall"].to_numpy()[starts(table.claim)]
+
+
+def share_of_a_vote(table: ClaimTable) -> np.ndarray | float:
+    """float[claims]: the odds of an abstention's `recall`, up to 1, and otherwise 1."""
+    recall = np.fmin(stated_recall(table), FULL_RECALL)
+    return recall / (1 - recall)
 
 
 def source_frame(**columns: list[Any]) -> pl.DataFrame:

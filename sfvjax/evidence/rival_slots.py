@@ -141,4 +141,5 @@ def labelled_questions(labelled: LabelledClaims) -> LabelledClaims:
         bound=np.ones(len(own.table.slots)),
         gold=gold,
         context=context.table,
+        is_correction=bool(np.all(labelled.is_correction)),
     )

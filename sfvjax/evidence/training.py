@@ -56,13 +56,14 @@ _CACHE_THRESHOLD = "jax_persistent_cache_min_compile_time_secs"
 
 
 def fit_recalibration(
-    default: dict[str, float], features: CalibrationFeatures, label: np.ndarray
+    default: dict[str, float], features: CalibrationFeatures, labelled: LabelledClaims
 ) -> tuple[dict[str, float], bool]:
     """The coefficients under which the recalibrated probabilities have the least log loss, around the default."""
     centre = np.array([default[name] for name in _COEFFICIENTS])
-    features, is_real = _padded(features)
-    label = np.pad(label, (0, len(is_real) - len(label)))
-    theta, converged = fit_by_lbfgs(_recalibration_loss, len(centre), centre, features, label, is_real)
+    features = _padded(features)
+    size = len(features.candidates.question)
+    label, weight = (np.pad(own, (0, size - len(own))) for own in (labelled.label, labelled.is_sampled.astype(float)))
+    theta, converged = fit_by_lbfgs(_recalibration_loss, len(centre), centre, features, label, weight)
     return dict(zip(_COEFFICIENTS, (centre + _RECALIBRATION_SPREAD * theta).tolist(), strict=True)), converged
 
 
@@ -160,23 +161,20 @@ def _nothing_cached() -> Iterator[None]:
         jax.config.update(_CACHE_THRESHOLD, before)
 
 
-def _recalibration_loss(theta: Any, centre: Any, features: CalibrationFeatures, label: Any, is_real: Any) -> Any:
+def _recalibration_loss(theta: Any, centre: Any, features: CalibrationFeatures, label: Any, weight: Any) -> Any:
     coefficients = dict(zip(_COEFFICIENTS, centre + _RECALIBRATION_SPREAD * theta, strict=True))
     probability = recalibrate(coefficients, features).clip(_SCORE_MARGIN, 1 - _SCORE_MARGIN)
-    return Log()(probability, label) @ is_real + theta @ theta / 2
+    return Log()(probability, label) @ weight + theta @ theta / 2
 
 
-def _padded(features: CalibrationFeatures) -> tuple[CalibrationFeatures, np.ndarray]:
-    """The features at one of a few sizes, which share their compiled code.
-
-    Also float[candidates], 1 for the real ones. The further candidates belong to a further question.
-    """
+def _padded(features: CalibrationFeatures) -> CalibrationFeatures:
+    """The features at one of a few sizes, which share their compiled code. The padding is a further question."""
     real = len(features.candidates.question)
     size = max(_LEAST_PADDED, 2 ** real.bit_length())
     candidates, questions = ([np.pad(array, (0, size - len(array))) for array in part] for part in features)
     features = CalibrationFeatures(CandidateFeatures(*candidates), QuestionFeatures(*questions))
     features.candidates.question[real:] = size - 1
-    return features, (np.arange(size) < real).astype(float)
+    return features
 
 
 def _fit_provenance(

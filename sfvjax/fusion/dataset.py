@@ -107,8 +107,15 @@ class Training:
     @property
     def open_label(self) -> np.ndarray:
         """`label`, for the candidates of the slots that are not corrected."""
+        return self.label[~self._is_corrected]
+
+    @property
+    def _is_corrected(self) -> np.ndarray:
+        """bool[candidates]."""
         corrections = self.claims.corrections
-        return self.label if corrections is None else self.label[~corrections.is_settled[corrections.is_claimed]]
+        return (
+            np.zeros(len(self.label), bool) if corrections is None else corrections.is_settled[corrections.is_claimed]
+        )
 
     @property
     def is_empty(self) -> bool:
@@ -144,6 +151,7 @@ class Training:
             gold=self.gold,
             loss=model.loss,
             context=whole.restrict(is_used | whole.in_sample(claims)),
+            is_correction=self._is_corrected[is_used[whole.slot]],
         )
 
     def _covering(self, model: Model) -> Model:

@@ -250,8 +250,15 @@ def _from_version_5(content: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_version_6(content: dict[str, Any]) -> dict[str, Any]:
-    """Spans nested only if that was set, and each source's labels were judged from the data at hand."""
+    """Spans nested only if that was set, and each source's labels were judged from the data at hand.
+
+    Every list in a record was a set, and the best source's lead also held for a field that it left empty.
+    """
     shape = content["shape"]
+    if effects := (content["evidence"].get("fitted") or {}).get("panel", {}).get("records"):
+        effects["empty_leader"] = effects["leader"]
+    if shape["type"] == "records":
+        shape = {**shape, "lists": dict.fromkeys(content["list_slots"], "set")}
     if shape["type"] == "spans" or any(part["type"] == "NoOverlap" for part in content["constraints"]):
         shape = {"nested": False, **shape, "confirmations": None}
     return {**content, "shape": shape}

@@ -8,6 +8,7 @@ import polars as pl
 from sfvjax._util.segments import sums, winners
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
+from sfvjax.evidence.protocol import share_of_a_vote
 from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.slots.counts import judge, score, score_by
 from sfvjax.metrics.slots.key import Key
@@ -39,12 +40,17 @@ def compare(table: ClaimTable, evaluation: Evaluation) -> list[dict[str, Any]]:
 
     The vote and averaging answer every single-valued slot. In a list-valued slot the vote accepts what more
     than half of the slot's sources claim, and averaging what has a mean confidence above 0.5. In records, the
-    sources that leave a field empty vote for that. Each span has a vote of its own.
+    sources that leave a field empty vote for that. Each span has a vote of its own, in which the silence of a source
+    that finds little counts for little.
     """
-    supporters, omissions = sums(table.is_response, table.candidate), sums(table.is_abstention, table.candidate)
+    weight = np.broadcast_to(share_of_a_vote(table), len(table.candidate))
+    supporters, omissions = (
+        sums(table.is_response, table.candidate),
+        sums(weight * table.is_abstention, table.candidate),
+    )
     answering = supporters if table.structure.rival_slots else table.candidates["slot_sources"].to_numpy()
     votes = supporters / (answering + omissions).clip(1)
-    mean = sums(table.confidence, table.candidate) / np.bincount(table.candidate)
+    mean = sums(table.confidence, table.candidate) / sums(weight, table.candidate)
     most_confident = table.rows[winners(table.row_candidate, table.rows["confidence"].to_numpy())]
     candidates = most_confident.select(pl.col("^(entity|slot|value|provenance)$").cast(pl.String))
 

@@ -103,7 +103,9 @@ def run(
     with collecting_notes() as notes:
         loaded = engine.load(prepare(data, shape, choice, labels))
         STAGES.info("Weighing the evidence and solving")
-        method = model_file.with_shape(loaded.job.method, loaded.job.shape)
+        # Claims that a shape has read already have passed the model's settings, and have nothing to add to them.
+        keeps_shape = choice.model is not None and isinstance(data, Claims) and data.shape is not None
+        method = loaded.job.method if keeps_shape else model_file.with_shape(loaded.job.method, loaded.job.shape)
         fitted = fit(method, loaded.dataset, loaded.training)
         if choice.model is not None:
             _note_new_sources(fitted.model, loaded.origin.sources)

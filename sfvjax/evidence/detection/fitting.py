@@ -28,6 +28,7 @@ from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
 from sfvjax.notes import Note
 
+PRIORS_USED = frozenset(["answers", "confidence_weight", "label_weight"])  # Of the fields of `Priors`.
 _MOST_ROUNDS = 50  # Some rates drift on where the marks say little of them, so the rounds need a bound.
 _TOLERANCE = 1e-4  # The fit has settled once no probability moves by more.
 _FOLDS = 3  # Each costs a whole run of EM, and with three a fit still sees most of the labels.
@@ -86,7 +87,10 @@ class DetectionFitter:
         validation = self._pool.observe(labelled.table, labelled.weight)
         evidence, log_odds = self._held_out(validation, label)
         start = estimates.recalibration
-        recalibration = _recalibrated(start, start.log_odds(validation.looks, log_odds), labelled.label)
+        sampled = labelled.is_sampled
+        recalibration = _recalibrated(
+            start, start.log_odds(validation.looks, log_odds)[sampled], labelled.label[sampled]
+        )
         estimates = replace(estimates, recalibration=recalibration, converged=True)
         return estimates, notes, estimates.score_given(validation, evidence, log_odds)
 

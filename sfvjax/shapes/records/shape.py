@@ -157,11 +157,14 @@ class Records(Shape):
         return {"no_answer": sorted(settings.no_answer), "keys": keys, "schema": self.schema, "lists": lists}
 
     def with_model(self, model: Method) -> Self:
-        """Keys, and values that mean no answer, add to the model's."""
+        """Keys, and values that mean no answer, add to the model's. Records that were read keep to their own lists."""
         lists = model.shape.get("lists", dict.fromkeys(model.list_slots or (), SET))
+        lists = msgspec.convert(lists, dict[str, ListKind])
+        if self._read is not None:
+            lists = {address: lists.get(address, kind) for address, kind in self._fitted.lists.items()}
         fitted = OverlaySettings(
             keys=msgspec.convert(model.shape.get("keys", {}), dict[str, list[str]]),
-            lists=msgspec.convert(lists, dict[str, ListKind]),
+            lists=lists,
             is_fitted=not isinstance(model.evidence, Evidence),
             no_answer=msgspec.convert(model.shape.get("no_answer", []), frozenset[str]),
         )

@@ -222,6 +222,18 @@ def test_a_saved_model_gives_a_record_the_same_answer_alone(tmp_path):
     assert alone.values["probability"].to_list() == pytest.approx(result.values["probability"][: len(alone.values)])
 
 
+def test_a_model_takes_records_that_were_read_if_their_lists_are_read_alike():
+    def sources(**fields):
+        return {name: [{"id": 1, **fields}] for name in "ab"}
+
+    model = sfvjax.aggregate_records(sources(box=[1, 2, 3, 4], tags=["new"])).model
+    result = sfvjax.aggregate(sfvjax.read_records(sources(tags=["old", "big"])), model=model)
+    assert result.records() == [{"id": 1, "tags": ["old", "big"]}]
+    assert result.model.shape == model.shape
+    with pytest.raises(SettingError, match="other settings"):
+        sfvjax.aggregate(sfvjax.read_records(sources(box=[7])), model=model)
+
+
 def test_inputs_are_protected(tmp_path, save):
     record = {"id": 1, "x": "a\u2028b"}
     sfvjax.aggregate_records({"a": [record]}).write(tmp_path / "out")
