@@ -224,7 +224,17 @@ def test_a_model_of_format_6_still_gives_its_answers():
     """The model holds its shape's settings: a schema, the key of a list and a value that is no answer."""
     stored = STORED.with_name("format_6")
     result = sfvjax.aggregate_records(json.loads((stored / "sources.json").read_text()), model=stored / "auto.json")
-    assert result.records() == json.loads((stored / "records.json").read_text())
+    records = json.loads((stored / "records.json").read_text())
+    assert [{"note": None} | record for record in result.records()] == records  # No source has that field.
+
+
+def test_the_models_of_format_7_still_give_their_answers():
+    """One holds a set, a sequence, a tuple and an equation, and the other each source's recall of spans."""
+    stored = STORED.with_name("format_7")
+    result = sfvjax.aggregate_records(json.loads((stored / "sources.json").read_text()), model=stored / "auto.json")
+    assert_frame_equal(result.answers, pl.read_csv(stored / "answers.csv", schema=result.answers.schema))
+    spans = sfvjax.aggregate_spans(STORED.with_name("format_6") / "taggers.csv", model=stored / "taggers.json").spans
+    assert_frame_equal(spans, pl.read_csv(stored / "taggers_fused.csv", schema=spans.schema))
 
 
 @pytest.mark.parametrize("name", ["taggers", "rules"])

@@ -83,7 +83,7 @@ class Schema:
             named += [own for pattern, own in keywords.get("patternProperties", {}).items() if re.search(pattern, key)]
             return named or [keywords.get("additionalProperties", True)]
 
-        return self._within("object", subschemas)
+        return self.within("object", subschemas)
 
     def item(self, position: int | None = None) -> "Schema":
         """That of the element at a position of a tuple, or else of those that have none of their own."""
@@ -92,12 +92,12 @@ class Schema:
             by_position, others = _items(keywords)
             return [by_position[position] if position is not None and position < len(by_position) else others]
 
-        return self._within("array", subschemas)
+        return self.within("array", subschemas)
 
     def allows(self, *json_types: str) -> bool:
         """Whether a value may have any of these types, as far as the keyword `type` says."""
         wanted = {*json_types, *(["number"] if "integer" in json_types else [])}
-        return self._may(lambda keywords: "type" not in keywords or not wanted.isdisjoint(_types(keywords)))
+        return self.may(lambda keywords: "type" not in keywords or not wanted.isdisjoint(_types(keywords)))
 
     def values(self, keyword: str) -> list[Any]:
         """What a keyword says, wherever it may apply."""
@@ -118,7 +118,7 @@ class Schema:
             return key not in keywords.get("required", ()) and "object" in _types(keywords, ["object"])
 
         named = dict.fromkeys(key for keys in self.values("required") for key in keys)
-        return [key for key in named if not self._may(partial(may_lack, key))]
+        return [key for key in named if not self.may(partial(may_lack, key))]
 
     @cached_property
     def is_tuple(self) -> bool:
@@ -134,20 +134,21 @@ class Schema:
         """A record's numbers are taken for figures that were copied from a document."""
         if self.allows("integer") and not self.allows("string", "boolean") and not self.members:
             return Number(tolerance=0)
-        may_be_other_text = self._may(lambda own: own.get("format") != "date" and "string" in _types(own, ["string"]))
+        may_be_other_text = self.may(lambda own: own.get("format") != "date" and "string" in _types(own, ["string"]))
         return Date() if "date" in self.values("format") and not may_be_other_text else None
 
-    def _may(self, permits: Callable[[_Keywords], bool]) -> bool:
+    def may(self, permits: Callable[[_Keywords], bool]) -> bool:
         """Whether all the subschemas that apply permit something, for some choice of the branches."""
         parts, choices = self._expanded
         in_parts = all(permits(part.keywords) for part in parts)
-        return in_parts and all(any(Schema._may(branch, permits) for branch in branches) for branches in choices)
+        return in_parts and all(any(branch.may(permits) for branch in branches) for branches in choices)
 
-    def _within(self, json_type: str, subschemas: Callable[[_Keywords], list[Any]]) -> "Schema":
+    def within(self, json_type: str, subschemas: Callable[[_Keywords], list[Any]]) -> "Schema":
+        """That of a part of an object or an array, from the `subschemas` that each of its own schemas has for it."""
         parts, choices = self._expanded
         inner = [part.inner(own) for part in parts for own in subschemas(part.keywords) if own is not True]
         narrowed = [
-            tuple(Schema._within(branch, json_type, subschemas) for branch in branches if branch.allows(json_type))
+            tuple(branch.within(json_type, subschemas) for branch in branches if branch.allows(json_type))
             for branches in choices
         ]
         return Schema(tuple(inner), tuple(branches for branches in narrowed if branches and all(branches)))
