@@ -59,6 +59,7 @@ class Threshold:
             fixed part of the many answers that have one and the same probability.
         disputed, quorum: The threshold for a single-valued slot in which at least `quorum` sources give an answer, but
             not all the same one. With None, such a slot is like any other.
+        abstained: Likewise for any other single-valued slot that some source says is empty, as a record's field.
 
     >>> Threshold(single=0.6, list=0.4)(pl.DataFrame({"type": ["born_in", "children"], "is_list": [False, True]}))
     array([0.6, 0.4])
@@ -72,15 +73,13 @@ class Threshold:
     spread: float = field(default=0.0, repr=False)
     disputed: float | None = field(default=None, kw_only=True)
     quorum: int = field(default=0, kw_only=True)
+    abstained: float | None = field(default=None, kw_only=True)
     is_fixed: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if self.single is not None:
-            check_number("decision.single", self.single, most=1)
-        if self.verdict is not None:
-            check_number("decision.verdict", self.verdict, most=1)
-        if self.disputed is not None:
-            check_number("decision.disputed", self.disputed, most=1)
+        for name in ("single", "verdict", "disputed", "abstained"):
+            if getattr(self, name) is not None:
+                check_number(f"decision.{name}", getattr(self, name), most=1)
         check_count("decision.quorum", self.quorum)
         check_number("decision.list", self.list, most=1)
         check_number("decision.spread", self.spread, most=1)
@@ -109,6 +108,9 @@ class Threshold:
     def in_table(self, table: ClaimTable) -> np.ndarray:
         """float[slots]: each one's threshold, given who answers it."""
         thresholds = self(table.slots)
+        if self.abstained is not None and table.abstentions is not None:
+            has_abstention = sums(table.abstentions, table.claim_slot, len(table.slots)) > 0
+            thresholds = np.where(has_abstention & ~table.slots["is_list"].to_numpy(), self.abstained, thresholds)
         if self.disputed is None:
             return thresholds
         has_rivals = (sums(table.supporters > 0, table.slot) > 1) & ~table.slots["is_list"].to_numpy()
@@ -148,7 +150,9 @@ class ExpectedF:
 
     Nothing improbable is accepted, however poor the batch: the threshold is at least `0.4 / (1 + beta^2)`. A slot that
     nearly all the sources answer surely has an answer, and the chance that they all missed it is the least reliable
-    part of the model. So its best candidate need only pass that least threshold, unless `beta` is below 1.
+    part of the model. So its best candidate need only pass that least threshold, unless `beta` is below 1. But
+    where a source says that a slot is empty, a value must pass twice the least threshold. Otherwise a batch of mostly
+    empty fields, whose expected F is low, would accept what single sources invent.
 
     A `beta` above 1 favours recall. `distinct` is as for `Threshold`. Claims are validated at half the cut: one source
     has a much lower F than the merged result, so a less probable claim is still worth keeping in it.
@@ -172,7 +176,8 @@ class ExpectedF:
         least = _IMPROBABLE * 2 / (1 + self.beta**2)
         cut = round(max(_clear_of_blocks(best, cuts), least), TIE_DECIMALS)
         verdict = round(max(best, least) / 2, TIE_DECIMALS)
-        threshold = Threshold(single=cut, list=cut, distinct=self.distinct, verdict=verdict)
+        abstained = max(cut, 2 * least)
+        threshold = Threshold(single=cut, list=cut, distinct=self.distinct, verdict=verdict, abstained=abstained)
         if self.beta < 1 or "slot_sources" not in candidates.columns:
             return threshold
         most_sources = candidates["slot_sources"].to_numpy().max(initial=0)

@@ -252,7 +252,8 @@ def _from_version_5(content: dict[str, Any]) -> dict[str, Any]:
 def _from_version_6(content: dict[str, Any]) -> dict[str, Any]:
     """Spans nested only if that was set, and each source's labels were judged from the data at hand.
 
-    Every list in a record was a set, and the best source's lead also held for a field that it left empty.
+    Every list in a record was a set, the best source's lead also held for a field that it left empty, and such a field
+    had no threshold of its own.
     """
     shape = content["shape"]
     if effects := (content["evidence"].get("fitted") or {}).get("panel", {}).get("records"):
@@ -261,7 +262,7 @@ def _from_version_6(content: dict[str, Any]) -> dict[str, Any]:
         shape = {**shape, "lists": dict.fromkeys(content["list_slots"], "set")}
     if shape["type"] == "spans" or any(part["type"] == "NoOverlap" for part in content["constraints"]):
         shape = {"nested": False, **shape, "confirmations": None}
-    return {**content, "shape": shape}
+    return {**content, "shape": shape, "decision": {**content["decision"], "abstained": None}}
 
 
 _MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5, _from_version_6)

@@ -44,6 +44,16 @@ def test_two_empty_fields_outweigh_one_value_and_not_two(empty):
     assert fused({"x": "v"}, {"x": "v"}, empty, no_answer=["N/A"]) == {"x": "v"}
 
 
+@pytest.mark.parametrize("filled", [0, 0.05, 0.3])
+def test_what_one_of_three_sources_invents_is_rejected_however_rare_the_true_values(filled):
+    rng = random.Random(0)
+    truth = [{"id": n, "x": f"true {n}" if rng.random() < filled else None} for n in range(200)]
+    sources = {name: [dict(record) for record in truth] for name in "abc"}
+    for n in rng.sample(range(200), 80):
+        sources[rng.choice("abc")][n]["x"] = f"invented {n}"
+    assert sfvjax.aggregate_records(sources).records() == truth
+
+
 def test_a_missing_record_is_no_evidence():
     shared = [{"id": k, "x": f"v{k}"} for k in range(5)]
     result = sfvjax.aggregate_records({"a": [*shared, {"id": 5, "x": "own"}], "b": shared, "c": shared})
