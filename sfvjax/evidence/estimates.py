@@ -16,7 +16,7 @@ from sfvjax._util.wording import counted, setting
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.density import SINGLE, Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.observations import Observations
-from sfvjax.evidence.panel import Panel
+from sfvjax.evidence.panel import Families, Panel
 from sfvjax.evidence.priors import Recalibration
 from sfvjax.evidence.protocol import CandidateScores, source_frame
 from sfvjax.evidence.recalibration import Traits, calibration_features, recalibrate
@@ -53,6 +53,16 @@ class SourceScores:
         check_array("low", self.low, (sources,), least=0, most=1)
         check_array("high", self.high, (sources,), least=0, most=1)
         check_array("support", self.support, (sources,))
+
+    def frame(self, sources: list[str], families: Families) -> pl.DataFrame:
+        """The columns that a model adds to `Result.sources`, as a `source_frame`."""
+        return source_frame(
+            precision=self.precision,
+            precision_low=self.low,
+            precision_high=self.high,
+            support=self.support,
+            family=[sources[first] for first in families.first],
+        )
 
 
 @dataclass(frozen=True)
@@ -128,14 +138,7 @@ class Estimates:
 
     @cached_property
     def by_source(self) -> pl.DataFrame:
-        """The columns that the model adds to `Result.sources`, as a `source_frame`."""
-        return source_frame(
-            precision=self.scores.precision,
-            precision_low=self.scores.low,
-            precision_high=self.scores.high,
-            support=self.scores.support,
-            family=[self.sources[first] for first in self.panel.families.first],
-        )
+        return self.scores.frame(self.sources, self.panel.families)
 
     def score(self, table: ClaimTable, weight: np.ndarray) -> CandidateScores:
         """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""

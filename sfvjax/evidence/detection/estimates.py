@@ -16,7 +16,7 @@ from sfvjax.evidence.detection.looks import Looks
 from sfvjax.evidence.detection.model import COUNTED, Assumptions, Calibration, Counts, Observations, Rates
 from sfvjax.evidence.estimates import SourceScores
 from sfvjax.evidence.panel import Families
-from sfvjax.evidence.protocol import CandidateScores, source_frame
+from sfvjax.evidence.protocol import CandidateScores
 from sfvjax.evidence.stored import Correction, check_array, check_names
 
 FORMAT: Literal[3] = 3  # Formats 1 and 2 are those of the other pooled estimates.
@@ -95,14 +95,7 @@ class DetectionEstimates:
 
     @cached_property
     def by_source(self) -> pl.DataFrame:
-        """The columns that the model adds to `Result.sources`, as a `source_frame`."""
-        return source_frame(
-            precision=self.scores.precision,
-            precision_low=self.scores.low,
-            precision_high=self.scores.high,
-            support=self.scores.support,
-            family=[self.sources[first] for first in self.pool.families.first],
-        )
+        return self.scores.frame(self.sources, self.pool.families)
 
     def score(self, table: ClaimTable, weight: np.ndarray) -> CandidateScores:
         """`weight` is float[claims]. A source or a label that the model has not seen is taken for a typical one."""

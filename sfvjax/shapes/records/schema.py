@@ -79,6 +79,8 @@ class Schema:
 
     def field(self, key: str) -> "Schema":
         def subschemas(keywords: _Keywords) -> list[Any]:
+            if "object" not in _types(keywords, ["object"]):
+                return [False]
             named = [own for name, own in keywords.get("properties", {}).items() if name == key]
             named += [own for pattern, own in keywords.get("patternProperties", {}).items() if re.search(pattern, key)]
             return named or [keywords.get("additionalProperties", True)]
@@ -147,11 +149,9 @@ class Schema:
         """That of a part of an object or an array, from the `subschemas` that each of its own schemas has for it."""
         parts, choices = self._expanded
         inner = [part.inner(own) for part in parts for own in subschemas(part.keywords) if own is not True]
-        narrowed = [
-            tuple(branch.within(json_type, subschemas) for branch in branches if branch.allows(json_type))
-            for branches in choices
-        ]
-        return Schema(tuple(inner), tuple(branches for branches in narrowed if branches and all(branches)))
+        fitting = [[branch for branch in branches if branch.allows(json_type)] or branches for branches in choices]
+        narrowed = [tuple(branch.within(json_type, subschemas) for branch in branches) for branches in fitting]
+        return Schema(tuple(inner), tuple(branches for branches in narrowed if all(branches)))
 
     @cached_property
     def _expanded(self) -> tuple[list[_Part], list[tuple["Schema", ...]]]:

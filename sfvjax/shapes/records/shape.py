@@ -143,6 +143,7 @@ class Records(Shape):
         else:
             trees = map(Repair(self._assembly(fused, has_leaves=True), ids).valid, range(len(ids)))
             records = list(map(with_probabilities if probabilities else plain, trees))
+        # The id comes first, and overrides a default that the schema has for it.
         return [own | record | own for own, record in zip(ids, records, strict=False)]
 
     def write(self, fused: Fused, folder: Path, asked: pl.DataFrame) -> None:
@@ -194,10 +195,8 @@ class Records(Shape):
     def _on_invalid_records(self, fused: Fused) -> Iterator[Note]:
         if self.schema is None:
             return
-        repair, roots = (
-            Repair(self._assembly(fused, has_leaves=True), self._sources.ids),
-            self._sources.values.overlay.roots,
-        )
+        repair = Repair(self._assembly(fused, has_leaves=True), self._sources.ids)
+        roots = self._sources.values.overlay.roots
         faults = ((root.entity, repair.fault(place, repair.valid(place))) for place, root in enumerate(roots))
         invalid = [(name, fault) for name, fault in faults if fault]
         for name, fault in invalid[:1]:

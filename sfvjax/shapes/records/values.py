@@ -95,11 +95,16 @@ class Values:
         return rows
 
     def true_rows(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """`entity`, `slot` and `value` of the guests' values, and `entity` and `slot` of all that have any value."""
-        overlay, place = self.overlay, self.overlay.entries.place[self.claiming]
-        rows = take(overlay.slots, place).with_columns(value=take(self.text, self.claiming))
-        is_guest = np.array([version.source is None for version in overlay.versions], bool)
-        true = rows.filter(is_guest[overlay.entries.version[self.claiming]])
+        """`entity`, `slot` and `value` of the guests' values, and `entity` and `slot` of all that have any value.
+
+        A guest's value is true even if the schema does not allow it.
+        """
+        overlay, entries = self.overlay, self.overlay.entries
+        is_guest = np.array([version.source is None for version in overlay.versions], bool)[entries.version]
+        text = overlay.nodes.text_of(entries.node).zip_with(pl.Series(is_guest & self.is_refused), self.text)
+        filled = np.flatnonzero(text != "")
+        rows = take(overlay.slots, entries.place[filled]).with_columns(value=take(text, filled))
+        true = rows.filter(is_guest[filled])
         return true.unique().sort(pl.all()), rows.drop("value").unique().sort(pl.all())
 
     def notes(self) -> Iterator[Note]:
@@ -107,7 +112,8 @@ class Values:
             slot=take(self.overlay.slot, self.overlay.entries.place[self.is_refused]),
             value=self.overlay.nodes.text_of(self.overlay.entries.node[self.is_refused]),
         )
-        for slot, values in refused.group_by("slot").agg("value").sort("slot").iter_rows():
+        plain = refused.filter(pl.col("value") != "")  # An object is told by the values in it.
+        for slot, values in plain.group_by("slot").agg("value").sort("slot").iter_rows():
             yield Note(
                 f"Set aside {counted(len(values), 'value')} of {quoted(slot)} that the schema does not allow: "
                 f"{listed(sorted(set(values)), _EXAMPLES)}.",
@@ -116,8 +122,9 @@ class Values:
 
     @cached_property
     def is_refused(self) -> np.ndarray:
-        """bool[entries]: a filled value that the schema does not allow."""
-        return ~self.is_allowed & (self.overlay.nodes.text[self.overlay.entries.node] > 0)
+        """bool[entries]: a filled value that the schema does not allow. A list's elements are judged by themselves."""
+        nodes, node = self.overlay.nodes, self.overlay.entries.node
+        return ~self.is_allowed & (nodes.signature[node] != 0) & (nodes.type[node] != JsonType.LIST)
 
     def _silences(self, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The pairs of an index into these places and a version of its record that leaves it empty."""

@@ -183,6 +183,20 @@ def test_what_is_set_aside_or_stays_invalid_is_noted():
     assert "in 1 record. The first is '1', where '$' breaks 'required'" in result.notes[1]
 
 
+@pytest.mark.parametrize("schema", [{"type": "string"}, {"anyOf": [{"type": "string"}, {"type": "null"}]}])
+def test_an_object_in_the_place_of_a_text_is_set_aside_and_has_no_say(schema):
+    result = fused([{"town": {"name": "Oslo"}}, {"town": {"name": "Oslo"}}, "Oslo"], schema)
+    assert result.records() == [{"id": 1, "x": "Oslo", "y": "same"}]
+    assert sorted(result.answers["slot"]) == ["x", "y"]
+    assert "Set aside 2 values of 'x.town.name'" in result.notes[0]
+
+
+def test_a_true_value_counts_although_the_schema_does_not_allow_it():
+    result = fused([2, 2, 2], {"type": "integer"})
+    scores = result.score([{"id": 1, "x": 2.5, "y": "same"}])
+    assert (scores["precision"], scores["recall"]) == (0.5, 0.5)
+
+
 def test_a_users_type_reads_the_texts_for_the_schema():
     assert fused(["$1.2m", "1200000 USD", 5], {"type": "integer"}, types={"x": "money"}).records()[0]["x"] == 1_200_000
     day = {"type": "string", "format": "date"}
