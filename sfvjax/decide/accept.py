@@ -19,7 +19,7 @@ import scipy.sparse as sp
 
 from sfvjax._util.columns import filled, take
 from sfvjax._util.graphs import components
-from sfvjax._util.segments import maxima, sums, winners
+from sfvjax._util.segments import copy_numbers, maxima, sums, winners
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.constraints.equations.posterior import Posterior
 from sfvjax.data.table import ClaimTable
@@ -302,9 +302,7 @@ def _runners_up(beliefs: Beliefs, holds: np.ndarray, threshold: np.ndarray) -> n
 
 def _with_tie_breaks(gain: np.ndarray, support: np.ndarray, component: np.ndarray) -> np.ndarray:
     """The bonuses depend only on the component, so that it gets the same decision alone as in a batch."""
-    order = np.argsort(component, kind="stable")
-    position = np.empty(len(component))
-    position[order] = np.arange(len(component)) - np.searchsorted(component[order], component[order])
+    position = copy_numbers(component)
     most_support = maxima(support, component).clip(MARGIN)[component]
     return gain + _SUPPORT_BONUS * support / most_support + _POSITION_BONUS / np.sqrt(1 + position)
 

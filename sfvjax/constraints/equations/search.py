@@ -14,7 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sfvjax._util.segments import maxima, ranges, starts, sums
+from sfvjax._util.segments import copy_numbers, maxima, ranges, starts, sums
 from sfvjax.constraints.equations import amounts
 from sfvjax.constraints.equations.clashes import NO_LOAD, Loads
 from sfvjax.constraints.equations.grammar import Constant, Field, Operation, Sum, Term, fields_in
@@ -150,7 +150,7 @@ class Search:
         blank = program.blank(places, len(self._problem.summed))
         states = self._added_up(States.joined([blank, certain._replace(place=holder[certain.place])]))
 
-        turn = _turns(holder[disputed.place[starts(disputed.place)]])[disputed.run]
+        turn = copy_numbers(holder[disputed.place[starts(disputed.place)]])[disputed.run]
         order = np.lexsort((holder[disputed.place], turn))
         finished = []
         for rows in np.split(order, starts(turn[order]))[1:]:
@@ -162,7 +162,7 @@ class Search:
 
     def _added_up(self, states: States) -> States:
         """The product of all the rows of each place, by halving their number."""
-        while len(second := np.flatnonzero(_turns(states.place) % 2)):
+        while len(second := np.flatnonzero(copy_numbers(states.place) % 2)):
             pairs = self._program.paired(states.take(second - 1), states.take(second), amounts.add)
             unpaired = np.delete(np.arange(len(states.place)), np.append(second - 1, second))
             states = States.joined([pairs, states.take(unpaired)])
@@ -306,11 +306,3 @@ def _known_parts(term: Term, pending: set[str]) -> Iterator[_Column]:
 
 def _side_by_side(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.concatenate([left, right], axis=1)
-
-
-def _turns(group: np.ndarray) -> np.ndarray:
-    """How many earlier elements each has in its group."""
-    order = np.argsort(group, kind="stable")
-    turn = np.empty(len(group), np.intp)
-    turn[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return turn

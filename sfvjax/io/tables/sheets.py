@@ -152,17 +152,13 @@ def filled_rows(sheet: Table, column: str) -> Table:
 def refuse_rewritten_names(sheet: Table, claims: pl.DataFrame) -> None:
     """Refuse a row with no identity whose first choice was claimed only for an entity that is the same number."""
     number = pl.col("entity").cast(pl.String).cast(float, strict=False)
-    rows = sheet.rows.with_row_index().filter(
-        pl.col(IDENTITY).is_null(), pl.col("choices").is_not_null(), number.is_not_null()
-    )
-    if rows.is_empty():
+    strays = _unclaimed_choices(sheet, claims, pl.col(IDENTITY).is_null() & number.is_not_null())
+    if strays.is_empty():
         return
-    rows = rows.select("index", "entity", "slot", number=number, value=pl.col("choices").str.extract(_FIRST_CHOICE))
-    claimed = claims.select(pl.col("entity", "slot", "value").cast(pl.String), number=number)
-    strays = rows.join(claimed, on=["entity", "slot", "value"], how="anti")
-    strays = strays.join(claimed, on=["number", "slot", "value"], how="semi")
+    claimed = claims.select(pl.col("slot", "value").cast(pl.String), number=number)
+    strays = strays.with_columns(number=number).join(claimed, on=["number", "slot", "value"], how="semi")
     sheet.refuse(
-        pl.int_range(len(sheet.rows), eager=True).is_in(strays["index"].cast(pl.Int64).implode()),
+        _is_among(sheet, strays),
         "entity",
         "stands beside the choices of another entity, so a spreadsheet has rewritten it",
         "Format the column as text, and write the name as the claims do.",
@@ -171,24 +167,28 @@ def refuse_rewritten_names(sheet: Table, claims: pl.DataFrame) -> None:
 
 def refuse_renumbered_items(sheet: Table, claims: Claims) -> None:
     """Refuse a row with no description of its item, if the item of that number lacks the row's first choice."""
-    rows = sheet.rows.with_row_index().filter(
-        pl.col("description").fill_null("") == "", pl.col("choices").is_not_null()
-    )
-    rows = rows.filter(pl.col("entity").is_in(list(claims.structure.owners)))
-    if rows.is_empty():
-        return
-    rows = rows.select("index", "entity", "slot", value=pl.col("choices").str.extract(_FIRST_CHOICE))
-    strays = rows.join(
-        claims.rows.select(pl.col("entity", "slot", "value").cast(pl.String)),
-        on=["entity", "slot", "value"],
-        how="anti",
-    )
+    is_item = pl.col("entity").is_in(list(claims.structure.owners))
+    strays = _unclaimed_choices(sheet, claims.rows, is_item & (pl.col("description").fill_null("") == ""))
     sheet.refuse(
-        pl.int_range(len(sheet.rows), eager=True).is_in(strays["index"].cast(pl.Int64).implode()),
+        _is_among(sheet, strays),
         "entity",
         "stands beside the choices of another item, so the items have changed",
         "Remove the row, and fill in the item's row in a new sheet.",
     )
+
+
+def _unclaimed_choices(sheet: Table, claims: pl.DataFrame, is_checked: pl.Expr) -> pl.DataFrame:
+    """The `index`, `entity`, `slot` and `value` of the checked rows whose first choice nobody claimed there."""
+    rows = sheet.rows.with_row_index().filter(is_checked, pl.col("choices").is_not_null())
+    if rows.is_empty():
+        return rows
+    rows = rows.select("index", "entity", "slot", value=pl.col("choices").str.extract(_FIRST_CHOICE))
+    claimed = claims.select(pl.col("entity", "slot", "value").cast(pl.String))
+    return rows.join(claimed, on=["entity", "slot", "value"], how="anti")
+
+
+def _is_among(sheet: Table, rows: pl.DataFrame) -> pl.Series:
+    return pl.int_range(len(sheet.rows), eager=True).is_in(rows["index"].cast(pl.Int64).implode())
 
 
 def may_be_saved_as(written: str, saved: str) -> bool:
