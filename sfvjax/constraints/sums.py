@@ -10,7 +10,9 @@ import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
 from sfvjax._util.segments import starts
+from sfvjax._util.wording import quoted
 from sfvjax.constraints.coherence import SlotBounds
+from sfvjax.constraints.reach import DEPTH
 from sfvjax.constraints.rows import check_slots, from_terms, in_slot, matching_values, sum_at_most
 from sfvjax.data.spelling import normal_name, with_normal_keys
 from sfvjax.errors import SettingError
@@ -106,7 +108,13 @@ class AtMost:
         check_number("k", self.k)
 
     def __call__(self, candidates: pl.DataFrame) -> Linear:
-        crowded = in_slot(candidates, self.slot).filter(pl.len().over("slot_id") > self.k)
+        own = in_slot(candidates, self.slot)
+        if self.k >= 1 and own.select((pl.col("exclusive") & (DEPTH > 0)).any()).item():
+            raise SettingError(
+                f"at_most names {quoted(self.slot)}, which has one value in each item of a list, so it would not limit "
+                "that list. Give the list maxItems in the schema."
+            )
+        crowded = own.filter(pl.len().over("slot_id") > self.k)
         return sum_at_most(candidates, crowded["id"], crowded["slot_id"], self.k)
 
 

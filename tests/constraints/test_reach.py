@@ -116,3 +116,14 @@ def test_a_slot_whose_answer_is_ruled_out_takes_the_next_if_that_is_probable_amo
     result = fuse([{"start": 5, "end": end} for end in ends], c.Order("start", "end"), corrections=fixes, **options)
     assert result.records()[0]["end"] == answer
     assert ("runner_up" in result.values["reason"]) == (answer is not None)
+
+
+@pytest.mark.parametrize(("slot", "items"), [("jobs", ["mow", "rake", "mow"]), ("jobs.v", [{"v": 1}, {"v": 2}])])
+def test_a_limit_that_could_not_bind_a_list_of_items_is_refused(slot, items):
+    with pytest.raises(SettingError, match="maxItems"):
+        fuse([{"jobs": items}] * 3, c.AtMost(slot, 1))
+
+
+def test_a_limit_binds_a_set_within_an_item():
+    (record,) = fuse([{"jobs": [{"tools": ["rake", "hoe", "saw"]}]}] * 3, c.AtMost("jobs.tools", 2)).records()
+    assert len(record["jobs"][0]["tools"]) == 2
