@@ -8,6 +8,7 @@ defaults:
   - loss: quadratic
   - constraints: [exclusion, list_bound]
   - decision: top
+  - factors: [votes, sources, classes, confusions, levels]  # of pooled evidence
   - engine: local
   - metrics: [f1, brier, log_loss, calibration_error]
   - preset: paper  # but see default/auto.yaml

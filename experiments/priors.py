@@ -8,11 +8,6 @@ import jax
 import numpy as np
 import polars as pl
 from common import main, markdown
-from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
-
-from sfvjax.evidence import Pooled, Recalibration
-from sfvjax.evidence.density import posterior
-from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.recalibration import (
     CalibrationFeatures,
     CandidateFeatures,
@@ -20,6 +15,11 @@ from sfvjax.evidence.recalibration import (
     calibration_features,
     recalibrate,
 )
+from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
+
+from sfvjax.evidence import Pooled, Recalibration
+from sfvjax.evidence.likelihood import posterior
+from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.training import fit_by_lbfgs
 from sfvjax.grouping import Spellings
 from sfvjax.grouping.tabulate import tabulate

@@ -2,6 +2,7 @@ from sfvjax import constraints as constraints
 from sfvjax import decide as decide
 from sfvjax import errors as errors
 from sfvjax import evidence as evidence
+from sfvjax import factors as factors
 from sfvjax import grouping as grouping
 from sfvjax import losses as losses
 from sfvjax import method as method

@@ -6,10 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from sfvjax._util import catalogue
+from sfvjax._util.parts import name_of
+from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SettingError
 from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.factors.protocol import resolved_factors
 from sfvjax.grouping import Grouping
 from sfvjax.io.paths import files_in
 from sfvjax.losses import Loss
@@ -70,7 +73,18 @@ def preset(name: str) -> Method:
 
 
 def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
-    """The method with some `resolved` parts in place of its own. Types add to its own, and a new one is fitted anew."""
+    """The method with some `resolved` parts in place of its own.
+
+    Types add to its own, and a new one is fitted anew. Factors go to its evidence.
+    """
+    if "factors" in parts:
+        others = {group: part for group, part in parts.items() if group != "factors"}
+        evidence = parts.get("evidence", method.evidence)
+        if not hasattr(evidence, "with_factors"):
+            raise SettingError(
+                f"{name_of(evidence)} evidence has no {setting('factors')}. Use {setting('preset', 'auto')}."
+            )
+        parts = {**others, "evidence": evidence.with_factors(parts["factors"])}
     if "types" in parts:
         types = parts["types"]
         scales = {slot: scale for slot, scale in method.scales.items() if types.get(slot) in (None, method.types[slot])}
@@ -109,6 +123,8 @@ def resolved(parts: Mapping[str, Any]) -> dict[str, Any]:
 def _resolved(group: str, given: Any) -> Any:
     if group == "types":
         return resolved_types(given)
+    if group == "factors":
+        return resolved_factors(given)
     return tuple(_constraints(given)) if group == "constraints" else _part(group, given)
 
 

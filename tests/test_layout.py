@@ -13,8 +13,20 @@ from sfvjax._util.catalogue import PARTS
 
 # A stage may import only those before it.
 STAGES = [
-    *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "evidence", "types"),
-    *("constraints", "decide", "method", "fusion", "metrics", "shapes", "report", "pipeline", "analysis", "testing"),
+    *("notes", "errors", "_util", "losses", "solver", "data", "io", "grouping", "weights", "factors", "evidence"),
+    *(
+        "types",
+        "constraints",
+        "decide",
+        "method",
+        "fusion",
+        "metrics",
+        "shapes",
+        "report",
+        "pipeline",
+        "analysis",
+        "testing",
+    ),
     *("distributed", "cli", "run", "score", "explain"),
 ]
 PACKAGE = ROOT / "sfvjax"

@@ -1,5 +1,5 @@
 # @package _global_
-# Our best without labels.
+# Our best, with labels or without.
 defaults:
   - override /grouping: spellings
   - override /evidence: pooled

@@ -1,5 +1,5 @@
 # @package _global_
-# Our best with train.gold.
+# The same model as auto, under the log loss. It needs train.gold.
 defaults:
   - override /grouping: spellings
   - override /evidence: learned

@@ -123,7 +123,7 @@ def show_method(config: DictConfig) -> None:
         method = f"the model {config.prior}, fitted again"
     else:
         method = chosen_preset()
-    changes = [override for override in hydra.overrides.task if group_of(override) in catalogue.PARTS]
+    changes = [override for override in hydra.overrides.task if group_of(override) in (*catalogue.PARTS, "factors")]
     print(printable(f"Method: {method}" + (f", with {' '.join(changes)}" if changes else "")))
 
 

@@ -27,6 +27,7 @@ from sfvjax.cli.config import (
     was_given,
 )
 from sfvjax.errors import SettingError
+from sfvjax.factors import BUILT_IN, Factor
 from sfvjax.io.folder import check_out, free_name
 from sfvjax.io.paths import expand, files_in
 from sfvjax.io.simulate import simulate
@@ -74,16 +75,22 @@ def _is_set(value: Any) -> bool:
 
 def _method_options(config: DictConfig) -> dict[str, Any]:
     """The model or else the preset, and the parts that the config puts in place of its own."""
-    types = build(config.data, "types")
+    common = {"types": build(config.data, "types"), "factors": _factors(config)}
     if config.model is not None or config.prior is not None:
         named = chosen_preset() if was_given("preset") else None
         parts = _parts(config, list(filter(was_given, PARTS)))
-        return {"preset": named, "model": config.model, "prior": config.prior, "types": types, **parts}
+        return {"preset": named, "model": config.model, "prior": config.prior, **common, **parts}
     # A preset of the user's own is known only to the config, where it overrides the paper's parts.
     name = chosen_preset() if chosen_preset() in catalogue.names("preset") else "paper"
     usual, parts = preset(name), _parts(config, PARTS)
     changed = {group: part for group, part in parts.items() if was_given(group) or part != getattr(usual, group)}
-    return {"preset": name, "types": types, **changed}
+    return {"preset": name, **common, **changed}
+
+
+def _factors(config: DictConfig) -> tuple[Factor, ...] | None:
+    """None unless the user has chosen them, since only pooled evidence has any."""
+    factors = tuple((build(config, "factors") or {}).values())
+    return factors if was_given("factors") or factors != BUILT_IN else None
 
 
 def _parts(config: DictConfig, groups: Sequence[str]) -> dict[str, Any]:

@@ -108,7 +108,7 @@ def gather(constraints: Sequence[Constraint], table: ClaimTable, types: Types = 
         candidates = with_columns(table.slots, slot_id=np.arange(len(table.slots)))
     else:
         candidates = with_item_columns(with_columns(table.candidates, spellings=table.spellings()), table)
-    early = {k: _requirements(part, candidates, types) for k, part in enumerate(constraints) if _nests_values(part)}
+    early = {k: _requirements(part, candidates, types) for k, part in enumerate(constraints) if nests_values(part)}
     nesting = _merged_nesting([item for items in early.values() for item in items if isinstance(item, Nesting)], table)
     is_nested = np.zeros(len(table.slots), bool)
     is_nested[table.slot[nesting.child]] = True
@@ -134,7 +134,7 @@ def describe(constraint: Constraint) -> str:
     return f"{name_of(constraint)}({', '.join(texts)})" if texts else name_of(constraint)
 
 
-def _nests_values(constraint: Constraint) -> bool:
+def nests_values(constraint: Constraint) -> bool:
     return getattr(constraint, "nests_values", False)
 
 
@@ -145,7 +145,7 @@ def _requirements(constraint: Constraint, candidates: pl.DataFrame, types: Types
     for requirement in requirements:
         if not isinstance(requirement, Requirement):
             raise SettingError(f"{describe(constraint)} must return a Linear, not {type(requirement).__name__}.")
-        if isinstance(requirement, Nesting) and not _nests_values(constraint):
+        if isinstance(requirement, Nesting) and not nests_values(constraint):
             message = f"{describe(constraint)} returns a Nesting, which is ignored unless it has `nests_values = True`."
             warnings.warn(SfvjaxWarning(message, kind=Kind.SET_ASIDE, subject=describe(constraint)), stacklevel=2)
     return requirements

@@ -40,6 +40,7 @@ class ClaimTable:
         abstentions: bool[claims]: those that only say that their source looked and found nothing. Their confidence is
             0. It is None if the sources do not report that, and so may be silent because they never looked.
         structure: What holds among the claims.
+        is_typed: Whether the rows have the columns that value types give.
     """
 
     sources: pl.Series
@@ -54,6 +55,7 @@ class ClaimTable:
     layout: str | None
     abstentions: np.ndarray | None = None
     structure: Structure = field(default_factory=Structure)
+    is_typed: bool = False
 
     @cached_property
     def is_list(self) -> np.ndarray:

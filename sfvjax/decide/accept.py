@@ -17,11 +17,12 @@ import polars as pl
 import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 import scipy.sparse as sp
 
-from sfvjax._util.columns import filled, take
+from sfvjax._util.columns import filled, is_in, take
 from sfvjax._util.graphs import components
 from sfvjax._util.segments import copy_numbers, maxima, sums, winners
 from sfvjax.constraints.coherence import Coherence
 from sfvjax.constraints.equations.posterior import Posterior
+from sfvjax.data.claims import CORRECTOR
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
 from sfvjax.errors import SfvjaxWarning
@@ -68,8 +69,10 @@ class Beliefs:
 
     @cached_property
     def is_only_denied(self) -> np.ndarray:
-        """bool[candidates]: no source claims it, and no other value lies within it."""
-        is_only_denied = self.table.supporters == 0
+        """bool[candidates]: sources name it but none claims it, and no other value lies within it."""
+        table, is_only_denied = self.table, self.table.supporters == 0
+        if is_only_denied.any():
+            is_only_denied &= sums(~is_in(table.sources, [CORRECTOR])[table.source], table.candidate) > 0
         is_only_denied[self.coherence.nesting.parent] = False
         return is_only_denied
 

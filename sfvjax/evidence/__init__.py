@@ -2,7 +2,7 @@
 
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.pooled import Learned, Pooled, PooledModel
-from sfvjax.evidence.priors import Priors, Recalibration
+from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.protocol import (
     ByClaim,
     Evidence,
@@ -13,6 +13,7 @@ from sfvjax.evidence.protocol import (
     Terms,
     WeightedClaims,
 )
+from sfvjax.factors.recalibration import Recalibration
 
 __all__ = [
     "ByClaim",

@@ -30,7 +30,7 @@ from sfvjax.evidence.stored import (
 )
 from sfvjax.weights.dependence import effective_weight
 
-UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
+_UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
 _KNOTS = 16  # Bounds the size of a model. A rank only scales a count, so it need not be finer.
 _DECIMALS = 12  # The digits beyond these are rounding error.
 _FACE_VALUE_CLAIMS = 10  # A source's confidences are taken at face value, as firmly as this many claims could show.
@@ -51,6 +51,7 @@ class Confidences:
         yes_or_no: Those of them that ask in many slots about one and the same value, as "spam" with its probability.
             The only other answer is silence, so each of their slots is read as a list.
         curves: [sources]. None if confidences are not ranked.
+        unseen_curve: That of a new source.
         weight: As `Priors.confidence_weight`.
         draw_correlation: As in `Priors`.
     """
@@ -58,6 +59,7 @@ class Confidences:
     rated: list[str]
     yes_or_no: list[str]
     curves: list[Curve] | None
+    unseen_curve: Curve
     weight: float
     draw_correlation: float
 
@@ -70,6 +72,7 @@ class Confidences:
             rated=rated["type"].to_list(),
             yes_or_no=yes_or_no["type"].to_list(),
             curves=_fit_curves(table) if ranked else None,
+            unseen_curve=_UNSEEN_CURVE,
             weight=priors.confidence_weight,
             draw_correlation=priors.draw_correlation,
         )
@@ -80,6 +83,7 @@ class Confidences:
         check_array("weight", self.weight, (), least=0, most=1)
         check_array("draw_correlation", self.draw_correlation, (), least=0, most=1)
         check_curves(self.curves, sources)
+        check_curves([self.unseen_curve], 1)
 
     def is_rated(self, table: ClaimTable) -> np.ndarray:
         """bool[slots]."""
@@ -131,7 +135,36 @@ class Confidences:
 
     @cached_property
     def _knots(self) -> np.ndarray:
-        return end_to_end([*(self.curves or ()), UNSEEN_CURVE])
+        return end_to_end([*(self.curves or ()), self.unseen_curve])
+
+
+def consistency_weights(table: ClaimTable, priors: Priors) -> list[float] | None:
+    """How much each source counts, by how often two of its samples of a single-valued slot give the same answer.
+
+        weight = consistency ^ consistency_power, over the mean of that
+
+    A consistency is shrunk toward the pool's, so a source with no second sample is a typical one. If none has a second
+    sample, this is None.
+    """
+    if "sample" not in table.rows.columns:
+        return None
+    rows = table.rows.select("sample", "confidence", reply=table.reply[table.claim], candidate=table.row_candidate)
+    rows = rows.filter(~table.is_list[table.row_candidate])
+    answer = pl.col("candidate").filter(pl.col("confidence") == pl.max("confidence"), pl.col("confidence") > 0)
+    samples = rows.group_by("reply", "sample").agg(answer=answer.unique().sort())
+    counts = samples.group_by("reply", "answer").len().sort("reply", "len")
+    reply, count = counts["reply"].to_numpy(), counts["len"].to_numpy().astype(float)
+    draws = sums(count, reply, len(table.reply_source))
+    is_repeated = draws > 1
+    if not is_repeated.any():
+        return None
+    agreement = sums(count * (count - 1), reply, len(draws))[is_repeated] / (draws * (draws - 1))[is_repeated]
+    source, sources = table.reply_source[is_repeated], len(table.sources)
+    pool = (agreement.sum() + 1) / (len(agreement) + 1)
+    repeats = np.bincount(source, minlength=sources)
+    consistency = (sums(agreement, source, sources) + priors.answers * pool) / (repeats + priors.answers)
+    weight = (consistency / consistency.max()) ** priors.consistency_power
+    return (weight / weight.mean()).round(_DECIMALS).tolist()
 
 
 def _type_counts(table: ClaimTable) -> pl.DataFrame:
@@ -162,7 +195,7 @@ def _fit_curves(table: ClaimTable) -> list[Curve]:
         distinct, first = np.unique(np.append(levels, [0, 1]), return_index=True)
         return [distinct.tolist(), np.append(heights, [-1, 1])[first].round(_DECIMALS).tolist()]
 
-    return [curve(levels[k], heights[k]) if count[k] else UNSEEN_CURVE for k in range(len(count))]
+    return [curve(levels[k], heights[k]) if count[k] else _UNSEEN_CURVE for k in range(len(count))]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""Fit the pooled model's parameters by expectation maximisation, starting from a vote."""
+"""Fit the likelihood's parameters by expectation maximisation, starting from a vote.
+
+The E step is the exact posterior. The M step sets each rate to a shrunk ratio of expected counts, which is not the
+maximum of any one density. So the result is a fixed point of the two steps, and no maximum likelihood estimate.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,22 +14,15 @@ import scipy.sparse as sp
 from scipy.special import rel_entr
 
 from sfvjax._util.segments import ranks, starts, sums
-from sfvjax.evidence.density import (
-    LIST,
-    SINGLE,
-    Parameters,
-    Posterior,
-    knowing_odds,
-    log_density_given,
-    posterior,
-    prior_class_counts,
-)
+from sfvjax.evidence.likelihood import LIST, SINGLE, Parameters, Posterior, knowing_odds, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.priors import Priors
 from sfvjax.solver.arrays import Matrix
 
-_MOST_ROUNDS = 50  # The M step does not exactly maximise the density, so the rounds need a bound of their own.
-_TOLERANCE = 1e-5  # In nats for each claim, so that a large table needs no more rounds than a small one.
+_MOST_ROUNDS = 30  # The updates climb no one objective, so nothing else ensures that they end.
+# The fit has settled once a round moves less than this share of the probability. That is far below the sampling error
+# of the rates, and further rounds mostly drift along directions that the replies do not determine.
+_TOLERANCE = 2e-3
 _MARGIN = 1e-6  # A rate stays this far from 0 and 1, so that its logarithm and its odds are finite.
 _EVIDENCE_POWER = 4  # Steep, because a strong bias that counts only in part can pass for knowledge.
 
@@ -48,17 +45,15 @@ def fit_by_em(
     step = _Maximisation(observations, priors, _slot_weights(observations, label, priors.label_weight), alike)
     vote = observations.vote_share if label is None else np.where(np.isnan(label), observations.vote_share, label)
     beliefs = _beliefs(observations, vote, unclaimed=np.zeros(observations.is_unclaimed.shape))
-    parameters, previous = step.initial(), -np.inf
+    parameters = step.initial()
     for _ in range(_MOST_ROUNDS):
         parameters = step(beliefs, parameters)
         if blend is not None:
             parameters = blend(parameters)
         truth = posterior(parameters, observations, label)
-        beliefs = _beliefs(observations, np.exp(truth.log_probability), truth.unclaimed)
-        objective = log_density_given(truth, parameters, observations, priors.answers)
-        if abs(objective - previous) < _TOLERANCE * len(observations.cell):
+        previous, beliefs = beliefs, _beliefs(observations, np.exp(truth.log_probability), truth.unclaimed)
+        if abs(beliefs.candidate - previous.candidate).sum() < _TOLERANCE * beliefs.candidate.sum():
             break
-        previous = objective
     return parameters, truth
 
 
@@ -137,7 +132,8 @@ class _Maximisation:
         list_rate = self._shrunk(guessed[:, LIST], self._looked[LIST], most=np.inf)
 
         classes = observations.panel.classes
-        counts = prior_class_counts(classes.exists, classes.guess) + self._by_label_set(by_column)
+        prior_counts = np.where(classes.exists, 1, classes.guess)  # For the last column, the novelty.
+        counts = prior_counts + self._by_label_set(by_column)
         updated = previous._replace(
             knowledge=knowledge,
             guess_rate=np.stack([single_rate, list_rate], axis=1),

@@ -1,9 +1,9 @@
-"""The pooled model's fitted state: how it scores a table, and what it says of each source.
+"""The pooled model's fitted state: what it makes of a table, and what it says of each source.
 
 `model.json` has the fields of `Estimates` under `fitted`.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
@@ -14,13 +14,15 @@ from scipy.special import betaincinv
 from sfvjax._util.segments import maxima, sums
 from sfvjax._util.wording import counted, setting
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.density import SINGLE, Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.assessment import Assessment, Traits, assess
+from sfvjax.evidence.earlier.correction import Correction
+from sfvjax.evidence.likelihood import SINGLE, Parameters, Posterior, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Families, Panel
-from sfvjax.evidence.priors import Recalibration
-from sfvjax.evidence.protocol import CandidateScores, source_frame
-from sfvjax.evidence.recalibration import Traits, calibration_features, recalibrate
-from sfvjax.evidence.stored import Correction, TrustWeights, check_array, row_trust
+from sfvjax.evidence.protocol import source_frame
+from sfvjax.evidence.scoring import Scoring
+from sfvjax.evidence.stored import check_array
+from sfvjax.evidence.trust import TrustWeights, row_trust
 from sfvjax.notes import Kind, Note
 from sfvjax.weights.dependence import effective_weight
 
@@ -101,7 +103,7 @@ class Estimates:
     Attributes:
         answers: [sources, label sets], how many answers the estimates rest on. A labelled one counts as several.
             None in a file from before they were stored.
-        learned: `Learned`'s correction, or None.
+        learned: A correction from a file of an earlier version, or None.
         converged: Whether training on labels converged, or None without labels.
     """
 
@@ -109,7 +111,7 @@ class Estimates:
     panel: Panel
     parameters: StoredParameters
     traits: Traits
-    recalibration: dict[str, float]
+    scoring: Scoring
     scores: SourceScores
     answers: list[list[float]] | None
     trust_weights: TrustWeights
@@ -119,8 +121,6 @@ class Estimates:
     def __post_init__(self) -> None:
         self.panel.check()
         self.parameters.check(self.panel)
-        coefficients = [self.recalibration.get(field.name, np.nan) for field in fields(Recalibration)]
-        check_array("recalibration", coefficients, (len(self.recalibration),))
         self.scores.check(len(self.sources))
         if self.answers is not None:
             check_array("answers", self.answers, (len(self.sources), len(self.panel.classes.exists)), least=0)
@@ -140,28 +140,15 @@ class Estimates:
     def by_source(self) -> pl.DataFrame:
         return self.scores.frame(self.sources, self.panel.families)
 
-    def score(self, table: ClaimTable, weight: np.ndarray) -> CandidateScores:
+    def assess(self, table: ClaimTable, weight: np.ndarray) -> Assessment:
         """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""
         observations = Observations(self.panel, table, weight)
-        return self.score_given(observations, posterior(self.arrays, observations))
+        return self.assess_given(observations, posterior(self.arrays, observations))
 
-    def score_given(self, observations: Observations, truth: Posterior) -> CandidateScores:
-        """The scores that a posterior gives after recalibration, and before any `learned` correction."""
-        features = calibration_features(observations, self.arrays, truth, self.traits)
+    def assess_given(self, observations: Observations, truth: Posterior) -> Assessment:
         precision, independence = self._precision_and_independence[:, observations.source_index]
-        frequency = features.candidates.frequency
-        return CandidateScores(
-            table=observations.table,
-            source_index=observations.source_index,
-            probability=recalibrate(self.recalibration, features),
-            contribution=observations.count * claim_log_odds(self.arrays, observations)[observations.cell],
-            claim_weight=observations.claim_weight,
-            vote=observations.vote,
-            rank=observations.rank,
-            reply_weight=observations.reply_weight,
-            trust=row_trust(observations.table, observations.rank, precision, independence, self.trust_weights),
-            base_rate=np.where(frequency > 0, frequency, np.nan) if self.panel.classes.types else None,
-        )
+        trust = row_trust(observations.table, observations.rank, precision, independence, self.trust_weights)
+        return assess(observations, self.arrays, truth, self.traits, trust)
 
     @cached_property
     def _precision_and_independence(self) -> np.ndarray:

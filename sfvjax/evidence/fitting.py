@@ -1,6 +1,7 @@
 """Fit the pooled model's estimates: without labels or with them, and afresh or from an earlier fit."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
 
@@ -11,16 +12,18 @@ import polars as pl
 from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
 from sfvjax.data.table import ClaimTable, fold_numbers
-from sfvjax.evidence.answers import UNSEEN_CURVE, Classes, Confidences
-from sfvjax.evidence.density import Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.answers import Classes, Confidences
+from sfvjax.evidence.assessment import Assessment, Traits, assess
 from sfvjax.evidence.em import answer_counts, fit_by_em
 from sfvjax.evidence.estimates import Diagnosis, Estimates, SourceScores, StoredParameters
+from sfvjax.evidence.likelihood import Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Attendance, Families, Panel
 from sfvjax.evidence.priors import Priors
-from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
-from sfvjax.evidence.recalibration import Traits, calibration_features, recalibrate
-from sfvjax.evidence.stored import Correction, TrustWeights
+from sfvjax.evidence.protocol import LabelledClaims
+from sfvjax.evidence.scoring import Scoring
+from sfvjax.evidence.trust import TrustWeights
+from sfvjax.factors import Factor
 from sfvjax.notes import Note
 
 _FOLDS = 3  # Each costs a whole run of EM, and with three a fit still sees most of the labels.
@@ -34,46 +37,68 @@ class Fitter:
     """Fits one table.
 
     Attributes:
+        label: float[candidates]: 1, 0, or NaN where there is none.
         alike: Give every source the typical one's rates.
         warm_start: An earlier fit, as the prior.
     """
 
     observations: Observations
+    label: np.ndarray | None
     priors: Priors
     alike: bool
     warm_start: "WarmStart | None"
 
-    def fit(self) -> tuple[Estimates, list[Note]]:
-        """The estimates, and what a user should know of them."""
-        parameters, truth, traits = self._infer(label=None)
-        return self._summarise(parameters, truth, traits, self._recalibration, label=None, converged=None)
+    def fit(self, factors: Sequence[Factor], scoring: Scoring) -> tuple[Estimates, list[Note]]:
+        """The estimates with this scoring model, and what a user should know of them."""
+        observations, label, (parameters, truth, traits) = self.observations, self.label, self._inferred
+        assessment = assess(observations, parameters, truth, traits, trust=np.zeros(len(observations.table.rows)))
+        probability = scoring(factors, assessment).probability
+        if label is not None:
+            probability = np.where(np.isnan(label), probability, label)
+        diagnosis = Diagnosis(observations.table, assessment.scores.probability, probability)
+        scores = diagnosis.scores(claim_log_odds(parameters, observations)[observations.cell])
+        answers = answer_counts(observations, self.priors, label)
+        if self.warm_start is not None:
+            scores = self.warm_start.scores(scores, answers)
+            answers = answers + self.warm_start.answers
+        estimates = Estimates(
+            format=2,
+            panel=observations.panel,
+            parameters=StoredParameters.of(parameters),
+            traits=traits,
+            scoring=scoring,
+            scores=scores,
+            answers=answers.round(_COUNT_DECIMALS).tolist(),
+            trust_weights=_TRUST_WEIGHTS,
+            learned=None,
+            converged=None,
+        )
+        look_alike = [] if self.alike or self.warm_start or label is not None else diagnosis.look_alike_notes()
+        return estimates, look_alike + diagnosis.overruled_notes()
 
-    def train(self, labelled: LabelledClaims, label: np.ndarray) -> tuple[Estimates, list[Note], CandidateScores]:
-        """Fit with the labels as observations, and recalibrate on them. `label` is for the whole table.
+    def held_out(self, estimates: Estimates, labelled: LabelledClaims) -> Assessment:
+        """Each labelled slot's posterior is from a fit without the labels of its fold of the sampling units.
 
-        Returns:
-            As `fit`, and then the scores of the labelled claims as if the fit had not seen their own labels.
+        A model is too sure of the slots whose labels it has seen, and training on those would make it surer.
         """
-        from sfvjax.evidence.training import fit_recalibration  # Only training pays for importing JAX and optax.
+        assert self.label is not None
+        table, validation = self.observations.table, Observations(estimates.panel, labelled.table, labelled.weight)
+        units = table.structure.sampling_unit(table.slots["entity"])
+        labelled_units = validation.table.structure.sampling_unit(validation.table.slots["entity"])
+        slot_fold = fold_numbers(labelled_units, _FOLDS)
+        by_fold = []
+        for fold in range(slot_fold.max() + 1):
+            is_hidden = units.is_in(labelled_units.filter(slot_fold == fold).implode()).to_numpy()
+            parameters, _ = self._run_em(np.where(is_hidden[table.slot], np.nan, self.label))
+            by_fold.append(posterior(parameters, validation))
+        return estimates.assess_given(validation, _from_own_fold(by_fold, slot_fold, validation.table.slot))
 
-        parameters, truth, traits = self._infer(label)
-        validation = Observations(self.observations.panel, labelled.table, labelled.weight)
-        held_out = self._held_out(validation, label)
-        features = calibration_features(validation, parameters, held_out, traits)
-        recalibration, converged = fit_recalibration(self._recalibration, features, labelled)
-        estimates, notes = self._summarise(parameters, truth, traits, recalibration, label, converged)
-        return estimates, notes, estimates.score_given(validation, held_out)
-
-    @property
-    def _recalibration(self) -> dict[str, float]:
-        """Before any labels of this table."""
-        return asdict(self.priors.recalibration) if self.warm_start is None else self.warm_start.earlier.recalibration
-
-    def _infer(self, label: np.ndarray | None) -> tuple[Parameters, Posterior, Traits]:
-        parameters, truth = self._run_em(label)
+    @cached_property
+    def _inferred(self) -> tuple[Parameters, Posterior, Traits]:
+        parameters, truth = self._run_em(self.label)
         traits = Traits.measure(self.observations, np.exp(truth.log_probability), self.priors)
         if self.warm_start is not None:
-            traits = self.warm_start.traits(traits, answer_counts(self.observations, self.priors, label))
+            traits = self.warm_start.traits(traits, answer_counts(self.observations, self.priors, self.label))
         return parameters, truth, traits
 
     def _run_em(self, label: np.ndarray | None) -> tuple[Parameters, Posterior]:
@@ -83,58 +108,6 @@ class Fitter:
             blend = partial(self.warm_start.parameters, panel=self.observations.panel, answers=answers)
         return fit_by_em(self.observations, self.priors, label, alike=self.alike, blend=blend)
 
-    def _held_out(self, validation: Observations, label: np.ndarray) -> Posterior:
-        """Each labelled slot's posterior from a fit without the labels of its fold of the sampling units.
-
-        A model is too sure of the slots whose labels it has seen, and recalibrating on those would make it surer.
-        """
-        table = self.observations.table
-        units = table.structure.sampling_unit(table.slots["entity"])
-        labelled_units = validation.table.structure.sampling_unit(validation.table.slots["entity"])
-        slot_fold = fold_numbers(labelled_units, _FOLDS)
-        by_fold = []
-        for fold in range(slot_fold.max() + 1):
-            is_hidden = units.is_in(labelled_units.filter(slot_fold == fold).implode()).to_numpy()
-            other_labels = np.where(is_hidden[table.slot], np.nan, label)
-            parameters, _ = self._run_em(other_labels)
-            by_fold.append(posterior(parameters, validation))
-        return _from_own_fold(by_fold, slot_fold, validation.table.slot)
-
-    def _summarise(
-        self,
-        parameters: Parameters,
-        truth: Posterior,
-        traits: Traits,
-        recalibration: dict[str, float],
-        label: np.ndarray | None,
-        converged: bool | None,
-    ) -> tuple[Estimates, list[Note]]:
-        observations = self.observations
-        probability = recalibrate(recalibration, calibration_features(observations, parameters, truth, traits))
-        if label is not None:
-            probability = np.where(np.isnan(label), probability, label)
-        diagnosis = Diagnosis(observations.table, np.exp(truth.log_probability), probability)
-        scores = diagnosis.scores(claim_log_odds(parameters, observations)[observations.cell])
-        answers, learned = answer_counts(observations, self.priors, label), None
-        if self.warm_start is not None:
-            scores = self.warm_start.scores(scores, answers)
-            answers = answers + self.warm_start.answers
-            learned = self.warm_start.learned
-        estimates = Estimates(
-            format=2,
-            panel=observations.panel,
-            parameters=StoredParameters.of(parameters),
-            traits=traits,
-            recalibration=recalibration,
-            scores=scores,
-            answers=answers.round(_COUNT_DECIMALS).tolist(),
-            trust_weights=_TRUST_WEIGHTS,
-            learned=learned,
-            converged=converged,
-        )
-        look_alike = [] if self.alike or self.warm_start or label is not None else diagnosis.look_alike_notes()
-        return estimates, look_alike + diagnosis.overruled_notes()
-
 
 def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.ndarray) -> Posterior:
     stacked = Posterior(*map(np.stack, zip(*by_fold, strict=True)))
@@ -143,7 +116,6 @@ def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.nda
         log_probability=stacked.log_probability[own_candidates],
         log_none=stacked.log_none[own_candidates],
         unclaimed=stacked.unclaimed[own_slots],
-        log_evidence=stacked.log_evidence[own_slots],
     )
 
 
@@ -180,6 +152,7 @@ class WarmStart:
             attendance=self._attendance(new.attendance, share),
             families=new.families.joined(Families(first.tolist(), correlation.tolist())),
             confused_cells=np.union1d(new.confused_cells, self._cells).astype(int).tolist(),
+            consistency_weight=self._consistency_weight(new.consistency_weight, share),
         )
 
     def parameters(self, new: Parameters, panel: Panel, answers: np.ndarray) -> Parameters:
@@ -221,25 +194,26 @@ class WarmStart:
         answers[np.ix_(self._new_index, self._label_set)] = self.earlier.answers
         return answers
 
-    @property
-    def learned(self) -> Correction | None:
-        """The earlier fit's, for the new sources."""
-        learned = self.earlier.learned
-        return learned and learned.reindexed(self._earlier_index[:-1], learned.types)
-
     def _confidences(self, new: Confidences, is_newer: np.ndarray) -> Confidences:
         """A slot type is read as it was. A source's curve comes from the fit that saw more of it."""
         old, old_types = self.earlier.panel.confidences, self.earlier.panel.attendance.types
         curves = None
         if old.curves or new.curves:
-            own = new.curves or [UNSEEN_CURVE] * len(self.sources)
+            own = new.curves or [old.unseen_curve] * len(self.sources)
             curves = [
-                curve if newer else old.curves[index] if old.curves else UNSEEN_CURVE
+                curve if newer else old.curves[index] if old.curves else old.unseen_curve
                 for curve, newer, index in zip(own, is_newer, self._earlier_index, strict=False)
             ]
         rated = sorted({*old.rated, *set(new.rated).difference(old_types)})
         yes_or_no = sorted({*old.yes_or_no, *set(new.yes_or_no).difference(old_types)})
         return replace(new, rated=rated, yes_or_no=yes_or_no, curves=curves)
+
+    def _consistency_weight(self, new: list[float] | None, share: np.ndarray) -> list[float] | None:
+        """A fit that saw no repeated samples says nothing of it."""
+        if self.earlier.panel.consistency_weight is None:
+            return new
+        old = np.append(self.earlier.panel.consistency_weight, 1)[self._earlier_index[:-1]]
+        return (old if new is None else _blend(np.array(new), old, share)).tolist()
 
     def _attendance(self, new: Attendance, share: np.ndarray) -> Attendance:
         old = self.earlier.panel.attendance

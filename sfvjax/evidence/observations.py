@@ -10,7 +10,7 @@ from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax._util.threads import cached_property
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.panel import Panel
-from sfvjax.solver.arrays import Array, Matrix, sparse_dot
+from sfvjax.solver.arrays import Matrix
 from sfvjax.weights.dependence import effective_weight
 
 _MOST_DENSE = 1024  # A matrix of no more entries is made and used sooner than a sparse one is made.
@@ -174,14 +174,14 @@ class Observations:
         used = confusion >= 0
         return _matrix(values[used], self.table.claim_slot[used], confusion[used], shape)
 
-    def over_replying(self, by_source: Array) -> Array:
+    def over_replying(self, by_source: np.ndarray) -> np.ndarray:
         """[slots]: the weighted sum of a number for each source that replies."""
-        return sparse_dot(self._weighted_replies, by_source)
+        return self._weighted_replies @ by_source
 
-    def over_absent(self, by_source: Array) -> Array:
+    def over_absent(self, by_source: np.ndarray) -> np.ndarray:
         """[slots]: the sum of a number for each source that answers the slot's type but has no reply here."""
-        over_type = sparse_dot(self.panel.attendance.expected, by_source)[self._type]
-        return over_type - sparse_dot(self._expected_replies, by_source)
+        over_type = (self.panel.attendance.expected @ by_source)[self._type]
+        return over_type - self._expected_replies @ by_source
 
     def over_attending(self, by_source: np.ndarray) -> np.ndarray:
         """[slots]: the weighted sum of a number for each source that replies, or is expected to have looked."""
@@ -197,7 +197,10 @@ class Observations:
     @cached_property
     def _own_weight(self) -> np.ndarray:
         """float[claims], whatever the other sources say."""
-        return self.source_weight * self.panel.confidences.effective_draws(self.table)
+        weight = self.source_weight * self.panel.confidences.effective_draws(self.table)
+        if self.panel.consistency_weight is None:
+            return weight
+        return weight * np.append(self.panel.consistency_weight, 1)[self._claim_source]
 
     @cached_property
     def _claim_source(self) -> np.ndarray:

@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import connected_components
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.answers import Classes, Confidences
+from sfvjax.evidence.answers import Classes, Confidences, consistency_weights
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.stored import check_array, check_length, check_names
 from sfvjax.weights.dependence import Dependence, families_by_errors
@@ -194,6 +194,7 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
         counts_silence: Whether it counts against a value that a source did not give it.
         confused_cells: The cells that have confusions, ascending. A source with few answers uses the typical one's.
         abstentions: None unless the sources report abstentions.
+        consistency_weight: [sources], by how well its samples of one slot agree. None if no source has several.
     """
 
     sources: list[str]
@@ -204,6 +205,7 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
     counts_silence: bool
     confused_cells: list[int]
     abstentions: AbstentionEffects | None = msgspec.field(name="records")  # Its key in model.json.
+    consistency_weight: list[float] | None
 
     @classmethod
     def fit(
@@ -213,6 +215,7 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
         label: np.ndarray | None,
         earlier_classes: Classes | None,
         *,
+        reliability: bool,
         ranked: bool,
         silence: bool,
         redundancy: bool,
@@ -232,6 +235,7 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
             counts_silence=silence,
             confused_cells=_confused_cells(table, classes, amount, priors.answers) if label_bias else [],
             abstentions=AbstentionEffects.fit(table, priors),
+            consistency_weight=consistency_weights(table, priors) if reliability else None,
         )
 
     def check(self) -> None:
@@ -241,6 +245,8 @@ class Panel(msgspec.Struct, frozen=True, dict=True):
         self.classes.check()
         self.attendance.check(count)
         self.families.check(count)
+        if self.consistency_weight is not None:
+            check_array("consistency_weight", self.consistency_weight, (count,), least=0)
         cells = self.confused_cells
         check_array("confused_cells", cells, (len(cells),), least=0, most=math.prod(self.cell_shape) - 1)
         check_array("steps between confused_cells", np.diff(cells), (max(len(cells) - 1, 0),), least=1)

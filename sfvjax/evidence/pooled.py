@@ -1,11 +1,11 @@
 """Pooled and learned evidence as parts of a method: their settings, and the model that fitting gives.
 
-A fit settles the `panel`, reads the claims as `observations`, fits the likelihood in `density` by `em`, and tempers its
-posterior by `recalibration`. The result is the `estimates`, which labels improve by `training`. Rival slots, as
-of spans, have a likelihood of their own in `detection`.
+A fit settles the `panel`, reads the claims as `observations`, and fits the `likelihood` by `em`. Rival slots, as of
+spans, have a likelihood of their own in `detection`. Either gives an `assessment` of a table, which the sum of the
+factors in `scoring` turns into probabilities. Labels inform the likelihood, and the factors by `training`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,26 +20,30 @@ from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence.detection.estimates import FORMAT, DetectionEstimates
 from sfvjax.evidence.detection.fitting import PRIORS_USED, DetectionFitter
+from sfvjax.evidence.earlier.rival_slots import Questions, labelled_questions
 from sfvjax.evidence.estimates import Estimates
 from sfvjax.evidence.fitting import Fitter, WarmStart
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Panel
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.protocol import (
-    CandidateScores,
     EvidenceModel,
     LabelledClaims,
     Terms,
     WeightedClaims,
     terms_in_parts,
 )
-from sfvjax.evidence.rival_slots import Questions, labelled_questions
-from sfvjax.evidence.stored import TOO_OLD_FOR_A_PRIOR, require_correction, restored
+from sfvjax.evidence.scoring import Scoring
+from sfvjax.evidence.stored import TOO_OLD_FOR_A_PRIOR, restored
+from sfvjax.factors import BUILT_IN, Factor
+from sfvjax.factors.parameters import at_centres, check_parameters
+from sfvjax.factors.protocol import resolved_factors
+from sfvjax.factors.recalibration import UNTEMPERED
 from sfvjax.notes import Kind, add_note, withdraw_notes
 
 # A rate that rests on this many claims of its source or slot type has a standard error below 0.01.
 _ENOUGH_OF_EACH, _ENOUGH_CLAIMS = 4000, 200_000
-_LEAST_SHRINKAGE = 1e-6  # The spread of the correction's prior is divided by its square root.
+_LEAST_SHRINKAGE = 1e-6  # The spreads of the factors' priors are divided by its square root.
 
 _Estimates = Estimates | DetectionEstimates
 
@@ -48,7 +52,8 @@ _Estimates = Estimates | DetectionEstimates
 class Pooled:
     """A probabilistic model of the sources gives each candidate a probability, which becomes its one term.
 
-    It needs no labels. If there are any, it takes them as observations of the truth.
+    It needs no labels. If there are any, its likelihood takes them as observations of the truth, and its factors are
+    trained on them.
 
     Attributes:
         reliability: Estimate how much each source's word is worth. If not, all are alike.
@@ -57,8 +62,11 @@ class Pooled:
         redundancy: Find near-copies, and let them count for less. A `group` column holds either way.
         label_bias: Where a slot type's values recur, estimate each source's confusions.
         fitted: The `PooledModel.fitted` of an earlier fit, to use instead of fitting again.
+        shrinkage: How strongly training draws the factors' parameters toward their centres.
+        through_projection: If not, training takes the loss before the slots' bounds apply.
         refit: Fit again all the same, with `fitted` as the prior.
         priors: `Priors`, or a dict of some of its fields.
+        factors: Those that follow the `Recalibration`, or their names: see `sfvjax.factors`.
 
     >>> import sfvjax
     >>> from sfvjax.io.simulate import simulate
@@ -73,11 +81,16 @@ class Pooled:
     redundancy: bool = True
     label_bias: bool = True
     fitted: Mapping[str, Any] | None = field(default=None, repr=False)
+    shrinkage: float = field(default=1.0, repr=False)
+    through_projection: bool = field(default=True, repr=False)
     refit: bool = field(default=False, kw_only=True, repr=False)
     priors: Priors = field(default=Priors(), kw_only=True, repr=False)
+    factors: Sequence[Factor] = field(default=BUILT_IN, kw_only=True, repr=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "priors", Priors.given(self.priors))
+        object.__setattr__(self, "factors", resolved_factors(self.factors))
+        check_number("evidence.shrinkage", self.shrinkage, least=_LEAST_SHRINKAGE)
 
     @property
     def needs_labels(self) -> bool:
@@ -88,8 +101,9 @@ class Pooled:
             return self.restore()
         if self.fitted is None and table.structure.rival_slots:
             _refuse_priors_of_tables(self.priors)
+        start = self._start(table)
         table = Questions.unweighted(table).table if self._asks_questions(table) else table
-        estimates, notes = self._fitter(_fitting_sample(table)).fit()
+        estimates, notes = self._fitter(_fitting_sample(table)).fit(self.all_factors, start)
         for note in notes:
             add_note(note, note.kind)
         return self._with(estimates)
@@ -97,39 +111,60 @@ class Pooled:
     def train(self, model: EvidenceModel, labelled: LabelledClaims) -> EvidenceModel:
         if self.fitted is not None and not self.refit:
             return model
+        from sfvjax.evidence.training import Trainer, training_sample  # Only training pays for importing JAX and optax.
+
         assert isinstance(model, PooledModel)
         labelled = labelled_questions(labelled) if self._asks_questions(labelled.table) else labelled
-        label = labelled.context.labels(labelled.gold)
-        trained, notes, held_out = self._fitter(labelled.context, label).train(labelled, label)
-        source_index = positions(model.estimates.sources, labelled.table.sources)
-        withdraw_notes(Kind.UNCERTAIN)  # Those ask for labels.
-        if (source_index < 0).all():  # The labels are about other sources, so only the recalibration carries over.
-            carried: dict[str, Any] = {"recalibration": trained.recalibration, "converged": trained.converged}
-            trained = replace(model.estimates, **carried)
-            held_out = replace(held_out, source_index=source_index)
-        else:
-            withdraw_notes(Kind.OVERRULED)
-            for note in notes:
-                add_note(note, note.kind)
-        estimates = self._corrected(trained, held_out, labelled)
-        if not estimates.converged:
+        fitter: Any = self._fitter(labelled.context, labelled.context.labels(labelled.gold))
+        factors, start, sample = self.all_factors, model.estimates.scoring, training_sample(labelled)
+        untrained, _ = fitter.fit(factors, start)
+        held_out = fitter.held_out(untrained, sample)
+        trainer = Trainer(factors, sample, held_out, untrained.assess, self.shrinkage, self.through_projection)
+        scoring, converged = trainer(start)
+        if not converged:
             add_note("Training on the labels did not converge, so its last estimates are used.", Kind.INEXACT)
-        return self._with(estimates)
+
+        withdraw_notes(Kind.UNCERTAIN)  # Those ask for labels.
+        if (positions(model.sources, labelled.table.sources) < 0).all():  # Only the scoring model can carry over.
+            return self._with(replace(model.estimates, scoring=scoring, converged=converged))
+        estimates, notes = fitter.fit(factors, scoring)
+        withdraw_notes(Kind.OVERRULED)
+        for note in notes:
+            add_note(note, note.kind)
+        return self._with(replace(estimates, converged=converged))
+
+    @property
+    def all_factors(self) -> tuple[Factor, ...]:
+        """Those of the scoring model."""
+        return self.priors.recalibration, *self.factors
+
+    def with_factors(self, factors: Sequence[Factor]) -> "Pooled":
+        """The same evidence with these `factors`."""
+        return replace(self, factors=factors)
 
     def restore(self) -> "PooledModel":
         """The model whose estimates are in `fitted`."""
         if self.fitted is None:
             raise InputError("The evidence has no fitted estimates.")
-        if self._is_of_detection:
-            return self._with(restored(self.fitted, DetectionEstimates))
-        return self._with(restored(self.fitted, Estimates))
+        state: type[Any] = DetectionEstimates if self._is_of_detection else Estimates
+        return self._with(restored(self.fitted, state))
 
     def _with(self, estimates: _Estimates) -> "PooledModel":
         return PooledModel(replace(self, fitted=None, refit=False), estimates)
 
-    def _corrected(self, estimates: _Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> _Estimates:
-        """A subclass may learn more from the labelled claims, given their held-out scores."""
-        return estimates
+    def _start(self, table: ClaimTable) -> Scoring:
+        """The scoring model before any labels of this table. The detection model tempers its posterior itself."""
+        if self.fitted is None:
+            recalibration = UNTEMPERED if table.structure.rival_slots else self.priors.recalibration
+            return Scoring(at_centres([recalibration, *self.factors]), closed_sets={}, citations={})
+        earlier = self.restore().estimates
+        if earlier.learned is not None:
+            add_note(
+                "What the prior learned from labels is in the form of an earlier version, and only part of it carries "
+                f"over. To keep it all, give those labels again in {setting('train.gold')}.",
+                Kind.SET_ASIDE,
+            )
+        return replace(earlier.scoring, parameters=at_centres(self.all_factors, earlier.scoring.parameters))
 
     def _asks_questions(self, table: ClaimTable) -> bool:
         """Whether the prior is from a file in which rival slots were read as `Questions`."""
@@ -154,6 +189,7 @@ class Pooled:
             self.priors,
             label,
             None if earlier is None else earlier.panel.classes,
+            reliability=self.reliability,
             ranked=self.calibration,
             silence=self.silence,
             redundancy=self.redundancy,
@@ -162,16 +198,12 @@ class Pooled:
         warm_start = None if earlier is None else WarmStart(earlier, panel.sources, panel.classes)
         panel = panel if warm_start is None else warm_start.panel(panel, table)
         observations = Observations(panel, table, source_weight=np.ones(len(table.source)))
-        return Fitter(observations, self.priors, alike=not self.reliability, warm_start=warm_start)
+        return Fitter(observations, label, self.priors, alike=not self.reliability, warm_start=warm_start)
 
 
 @dataclass(frozen=True)
 class Learned(Pooled):
-    """`Pooled`, corrected on training labels by gradient descent through the projection.
-
-    Attributes:
-        shrinkage: How strongly the corrections are drawn toward none.
-        through_projection: If not, the score is taken before the constraints apply.
+    """`Pooled` for a run that must have labels. Without them it is an error.
 
     >>> import sfvjax
     >>> from sfvjax.io.simulate import simulate
@@ -181,34 +213,9 @@ class Learned(Pooled):
     True
     """
 
-    shrinkage: float = 1.0
-    through_projection: bool = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("evidence.shrinkage", self.shrinkage, least=_LEAST_SHRINKAGE)
-
     @property
     def needs_labels(self) -> bool:
         return self.fitted is None
-
-    def restore(self) -> "PooledModel":
-        model = super().restore()
-        require_correction(model.estimates.learned)
-        return model
-
-    def _corrected(self, estimates: _Estimates, held_out: CandidateScores, labelled: LabelledClaims) -> _Estimates:
-        from sfvjax.evidence.training import fit_correction  # Only training pays for importing JAX and optax.
-
-        learned, converged = fit_correction(
-            held_out,
-            labelled,
-            estimates.learned,
-            len(estimates.sources),
-            shrinkage=self.shrinkage,
-            through_projection=self.through_projection,
-        )
-        return replace(estimates, learned=learned, converged=estimates.converged and converged)
 
 
 @dataclass(frozen=True)
@@ -223,6 +230,10 @@ class PooledModel:
     settings: Pooled
     estimates: _Estimates = field(repr=False)
 
+    def __post_init__(self) -> None:
+        for factor in self.settings.all_factors:
+            check_parameters(self.estimates.scoring.parameters, factor)
+
     @property
     def fitted(self) -> dict[str, Any]:
         """The estimates as plain lists and dicts. With labels, its "converged" says whether training did."""
@@ -236,6 +247,14 @@ class PooledModel:
     def as_prior(self) -> Pooled:
         return replace(self.settings, fitted=self.fitted, refit=True)
 
+    def with_factors(self, factors: Sequence[Factor]) -> "PooledModel":
+        """The same model, with these in the place of its factors of the same names."""
+        own = {name_of(factor): factor for factor in self.settings.factors}
+        for name in (name_of(factor) for factor in factors if name_of(factor) not in own):
+            raise SettingError(f"The model was fitted without the factor {name}. To use that, fit a new model.")
+        given = {name_of(factor): factor for factor in factors}
+        return replace(self, settings=self.settings.with_factors(list((own | given).values())))
+
     def __call__(self, claims: WeightedClaims) -> Terms:
         if isinstance(self.estimates, DetectionEstimates):  # It needs each entity whole, so it takes no parts.
             return self._terms(claims)
@@ -244,9 +263,10 @@ class PooledModel:
         return terms_in_parts(self._terms, claims)
 
     def _terms(self, claims: WeightedClaims) -> Terms:
-        scores = self.estimates.score(claims.table, claims.weight)
-        if self.estimates.learned is not None:
-            scores = self.estimates.learned(scores)
+        estimates, correction = self.estimates, self.estimates.learned
+        assessment = estimates.assess(claims.table, claims.weight)
+        scores = estimates.scoring(self.settings.all_factors, assessment, with_ranks=correction is None)
+        scores = scores if correction is None else correction(scores)
         return scores.terms(claims.nesting, self.estimates.by_source)
 
 

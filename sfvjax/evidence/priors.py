@@ -7,45 +7,9 @@ from typing import Any
 from sfvjax._util.checks import check_choice, check_number
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
+from sfvjax.factors.recalibration import Recalibration
 
 _TINY, _HUGE = 1e-6, 1e3  # Bounds on settings that are divisors or exponents, far beyond any useful value.
-
-
-@dataclass(frozen=True)
-class Recalibration:
-    """How far the posterior is to be believed, given that real sources share errors that no agreement can reveal.
-
-    `experiments/priors.py` fits the defaults across data sets, and training labels adjust them. The *density* is the
-    share of all pairs of a source and a slot that have a reply.
-
-    Attributes:
-        sharpness: The logit of the power to which the posterior is raised.
-        sharpness_by_density: Added to it, times the density. Sources that answer everything tend to be alike.
-        sharpness_by_options: Added to it, times the log of the number of options. Agreement among many says more.
-        saturation: The log of the number of nats beyond which further evidence counts ever less.
-        vote: The log-odds that a whole vote adds to an option. Each source votes with the weight of its knowledge.
-        hard: The logit of the chance that a slot is hard: that its replies say nothing about its truth.
-        hard_by_density: Added to it, times the density.
-        hard_by_shared_errors: Added to it where answers are open, times the log of how much more often than usual two
-            wrong ones are the same.
-        hard_by_majority: Added to it, times the largest share of the slot's vote.
-        stated: The logit of the weight on the mean of stated probabilities, if the sources all state the same ones.
-    """
-
-    sharpness: float = -1.83
-    sharpness_by_density: float = -0.37
-    sharpness_by_options: float = 1.04
-    saturation: float = 2.28
-    vote: float = 1.57
-    hard: float = -1.67
-    hard_by_density: float = 2.11
-    hard_by_shared_errors: float = 0.76
-    hard_by_majority: float = -3.2
-    stated: float = -1.11
-
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            check_number(f"evidence.priors.recalibration.{field.name}", getattr(self, field.name), -_HUGE, _HUGE)
 
 
 @dataclass(frozen=True)
@@ -73,6 +37,7 @@ class Priors:
         leader_power: Another source adds a share of that: its accuracy over the best one's, to this power.
         draw_correlation: That of the errors of two samples from one source. However many agree, they count as fewer
             than one over this many answers.
+        consistency_power: A source counts by how often its samples of one slot agree, to this power.
 
     >>> from sfvjax.evidence import Pooled
     >>> Pooled(priors=Priors(coincidence=0.001)).priors.answers
@@ -92,6 +57,7 @@ class Priors:
     leader: float = 1.5
     leader_power: float = 8.0
     draw_correlation: float = 0.5
+    consistency_power: float = 2.0
 
     @classmethod
     def given(cls, priors: Any) -> "Priors":
@@ -114,6 +80,7 @@ class Priors:
         check_number("evidence.priors.leader", self.leader, most=_HUGE)
         check_number("evidence.priors.leader_power", self.leader_power, most=_HUGE)
         check_number("evidence.priors.draw_correlation", self.draw_correlation, most=1)
+        check_number("evidence.priors.consistency_power", self.consistency_power, most=_HUGE)
 
 
 def _built(kind: type, given: Any, key: str) -> Any:

@@ -3,7 +3,8 @@
 There are two ways to make them. `ByClaim` makes a term of each claim, and `CandidateScores` one of each candidate.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -12,6 +13,7 @@ import polars as pl
 from sfvjax._util.columns import take
 from sfvjax._util.segments import joined, starts, sums
 from sfvjax.data.claims import Gold
+from sfvjax.data.closed_sets import ClosedSet
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.losses import Loss
 
@@ -49,6 +51,7 @@ class LabelledClaims:
         context: The labelled slots among the others of their table, or among a sample of those.
         is_correction: bool[candidates], or one for all. A person picked those slots, often for being wrong, so they
             show which sources are right, but not how far a probability is to be believed.
+        closed_sets: The slot types whose claims and labels are all among a few values, with those.
     """
 
     table: ClaimTable
@@ -59,11 +62,24 @@ class LabelledClaims:
     loss: Loss
     context: ClaimTable
     is_correction: np.ndarray | bool = False
+    closed_sets: Mapping[str, ClosedSet] = field(default_factory=dict)
 
     @property
     def is_sampled(self) -> np.ndarray:
         """bool[candidates]: those that are no corrections."""
         return ~np.broadcast_to(self.is_correction, self.label.shape)
+
+    def restrict(self, slots: np.ndarray) -> "LabelledClaims":
+        """The slots in a boolean mask."""
+        table = self.table
+        return replace(
+            self,
+            table=table.restrict(slots),
+            weight=self.weight[slots[table.claim_slot]],
+            label=self.label[slots[table.slot]],
+            bound=self.bound[slots],
+            is_correction=~self.is_sampled[slots[table.slot]],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +94,9 @@ class Terms:
         trust: float[rows]. A value takes its provenance from its most trusted row. Default: weight times confidence.
         sources: Further columns for `Result.sources`, with a row for each of the table's sources.
         base_rate: float[candidates], how common the value is as its slot type's truth, or NaN. Explanations show it.
+        unclaimed: `entity`, `slot`, `value` and `target` of values that no source gave, in the order of their slots.
+            Each becomes a candidate, whose term has the weight 1, unless the constraints nest values.
+        is_ordered: Whether the targets allow for the ranks of ordinal values already.
     """
 
     target: np.ndarray
@@ -87,6 +106,8 @@ class Terms:
     trust: np.ndarray | None = None
     sources: pl.DataFrame | None = None
     base_rate: np.ndarray | None = None
+    unclaimed: pl.DataFrame | None = None
+    is_ordered: bool = False
 
 
 class EvidenceModel(Protocol):
@@ -160,7 +181,7 @@ class CandidateScores:
         rank: float[claims], of its confidence among its source's, from -1 to 1.
         reply_weight: float[replies], how much of an independent source each comes from.
         trust: float[rows], as in `Terms`.
-        base_rate: float[candidates], as in `Terms`.
+        base_rate, unclaimed, is_ordered: As in `Terms`.
     """
 
     table: ClaimTable
@@ -173,6 +194,8 @@ class CandidateScores:
     reply_weight: np.ndarray
     trust: np.ndarray
     base_rate: np.ndarray | None = None
+    unclaimed: pl.DataFrame | None = None
+    is_ordered: bool = False
 
     @property
     def term_weight(self) -> np.ndarray:
@@ -189,6 +212,8 @@ class CandidateScores:
             trust=self.trust,
             sources=take(by_source, self.source_index % len(by_source)),
             base_rate=self.base_rate,
+            unclaimed=self.unclaimed,
+            is_ordered=self.is_ordered,
         )
 
     def _nested(self, nesting: Nesting) -> np.ndarray:
@@ -242,4 +267,6 @@ def terms_in_parts(terms_of: EvidenceModel, claims: WeightedClaims) -> Terms:
     parts = claims.table.by_parts(lambda part, own: terms_of(replace(claims, table=part, weight=claims.weight[own])))
     names = [name for name in _JOINED if getattr(parts[0], name) is not None]
     arrays: dict[str, Any] = {name: joined([getattr(part, name) for part in parts]) for name in names}
+    if parts[0].unclaimed is not None:
+        arrays["unclaimed"] = pl.concat([part.unclaimed for part in parts if part.unclaimed is not None])
     return replace(parts[0], candidate=np.arange(len(claims.table.slot)), **arrays)

@@ -2,6 +2,7 @@
 
 A correction is grouped with the claims, as if one more source had made it. So it finds the candidate that it spells, or
 makes a new one. The evidence sees the table without that source, and constraints then pin each corrected slot.
+That source's rows with the confidence 0 are the `unclaimed` options, which settle nothing.
 """
 
 from collections.abc import Iterator
@@ -54,13 +55,13 @@ class Corrections:
 
     @cached_property
     def is_own(self) -> np.ndarray:
-        """bool[claims]: whether it is a correction."""
+        """bool[claims]: whether it comes from no real source."""
         return (self.table.sources == CORRECTOR).to_numpy()[self.table.source]
 
     @cached_property
     def is_given(self) -> np.ndarray:
         """bool[candidates]: whether a correction gives it."""
-        return sums(self.is_own, self.table.candidate) > 0
+        return sums(self.is_own * self.table.confidence, self.table.candidate) > 0
 
     @cached_property
     def is_claimed(self) -> np.ndarray:
@@ -111,10 +112,10 @@ class Corrections:
     def as_labels(self, others: Gold | None) -> Gold | None:
         """The corrections as labels of the claimed slots, in place of any others there. None if that leaves none."""
         claimed = self.claimed
-        is_true = self.is_given[self.is_claimed][claimed.row_candidate]
+        is_true = self.is_given[self.table.row_candidate]
         # A correction does not judge citations, so those of a true value count as right.
         columns = [name for name in (others.rows.columns if others else ()) if name in claimed.rows.columns]
-        rows = claimed.rows.filter(is_true).select(columns or [*SLOT, "value"]).cast({pl.Enum: pl.String})
+        rows = self.table.rows.filter(is_true).select(columns or [*SLOT, "value"]).cast({pl.Enum: pl.String})
         covered = claimed.slots.select(SLOT).join(self.slots, on=SLOT, how="semi")
         if others is None:
             return Gold(rows, covered) if len(covered) else None

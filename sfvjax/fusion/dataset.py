@@ -1,6 +1,7 @@
 """The claims that a method is fitted on and applied to, wherever they are kept."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -10,6 +11,7 @@ import polars as pl
 from sfvjax.constraints import Constraint
 from sfvjax.constraints.coherence import Coherence, gather
 from sfvjax.data.claims import Gold
+from sfvjax.data.closed_sets import ClosedSet, ClosedSets
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence import LabelledClaims
 from sfvjax.fusion.corrections import Corrections
@@ -71,7 +73,9 @@ class InMemory:
         if self.corrections is None or (training is not None and training.claims is not self):
             return training
         labels = self.corrections.as_labels(None if training is None else training.gold)
-        return None if labels is None else Training(claims=self, gold=labels, target=self)
+        if labels is None:
+            return None
+        return Training(claims=self, gold=labels, target=self) if training is None else replace(training, gold=labels)
 
     def sample(self, claims: int) -> ClaimTable:
         return self.table.restrict(self.table.in_sample(claims))
@@ -81,7 +85,7 @@ class InMemory:
 
     def candidates(self, model: Model) -> pl.DataFrame:
         beliefs = self.apply(model).inference.beliefs
-        candidates = self._whole.candidates.with_columns(probability=beliefs.x, eligible=beliefs.eligible)
+        candidates = beliefs.table.candidates.with_columns(probability=beliefs.x, eligible=beliefs.eligible)
         return candidates.filter(~beliefs.is_settled)
 
 
@@ -93,21 +97,25 @@ class Training:
         claims: The claims that the labels belong to.
         gold: The labels.
         target: The claims to be fused, which are often the same ones.
+        closed_sets: As in `LabelledClaims`. They are the same for every fold of the labels.
+        numbers: `entity`, `slot`, `number` and `unit` of the true values that are numbers, if any slot has a type.
     """
 
     claims: InMemory
     gold: Gold
     target: InMemory
+    closed_sets: Mapping[str, ClosedSet] = field(default_factory=dict)
+    numbers: pl.DataFrame | None = None
 
     @cached_property
     def label(self) -> np.ndarray:
         """float[candidates]: 1, 0, or NaN where there is no label."""
         return self.claims.table.labels(self.gold)
 
-    @property
-    def open_label(self) -> np.ndarray:
-        """`label`, for the candidates of the slots that are not corrected."""
-        return self.label[~self._is_corrected]
+    def open_label(self, fused: Fused) -> np.ndarray:
+        """As `label`, for the candidates of these claims when fused, in the slots that are not corrected."""
+        table = fused.table
+        return table.labels(ClosedSets(self.closed_sets).respelt(self.gold, table))[~fused.inference.beliefs.is_settled]
 
     @property
     def _is_corrected(self) -> np.ndarray:
@@ -133,7 +141,8 @@ class Training:
         if model is None:
             candidates = self.claims.table.candidates.with_columns(label=self.label)
         else:
-            candidates = self.claims.candidates(self._covering(model)).with_columns(label=self.open_label)
+            model = self._covering(model)
+            candidates = self.claims.candidates(model).with_columns(label=self.open_label(self.claims.apply(model)))
         return candidates.filter(pl.col("label").is_not_nan())
 
     def labelled_claims(self, model: Model, claims: int) -> LabelledClaims:
@@ -152,6 +161,7 @@ class Training:
             loss=model.loss,
             context=whole.restrict(is_used | whole.in_sample(claims)),
             is_correction=self._is_corrected[is_used[whole.slot]],
+            closed_sets=self.closed_sets,
         )
 
     def _covering(self, model: Model) -> Model:

@@ -3,6 +3,7 @@
 A decision may ask for held-out predictions, in which each label is predicted by a fit that has not seen it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from sfvjax.evidence import ByClaim, Evidence, EvidenceModel, SupervisedEvidence
 from sfvjax.fusion.dataset import Dataset, Training
 from sfvjax.method import Method, Model
 from sfvjax.notes import Kind, add_note, collecting_notes
+from sfvjax.types.scales import Scale, with_calibrations
 from sfvjax.weights import Fixed, Weighting
 from sfvjax.weights.fixed import EQUAL
 from sfvjax.weights.weightings import fit_weights, tally
@@ -50,17 +52,15 @@ class HeldOut:
         """The labelled candidates, as `Result.held_out` describes them."""
         whole = self._predictions(self.model)
         scale = whole.filter("eligible")["probability"].sort().to_numpy()
-        unit = self.training.claims.table.structure.sampling_unit(whole["entity"])
-        whole = whole.with_row_index().with_columns(unit=unit)
         parts = [whole.clear().with_columns(pl.col("probability").alias(_MATCHED))]
-        labelled = unit.filter(whole["label"].is_not_nan())
+        labelled = whole.filter(pl.col("label").is_not_nan())["unit"]
         fold = fold_numbers(labelled, _FOLDS)
         for number in np.unique(fold):
-            is_held = unit.is_in(labelled.filter(fold == number).implode())
-            predicted = self._predictions(self._fitted_without(whole["entity"].filter(is_held)))
-            part = whole.with_columns(*predicted["probability", "eligible"], _matched(predicted, scale))
+            is_held = pl.col("unit").is_in(labelled.filter(fold == number).implode())
+            predicted = self._predictions(self._fitted_without(whole.filter(is_held)["entity"]))
+            part = predicted.with_columns(_matched(predicted, scale))
             parts.append(part.filter(is_held, pl.col("label").is_not_nan()))
-        return pl.concat(parts).sort("index").select(*_HELD_OUT_COLUMNS, _MATCHED)
+        return pl.concat(parts).sort("slot_id", "id").select(*_HELD_OUT_COLUMNS, _MATCHED)
 
     def _fitted_without(self, entities: pl.Series) -> Model:
         others = replace(self.training, gold=self.training.gold.without(entities))
@@ -73,7 +73,8 @@ class HeldOut:
         fused = self.training.apply(replace(model, decision=lowest))
         is_open = ~fused.inference.beliefs.is_settled
         candidates = fused.table.candidates.with_columns(probability=fused.x, eligible=fused.verdicts.accepted)
-        return candidates.filter(is_open).with_columns(label=self.training.open_label)
+        candidates = candidates.with_columns(unit=fused.table.structure.sampling_unit(candidates["entity"]))
+        return candidates.filter(is_open).with_columns(label=self.training.open_label(fused))
 
 
 class Fit(NamedTuple):
@@ -120,7 +121,7 @@ def _fit_probabilities(method: Method, dataset: Dataset, training: Training | No
         decision=_ANSWER_EVERY_SLOT,
         list_slots=method.list_slots,
         types=method.types,
-        scales=method.scales,
+        scales=_fit_scales(method, training),
         shape=method.shape,
     )
     # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
@@ -131,7 +132,7 @@ def _fit_probabilities(method: Method, dataset: Dataset, training: Training | No
     if training is not None and isinstance(method.evidence, Evidence):
         add_note(
             f"{name_of(method.evidence)} evidence does not use {setting('train.gold')}. "
-            f"To fit the evidence on the labels, use {setting('preset', 'learned')}.",
+            f"To fit the evidence on the labels, use {setting('preset', 'auto')}.",
             Kind.SET_ASIDE,
         )
     return model
@@ -155,6 +156,15 @@ def _fit_constraints(constraints: tuple[Constraint, ...], training: Training | N
         return constraints
     labelled = training.labelled_candidates()
     return tuple(part.fit(labelled) if isinstance(part, TrainableConstraint) else part for part in constraints)
+
+
+def _fit_scales(method: Method, training: Training | None) -> Mapping[str, Scale]:
+    """Evidence that learns from labels has them correct the numbers too. In a closed set, its factors do that."""
+    if training is None or training.numbers is None or not isinstance(method.evidence, SupervisedEvidence):
+        return method.scales
+    numbers = training.numbers.join(training.gold.covered, on=training.gold.covered.columns, how="semi")
+    numbers = numbers.filter(~pl.col("slot").is_in(list(training.closed_sets)))
+    return with_calibrations(method.scales, training.claims.table, numbers)
 
 
 def _fit_evidence(evidence: Evidence | EvidenceModel, dataset: Dataset, training: Training | None) -> EvidenceModel:

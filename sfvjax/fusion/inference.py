@@ -7,17 +7,19 @@ import numpy as np
 from sfvjax import solver
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.segments import sums
-from sfvjax.constraints.coherence import Coherence
+from sfvjax.constraints.coherence import Coherence, gather, nests_values
 from sfvjax.constraints.equations.posterior import Posterior, condition
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable, Nesting
 from sfvjax.decide.accept import Beliefs
 from sfvjax.errors import ConvergenceError, InfeasibleError, SettingError
 from sfvjax.evidence import Terms, WeightedClaims
+from sfvjax.evidence.order import has_ranks, with_order
 from sfvjax.fusion.corrections import CORRECTIONS_NAME, Corrections
+from sfvjax.fusion.unclaimed import with_unclaimed
 from sfvjax.method import Model
 from sfvjax.solver.arrays import moments
 from sfvjax.solver.linear import BOUND_NAME
-from sfvjax.types.ordinal import with_order
 from sfvjax.weights.fixed import claim_weights
 
 _BOUND_WEIGHT = 1e3  # Where a linear constraint ties a slot to one that an equation decides, the former gives way.
@@ -48,6 +50,13 @@ class CompleteTerms(Terms):
             source_weight=_spread(self.source_weight, is_claim, 0),
         )
 
+    def with_terms(self, candidate: np.ndarray, target: np.ndarray) -> "CompleteTerms":
+        """With a term of the weight 1 for each of these candidates. All are then in the order of their candidates."""
+        candidate = np.append(self.candidate, candidate)
+        order = np.argsort(candidate, kind="stable")
+        target, weight = np.append(self.target, target), np.append(self.weight, np.ones(len(target)))
+        return replace(self, candidate=candidate[order], target=target[order], weight=weight[order])
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -56,7 +65,7 @@ class Inference:
     Attributes:
         beliefs: The table, with its coherent probabilities.
         terms: The evidence for that table.
-        corrections: Those in the table, if any.
+        corrections: The rows of the table that no source gave, if any.
     """
 
     beliefs: Beliefs
@@ -65,17 +74,26 @@ class Inference:
 
     @property
     def claimed(self) -> ClaimTable:
-        """The table without the corrections."""
+        """The table of what the sources say."""
         return self.beliefs.table if self.corrections is None else self.corrections.claimed
 
 
 def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Corrections | None) -> Inference:
     """Minimise the loss of the evidence's terms, under the constraints."""
     if corrections is None:
-        terms, is_settled = _weigh(model, table, coherence.nesting), np.zeros(len(table.slot), bool)
+        terms = _weigh(model, table, coherence.nesting)
     else:
-        claimed = _weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
-        terms, is_settled = claimed.with_corrections(corrections), corrections.is_settled
+        terms = _weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
+    if terms.unclaimed is not None and not any(map(nests_values, model.constraints)):
+        corrected = table.slots.select(SLOT).clear() if corrections is None else corrections.slots
+        unclaimed = terms.unclaimed.join(corrected, on=SLOT, how="anti", maintain_order="left")
+        table, is_new = with_unclaimed(table, unclaimed, model.types)
+        coherence, corrections = gather(model.constraints, table, model.types), Corrections(table, corrected)
+        terms = terms.with_corrections(corrections).with_terms(np.flatnonzero(is_new), unclaimed["target"].to_numpy())
+    elif corrections is not None:
+        terms = terms.with_corrections(corrections)
+    is_settled = np.zeros(len(table.slot), bool) if corrections is None else corrections.is_settled
+    if corrections is not None and len(corrections.slots):
         coherence = corrections.pinned(coherence)
     try:
         x = _solve(model, table, coherence, terms)
@@ -96,7 +114,7 @@ def _weigh(model: Model, table: ClaimTable, nesting: Nesting) -> CompleteTerms:
     if not isinstance(terms, Terms):
         raise SettingError(f"The evidence {name_of(model.evidence)} must return Terms, not {type(terms).__name__}.")
     terms = replace(terms, target=np.asarray(terms.target, float), weight=np.asarray(terms.weight, float))
-    if model.types and "rank" in table.rows.columns:  # Without types, a column of that name is the input's own.
+    if has_ranks(table) and not terms.is_ordered:
         terms = with_order(terms, table, weight)
     return CompleteTerms(
         target=terms.target,
@@ -106,6 +124,7 @@ def _weigh(model: Model, table: ClaimTable, nesting: Nesting) -> CompleteTerms:
         trust=weight[table.claim] * table.rows["confidence"].to_numpy() if terms.trust is None else terms.trust,
         sources=terms.sources,
         base_rate=terms.base_rate,
+        unclaimed=terms.unclaimed,
         source_weight=weight,
     )
 

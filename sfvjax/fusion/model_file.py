@@ -7,7 +7,7 @@ and a shape as its settings.
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,9 @@ from sfvjax.data.spelling import normal_name
 from sfvjax.decide import Threshold
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import PooledModel
-from sfvjax.evidence.format_1 import Format1Model
+from sfvjax.evidence.earlier.format_1 import Format1Model
+from sfvjax.factors import Factor
+from sfvjax.fusion.migrations import MIGRATIONS
 from sfvjax.io.files import read_text
 from sfvjax.io.folder import replace_text
 from sfvjax.io.paths import PathLike
@@ -32,7 +34,7 @@ from sfvjax.method import Method, Model, with_parts, with_tables
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 7
+FORMAT, VERSION = "sfvjax model", 8
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -45,9 +47,10 @@ _STORED_AS = dict.fromkeys((PooledModel, Format1Model), lambda model: replace(mo
 
 @dataclass(frozen=True)
 class _External:
-    """Stands for a part that a model file cannot hold."""
+    """Stands for a part that a model file cannot hold, or for evidence with such a factor."""
 
     name: str
+    group: str
 
 
 def dumps(model: Model) -> str:
@@ -77,12 +80,16 @@ def save(model: Model, path: Path) -> None:
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     """A model, or the one in a file, with the parts in `given` in place of its own."""
-    saved = model if isinstance(model, Method) else _read(model)
+    saved = model if isinstance(model, Method) else _read(model, given.get("factors", ()))
     if "constraints" in given:
         given = {**given, "constraints": tuple(_keeping_fit(part, saved) for part in given["constraints"])}
     own_types = {
         slot: part for slot, part in given.get("types", {}).items() if _stands_for(saved.types.get(slot), part)
     }
+    if (
+        isinstance(saved.evidence, _External) and "evidence" not in given
+    ):  # It has no factors yet, and is refused below.
+        given = {group: part for group, part in given.items() if group != "factors"}
     method = with_parts(replace(saved, types={**saved.types, **own_types}) if own_types else saved, given)
     several = {"constraints": method.constraints, "types": method.types.values()}
     for group in (*PARTS, "types"):
@@ -90,7 +97,7 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
             if isinstance(part, _External):
                 raise SettingError(
                     f"{model} was fitted with {part.name}, which a model file cannot hold. "
-                    f"Give the same `{group}` again, together with the model."
+                    f"Give the same `{part.group}` again, together with the model."
                 )
     return method
 
@@ -116,7 +123,7 @@ def stored_form(part: Any) -> Any:
 
 
 def _stands_for(saved: Any, given: Any) -> bool:
-    return saved == _External(import_path(given))
+    return saved == _External(import_path(given), "types")
 
 
 def _keeping_fit(constraint: Constraint, saved: Method) -> Constraint:
@@ -137,13 +144,15 @@ def _encode(part: Any, group: str) -> dict[str, Any]:
     if type(part) not in _storable_classes(group).values():
         return external
     try:
-        settings = {field.name: _encode_setting(getattr(part, field.name)) for field in fields(part)}
+        settings = {field.name: _encode_setting(field.name, getattr(part, field.name)) for field in fields(part)}
     except TypeError:  # A function.
         return external
     return {"type": type(part).__name__, **settings}
 
 
-def _encode_setting(value: Any) -> Any:
+def _encode_setting(name: str, value: Any) -> Any:
+    if name == "factors":
+        return [_encode(factor, "factors") for factor in value]
     return value.rows.to_dicts() if isinstance(value, StoredTable) else msgspec.to_builtins(value, enc_hook=_plain)
 
 
@@ -167,7 +176,8 @@ def _content(path: PathLike) -> dict[str, Any]:
     return content
 
 
-def _read(path: PathLike) -> Model:
+def _read(path: PathLike, factors: Sequence[Factor]) -> Model:
+    """`factors` has any of the user's own that the file names."""
     content = _content(path)
     if content.get("version") not in range(1, VERSION + 1):
         raise InputError(
@@ -175,12 +185,12 @@ def _read(path: PathLike) -> Model:
             f"up to {VERSION}. Upgrade sfvjax."
         )
     try:
-        for migrate in _MIGRATIONS[content["version"] - 1 :]:
+        for migrate in MIGRATIONS[content["version"] - 1 :]:
             content = migrate(content)
         content |= {
             group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
         }
-        parts = {group: _decode(content[group], group) for group in PARTS if group != "constraints"}
+        parts = {group: _decode(content[group], group, factors) for group in PARTS if group != "constraints"}
         constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
         list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
         types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
@@ -206,68 +216,6 @@ def _check_shape(model: Model) -> None:
         shape.with_model(model)
 
 
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Pooled evidence had no priors. They act only in fitting, so any will do."""
-    if "fitted" not in content["evidence"]:
-        return content
-    return {**content, "evidence": {**content["evidence"], "priors": {}}}
-
-
-def _from_version_2(content: dict[str, Any]) -> dict[str, Any]:
-    """There were no typed values and no records."""
-    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
-        fitted["panel"]["records"] = None
-    return {**content, "types": {}, "scales": {}}
-
-
-def _from_version_3(content: dict[str, Any]) -> dict[str, Any]:
-    """Thresholds had no spread, and pooled evidence did not count its answers or serve as a prior."""
-    if "fitted" in content["evidence"]:
-        content["evidence"]["refit"] = False
-    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
-        fitted["answers"] = None
-    return {**content, "decision": {**content["decision"], "spread": 0.0}}
-
-
-def _from_version_4(content: dict[str, Any]) -> dict[str, Any]:
-    """No setting of the reader was kept, and a table was stored as its path, which a part still takes.
-
-    A source's samples counted as one answer, a disputed slot had no threshold of its own, and dates had no language.
-    """
-    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
-        fitted["panel"]["confidences"]["draw_correlation"] = 1.0
-    for value_type in content["types"].values():
-        if value_type["type"] == "Date":
-            value_type["language"] = None
-    content["decision"] |= {"disputed": None, "quorum": 0}
-    content["reading"] = {"no_answer": [], "percentiles": {}}
-    return content
-
-
-def _from_version_5(content: dict[str, Any]) -> dict[str, Any]:
-    """The settings of all the shapes were stored together, with no type. A shape takes those that it knows."""
-    return {**content, "shape": {"type": "table", **content["reading"]}}
-
-
-def _from_version_6(content: dict[str, Any]) -> dict[str, Any]:
-    """Spans nested only if that was set, and each source's labels were judged from the data at hand.
-
-    Every list in a record was a set, the best source's lead also held for a field that it left empty, and such a field
-    had no threshold of its own.
-    """
-    shape = content["shape"]
-    if effects := (content["evidence"].get("fitted") or {}).get("panel", {}).get("records"):
-        effects["empty_leader"] = effects["leader"]
-    if shape["type"] == "records":
-        shape = {**shape, "lists": dict.fromkeys(content["list_slots"], "set")}
-    if shape["type"] == "spans" or any(part["type"] == "NoOverlap" for part in content["constraints"]):
-        shape = {"nested": False, **shape, "confirmations": None}
-    return {**content, "shape": shape, "decision": {**content["decision"], "abstained": None}}
-
-
-_MIGRATIONS = (_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5, _from_version_6)
-
-
 def _with_normal_names(content: Any) -> Any:
     """A model may have been fitted on names that the readers now normalise."""
     if isinstance(content, dict):
@@ -277,11 +225,12 @@ def _with_normal_names(content: Any) -> Any:
     return normal_name(content) if isinstance(content, str) else content
 
 
-def _decode(content: Any, group: str) -> Any:
+def _decode(content: Any, group: str, factors: Sequence[Factor] = ()) -> Any:
     if not isinstance(content, dict):
         raise InputError(f"Its {group} is not a JSON object")
     if content["type"] == _EXTERNAL:
-        return _External(content["name"])
+        given = (factor for factor in factors if group == "factors" and import_path(factor) == content["name"])
+        return next(given, _External(content["name"], group))
     classes = _storable_classes(group)
     if content["type"] not in classes:
         raise InputError(f"Its {group} has the unknown type {content['type']!r}")
@@ -290,6 +239,10 @@ def _decode(content: Any, group: str) -> Any:
     settings = {field.name: content[field.name] for field in fields(part_class)}
     if unknown := content.keys() - {"type", *settings}:
         raise InputError(f"Its {group} has the unknown setting {min(unknown)!r}")
+    if "factors" in settings:
+        settings["factors"] = [_decode(item, "factors", factors) for item in msgspec.convert(content["factors"], list)]
+        for missing in (factor for factor in settings["factors"] if isinstance(factor, _External)):
+            return missing
     part = part_class(**settings)
     if "fitted" not in settings:
         return part

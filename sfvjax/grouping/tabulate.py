@@ -60,7 +60,8 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
     order, spellings = _by_spelling(rows, row_slot, has_corrections=sources.first() == CORRECTOR)
     del row_slot
     spelling_candidate, chosen = _candidates(rows, order, spellings, is_list, grouping, structure)
-    rows = rows.drop("meaning", "off_centre") if "meaning" in rows.columns else rows
+    is_typed = "meaning" in rows.columns
+    rows = rows.drop("meaning", "off_centre") if is_typed else rows
     value = take(rows["value"], spellings.example_row[chosen])
 
     claim_key = np.repeat(spelling_candidate * len(sources), spellings.row_count) + row_source[order]
@@ -87,6 +88,7 @@ def tabulate(claims: Claims, grouping: Grouping) -> ClaimTable:
         layout=claims.layout,
         abstentions=sums(~rows["empty"].to_numpy(), claim) == 0 if "empty" in rows.columns else None,
         structure=structure,
+        is_typed=is_typed,
     )
 
 

@@ -9,6 +9,7 @@ from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import ColumnNames
 from sfvjax.decide import Decision
 from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.factors import Factor
 from sfvjax.grouping import Grouping
 from sfvjax.io.paths import PathLike, Paths
 from sfvjax.io.tables.reader import TableLike
@@ -30,6 +31,7 @@ def aggregate(
     preset: str | None = None,
     grouping: Grouping | str | None = None,
     evidence: Evidence | EvidenceModel | str | None = None,
+    factors: Sequence[Factor | str] | None = None,
     loss: Loss | str | None = None,
     weights: Weighting | Fixed | Mapping[str, float] | str | None = None,
     constraints: Sequence[Constraint | str | Sequence[Constraint]] | None = None,
@@ -64,6 +66,7 @@ def aggregate(
             "paper" if `loss` or `weights` is given.
         grouping: See `sfvjax.grouping`.
         evidence: See `sfvjax.evidence`.
+        factors: Those of pooled evidence, which labels train: see `sfvjax.factors`.
         loss: See `sfvjax.losses`.
         weights: See `sfvjax.weights`; or a weight for each source's name.
         constraints: See `sfvjax.constraints`. An empty list gives plain averaging.

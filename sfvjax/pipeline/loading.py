@@ -13,7 +13,7 @@ from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import ColumnNames
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError, SettingError
-from sfvjax.evidence import Evidence
+from sfvjax.evidence import Evidence, SupervisedEvidence
 from sfvjax.fusion.corrections import with_correction_rows
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import needs_held_out
@@ -28,8 +28,9 @@ from sfvjax.method import Method
 from sfvjax.notes import Kind, add_note
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, prepare
 from sfvjax.shapes.protocol import SearchingShape
+from sfvjax.types.closed_sets import find_closed_sets
 from sfvjax.types.equivalence import Equivalence, claimed_spellings, with_true_spellings
-from sfvjax.types.readings import with_readings
+from sfvjax.types.readings import parse_values, with_readings
 from sfvjax.types.scales import fit_scales, with_meanings
 
 
@@ -145,7 +146,8 @@ def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
 def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:
     if needs_held_out(method.decision):
         gold.require_sample("A promised precision")
-    training = Training(claims, _as_claimed(gold, claims.table, method), target)
+    equivalence = Equivalence(method.grouping, method.list_slots or frozenset(), method.types, method.scales)
+    training = Training(claims, _as_claimed(gold, claims.table, equivalence), target)
     if training.is_empty:
         raise InputError(
             f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
@@ -154,12 +156,14 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
     if target.corrections is not None and claims is not target:
         text = f"The corrections are kept, but only the claims in {setting('train.path')} teach the model."
         add_note(text, Kind.SET_ASIDE)
-    return training
+    if not isinstance(method.evidence, SupervisedEvidence):
+        return training
+    numbers = parse_values(gold.rows, method.types).drop_nulls("number") if method.types else None
+    return replace(training, closed_sets=find_closed_sets(claims.table, gold, equivalence), numbers=numbers)
 
 
-def _as_claimed(gold: Gold, table: ClaimTable, method: Method) -> Gold:
+def _as_claimed(gold: Gold, table: ClaimTable, equivalence: Equivalence) -> Gold:
     """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself."""
-    equivalence = Equivalence(method.grouping, method.list_slots or frozenset(), method.types, method.scales)
     claimed = claimed_spellings(table)
     if "provenance" in gold.rows.columns:
         equivalence, claimed = replace(equivalence, grouping=Exact()), claimed.drop("id")

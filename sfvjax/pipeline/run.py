@@ -141,7 +141,7 @@ def split_options(options: Mapping[str, Any]) -> tuple[Any, MethodChoice, Labels
     def taken(names: Iterable[str]) -> dict[str, Any]:
         return {name: others.pop(name) for name in names if name in others}
 
-    choice = MethodChoice(parts=taken([*catalogue.PARTS, "types"]), **taken(["preset", "model", "prior"]))
+    choice = MethodChoice(parts=taken([*catalogue.PARTS, "types", "factors"]), **taken(["preset", "model", "prior"]))
     labels = Labels(**taken(label.name for label in fields(Labels)))
     shape = others.pop("shape", None)
     table = Table(**taken(own.name for own in fields(Table) if not own.name.startswith("_")))

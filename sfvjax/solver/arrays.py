@@ -56,6 +56,18 @@ def segment_max(values: Array, segment: Array, count: int) -> Array:
     return namespace(values).full(count, -np.inf, values.dtype).at[segment].max(values)
 
 
+def segment_softmax(scores: Array, segment: Array) -> Array:
+    """The softmax of the scores within each segment. The segments are numbered below the number of scores."""
+    if on_host(scores):
+        weight = np.exp(scores - maxima(scores, segment)[segment])
+        return weight / np.bincount(segment, weight)[segment]
+    import jax
+
+    top = jax.ops.segment_max(jax.lax.stop_gradient(scores), segment, len(scores))
+    weight = jax.numpy.exp(scores - top[segment])
+    return weight / segment_sum(weight, segment, len(scores))[segment]
+
+
 def sparse_dot(matrix: Matrix, values: Array) -> Array:
     """`matrix @ values`, for a vector or a matrix of values."""
     if on_host(values):

@@ -54,7 +54,7 @@ def project(
     shape = _common_shape(confidence, weight, mask, bound)
     dtype = jnp.promote_types(jnp.result_type(float, confidence, weight), jnp.float32)
     _check_on_host(confidence, weight, mask, bound)
-    return _project(stage(chosen_loss(loss), dtype), confidence, weight, mask, bound, shape, dtype)
+    return project_staged(stage(chosen_loss(loss), dtype), confidence, weight, mask, bound, shape, dtype)
 
 
 def _array(values: Array) -> Array:
@@ -88,9 +88,10 @@ def _check_on_host(confidence: Array, weight: Array, mask: Array, bound: Array) 
 
 
 @jax.jit(static_argnames=("shape", "dtype"))
-def _project(
+def project_staged(
     loss: StagedLoss, confidence: Array, weight: Array, mask: Array, bound: Array, shape: tuple[int, ...], dtype: Array
 ) -> Solution:
+    """`project`, for a staged loss and the arguments' common shape."""
     *leading, _, candidates = shape
     mask = jnp.broadcast_to(mask, shape)
     confidence = jnp.where(mask, confidence, NEUTRAL).astype(dtype)

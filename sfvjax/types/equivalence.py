@@ -74,7 +74,7 @@ class Equivalence:
         """
         if truths.is_empty() or claimed.is_empty():
             return pl.DataFrame(schema=dict.fromkeys(_MATCH, pl.String))
-        groups = self._groups(pl.concat([claimed, truths], how="diagonal"))
+        groups = self.groups(pl.concat([claimed, truths], how="diagonal"))
         claimed = claimed.join(groups, on=SPELLING)
         claimed = claimed if "id" in claimed.columns else claimed.with_columns(id="group")
         pairs = truths.join(groups, on=SPELLING).select(*SLOT, "group", truth="value")
@@ -82,7 +82,7 @@ class Equivalence:
         closest = pairs.filter(pl.col("closeness") == pl.col("closeness").max().over(*SLOT, "truth"))
         return closest.select(*SLOT, "id", "truth").unique().join(claimed, on=[*SLOT, "id"]).select(_MATCH)
 
-    def _groups(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def groups(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each distinct spelling with the `group` that the grouping gives it."""
         supporters = pl.col("supporters").fill_null(1).max() if "supporters" in rows.columns else pl.lit(1)
         distinct = rows.group_by(SPELLING).agg(supporters=supporters.cast(pl.Int64)).sort(SPELLING)

@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number, check_numbers
-from sfvjax._util.segments import ranks
+from sfvjax._util.segments import ranks, sums
 from sfvjax._util.wording import quoted, setting
 from sfvjax.data.claims import CORRECTOR, Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.notes import Kind, add_note
+from sfvjax.types.calibration import Calibration, fit_calibration
 from sfvjax.types.currencies import is_currency
 from sfvjax.types.measurements import TOLERANCE_IN_NOISES, Measurements, estimate_tolerance
 from sfvjax.types.quantities import read_tolerance
-from sfvjax.types.readings import Types, ValueType
+from sfvjax.types.readings import Types, ValueType, slot_is_in, units_agree
 
 _SLACK = 1 + 1e-9  # So that 0.4 is within 0.1 of 0.3, in spite of binary fractions.
 _DECIMALS = 9  # A stored precision has so many, which keeps rounding error out of a model file.
@@ -34,11 +35,13 @@ class Scale:
         tolerance: Numbers that lie this close are one value.
         relative: Whether that is a share of the smaller number.
         precision: Each source's, where the tolerance is not 0. A typical source, and any that is not named, has 1.
+        calibration: The sources' offsets and scales, if labels have shown any.
     """
 
     tolerance: float
     relative: bool
     precision: dict[str, float]
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         check_number("tolerance", self.tolerance)
@@ -58,6 +61,22 @@ def fit_scales(claims: Claims, types: Types, fitted: Mapping[str, Scale]) -> dic
             scale = _fit_tolerance(slot, rows, types[slot], is_list=slot in claims.list_slots)
             scales[slot] = _with_precision(scale, slot, rows) if scale.tolerance else scale
     return scales
+
+
+def with_calibrations(scales: Mapping[str, Scale], table: ClaimTable, truths: pl.DataFrame) -> dict[str, Scale]:
+    """The scales, calibrated on the true numbers of single-valued slots, which have a `number` and a `unit`.
+
+    A slot type whose numbers are in several units has no one offset, and is left as it is.
+    """
+    rows = _weighted_rows(table, np.ones(len(table.source))).filter(~table.is_list[table.row_candidate])
+    truths = truths.sort(*SLOT, "number").unique(SLOT, keep="first").select(*SLOT, truth="number", true_unit="unit")
+    rows = _with_positions(rows, scales).cast({pl.Enum: pl.String}).join(truths, on=SLOT, maintain_order="left")
+    rows = rows.filter(units_agree("true_unit"), ~pl.col("relative") | (pl.col("truth") * pl.col("number") > 0))
+    calibrated = dict(scales)
+    for (slot,), own in rows.partition_by("slot", as_dict=True).items():
+        if slot in scales and own["unit"].drop_nulls().n_unique() <= 1:
+            calibrated[slot] = replace(scales[slot], calibration=_calibration(own, scales))
+    return calibrated
 
 
 def declared_tolerance(value_type: ValueType) -> tuple[float, bool] | None:
@@ -103,33 +122,75 @@ def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray
     """`estimate`, `low`, `high` and, if any has one, `unit`, with a row for each candidate.
 
     The interval holds if the candidate is right. With no tolerance a candidate has one number, which is all three.
-    So has one that a correction gives.
+    A calibration then moves them together. It leaves alone the number that a correction gives.
 
     Args:
         weight: float[claims].
         is_given: bool[candidates], whether a correction gives it. Its row then comes first.
     """
-    row_weight = (weight * ~is_given[table.candidate] * table.confidence / np.bincount(table.claim))[table.claim]
-    rows = table.rows.with_columns(id=table.row_candidate, weight=row_weight)
+    rows = table.rows.with_columns(id=table.row_candidate)
     exact = rows.unique("id", keep="first", maintain_order=True)
     result = exact.select(estimate="number", low="number", high="number", unit="unit")
     result = result if result["unit"].count() else result.drop("unit")
 
-    rows = _with_positions(rows.filter(pl.col("weight") > 0), scales)
+    calibrated = [slot for slot, scale in scales.items() if scale.calibration]
+    rows = _with_positions(_weighted_rows(table, weight * ~is_given[table.candidate]), scales)
+    rows = rows.filter((pl.col("tolerance") > 0) | slot_is_in(calibrated))
     if rows.is_empty():
         return result
-    numbers = _measurements(rows, group="id", weight="weight")
-    precision = _source_precisions(rows, scales)
-    position = numbers.estimate(precision)
-    margin = _STANDARD_ERRORS * numbers.standard_error(precision)
+    position, margin = _located(rows, scales)
+    position = position + _shifts(rows, scales)
     candidates = rows.unique("id", keep="first", maintain_order=True)
     estimate, *ends = (_as_numbers(position + offset, candidates) for offset in (0, -margin, margin))
     columns = {"estimate": estimate, "low": np.minimum(*ends), "high": np.maximum(*ends)}
     return result.with_columns(result[name].clone().scatter(candidates["id"], each) for name, each in columns.items())
 
 
+def _weighted_rows(table: ClaimTable, weight: np.ndarray) -> pl.DataFrame:
+    """The rows with their candidate's `id`, and their part of their claim's `weight`, which is float[claims]."""
+    row_weight = (weight * table.confidence / np.bincount(table.claim))[table.claim]
+    return table.rows.with_columns(id=table.row_candidate, weight=row_weight)
+
+
+def _located(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> tuple[np.ndarray, np.ndarray]:
+    """float[the rows' candidates]: the position of each, and the margin of its interval."""
+    candidates = rows.unique("id", keep="first", maintain_order=True)
+    position, margin = candidates["position"].to_numpy().copy(), np.zeros(len(candidates))
+    is_measured, measured = (candidates["tolerance"] > 0).to_numpy(), rows.filter(pl.col("tolerance") > 0)
+    if is_measured.any():
+        numbers, precision = _measurements(measured, group="id"), _source_precisions(measured, scales)
+        position[is_measured] = numbers.estimate(precision)
+        margin[is_measured] = _STANDARD_ERRORS * numbers.standard_error(precision)
+    return position, margin
+
+
+def _shifts(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> np.ndarray:
+    """float[the rows' candidates]: what the calibrations add to their positions."""
+    shift, candidate, weight = np.zeros(len(rows)), ranks(rows["id"]), rows["weight"].to_numpy()
+    for slot, scale in scales.items():
+        if scale.calibration is not None:
+            own = rows.with_row_index("row").filter(slot_is_in([slot]))
+            shift[own["row"]] = scale.calibration.shifts(own["source"].cast(pl.String), own["position"].to_numpy())
+    return sums(weight * shift, candidate) / sums(weight, candidate)
+
+
+def _calibration(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> Calibration | None:
+    """From the rows of one slot type, which have their positions and their slot's `truth`."""
+    weight = pl.col("weight")
+    rows = rows.with_columns(
+        candidate=pl.col("id").rle_id(),
+        share=weight / weight.sum().over("id"),
+        support=weight.sum().over("id") / weight.sum().over("entity"),
+    )
+    true_position = pl.when("relative").then(pl.col("truth").abs().log()).otherwise("truth")
+    candidates = rows.unique("id", keep="first", maintain_order=True).select(
+        error=true_position - _located(rows, scales)[0], weight="support", number=pl.col("entity").rle_id()
+    )
+    return fit_calibration(rows, candidates)
+
+
 def _with_positions(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataFrame:
-    """The rows whose numbers are measurements, each with its `position` and the `noise` of that.
+    """The rows that have a number and a positive `weight`, each with its `position` and the `noise` of that.
 
     The position is the number, or where the tolerance is relative, the logarithm of its size. A 0 is then exact.
     """
@@ -138,13 +199,13 @@ def _with_positions(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> pl.DataF
         position=pl.when("relative").then(number.abs().log()).otherwise(number),
         noise=pl.when("relative").then(tolerance.log1p()).otherwise(tolerance) / TOLERANCE_IN_NOISES,
     )
-    return rows.filter(pl.col("position").is_finite(), tolerance > 0)
+    return rows.filter(pl.col("position").is_finite(), pl.col("weight") > 0)
 
 
-def _measurements(rows: pl.DataFrame, group: str, weight: str) -> Measurements:
-    """The measurements in rows that have positions. `group` and `weight` name two of their columns."""
+def _measurements(rows: pl.DataFrame, group: str) -> Measurements:
+    """The measurements in rows that have positions. `group` names one of their columns."""
     return Measurements(
-        rows["position"].to_numpy(), rows[weight].to_numpy(), ranks(rows[group]), rows["noise"].to_numpy()
+        rows["position"].to_numpy(), rows["weight"].to_numpy(), ranks(rows[group]), rows["noise"].to_numpy()
     )
 
 
@@ -168,10 +229,10 @@ def _fit_tolerance(slot: str, rows: pl.DataFrame, value_type: ValueType, is_list
 
 
 def _with_precision(scale: Scale, slot: str, rows: pl.DataFrame) -> Scale:
-    rows = _with_positions(with_meanings(rows, {slot: scale}), {slot: scale})
+    rows = _with_positions(with_meanings(rows, {slot: scale}).with_columns(weight="confidence"), {slot: scale})
     if rows.is_empty():
         return scale
-    numbers = _measurements(rows, group="meaning", weight="confidence")
+    numbers = _measurements(rows, group="meaning")
     sources = rows["source"].cast(pl.String)
     precision = numbers.fit_precision(ranks(sources)).round(_DECIMALS)
     return replace(scale, precision=dict(zip(sources.unique().sort(), precision.tolist(), strict=True)))

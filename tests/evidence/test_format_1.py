@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import sfvjax
 from sfvjax.errors import InputError
-from sfvjax.evidence.format_1 import Format1Model
+from sfvjax.evidence.earlier.format_1 import Format1Model
 
 STORED = Path(__file__).parent.parent / "fusion/stored/format_1"
 MODEL, CLAIMS = STORED / "learned.json", STORED / "claims.csv"

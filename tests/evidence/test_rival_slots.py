@@ -8,7 +8,7 @@ from support import claims
 from sfvjax.data.claims import Claims, Structure
 from sfvjax.data.table import fold_numbers
 from sfvjax.evidence import ByClaim, Pooled, Terms
-from sfvjax.evidence.rival_slots import Questions
+from sfvjax.evidence.earlier.rival_slots import Questions
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
 

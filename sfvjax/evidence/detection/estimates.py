@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import positions
-from sfvjax._util.segments import maxima
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.evidence.answers import Confidences
+from sfvjax.evidence.assessment import Assessment
 from sfvjax.evidence.detection.looks import Looks
 from sfvjax.evidence.detection.model import COUNTED, Assumptions, Calibration, Counts, Observations, Rates
+from sfvjax.evidence.earlier.correction import Correction
 from sfvjax.evidence.estimates import SourceScores
 from sfvjax.evidence.panel import Families
-from sfvjax.evidence.protocol import CandidateScores
-from sfvjax.evidence.stored import Correction, check_array, check_names
+from sfvjax.evidence.scoring import Scoring
+from sfvjax.evidence.stored import check_array, check_names
 
 FORMAT: Literal[3] = 3  # Formats 1 and 2 are those of the other pooled estimates.
 
@@ -74,6 +75,7 @@ class DetectionEstimates:
     assumptions: Assumptions
     counts: dict[str, list[list[float]]]
     recalibration: Calibration
+    scoring: Scoring
     scores: SourceScores
     learned: Correction | None
     converged: bool | None
@@ -97,24 +99,13 @@ class DetectionEstimates:
     def by_source(self) -> pl.DataFrame:
         return self.scores.frame(self.sources, self.pool.families)
 
-    def score(self, table: ClaimTable, weight: np.ndarray) -> CandidateScores:
+    def assess(self, table: ClaimTable, weight: np.ndarray) -> Assessment:
         """`weight` is float[claims]. A source or a label that the model has not seen is taken for a typical one."""
         observations = self.pool.observe(table, weight)
         evidence = observations.evidence(self.rates)
-        return self.score_given(observations, evidence, observations.log_odds(self.rates, evidence))
+        return self.assess_given(observations, evidence, observations.log_odds(self.rates, evidence))
 
-    def score_given(self, observations: Observations, evidence: np.ndarray, log_odds: np.ndarray) -> CandidateScores:
-        """The scores from float[looks] and float[candidates], before any `learned` correction."""
-        looks, table = observations.looks, observations.looks.table
-        claim_weight = observations.source_weight * observations.independence[looks.of_claim]
-        return CandidateScores(
-            table=table,
-            source_index=observations.source_index,
-            probability=self.recalibration(looks, log_odds) * observations.assurance(self.assumptions),
-            contribution=evidence[looks.of_claim],
-            claim_weight=claim_weight,
-            vote=claim_weight * (table.confidence > 0),
-            rank=observations.rank,
-            reply_weight=maxima(claim_weight, table.reply),
-            trust=np.zeros(len(table.rows)),
-        )
+    def assess_given(self, observations: Observations, evidence: np.ndarray, log_odds: np.ndarray) -> Assessment:
+        """From float[looks] and float[candidates]."""
+        probability = self.recalibration(observations.looks, log_odds) * observations.assurance(self.assumptions)
+        return Assessment.of_separate_values(observations.scores(evidence, probability))

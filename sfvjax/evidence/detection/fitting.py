@@ -1,16 +1,17 @@
 """Fit the detection model by expectation maximisation: without labels or with them, afresh or from an earlier fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
-import scipy  # It loads `optimize`, which is slow to import, only when that is used.
 
 from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
 from sfvjax.data.table import ClaimTable, fold_numbers
-from sfvjax.evidence.answers import UNSEEN_CURVE, Classes, Confidences
+from sfvjax.evidence.answers import Classes, Confidences
+from sfvjax.evidence.assessment import Assessment
 from sfvjax.evidence.detection.estimates import FORMAT, DetectionEstimates, Pool
 from sfvjax.evidence.detection.model import (
     COUNTED,
@@ -25,7 +26,9 @@ from sfvjax.evidence.detection.model import (
 from sfvjax.evidence.estimates import Diagnosis, SourceScores
 from sfvjax.evidence.panel import Families
 from sfvjax.evidence.priors import Priors
-from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
+from sfvjax.evidence.protocol import LabelledClaims
+from sfvjax.evidence.scoring import Scoring
+from sfvjax.factors import Factor
 from sfvjax.notes import Note
 
 PRIORS_USED = frozenset(["answers", "confidence_weight", "label_weight"])  # Of the fields of `Priors`.
@@ -33,7 +36,6 @@ _MOST_ROUNDS = 50  # Some rates drift on where the marks say little of them, so 
 _TOLERANCE = 1e-4  # The fit has settled once no probability moves by more.
 _FOLDS = 3  # Each costs a whole run of EM, and with three a fit still sees most of the labels.
 _COUNT_DECIMALS = 6  # The digits beyond these would only enlarge the file.
-_CALIBRATION_SPREAD = 0.5  # Of the Gaussian prior on the slope and the shift, so that a few labels move them little.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,14 +57,16 @@ class DetectionFitter:
     redundancy: bool
     label_bias: bool
 
-    def fit(self) -> tuple[DetectionEstimates, list[Note]]:
-        """The estimates, and what a user should know of them."""
-        observations, rates = self._observations, self._run_em(self.label)
+    def fit(self, factors: Sequence[Factor], scoring: Scoring) -> tuple[DetectionEstimates, list[Note]]:
+        """As `Fitter.fit`."""
+        observations, rates = self._observations, self._fitted_rates
         evidence = observations.evidence(rates)
         log_odds = observations.log_odds(rates, evidence)
         recalibration = Calibration() if self.earlier is None else self.earlier.recalibration
-        both = among_rivals(observations.looks, log_odds), recalibration(observations.looks, log_odds)
-        diagnosis = Diagnosis(self.table, *(self._belief(probability, self.label) for probability in both))
+        scores = observations.scores(evidence, recalibration(observations.looks, log_odds) * self._assurance)
+        probability = scoring(factors, Assessment.of_separate_values(scores)).probability
+        posterior = self._belief(among_rivals(observations.looks, log_odds), self.label)
+        diagnosis = Diagnosis(self.table, posterior, np.where(np.isnan(self.label), probability, self.label))
         estimates = DetectionEstimates(
             format=FORMAT,
             pool=self._pool,
@@ -71,41 +75,30 @@ class DetectionFitter:
                 name: count.round(_COUNT_DECIMALS).tolist() for name, count in zip(COUNTED, rates.known, strict=True)
             },
             recalibration=recalibration,
-            scores=self._with_earlier(diagnosis.scores(evidence[observations.looks.of_claim])),
+            scoring=scoring,
+            scores=self._with_earlier(diagnosis.scores(scores.contribution)),
             learned=None,
             converged=None,
         )
-        if self.earlier is not None and (learned := self.earlier.learned) is not None:
-            estimates = replace(estimates, learned=learned.reindexed(self._earlier_index, learned.types))
         return estimates, []
 
-    def train(
-        self, labelled: LabelledClaims, label: np.ndarray
-    ) -> tuple[DetectionEstimates, list[Note], CandidateScores]:
-        """As `Fitter.train`."""
-        estimates, notes = self.fit()
+    def held_out(self, estimates: DetectionEstimates, labelled: LabelledClaims) -> Assessment:
+        """As `Fitter.held_out`."""
         validation = self._pool.observe(labelled.table, labelled.weight)
-        evidence, log_odds = self._held_out(validation, label)
-        start = estimates.recalibration
-        sampled = labelled.is_sampled
-        recalibration = _recalibrated(
-            start, start.log_odds(validation.looks, log_odds)[sampled], labelled.label[sampled]
-        )
-        estimates = replace(estimates, recalibration=recalibration, converged=True)
-        return estimates, notes, estimates.score_given(validation, evidence, log_odds)
-
-    def _held_out(self, validation: Observations, label: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The evidence and the log-odds of the labelled claims, each from a fit without the labels of its fold."""
         units, labelled_units = _units(self.table), _units(validation.looks.table)
         fold = fold_numbers(labelled_units, _FOLDS)
         look_fold = fold[validation.looks.candidate]
         evidence, log_odds = np.zeros(len(look_fold)), np.zeros(len(fold))
         for number in np.unique(fold):
             is_hidden = units.is_in(labelled_units.filter(fold == number).implode()).to_numpy()
-            rates = self._run_em(np.where(is_hidden, np.nan, label))
+            rates = self._run_em(np.where(is_hidden, np.nan, self.label))
             evidence = np.where(look_fold == number, validation.evidence(rates), evidence)
             log_odds = np.where(fold == number, validation.log_odds(rates, evidence), log_odds)
-        return evidence, log_odds
+        return estimates.assess_given(validation, evidence, log_odds)
+
+    @cached_property
+    def _fitted_rates(self) -> Rates:
+        return self._run_em(self.label)
 
     def _run_em(self, label: np.ndarray) -> Rates:
         """It starts with each mark as good as the usual one, and the recalls that the sources show on each other's."""
@@ -194,7 +187,7 @@ class DetectionFitter:
         correlation[place] = np.maximum(correlation[place], old.families.correlation)
         families = families.linked(place, np.array(old.families.first), correlation)
         if old.confidences.curves:
-            curves = dict(enumerate(confidences.curves or [UNSEEN_CURVE] * len(table.sources)))
+            curves = dict(enumerate(confidences.curves or [confidences.unseen_curve] * len(table.sources)))
             curves |= dict(zip(place.tolist(), old.confidences.curves, strict=True))
             confidences = replace(confidences, curves=list(curves.values()))
         return Pool(table.sources.to_list(), sorted({*table.types, *old.labels}), families, confidences)
@@ -239,17 +232,3 @@ class DetectionFitter:
 def _units(table: ClaimTable) -> pl.Series:
     """The sampling unit of each candidate."""
     return table.structure.sampling_unit(table.slots["entity"]).gather(table.slot)
-
-
-def _recalibrated(start: Calibration, log_odds: np.ndarray, label: np.ndarray) -> Calibration:
-    """The slope and the shift with the least log loss, under a Gaussian prior around those of `start`."""
-    design, centre = np.stack([log_odds, np.ones(len(label))]), np.array([start.slope, start.shift])
-
-    def loss_and_gradient(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        score = (centre + _CALIBRATION_SPREAD * theta) @ design
-        loss = np.logaddexp(0, score).sum() - label @ score + theta @ theta / 2
-        return loss, _CALIBRATION_SPREAD * design @ (scipy.special.expit(score) - label) + theta
-
-    theta = scipy.optimize.minimize(loss_and_gradient, np.zeros(len(centre)), jac=True).x
-    slope, shift = (centre + _CALIBRATION_SPREAD * theta).tolist()
-    return replace(start, slope=slope, shift=shift)

@@ -10,17 +10,16 @@ candidate has the odds
 `rarity` is the share of all conceivable values that are true with the candidate's label.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.evidence.detection.looks import Looks
 from sfvjax.evidence.panel import Families
-from sfvjax.evidence.protocol import FULL_RECALL
+from sfvjax.evidence.protocol import FULL_RECALL, CandidateScores
 from sfvjax.evidence.stored import check_array
 from sfvjax.weights.dependence import effective_weight
 
@@ -41,6 +40,7 @@ class Assumptions:
             of all runs of tokens, because sources are drawn to the same false ones.
         sure_score: From this confidence on, a mark asserts its value. Below it, the best confidence for a candidate
             scales its probability. So a detector's fixed score of 0.4 costs little, and 0.02 is never accepted.
+        full_recall: An abstention that states no recall counts as if its source had at least this one.
     """
 
     answers: float
@@ -48,10 +48,11 @@ class Assumptions:
     usual: float = 0.8
     rarity: float = 0.1
     sure_score: float = 0.5
+    full_recall: float = FULL_RECALL
 
     def __post_init__(self) -> None:
         check_array("answers", self.answers, (), least=MARGIN)
-        for name in ("usual", "rarity", "sure_score"):
+        for name in ("usual", "rarity", "sure_score", "full_recall"):
             check_array(name, getattr(self, name), (), least=MARGIN, most=1 - MARGIN)
 
 
@@ -60,29 +61,19 @@ class Calibration:
     """From the odds, which take the sources' errors to be independent, to probabilities that hold on real data.
 
         p = ceiling * odds ^ sharpness / (1 + the sum of odds ^ sharpness over the candidate and its rivals)
-        logit(probability) = slope * logit(p) + shift
 
     Attributes:
         sharpness, ceiling: Chosen by hand on real sets, where about a tenth of what all the sources mark is wrong.
-        slope, shift: Training labels adjust these.
     """
 
     sharpness: float = 0.4
     ceiling: float = 0.9
-    slope: float = 1.0
-    shift: float = 0.0
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            check_array(field.name, getattr(self, field.name), ())
         check_array("sharpness and ceiling", [self.sharpness, self.ceiling], (2,), least=0, most=1)
 
-    def log_odds(self, looks: Looks, log_odds: np.ndarray) -> np.ndarray:
-        """float[candidates], `logit(p)`."""
-        return logit((self.ceiling * among_rivals(looks, self.sharpness * log_odds)).clip(MARGIN, 1 - MARGIN))
-
     def __call__(self, looks: Looks, log_odds: np.ndarray) -> np.ndarray:
-        return expit(self.slope * self.log_odds(looks, log_odds) + self.shift)
+        return (self.ceiling * among_rivals(looks, self.sharpness * log_odds)).clip(MARGIN, 1 - MARGIN)
 
 
 class Counts(NamedTuple):
@@ -249,7 +240,7 @@ class Observations:
         """
         looks, recall = self.looks, rates.recall[self.cell]
         stated = np.where(rates.is_blank[self.cell[0]], looks.recall, recall)
-        if_silent = np.where(np.isnan(looks.recall), recall.clip(FULL_RECALL), stated)
+        if_silent = np.where(np.isnan(looks.recall), recall.clip(rates.assumptions.full_recall), stated)
         recall = np.where(looks.is_silent, if_silent * rates.assumptions.counts_silence, recall)
         return 1 - recall.clip(max=rates.assumptions.usual)
 
@@ -261,6 +252,22 @@ class Observations:
         """float[candidates], from 0 to 1: how far any source asserts it."""
         table = self.looks.table
         return (maxima(table.confidence, table.candidate) / assumptions.sure_score).clip(max=1)
+
+    def scores(self, evidence: np.ndarray, probability: np.ndarray) -> CandidateScores:
+        """From float[looks] and float[candidates]."""
+        looks, table = self.looks, self.looks.table
+        claim_weight = self.source_weight * self.independence[looks.of_claim]
+        return CandidateScores(
+            table=table,
+            source_index=self.source_index,
+            probability=probability,
+            contribution=evidence[looks.of_claim],
+            claim_weight=claim_weight,
+            vote=claim_weight * (table.confidence > 0),
+            rank=self.rank,
+            reply_weight=maxima(claim_weight, table.reply),
+            trust=np.zeros(len(table.rows)),
+        )
 
 
 def among_rivals(looks: Looks, log_odds: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from sfvjax.shapes.records.nodes import JsonType
 from sfvjax.shapes.records.order import majority_order
 from sfvjax.shapes.records.overlay import NO_LIST, Overlay
 from sfvjax.shapes.records.paths import FieldPath
+from sfvjax.shapes.records.values import DISALLOWED, conformed, json_reading
 
 _DECIMALS = 9  # Mean positions that agree this far tie.
 
@@ -103,6 +104,9 @@ class Assembly:
         for candidate in np.flatnonzero(fused.inference.beliefs.is_settled & fused.verdicts.accepted).tolist():
             spelling = choices.place[candidate], fused.table.value[candidate]
             literals[candidate] = self.choices.corrected.literals.get(spelling, literals[candidate])
+        answers = choices.answer[choices.answer != NONE]
+        for candidate in answers[(choices.literal == NONE)[answers] & ~fused.inference.beliefs.is_settled[answers]]:
+            literals[candidate] = self._unclaimed(int(candidate))
         value, probability = content[choices.blank], np.ones(len(choices.blank) + 1)
         probability[choices.place] = fused.inference.beliefs.none[fused.table.slot]
         answered = np.flatnonzero(choices.answer != NONE)
@@ -111,6 +115,22 @@ class Assembly:
         values = np.append(value, literals[choices.members])
         probability = np.append(probability[:-1], fused.x[choices.members])
         return list(map(Leaf, values, probability.tolist())) if self.has_leaves else values.tolist()
+
+    def _unclaimed(self, candidate: int) -> Any:
+        """An answer that no source gave. It is text if the sources' values there are, unless the schema objects."""
+        choices, table = self.choices, self.choices.fused.table
+        rivals = choices.literal[slice(*table.slot.searchsorted(table.slot[candidate] + np.arange(2)))]
+        is_text = (choices.values.type[rivals[rivals != NONE]] == JsonType.TEXT).all()
+        text = table.value[candidate]
+        reading = (
+            table.rows[int(table.row_candidate.searchsorted(candidate))]["reading", "number"].row(0)
+            if table.is_typed
+            else ()
+        )
+        literal = conformed(
+            self._paths[choices.place[candidate]].schema, text if is_text else json_reading(text), *reading
+        )
+        return None if literal is DISALLOWED else literal
 
     @cached_property
     def _parts(self) -> tuple[list[int], list[int]]:

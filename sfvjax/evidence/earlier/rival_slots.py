@@ -141,5 +141,6 @@ def labelled_questions(labelled: LabelledClaims) -> LabelledClaims:
         bound=np.ones(len(own.table.slots)),
         gold=gold,
         context=context.table,
+        closed_sets={},
         is_correction=bool(np.all(labelled.is_correction)),
     )

@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from sfvjax.evidence import Pooled, Priors
-from sfvjax.evidence.density import LIST, SINGLE, log_density, posterior
+from sfvjax.evidence.likelihood import LIST, SINGLE, log_density, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate

@@ -1,4 +1,4 @@
-"""The evidence model of a `model.json` of format 1. Nothing fits it any more, and its results must never change.
+"""The evidence model of a `model.json` of format 1.
 
 Each claim adds its source's `support` to its candidate's log-odds, and each reply adds its source's `silence` to all
 the candidates of its slot. A slot type with a closed set of labels uses Dawid and Skene's confusions instead.
@@ -17,23 +17,21 @@ from sfvjax._util.columns import positions
 from sfvjax._util.segments import maxima, pair_ranks, sums
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError
+from sfvjax.evidence.earlier.correction import Correction, require_correction
+from sfvjax.evidence.earlier.rival_slots import Questions
 from sfvjax.evidence.protocol import CandidateScores, Evidence, Terms, WeightedClaims, source_frame, terms_in_parts
-from sfvjax.evidence.rival_slots import Questions
 from sfvjax.evidence.stored import (
     TOO_OLD_FOR_A_PRIOR,
-    Correction,
     Curve,
-    TrustWeights,
     check_array,
     check_curves,
     check_names,
     end_to_end,
     interpolate,
     reply_confidences,
-    require_correction,
     restored,
-    row_trust,
 )
+from sfvjax.evidence.trust import TrustWeights, row_trust
 
 # These acted when the files were written, and the files do not hold them.
 _LEAST_SUPPORT = 0.1  # So a claim never counts against its own value.

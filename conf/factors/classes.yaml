@@ -1,0 +1,2 @@
+classes:
+  _target_: sfvjax.factors.Classes

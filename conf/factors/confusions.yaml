@@ -1,0 +1,2 @@
+confusions:
+  _target_: sfvjax.factors.Confusions

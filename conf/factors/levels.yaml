@@ -1,0 +1,2 @@
+levels:
+  _target_: sfvjax.factors.Levels

@@ -1,0 +1,2 @@
+sources:
+  _target_: sfvjax.factors.Sources

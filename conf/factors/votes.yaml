@@ -1,0 +1,2 @@
+votes:
+  _target_: sfvjax.factors.Votes
