@@ -16,6 +16,7 @@ PUBLIC = {
     "sfvjax.grouping": None,
     "sfvjax.types": None,
     "sfvjax.evidence": None,
+    "sfvjax.factors": None,
     "sfvjax.weights": None,
     "sfvjax.losses": None,
     "sfvjax.constraints": None,
@@ -44,10 +45,12 @@ MEMBERS = {
     "ClaimTable": ["candidates", "claim_slot", "is_list", "is_response"],
     "Fused": ["answers", "claims", "values"],
     "Gold": ["table"],
+    "Options": ["claims", "frame", "is_open", "table"],
+    "PooledModel": ["fitted", "sources"],
     **{name: [] for name in ("Nesting", "Pooled", "Structure", "Table", "Kbp", "Records", "Spans")},
 }
 # The order of these classes' fields is not public, so users give them by name.
-WITHOUT_SIGNATURE = ("Claims", "Fused", "Gold")
+WITHOUT_SIGNATURE = ("Claims", "Fused", "Gold", "Options")
 SECTIONS = ("Args:", "Attributes:", "Returns:", "Raises:", "Warns:")
 
 

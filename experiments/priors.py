@@ -8,24 +8,17 @@ import jax
 import numpy as np
 import polars as pl
 from common import main, markdown
-from sfvjax.evidence.recalibration import (
-    CalibrationFeatures,
-    CandidateFeatures,
-    QuestionFeatures,
-    calibration_features,
-    recalibrate,
-)
 from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
 
 from sfvjax.evidence import Pooled, Recalibration
-from sfvjax.evidence.likelihood import posterior
-from sfvjax.evidence.observations import Observations
-from sfvjax.evidence.training import fit_by_lbfgs
+from sfvjax.factors.parameters import numeric_columns
+from sfvjax.factors.training import minimise
 from sfvjax.grouping import Spellings
 from sfvjax.grouping.tabulate import tabulate
 
 NAMES = [*SINGLE, *LISTS, *KBP]
-COEFFICIENTS = list(asdict(Recalibration()))
+FIXED = {"order": Recalibration().order, "power": 1.0}  # No set here is ordinal, and the power is for labels to move.
+COEFFICIENTS = [name for name in asdict(Recalibration()) if name not in FIXED]
 MOST_QUESTIONS = 3000  # From one table. It is a tenth of this from a small pool.
 POOLS = [(size, seed) for size in (3, 5) for seed in range(2)]
 POOLS_WEIGHT = 0.5  # All the small pools of a set together, against the whole set.
@@ -37,26 +30,22 @@ RIDGE = 1e-3  # Draws each coefficient toward 0, and the saturation toward 1 nat
 class Example(NamedTuple):
     name: str
     weight: float
-    features: CalibrationFeatures
-    label: np.ndarray
+    options: pl.DataFrame  # The recalibration's features, with each option's `label`. "None of them" has null.
 
 
 def example(name, own_task, weight, most):
     """The unlabelled model's features for an even sample of the questions that have gold."""
     table = tabulate(own_task.claims, Spellings())
     estimates = Pooled().fit(table).estimates
-    observations = Observations(estimates.panel, table, np.ones(len(table.source)))
-    truth = posterior(estimates.arrays, observations)
-    candidates, questions = calibration_features(observations, estimates.arrays, truth, estimates.traits)
+    options = estimates.scoring.options(estimates.assess(table, np.ones(len(table.source))))
     label = table.labels(own_task.labels)
-    judged = np.unique(candidates.question[~np.isnan(label)])
-    chosen = judged[:: -(-len(judged) // most)]
-    kept = np.isin(candidates.question, chosen)
-    candidates = candidates._replace(question=np.searchsorted(chosen, candidates.question))
-    features = CalibrationFeatures(
-        CandidateFeatures(*(array[kept] for array in candidates)), QuestionFeatures(*(a[chosen] for a in questions))
+    judged = np.unique(options.questions.of_candidate[~np.isnan(label)])
+    rows = (
+        Recalibration()
+        .features(options)
+        .with_columns(label=pl.Series(label).extend_constant(None, len(options) - len(label)))
     )
-    return Example(name, weight, features, label[kept])
+    return Example(name, weight, rows.filter(pl.col("question").is_in(judged[:: -(-len(judged) // most)].tolist())))
 
 
 def independent(sources, questions=600, values=1000):
@@ -82,33 +71,26 @@ def examples():
     return whole + small + simulated
 
 
-def brier(theta, features, label, weight):
+def brier(theta, features, is_true, weight):
     """The weighted Brier score over each question's options. Spellings of a true answer count as one option."""
-    probability = recalibrate(dict(zip(COEFFICIENTS, theta, strict=True)), features)
+    probability = jax.numpy.exp(Recalibration().score(dict(zip(COEFFICIENTS, theta, strict=True)) | FIXED, features))
 
     def by_question(values):
-        return jax.ops.segment_sum(values, features.candidates.question, len(weight))
+        return jax.ops.segment_sum(values, features["question"], len(weight))
 
-    is_found, none = by_question(label) > 0, 1 - by_question(probability)
-    on_truth = by_question(probability * label) + none * ~is_found
-    squared_error = (1 - on_truth) ** 2 + by_question((probability * (1 - label)) ** 2) + (none * is_found) ** 2
+    squared_error = (1 - by_question(probability * is_true)) ** 2 + by_question((probability * ~is_true) ** 2)
     return weight @ squared_error + RIDGE * theta @ theta
 
 
 def fit(left_out=None):
     used = [each for each in examples() if each.name != left_out]
-    sizes = [len(each.features.questions.log_none) for each in used]
-    renumbered = [
-        each.features.candidates._replace(question=each.features.candidates.question + offset)
-        for each, offset in zip(used, np.cumsum([0, *sizes[:-1]]), strict=True)
-    ]
-    features = CalibrationFeatures(
-        CandidateFeatures(*map(np.concatenate, zip(*renumbered, strict=True))),
-        QuestionFeatures(*map(np.concatenate, zip(*(each.features.questions for each in used), strict=True))),
-    )
-    label = np.concatenate([each.label for each in used])
+    rows = pl.concat(each.options.with_columns(example=number) for number, each in enumerate(used))
+    rows = rows.with_columns(question=pl.struct("example", "question").rank("dense").cast(int) - 1)
+    is_true = rows.select(pl.col("label").fill_null(1 - pl.max("label").over("question")) == 1).to_series().to_numpy()
+    sizes = [each.options["question"].n_unique() for each in used]
     weight = np.repeat([each.weight / size for each, size in zip(used, sizes, strict=True)], sizes)
-    theta, converged = fit_by_lbfgs(brier, len(COEFFICIENTS), features, label, weight)
+    features = numeric_columns(rows.drop("label", "example"))
+    theta, converged = minimise(brier, len(COEFFICIENTS), features, is_true, weight)
     assert converged
     return Recalibration(**dict(zip(COEFFICIENTS, theta.round(2).tolist(), strict=True)))
 

@@ -24,6 +24,9 @@ from sfvjax.shapes import Table
 CROWDS = [f"crowd_{name}" for name in ("bird", "cf", "face", "product", "rte", "sp", "trec", "web", "zencrowd")]
 MODELS = ["boolq_llm", "cebab_llm", "halueval_judges", "lsat_llm", "mathvista_llm", "nq_open", "sat_llm"]
 MODELS += ["sciq_llm", "triviaqa_llm"]
+JUDGES = ["civilcomments_judges", "css_discourse", "css_politeness", "css_stance", "llmbar_pairs", "nq301_judges"]
+JUDGES += ["vicuna80_pairs"]
+SAMPLED = ["aime_samples", "math500_samples"]
 RULES = ["ws_imdb", "ws_sms", "ws_youtube"]
 FORECASTS = "forecast_logic_markets"
 OTHERS = ["birthplaces", "flight", "prelec_states", "science_crowd", FORECASTS]
@@ -122,4 +125,4 @@ def task(name):
         claims, gold, slots = (data("kbp", name, file) for file in ("runs", "key.tsv", "slots.txt"))
     else:
         claims, gold, slots = data("tables", name, "claims.csv"), data("tables", name, "gold.csv"), None
-    return Task.read(claims, gold, slots, LISTS.get(name, []), by_accuracy=name in SINGLE)
+    return Task.read(claims, gold, slots, LISTS.get(name, []), by_accuracy=name not in (*LISTS, *KBP))

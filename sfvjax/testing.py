@@ -23,7 +23,7 @@ import scipy.sparse as sp
 from scipy.optimize import linprog
 
 from sfvjax import method as methods
-from sfvjax._util.parts import promises
+from sfvjax._util.parts import name_of, promises
 from sfvjax.constraints import Constraint, Exclusion, Linear
 from sfvjax.constraints.coherence import gather
 from sfvjax.data.claims import Claims, Gold
@@ -31,7 +31,9 @@ from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SfvjaxWarning
-from sfvjax.evidence import Evidence, EvidenceModel
+from sfvjax.evidence import Evidence, EvidenceModel, PooledModel
+from sfvjax.factors import Factor, Options
+from sfvjax.factors.parameters import numeric_columns, score
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import fit, needs_labels
 from sfvjax.fusion.fused import Fused
@@ -59,6 +61,7 @@ __all__ = [
     "check_constraint",
     "check_decision",
     "check_evidence",
+    "check_factor",
     "check_grouping",
     "check_loss",
     "check_metric",
@@ -165,6 +168,47 @@ def check_evidence(
             np.allclose(by_itself, in_batch, atol=_ROUNDING),
             "An entity's evidence depends on the other claims. Estimate in `fit`, and look sources up by name.",
         )
+
+
+def check_factor(
+    factor: Factor,
+    claims: TableLike | None = None,
+    *,
+    list_slots: Sequence[str] = (),
+    types: Mapping[str, ValueType | str] | None = None,
+    seed: int = 0,
+) -> None:
+    """Valid features that depend on one entity alone; a score that is 0 with its parameters; and right gradients.
+
+    The factor is also trained, on labels that stand in for true ones.
+
+    >>> from sfvjax.factors import Sources
+    >>> check_factor(Sources())
+    """
+    read, rng = _claims(claims, list_slots, seed), np.random.default_rng(seed)
+    model = aggregate(read, types=types, factors=[factor], train_gold=_stand_in_labels(read)).model
+    assert isinstance(model.evidence, PooledModel)
+    estimates = model.evidence.estimates
+
+    def options_of(claims: Claims) -> Options:
+        table = model.apply(claims).inference.claimed
+        return estimates.scoring.options(estimates.assess(table, np.ones(len(table.source))))
+
+    options = options_of(read)
+    features = factor.features(options)
+    _require(len(features), "It has no features for these claims. Give some that it applies to.")
+    _require(features["option"].is_between(0, len(options) - 1).all(), "An `option` is not among the options.")
+    drawn = {
+        name: replace(own, values=rng.normal(own.centre, factor.priors[name].spread, len(own.cells)).tolist())
+        for name, own in estimates.scoring.parameters[name_of(factor)].items()
+    }
+    _check_score(factor, {name: own.array[own.places(features)] for name, own in drawn.items()}, features, rng)
+
+    in_batch, _ = score([factor], {name_of(factor): drawn}, options)
+    for alone in _some_entities(read, seed):
+        by_itself, _ = score([factor], {name_of(factor): drawn}, options_of(alone))
+        is_own = (options.frame["entity"] == alone.rows["entity"][0]).to_numpy()
+        _require(np.allclose(by_itself, in_batch[is_own], atol=_SAME_RESULT), "A score depends on other entities.")
 
 
 def check_weighting(weighting: Weighting, seed: int = 0, *, preset: str = "paper") -> None:
@@ -415,6 +459,27 @@ def _check_needs_only_slots(constraint: Constraint, table: ClaimTable) -> None:
     from_candidates = gather([lambda candidates: constraint(candidates)], table)  # A lambda makes no promise.
     is_same = not from_slots.rows and np.array_equal(from_slots.bound, from_candidates.bound)
     _require(is_same, "The constraint promises `needs_only_slots`, but depends on the candidates.")
+
+
+def _check_score(
+    factor: Factor, parameters: Mapping[str, np.ndarray], features: pl.DataFrame, rng: np.random.Generator
+) -> None:
+    """`parameters` has each one's value in each row."""
+    columns, mixture = numeric_columns(features), rng.normal(size=len(features))
+    direction = {name: rng.normal(size=len(features)) for name in parameters}
+
+    def moved(step: Any, columns: Mapping[str, Any]) -> Any:
+        values = {name: parameters[name] + step * direction[name] for name in parameters}
+        return (factor.score(values, columns) * mixture).sum()
+
+    with jax.enable_x64():
+        at_zero = factor.score({name: 0 * own for name, own in parameters.items()}, columns)
+        value, slope = jax.jit(jax.value_and_grad(moved))(0.0, columns)
+        below, middle, above = (float(moved(step, columns)) for step in (-_DIFFERENCE_STEP, 0, _DIFFERENCE_STEP))
+    _require(not np.any(at_zero), "It must add nothing while all its parameters are 0.")
+    _require(np.isclose(value, middle), "Its score differs in JAX. Are its integer features below the number of rows?")
+    difference = (above - below) / (2 * _DIFFERENCE_STEP)
+    _require(np.isclose(slope, difference, _GRADIENT_RTOL, _GRADIENT_ATOL), "Its gradient is not that of its score.")
 
 
 def _check_shape_of_loss(loss: Loss) -> None:

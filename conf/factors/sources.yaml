@@ -1,2 +1,3 @@
 sources:
   _target_: sfvjax.factors.Sources
+  skew: 3.0

@@ -42,7 +42,7 @@ def distances(table: ClaimTable, claim_weight: np.ndarray) -> np.ndarray:
 
 
 def with_order(terms: Terms, table: ClaimTable, weight: np.ndarray) -> Terms:
-    """For evidence that ignores ranks: share the ranked candidates' probability out by `softmax(-sharpness * distance)`.
+    """For evidence that ignores ranks: share the ranked candidates' total out by `softmax(-sharpness * distance)`.
 
     A claim's weight is its contribution to the evidence, or else `weight` (float[claims]) times its confidence.
     """

@@ -14,7 +14,7 @@ import numpy as np
 
 from sfvjax._util.checks import check_number
 from sfvjax._util.columns import positions
-from sfvjax._util.parts import changed_fields
+from sfvjax._util.parts import changed_fields, name_of
 from sfvjax._util.wording import setting
 from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError, SettingError
@@ -231,8 +231,7 @@ class PooledModel:
     estimates: _Estimates = field(repr=False)
 
     def __post_init__(self) -> None:
-        for factor in self.settings.all_factors:
-            check_parameters(self.estimates.scoring.parameters, factor)
+        check_parameters(self.estimates.scoring.parameters, self.settings.all_factors)
 
     @property
     def fitted(self) -> dict[str, Any]:

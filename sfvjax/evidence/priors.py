@@ -1,7 +1,7 @@
 """What the pooled model assumes before it has seen a claim. docs/pooled-model.md gives each symbol's place."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from sfvjax._util.checks import check_choice, check_number
@@ -52,7 +52,7 @@ class Priors:
     evident_bias: float = 0.04
     rule_share: float = 0.1
     label_weight: float = 5.0
-    recalibration: Recalibration = Recalibration()
+    recalibration: Recalibration = field(default_factory=Recalibration)
     most_omissions: float | None = None
     leader: float = 1.5
     leader_power: float = 8.0
@@ -89,5 +89,5 @@ def _built(kind: type, given: Any, key: str) -> Any:
     if not isinstance(given, Mapping):
         raise SettingError(f"{setting(key)} must be {kind.__name__} or a dict of its fields, not {given!r}.")
     for name in given:
-        check_choice(key, name, [field.name for field in fields(kind)])
+        check_choice(key, name, [own.name for own in fields(kind)])
     return kind(**given)

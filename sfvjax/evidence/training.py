@@ -1,7 +1,7 @@
 """Turn labels and corrections into the examples that the scoring model is trained on.
 
 Corrections are no random sample: a person often picks a slot for being wrong. Trained on them alone, a model would
-learn that it is always wrong. So the other slots are examples too, and their labels are what the model believes of them.
+learn that it is always wrong. So the other slots are examples too, labelled with what the model believes of them.
 """
 
 from collections.abc import Callable, Sequence

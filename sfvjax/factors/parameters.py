@@ -7,7 +7,7 @@ It is applied in NumPy, which spares a run the import of JAX and a compilation f
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -52,7 +52,7 @@ class Parameter:
 
     def places(self, features: pl.DataFrame) -> np.ndarray:
         """int[rows], into `array`."""
-        cell, cells = self._cell(features), np.append(self.cells, -1)
+        cell, cells = _cells(self.names, features), np.append(self.cells, -1)
         place = np.searchsorted(cells[:-1], cell)
         return np.where(cells[place] == cell, place, len(self.cells))
 
@@ -62,28 +62,22 @@ class Parameter:
 
     def covering(self, features: pl.DataFrame) -> "Parameter":
         """The same, with a value of its own for each cell that these rows have."""
-        seen = {column: _texts(features[column]).unique().drop_nulls() for column in self.names}
+        seen = {column: features[column].unique().drop_nulls().cast(pl.String) for column in self.names}
         names = {column: sorted({*own, *seen[column]}) for column, own in self.names.items()}
-        wider = Parameter(self.centre, names, [], [])
-        earlier = np.zeros(len(self.cells), np.intp)
-        shape = [len(own) for own in self.names.values()]
-        for column, place in zip(
-            names, np.unravel_index(self.cells, shape) if shape and self.cells else (), strict=False
-        ):
-            earlier = earlier * len(names[column]) + positions(names[column], pl.Series(self.names[column]))[place]
-        cells = np.union1d(earlier, wider._cell(features))
-        cells = cells[cells >= 0]
+        earlier = _cells(names, self._keys)
+        cells = np.setdiff1d(np.append(earlier, _cells(names, features)), -1)
         values = np.full(len(cells), self.centre, float)
         values[cells.searchsorted(earlier)] = self.values
-        return replace(wider, cells=cells.tolist(), values=values.tolist())
+        return Parameter(self.centre, names, cells.tolist(), values.tolist())
 
-    def _cell(self, features: pl.DataFrame) -> np.ndarray:
-        """int[rows], or -1 for a row with a name that is not known."""
-        cell, is_known = np.zeros(len(features), np.intp), np.ones(len(features), bool)
-        for column, names in self.names.items():
-            place = _places(names, features[column])
-            cell, is_known = cell * len(names) + place, is_known & (place >= 0)
-        return np.where(is_known, cell, -1)
+    @property
+    def _keys(self) -> pl.DataFrame:
+        """The names of each of the `cells`."""
+        keys, rest = {"cell": pl.Series(self.cells)}, np.array(self.cells, np.intp)
+        for column, names in reversed(self.names.items()):
+            rest, place = np.divmod(rest, max(len(names), 1))
+            keys[column] = pl.Series(names, dtype=pl.String).gather(place)
+        return pl.DataFrame(keys)
 
 
 Parameters = dict[str, dict[str, Parameter]]  # By the name of the factor, and then by their own.
@@ -98,11 +92,12 @@ def at_centres(factors: Iterable[Factor], earlier: Parameters | None = None) -> 
     }
 
 
-def check_parameters(parameters: Parameters, factor: Factor) -> None:
+def check_parameters(parameters: Parameters, factors: Sequence[Factor]) -> None:
     """They may come from a damaged file, or from another version of a user's factor."""
-    stored = {name: tuple(own.names) for name, own in parameters.get(name_of(factor), {}).items()}
-    if stored != {name: prior.by for name, prior in factor.priors.items()}:
-        raise InputError(f"The fitted estimates are not valid: their parameters are not those of {name_of(factor)}.")
+    stored = {factor: {name: tuple(each.names) for name, each in own.items()} for factor, own in parameters.items()}
+    needed = {name_of(factor): {name: prior.by for name, prior in factor.priors.items()} for factor in factors}
+    for name in sorted(name for name in stored | needed if stored.get(name) != needed.get(name)):
+        raise InputError(f"The fitted estimates are not valid: their parameters do not fit the factor {name}.")
 
 
 def score(factors: Sequence[Factor], parameters: Parameters, options: Options) -> tuple[np.ndarray, np.ndarray]:
@@ -132,8 +127,8 @@ def checked_features(factor: Factor, options: Options) -> pl.DataFrame:
         raise SettingError(
             f"The features of {name_of(factor)} must be a Polars frame with the columns {', '.join(sorted(needed))}."
         )
-    for name in (column.name for column in features if column.dtype.is_numeric() and column.has_nulls()):
-        raise SettingError(f"The feature {name!r} of {name_of(factor)} must have a number in every row.")
+    for name in (name for name, column in numeric_columns(features).items() if not np.isfinite(column).all()):
+        raise SettingError(f"The feature {name!r} of {name_of(factor)} must be a finite number in every row.")
     return features
 
 
@@ -143,8 +138,13 @@ def numeric_columns(features: pl.DataFrame) -> Mapping[str, np.ndarray]:
     return {name: features[name].to_numpy() for name in is_number if is_number[name] and name not in INDEX_COLUMNS}
 
 
-def _texts(column: pl.Series) -> pl.Series:
-    return column if isinstance(column.dtype, pl.Enum) else column.cast(pl.String)
+def _cells(names: Mapping[str, list[str]], features: pl.DataFrame) -> np.ndarray:
+    """int[rows], or -1 for a row with a name that is not among these."""
+    cell, is_known = np.zeros(len(features), np.intp), np.ones(len(features), bool)
+    for column, own in names.items():
+        place = _places(own, features[column])
+        cell, is_known = cell * len(own) + place, is_known & (place >= 0)
+    return np.where(is_known, cell, -1)
 
 
 def _places(names: list[str], column: pl.Series) -> np.ndarray:

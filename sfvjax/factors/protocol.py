@@ -73,8 +73,8 @@ def resolved_factors(given: Any) -> tuple[Factor, ...]:
     for factor in factors:
         if isinstance(factor, type) or not isinstance(factor, Factor) or not isinstance(factor, Hashable):
             raise SettingError(
-                f"{factor!r} cannot serve as a factor. Give an instance of a frozen dataclass with `priors`, `features` "
-                f"and `score`, or choose from {', '.join(catalogue.names('factors'))}."
+                f"{factor!r} cannot serve as a factor. Give an instance of a frozen dataclass with `priors`, "
+                f"`features` and `score`, or choose from {', '.join(catalogue.names('factors'))}."
             )
     names = ["Recalibration", *map(name_of, factors)]
     for name in (name for name in names if names.count(name) > 1):

@@ -39,7 +39,7 @@ class Recalibration:
     """How far the posterior is to be believed, given that real sources share errors that no agreement can reveal.
 
     It is the first factor of the scoring model, and its fields are the centres of its priors. `experiments/priors.py`
-    fits the defaults across data sets. The *density* is the share of all pairs of a source and a slot that have a reply.
+    fits the defaults across data sets. The *density* is the share of the pairs of source and slot that have a reply.
 
     Attributes:
         sharpness: The logit of the power to which the posterior is raised.

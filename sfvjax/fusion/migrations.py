@@ -90,8 +90,10 @@ def _from_version_7(content: dict[str, Any]) -> dict[str, Any]:
         _add_scoring(fitted, fitted["pool"], dict.fromkeys(zeros, 0) | untempered | {"power": slope})
         fitted["scoring"]["parameters"]["Votes"]["claimed"]["centre"] = shift
         fitted["assumptions"]["full_recall"] = 0.5
-    factors = [{"type": name_of(factor)} for factor in BUILT_IN]
-    return {**content, "evidence": {"shrinkage": 1.0, "through_projection": True, **evidence, "factors": factors}}
+    if evidence["type"] == "Pooled":
+        evidence |= {"shrinkage": 1.0, "through_projection": True}
+    evidence["factors"] = [{"type": name_of(factor), **vars(factor)} for factor in BUILT_IN]
+    return content
 
 
 def _add_scoring(fitted: dict[str, Any], panel: dict[str, Any], coefficients: dict[str, float]) -> None:

@@ -46,8 +46,11 @@ def _with_rows(table: ClaimTable, values: pl.DataFrame, types: Types) -> pl.Data
     """The table's rows, and then one for each of the values."""
     added = values.select(*SLOT, "value", source=pl.lit(CORRECTOR), confidence=0.0, empty=False)
     added = parse_values(added, types) if table.is_typed else added
-    schema = {name: table.rows.schema[name] for name in added.columns if name in table.rows.columns}
-    added = added.select(list(schema)).cast(schema | {"value": pl.String})  # type: ignore[arg-type]
+    added = added.select(
+        pl.col(name) if name == "value" else pl.col(name).cast(table.rows.schema[name])
+        for name in added.columns
+        if name in table.rows.columns
+    )
     rows = pl.concat([table.rows.cast({"value": pl.String}), added], how="diagonal")
     return rows.with_columns(as_enum(rows["value"]))
 

@@ -20,7 +20,8 @@ from sfvjax._util.columns import positions
 _LEAST_SLOTS = 5  # Fewer cannot show whether a correction helps.
 _MOST_SOURCES = 200  # The work grows with the cube of their number, so only the most active get parts of their own.
 _FOLDS = 5
-_OWN_PENALTIES = (10.0, 1.0, 0.1, 0.01, 1e-4)  # Cross-validation chooses among these, from the most cautious.
+_OWN_PENALTIES = (1.0, 1e-2, 1e-4)  # Cross-validation tries these in turn, from the most cautious.
+_LEAST_GAIN = 0.03  # It takes a bolder fit only for this share of the error, since a smaller gain is often chance.
 _POOL_PENALTY = 0.1  # Times that on a source's own parts, since every label informs the pool's.
 _OUTLIER = 3.5  # In median errors. A candidate that is so far off counts half, and a wilder one hardly at all.
 _ROUNDS = 5
@@ -51,7 +52,7 @@ class Calibration:
 
 
 def fit_calibration(claims: pl.DataFrame, candidates: pl.DataFrame) -> Calibration | None:
-    """The calibration, or None unless it lowers the absolute error of labelled slots that it was not fitted on.
+    """The calibration, or None unless it clearly lowers the absolute error of labelled slots that it was not fitted on.
 
     Args:
         claims: `source`, `position`, the row of its `candidate`, and its `share` of that one's weight.
@@ -75,12 +76,16 @@ def fit_calibration(claims: pl.DataFrame, candidates: pl.DataFrame) -> Calibrati
             )
         return float(weight @ abs(residual))
 
-    errors = [held_out_error(penalty) for penalty in _OWN_PENALTIES]
-    if min(errors) >= weight @ abs(error):
+    chosen, least_error = None, float(weight @ abs(error))
+    for penalty in _OWN_PENALTIES:
+        if (own_error := held_out_error(penalty)) < (1 - _LEAST_GAIN) * least_error:
+            chosen, least_error = penalty, own_error
+    if chosen is None:
         return None
-    offset, slope = _robust_ridge(design, error, weight, _OWN_PENALTIES[np.argmin(errors)]).reshape(2, -1)
-    offsets, scales = (np.append(own[0], own[0] + own[1:]) for own in (offset, slope / spread))
-    (offset, *offsets), (scale, *scales) = (pl.Series(own).round_sig_figs(_DIGITS) for own in (offsets, 1 + scales))
+    coefficients = _robust_ridge(design, error, weight, chosen).reshape(2, -1)
+    coefficients[:, 1:] += coefficients[:, :1]
+    offset, *offsets = pl.Series(coefficients[0]).round_sig_figs(_DIGITS)
+    scale, *scales = pl.Series(1 + coefficients[1] / spread).round_sig_figs(_DIGITS)
     return Calibration(centre, offset, scale, *(dict(zip(sources, own, strict=True)) for own in (offsets, scales)))
 
 

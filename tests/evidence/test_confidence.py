@@ -65,7 +65,7 @@ def test_a_score_settles_disagreements():
 def test_samples_count_as_their_frequencies():
     draws = claims("a e s x", "a e s x", "a e s x", "a e s y", "b e s y").with_columns(sample=pl.Series([*"12341"]))
     stated = claims("a e s x .75", "a e s y .25", "b e s y")
-    as_one_answer = Pooled(priors={"draw_correlation": 1})
+    as_one_answer = Pooled(priors={"draw_correlation": 1, "consistency_power": 0})
     assert_series_equal(auto(draws, evidence=as_one_answer).values["probability"], auto(stated).values["probability"])
 
 
@@ -82,3 +82,29 @@ def test_agreeing_samples_add_evidence_as_correlated_observations(list_slots):
     weights = np.array([result.claims["weight"][0] for result in results])
     np.testing.assert_allclose(weights / weights[0], [1, 1.5, 1.9])
     assert np.diff([fused(samples).values["probability"][0] for samples in (1, 3, 19)]).min() > 0.005
+
+
+def test_a_judge_that_changes_its_verdict_with_the_order_counts_for_less():
+    """Four judges are misled alike, where they do not just pick the first. Two are steady and right."""
+    rng = np.random.default_rng(0)
+    truth, is_misleading = rng.integers(2, size=400), rng.random(400) < 0.5
+    rows = []
+    for order in range(2):
+        for judge in range(6):
+            steady = truth ^ (rng.random(400) < 0.05)
+            fickle = np.where(rng.random(400) < 0.45, order, truth ^ is_misleading)
+            rows += [
+                (f"s{judge}", str(k), str(own), str(order)) for k, own in enumerate(steady if judge < 2 else fickle)
+            ]
+    table = pl.DataFrame(rows, ["source", "entity", "value", "sample"], orient="row")
+    gold = pl.DataFrame({"entity": range(400), "value": truth})
+    weighed, alike = (sfvjax.aggregate(table, evidence=Pooled(priors={"consistency_power": power})) for power in (2, 0))
+    assert weighed.score(gold)["f1"] > max(0.9, alike.score(gold)["f1"] + 0.05)
+
+    def consistency(judge):
+        verdicts = table.filter(source=judge).group_by("entity").agg(pl.col("value").n_unique())
+        return (verdicts["value"] == 1).mean()
+
+    squares = np.array([consistency(f"s{judge}") for judge in range(6)]) ** 2
+    stored = weighed.model.evidence.fitted["panel"]["consistency_weight"]
+    np.testing.assert_allclose(stored, squares / squares.mean(), rtol=0.02)

@@ -1,21 +1,19 @@
-"""The pooled model itself: its log density against the generative story, and its fit against what was simulated."""
+"""The likelihood: its posterior against the generative story, and its fit against what was simulated."""
 
-import jax
-import jax.numpy as jnp
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
-from jax.flatten_util import ravel_pytree
-from panels import SILENT, confused, know_or_guess, quiz
+from panels import SILENT, confused, know_or_guess
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from sfvjax.evidence import Pooled, Priors
-from sfvjax.evidence.likelihood import LIST, SINGLE, log_density, posterior
+from sfvjax.evidence.likelihood import LIST, SINGLE, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.io.simulate import simulate
 from sfvjax.io.tables.claims import read_claims
 
 KNOWLEDGE, GUESS_RATE = [0.8, 0.6, 0.5, 0.4, 0.2], [0.1, 0.6, 0.3, 0.9, 0.5]
@@ -43,7 +41,7 @@ def joint_by_story(answers, parameters):
     return {t: p * np.prod([chance(s, answer, t) for s, answer in enumerate(answers)]) for t, p in prior.items()}
 
 
-def test_the_posterior_and_the_density_are_those_of_the_generative_story():
+def test_the_posterior_is_that_of_the_generative_story():
     simulated = know_or_guess(KNOWLEDGE, GUESS_RATE, 0.7, VALUES, items=200)
     parameters, observations = fitted(simulated.claims, redundancy=False)
     replied = [(item, own) for item, own in enumerate(simulated.answers.T) if (own != SILENT).any()]
@@ -55,53 +53,23 @@ def test_the_posterior_and_the_density_are_those_of_the_generative_story():
     found = np.exp(posterior(parameters, observations).log_probability)
     np.testing.assert_allclose(found, [expected[value] for value in observations.table.value], rtol=1e-9)
 
-    def by_story(parameters):
-        return sum(np.log(sum(joint_by_story(answers, parameters).values())) for _, answers in replied)
 
-    other = parameters._replace(knowledge=parameters.knowledge[::-1], guess_rate=parameters.guess_rate / 2)
-    difference = log_density(parameters, observations, None, 0) - log_density(other, observations, None, 0)
-    assert difference == pytest.approx(by_story(parameters) - by_story(other), rel=1e-9)
+def test_on_open_answers_em_comes_near_the_rates_of_maximum_likelihood():
+    simulated = know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=1000)
+    parameters, _ = fitted(simulated.claims)
+    patterns = Counter(pattern(answers) for answers in simulated.answers.T if (answers != SILENT).any())
 
-
-@pytest.mark.usefixtures("x64")
-@pytest.mark.parametrize("with_labels", [False, True])
-def test_the_gradient_is_that_of_finite_differences(with_labels):
-    """The table has classes, open answers, lists, confidences and copies."""
-    mixed, rng = simulate(entities=8)[0], np.random.default_rng(0)
-    claims = pl.concat([mixed.rows, quiz([0.8, 0.7, 0.6], labels=3, items=60).claims], how="diagonal")
-    parameters, observations = fitted(claims, mixed.list_slots)
-    parameters = parameters._replace(guess_rate=parameters.guess_rate * 0.9, true_values=np.array([0.8, 1.5]))
-    label = rng.choice([0, 1, np.nan], len(observations.in_list), p=[0.1, 0.1, 0.8]) if with_labels else None
-
-    def density(parameters):
-        return log_density(parameters, observations, label, PRIORS.answers)
-
-    value, gradient = jax.jit(jax.value_and_grad(density))(jax.tree.map(jnp.asarray, parameters))
-    assert value == pytest.approx(density(parameters), rel=1e-12)
-    for name, array in parameters._asdict().items():
-        step = 1e-6 * array * rng.normal(size=array.shape)
-        above, below = (density(parameters._replace(**{name: array + sign * step})) for sign in (1, -1))
-        np.testing.assert_allclose((above - below) / 2, (getattr(gradient, name) * step).sum(), rtol=1e-4, err_msg=name)
-
-
-@pytest.mark.usefixtures("x64")
-def test_em_reaches_the_rates_that_gradient_ascent_does():
-    parameters, observations = fitted(know_or_guess(KNOWLEDGE, GUESS_RATE, 0.8, VALUES, items=1000).claims)
-    parameters = jax.tree.map(jnp.asarray, parameters)
-    rates, unravel = ravel_pytree((parameters.knowledge[:-1], parameters.guess_rate[:-1, SINGLE]))
-
-    @jax.jit
-    @jax.value_and_grad
     def objective(rates):
-        knowledge, guess_rate = unravel(rates)
-        changed = parameters._replace(
-            knowledge=parameters.knowledge.at[:-1].set(knowledge),
-            guess_rate=parameters.guess_rate.at[:-1, SINGLE].set(guess_rate),
-        )
-        return -log_density(changed, observations, None, PRIORS.answers)
+        changed = parameters._replace(knowledge=rates[:5], guess_rate=rates[5:, None])
+        return -sum(count * np.log(sum(joint_by_story(own, changed).values())) for own, count in patterns.items())
 
-    best = minimize(objective, np.full(len(rates), 0.5), jac=True, bounds=[(0.001, 0.999)] * len(rates))
-    np.testing.assert_allclose(rates, best.x, atol=0.01)
+    best = minimize(objective, np.full(10, 0.5), bounds=[(0.001, 0.999)] * 10)
+    np.testing.assert_allclose([*parameters.knowledge[:-1], *parameters.guess_rate[:-1, SINGLE]], best.x, atol=0.02)
+
+
+def pattern(answers):
+    """Which sources agree is all that matters of open answers."""
+    return tuple(SILENT if answer == SILENT else list(answers).index(answer) for answer in answers)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -247,7 +247,7 @@ def test_a_span_model_of_an_earlier_format_still_gives_its_answers(name, version
     spans, expected = (pl.read_csv(stored / f"{name}{suffix}.csv") for suffix in ("", "_fused"))
     assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
     sfvjax.load_model(path).save(path)
-    assert json.loads(path.read_text())["version"] == 7
+    assert json.loads(path.read_text())["version"] == model_file.VERSION
     assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
     refitted = sfvjax.aggregate_spans(spans, prior=path).model.evidence.fitted
     assert np.sum(refitted["answers"]) == pytest.approx(2 * np.sum(content["evidence"]["fitted"]["answers"]), rel=0.01)
@@ -285,7 +285,7 @@ def test_a_models_list_slots_need_not_occur_but_a_new_name_must():
 def test_a_model_is_applied_with_the_recalibration_that_it_stores(tmp_path):
     sfvjax.aggregate(TABLE, preset="auto").write(tmp_path)
     content = json.loads((tmp_path / "model.json").read_text())
-    content["evidence"]["fitted"]["recalibration"]["hard"] = 50.0
+    content["evidence"]["fitted"]["scoring"]["parameters"]["Recalibration"]["hard"]["centre"] = 50.0
     (tmp_path / "model.json").write_text(json.dumps(content))
     assert sfvjax.aggregate(TABLE, model=tmp_path / "model.json").values["probability"].max() < 1e-6
 

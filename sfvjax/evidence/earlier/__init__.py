@@ -1,1 +1,1 @@
-"""What only models stored by earlier versions need. Nothing fits these any more, and their results must never change."""
+"""What only the models that earlier versions stored need. Their results must never change."""

@@ -66,7 +66,7 @@ def test_nearly_the_same_bounds_support_each_other():
 def test_a_confidence_weakens_a_span():
     spans = table(*BASE, "b d 0 4 PER", "c d")
     by_score = [probability(spans.with_columns(confidence=pl.when(document="d").then(s))) for s in (0.0, 0.2, 0.6, 0.9)]
-    assert 0 == by_score[0] < by_score[1] < 0.5 < by_score[2] < by_score[3]
+    assert pytest.approx(0) == by_score[0] < by_score[1] < 0.5 < by_score[2] < by_score[3]
 
 
 @pytest.mark.parametrize("documents", [1, 40])

@@ -150,7 +150,6 @@ def test_a_promise_holds_at_its_rate():
         {"exhaustive": False},
         {"preset": "paper"},
         {"evidence": "by_claim"},
-        {"loss": "log"},
         {"weights": {f"s{number}": 1 + number for number in range(7)}},
         {"constraints": [NoOverlap(nested=False)]},
         {"decision": Threshold(0.99, 0.99)},
@@ -171,6 +170,12 @@ def test_a_setting_acts_or_is_refused(setting, is_fitted):
     except SfvjaxError:
         return
     assert not changed.equals(usual)
+
+
+def test_the_loss_acts_through_training():
+    corpus = Corpus.random(0, documents=20)
+    log, quadratic = (corpus.fuse(train_gold=corpus.gold, loss=loss).spans for loss in ("log", "quadratic"))
+    assert (log["probability"] - quadratic["probability"]).abs().max() > 1e-3
 
 
 @pytest.mark.parametrize("seed", range(6))
