@@ -10,19 +10,19 @@ from common import data, main, markdown
 from tasks import CROWDS, FORECASTS, KBP, LISTS, MODELS, OTHERS, RULES, SINGLE, task
 from unseen import UNSEEN
 
-import sfvjax
 from sfvjax.analysis.cross_validation import held_out
 from sfvjax.constraints import Exclusion, Hierarchy
 from sfvjax.data.claims import Gold
 from sfvjax.decide import Top
-from sfvjax.evidence import Learned, Pooled, Recalibration
+from sfvjax.evidence import Pooled
+from sfvjax.factors.recalibration import UNTEMPERED
 from sfvjax.grouping import Exact
 from sfvjax.metrics.baselines import with_measured_precision
+from sfvjax.metrics.evaluation import calibration_error, log_loss
 from sfvjax.metrics.slots import judge, score_by
 
 FAMILIES = {"crowds": CROWDS, "language models": MODELS, "rules": RULES, "others": OTHERS}
 BASELINES = ("Vote", "Best source", "Dawid-Skene", "BWA", "EBCC")
-CERTAIN = 20  # A logit whose chance is 1, or the log of a number of nats that is never reached.
 LEAST_JUDGED = 30  # A source's measured precision is compared with its estimate if it rests on so many answers.
 
 
@@ -136,13 +136,11 @@ def team_vote():
 def ablation():
     """The mean score in each family, and last the mean calibration error of the single-valued tables."""
     switches = ("reliability", "calibration", "silence", "redundancy", "label_bias")
-    plain_posterior = dict.fromkeys(vars(Recalibration()), 0)
-    plain_posterior |= {"sharpness": CERTAIN, "saturation": CERTAIN, "hard": -CERTAIN, "stated": -CERTAIN}
     variants = {
         "nothing": {},
         "grouping": {"grouping": Exact()},
         **{f"`{name}`": {"evidence": Pooled(**{name: False})} for name in switches},
-        "recalibration": {"evidence": Pooled(priors={"recalibration": plain_posterior})},
+        "recalibration": {"evidence": Pooled(priors={"recalibration": UNTEMPERED})},
         "abstaining": {"decision": Top()},
     }
     families, rows = {**FAMILIES, "lists": list(LISTS), "KBP": KBP}, []
@@ -172,51 +170,30 @@ def labelled():
     """Five folds by entity."""
     rows = []
     for name in (*KBP, "boolq_llm", "crowd_rte", "science_crowd"):
-        t, cells = task(name), []
-        for through in (True, False):
-            options = {"preset": "learned", "evidence": Learned(through_projection=through)}
-            options |= {"decision": Top()} if name in SINGLE else {}
-            evaluation = held_out(t.claims, t.gold, 5, options, slots=t.slots)
-            cells += [t.score(evaluation.values), sfvjax.metrics.evaluation.log_loss(evaluation)]
-            if through:
-                cells += [interval(t, evaluation.values), sfvjax.metrics.evaluation.calibration_error(evaluation)]
-        rows.append((name, *cells))
-    header = ("Set", "`learned`", "Log loss", "95% interval", "Calibration error", "Without the projection", "Log loss")
-    markdown(header, rows)
+        t, options = task(name), {"preset": "learned"} | ({"decision": Top()} if name in SINGLE else {})
+        evaluation = held_out(t.claims, t.gold, 5, options, slots=t.slots)
+        errors = [metric(evaluation) for metric in (log_loss, calibration_error)]
+        rows.append((name, t.score(evaluation.values), interval(t, evaluation.values), *errors))
+    markdown(("Set", "`learned`", "95% interval", "Log loss", "Calibration error"), rows)
 
 
-def learning_curve(t, sizes, preset, seed):
-    """The score and the calibration error on half of the entities, with labels on so many of the others."""
+def learning_curve(t, sizes, seed):
+    """The score on half of the entities, with no labels and with labels on so many of the others."""
     gold = t.labels
     order = gold.covered["entity"].unique().sort().shuffle(seed)
     is_tested = pl.col("entity").is_in(order[len(order) // 2 :].implode())
     test = replace(t, key=replace(t.key, slots=t.key.slots.filter(is_tested)))
     known = [pl.col("entity").is_in(order[: min(size, len(order) // 2)].implode()) for size in sizes]
-    trained = [t.fuse(preset=preset, train_gold=Gold(gold.rows.filter(k), gold.covered.filter(k))) for k in known]
-    values = [result.values.filter(is_tested) for result in (t.fuse(), *trained)]
-    return [test.score(own) for own in values] + [test.calibration_error(own) for own in values]
-
-
-def few_labels():
-    """`auto` with 20 and 100 labelled entities, as means of two draws. The worst change is that of any one set."""
-    rows = []
-    for label, names in FAMILIES.items():
-        curves = np.mean(
-            [[learning_curve(task(name), (20, 100), "auto", seed) for name in names] for seed in (0, 1)], 0
-        )
-        worst = (curves[:, 1:3] - curves[:, :1]).min()
-        rows.append((label, *curves.mean(axis=0)[:3], worst, *curves.mean(axis=0)[3:]))
-    markdown(("Sets", "No labels", "20", "100", "Worst change", "Calibration error", "20", "100"), rows)
+    trained = [t.fuse(preset="learned", train_gold=Gold(gold.rows.filter(k), gold.covered.filter(k))) for k in known]
+    return [test.score(result.values.filter(is_tested)) for result in (t.fuse(), *trained)]
 
 
 def labelled_queries():
     """`learned` on KBP, as means of three draws."""
-    sizes, rows = (2, 5, 10, 20, 40), []
-    for name in KBP:
-        curve = np.mean([learning_curve(task(name), sizes, "learned", seed) for seed in range(3)], axis=0)
-        rows.append((name, *curve[: len(sizes) + 1]))
+    sizes = (2, 5, 10, 20, 40)
+    rows = [(name, *np.mean([learning_curve(task(name), sizes, seed) for seed in range(3)], axis=0)) for name in KBP]
     markdown(("Labelled queries", "0", *map(str, sizes)), rows)
 
 
 if __name__ == "__main__":
-    main(unlabelled, unseen, special_uses, sources, team_vote, ablation, pools, labelled, few_labels, labelled_queries)
+    main(unlabelled, unseen, special_uses, sources, team_vote, ablation, pools, labelled, labelled_queries)

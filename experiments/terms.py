@@ -11,7 +11,7 @@ from tasks import CROWDS, JUDGES, KBP, LISTS, MODELS, OTHERS, RULES, SAMPLED, ta
 from sfvjax.evidence import Pooled, answers, em, fitting, panel
 
 FAMILIES = {"crowds": CROWDS, "language models": MODELS, "judges": JUDGES, "samples": SAMPLED, "rules": RULES}
-FAMILIES |= {"others": OTHERS, "lists": list(LISTS), "KBP": KBP}
+FAMILIES |= {"ratings as labels": ["emotion", "summeval_ratings"], "others": OTHERS, "lists": list(LISTS), "KBP": KBP}
 NEVER, ALWAYS = 1e-6, 1e3  # The least and the greatest value that a prior may have.
 
 
@@ -33,12 +33,12 @@ def variants():
         "`pool_confusions`": priors(pool_confusions=0),
         "`sources_for_bias`": priors(sources_for_bias=NEVER),
         "`evident_bias`": priors(evident_bias=ALWAYS),
-        "`rule_share`": priors(rule_share=NEVER),
+        "`rule_share`": patched(em._Confusions, "_rule_chance", property(lambda own: 0 * own._cell_answers)),
         "`draw_correlation`": priors(draw_correlation=1),
         "`consistency_power`": priors(consistency_power=0),
         "The pool's confusions": patched(em._Confusions, "_pool_correction", lambda *_: 1),
         "Closedness": patched(answers.Classes, "closedness", property(lambda own: np.ones(len(own.exists)))),
-        "Confidences at face value": patched(answers, "_FACE_VALUE_CLAIMS", 0),
+        "Confidences at face value": patched(answers, "_FACE_VALUE_CLAIMS", NEVER),
         "Stated probabilities": patched(answers, "_RATED_SHARE", ALWAYS),
         "Agreement by chance": patched(
             panel, "_class_frequencies", lambda table, classes, used: (np.zeros(used.sum(), int), 0.0)

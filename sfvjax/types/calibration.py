@@ -20,8 +20,8 @@ from sfvjax._util.columns import positions
 _LEAST_SLOTS = 5  # Fewer cannot show whether a correction helps.
 _MOST_SOURCES = 200  # The work grows with the cube of their number, so only the most active get parts of their own.
 _FOLDS = 5
-_OWN_PENALTIES = (1.0, 1e-2, 1e-4)  # Cross-validation tries these in turn, from the most cautious.
-_LEAST_GAIN = 0.03  # It takes a bolder fit only for this share of the error, since a smaller gain is often chance.
+_PENALTIES = (10.0, 1.0)  # On a source's own parts. Cross-validation chooses among these...
+_BOLD_PENALTIES, _BOLD_GAIN = (1e-2, 1e-4), 0.2  # ...and these, which must gain a share of the error beyond chance.
 _POOL_PENALTY = 0.1  # Times that on a source's own parts, since every label informs the pool's.
 _OUTLIER = 3.5  # In median errors. A candidate that is so far off counts half, and a wilder one hardly at all.
 _ROUNDS = 5
@@ -52,7 +52,7 @@ class Calibration:
 
 
 def fit_calibration(claims: pl.DataFrame, candidates: pl.DataFrame) -> Calibration | None:
-    """The calibration, or None unless it clearly lowers the absolute error of labelled slots that it was not fitted on.
+    """The calibration, or None unless it lowers the absolute error of labelled slots that it was not fitted on.
 
     Args:
         claims: `source`, `position`, the row of its `candidate`, and its `share` of that one's weight.
@@ -76,13 +76,12 @@ def fit_calibration(claims: pl.DataFrame, candidates: pl.DataFrame) -> Calibrati
             )
         return float(weight @ abs(residual))
 
-    chosen, least_error = None, float(weight @ abs(error))
-    for penalty in _OWN_PENALTIES:
-        if (own_error := held_out_error(penalty)) < (1 - _LEAST_GAIN) * least_error:
-            chosen, least_error = penalty, own_error
-    if chosen is None:
+    errors = {penalty: held_out_error(penalty) for penalty in _PENALTIES}
+    errors |= {penalty: held_out_error(penalty) / (1 - _BOLD_GAIN) for penalty in _BOLD_PENALTIES}
+    best = min(errors, key=errors.__getitem__)
+    if errors[best] >= weight @ abs(error):
         return None
-    coefficients = _robust_ridge(design, error, weight, chosen).reshape(2, -1)
+    coefficients = _robust_ridge(design, error, weight, best).reshape(2, -1)
     coefficients[:, 1:] += coefficients[:, :1]
     offset, *offsets = pl.Series(coefficients[0]).round_sig_figs(_DIGITS)
     scale, *scales = pl.Series(1 + coefficients[1] / spread).round_sig_figs(_DIGITS)
