@@ -11,7 +11,6 @@ from common import main, markdown
 from tasks import KBP, LISTS, MODELS, SINGLE, Task, task
 
 from sfvjax.evidence import Pooled, Recalibration
-from sfvjax.factors.parameters import numeric_columns
 from sfvjax.factors.training import minimise
 from sfvjax.grouping import Spellings
 from sfvjax.grouping.tabulate import tabulate
@@ -89,7 +88,7 @@ def fit(left_out=None):
     is_true = rows.select(pl.col("label").fill_null(1 - pl.max("label").over("question")) == 1).to_series().to_numpy()
     sizes = [each.options["question"].n_unique() for each in used]
     weight = np.repeat([each.weight / size for each, size in zip(used, sizes, strict=True)], sizes)
-    features = numeric_columns(rows.drop("label", "example"))
+    features = {column.name: column.to_numpy() for column in rows.drop("label")}
     theta, converged = minimise(brier, len(COEFFICIENTS), features, is_true, weight)
     assert converged
     return Recalibration(**dict(zip(COEFFICIENTS, theta.round(2).tolist(), strict=True)))

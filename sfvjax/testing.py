@@ -33,7 +33,7 @@ from sfvjax.decide import Decision, Threshold
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.evidence import Evidence, EvidenceModel, PooledModel
 from sfvjax.factors import Factor, Options
-from sfvjax.factors.parameters import numeric_columns, score
+from sfvjax.factors.parameters import Features, score
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import fit, needs_labels
 from sfvjax.fusion.fused import Fused
@@ -195,9 +195,9 @@ def check_factor(
         return estimates.scoring.options(estimates.assess(table, np.ones(len(table.source))))
 
     options = options_of(read)
-    features = factor.features(options)
+    features = Features.of(factor, options)
     _require(len(features), "It has no features for these claims. Give some that it applies to.")
-    _require(features["option"].is_between(0, len(options) - 1).all(), "An `option` is not among the options.")
+    _require(np.isin(features.option, np.arange(len(options))).all(), "An `option` is not among the options.")
     drawn = {
         name: replace(own, values=rng.normal(own.centre, factor.priors[name].spread, len(own.cells)).tolist())
         for name, own in estimates.scoring.parameters[name_of(factor)].items()
@@ -462,10 +462,10 @@ def _check_needs_only_slots(constraint: Constraint, table: ClaimTable) -> None:
 
 
 def _check_score(
-    factor: Factor, parameters: Mapping[str, np.ndarray], features: pl.DataFrame, rng: np.random.Generator
+    factor: Factor, parameters: Mapping[str, np.ndarray], features: Features, rng: np.random.Generator
 ) -> None:
     """`parameters` has each one's value in each row."""
-    columns, mixture = numeric_columns(features), rng.normal(size=len(features))
+    columns, mixture = features.numbers, rng.normal(size=len(features))
     direction = {name: rng.normal(size=len(features)) for name in parameters}
 
     def moved(step: Any, columns: Mapping[str, Any]) -> Any:

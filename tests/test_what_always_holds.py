@@ -87,6 +87,15 @@ def test_names_and_order_do_not_matter(seed, tmp_path):
     assert_frame_equal(probabilities(renamed), probabilities(table.fuse()), abs_tol=1e-6)
 
 
+@pytest.mark.parametrize("seed", [0, 3, 5, 18])
+def test_names_and_order_do_not_matter_with_labels(seed):
+    table = Table.random(seed)
+    labels = table.fuse(decision="top").values.filter("accepted").select(KEYS).sample(fraction=0.6, seed=seed)
+    renamed = Table(table.rows.reverse().with_columns(pl.col("source").replace({"s0": "z", "s1": "y"})))
+    first, second = (probabilities(each.fuse(train_gold=labels)) for each in (table, renamed))
+    assert_frame_equal(first, second, abs_tol=1e-5)
+
+
 @any_seed
 def test_a_model_is_whole(seed, tmp_path):
     table, aliases = Table.random(seed), tmp_path / "aliases.csv"

@@ -33,6 +33,7 @@ from sfvjax.weights.dependence import effective_weight
 _UNSEEN_CURVE: Curve = [[0.0, 1.0], [-1.0, 0.0]]  # A new source's claim with no confidence counts as a median one.
 _KNOTS = 16  # Bounds the size of a model. A rank only scales a count, so it need not be finer.
 _DECIMALS = 12  # The digits beyond these are rounding error.
+_TIE_DECIMALS = 9  # Confidences that agree this far have one rank.
 _FACE_VALUE_CLAIMS = 10  # A source's confidences are taken at face value, as firmly as this many claims could show.
 _RATED_SHARE = 0.9  # Some replies lose a row, so a type is rated if this share of all possible ratings is there.
 _LEAST_SLOTS = 10  # A value may recur by chance in fewer, so it then makes neither a class nor a yes-or-no type.
@@ -182,7 +183,8 @@ def _type_counts(table: ClaimTable) -> pl.DataFrame:
 def _fit_curves(table: ClaimTable) -> list[Curve]:
     """Knots at evenly spaced quantiles of each source's answers, and at 0 and 1."""
     source = table.source[table.is_response]
-    laid_out = np.sort(2 * source + table.confidence[table.is_response])  # As in `interpolate`.
+    # As in `interpolate`. Unrounded, two confidences might tie or not by the place of their source.
+    laid_out = np.sort(2 * source + table.confidence[table.is_response].round(_TIE_DECIMALS))
     count = np.bincount(source, minlength=len(table.sources))[:, None]
     first = np.cumsum(count)[:, None] - count
     place = first + (count * (np.arange(_KNOTS) + 1 / 2) / _KNOTS).astype(int)

@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import categories, codes, positions
+from sfvjax._util.columns import categories
 from sfvjax._util.parts import name_of
 from sfvjax._util.segments import sums
 from sfvjax.errors import InputError, SettingError
@@ -21,7 +21,38 @@ from sfvjax.factors.options import Options
 from sfvjax.factors.protocol import Factor
 from sfvjax.solver.arrays import segment_softmax
 
-INDEX_COLUMNS = ("option", "claim")  # Of a factor's features. `score` does not get them.
+_UNKNOWN = -(2**56)  # As a name's part of a cell's number. It makes the sum negative whatever the other parts are.
+_Coded = tuple[np.ndarray, list[str]]  # A column of texts: each row's place among them, or -1 for null; and those.
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """A factor's features, as arrays.
+
+    Attributes:
+        option: int[rows].
+        claim: int[rows], or None.
+        numbers: What the factor's `score` gets.
+        texts: The columns that its priors go by.
+    """
+
+    option: np.ndarray
+    claim: np.ndarray | None
+    numbers: Mapping[str, np.ndarray]
+    texts: Mapping[str, _Coded]
+
+    @classmethod
+    def of(cls, factor: Factor, options: Options) -> "Features":
+        frame, by = factor.features(options), {column for prior in factor.priors.values() for column in prior.by}
+        if not isinstance(frame, pl.DataFrame) or not {"option", *by} <= set(frame.columns):
+            needed = ", ".join(["option", *sorted(by)])
+            raise SettingError(f"The features of {name_of(factor)} must be a Polars frame with the columns {needed}.")
+        numbers = {own.name: own.to_numpy() for own in frame if own.dtype.is_numeric() or own.dtype == pl.Boolean}
+        option, claim = numbers.pop("option"), numbers.pop("claim", None)
+        return cls(option, claim, numbers, texts={column: _coded(frame[column]) for column in by})
+
+    def __len__(self) -> int:
+        return len(self.option)
 
 
 @dataclass(frozen=True)
@@ -50,34 +81,38 @@ class Parameter:
         """float[cells + 1]: the values, and last the centre."""
         return np.array([*self.values, self.centre])
 
-    def places(self, features: pl.DataFrame) -> np.ndarray:
+    def places(self, features: Features) -> np.ndarray:
         """int[rows], into `array`."""
-        cell, cells = _cells(self.names, features), np.append(self.cells, -1)
+        cell, cells = _cells(self.names, features.texts, len(features)), self._cells_and_none
         place = np.searchsorted(cells[:-1], cell)
         return np.where(cells[place] == cell, place, len(self.cells))
 
-    def at(self, features: pl.DataFrame) -> np.ndarray | float:
+    def at(self, features: Features) -> np.ndarray | float:
         """float[rows], or one number for all of them."""
         return self.array[self.places(features)] if self.names and self.cells else self.array[0]
 
-    def covering(self, features: pl.DataFrame) -> "Parameter":
+    def covering(self, features: Features) -> "Parameter":
         """The same, with a value of its own for each cell that these rows have."""
-        seen = {column: features[column].unique().drop_nulls().cast(pl.String) for column in self.names}
-        names = {column: sorted({*own, *seen[column]}) for column, own in self.names.items()}
-        earlier = _cells(names, self._keys)
-        cells = np.setdiff1d(np.append(earlier, _cells(names, features)), -1)
+        names = {column: sorted({*own, *_used(*features.texts[column])}) for column, own in self.names.items()}
+        earlier = _cells(names, self._texts, len(self.cells))
+        cells = np.unique(np.append(earlier, _cells(names, features.texts, len(features))))
+        cells = cells[cells >= 0]
         values = np.full(len(cells), self.centre, float)
         values[cells.searchsorted(earlier)] = self.values
         return Parameter(self.centre, names, cells.tolist(), values.tolist())
 
+    @cached_property
+    def _cells_and_none(self) -> np.ndarray:
+        return np.array([*self.cells, -1])
+
     @property
-    def _keys(self) -> pl.DataFrame:
+    def _texts(self) -> dict[str, _Coded]:
         """The names of each of the `cells`."""
-        keys, rest = {"cell": pl.Series(self.cells)}, np.array(self.cells, np.intp)
+        texts, rest = {}, np.array(self.cells, np.intp)
         for column, names in reversed(self.names.items()):
             rest, place = np.divmod(rest, max(len(names), 1))
-            keys[column] = pl.Series(names, dtype=pl.String).gather(place)
-        return pl.DataFrame(keys)
+            texts[column] = place, names
+        return texts
 
 
 Parameters = dict[str, dict[str, Parameter]]  # By the name of the factor, and then by their own.
@@ -107,48 +142,33 @@ def score(factors: Sequence[Factor], parameters: Parameters, options: Options) -
         own = parameters[name_of(factor)]
         if not any(parameter.array.any() for parameter in own.values()):
             continue
-        features = checked_features(factor, options)
+        features = Features.of(factor, options)
         values = {name: parameter.at(features) for name, parameter in own.items()}
-        scores = np.broadcast_to(factor.score(values, numeric_columns(features)), len(features))
+        scores = np.broadcast_to(factor.score(values, features.numbers), len(features))
         if not np.isfinite(scores).all():
             raise SettingError(f"The factor {name_of(factor)} gave a score that is not finite.")
-        option = features["option"].to_numpy()
-        total += sums(scores, option, len(total))
-        if "claim" in features.columns:
-            claim = features["claim"].to_numpy()
-            by_claim += sums(scores * (options.table.candidate[claim] == option), claim, len(by_claim))
+        total += sums(scores, features.option, len(total))
+        if features.claim is not None:
+            is_for_own_value = options.table.candidate[features.claim] == features.option
+            by_claim += sums(scores * is_for_own_value, features.claim, len(by_claim))
     return segment_softmax(total, options.questions.of_option), by_claim
 
 
-def checked_features(factor: Factor, options: Options) -> pl.DataFrame:
-    features = factor.features(options)
-    needed = {"option", *(column for prior in factor.priors.values() for column in prior.by)}
-    if not isinstance(features, pl.DataFrame) or not needed <= set(features.columns):
-        raise SettingError(
-            f"The features of {name_of(factor)} must be a Polars frame with the columns {', '.join(sorted(needed))}."
-        )
-    for name in (name for name, column in numeric_columns(features).items() if not np.isfinite(column).all()):
-        raise SettingError(f"The feature {name!r} of {name_of(factor)} must be a finite number in every row.")
-    return features
+def _coded(column: pl.Series) -> _Coded:
+    if not isinstance(column.dtype, pl.Enum):
+        column = column.cast(pl.String).cast(pl.Enum(column.drop_nulls().unique().cast(pl.String)))
+    return np.nan_to_num(column.to_physical().to_numpy(), nan=-1).astype(np.intp), categories(column).to_list()
 
 
-def numeric_columns(features: pl.DataFrame) -> Mapping[str, np.ndarray]:
-    """What a factor's `score` gets."""
-    is_number = {name: dtype.is_numeric() or dtype == pl.Boolean for name, dtype in features.schema.items()}
-    return {name: features[name].to_numpy() for name in is_number if is_number[name] and name not in INDEX_COLUMNS}
+def _used(code: np.ndarray, texts: list[str]) -> list[str]:
+    return [texts[place] for place in np.flatnonzero(np.bincount(code[code >= 0]))]
 
 
-def _cells(names: Mapping[str, list[str]], features: pl.DataFrame) -> np.ndarray:
-    """int[rows], or -1 for a row with a name that is not among these."""
-    cell, is_known = np.zeros(len(features), np.intp), np.ones(len(features), bool)
-    for column, own in names.items():
-        place = _places(own, features[column])
-        cell, is_known = cell * len(own) + place, is_known & (place >= 0)
-    return np.where(is_known, cell, -1)
-
-
-def _places(names: list[str], column: pl.Series) -> np.ndarray:
-    """As `positions`. An enum looks up only its categories."""
-    if isinstance(column.dtype, pl.Enum) and not column.has_nulls():
-        return positions(names, categories(column))[codes(column)[0]]
-    return positions(names, column.cast(pl.String))
+def _cells(names: Mapping[str, list[str]], columns: Mapping[str, _Coded], rows: int) -> np.ndarray:
+    """int[rows]. It is below -1 for a row with a text that is not among its column's names."""
+    cell, stride = np.zeros(rows, np.int64), 1
+    for column, own in reversed(list(names.items())):
+        (code, texts), part_of = columns[column], {name: place * stride for place, name in enumerate(own)}
+        cell += np.array([*(part_of.get(text, _UNKNOWN) for text in texts), _UNKNOWN])[code]
+        stride *= len(own)
+    return cell

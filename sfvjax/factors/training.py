@@ -18,12 +18,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-import polars as pl
 
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.segments import copy_numbers, ranks, sums
+from sfvjax.errors import SettingError
 from sfvjax.factors.options import Options
-from sfvjax.factors.parameters import Parameters, checked_features, numeric_columns
+from sfvjax.factors.parameters import Features, Parameters
 from sfvjax.factors.protocol import Factor
 from sfvjax.losses import Log, Loss
 from sfvjax.notes import Kind, add_note
@@ -96,7 +96,7 @@ def train(
 
     The first of the examples decide which sources, types and labels get values of their own.
     """
-    features = [[checked_features(factor, each.options) for factor in factors] for each in examples]
+    features = [[Features.of(factor, each.options) for factor in factors] for each in examples]
     vector = Vector(factors, start, features[0])
     batches = [vector.batch(*pair) for pair in zip(examples, features, strict=True)]
     spread = vector.spread() / np.sqrt(shrinkage)
@@ -109,7 +109,7 @@ def train(
 class Vector:
     """All the parameters' `array`s end to end, and padded. Each has a value for every cell that the features have."""
 
-    def __init__(self, factors: Sequence[Factor], start: Parameters, features: Sequence[pl.DataFrame]) -> None:
+    def __init__(self, factors: Sequence[Factor], start: Parameters, features: Sequence[Features]) -> None:
         self._factors = factors
         self._parameters = {
             (factor, name): parameter.covering(rows)
@@ -135,7 +135,7 @@ class Vector:
             parameters[name_of(factor)][name] = replace(own, values=values[self._cells(factor, name)].tolist())
         return parameters
 
-    def batch(self, examples: Examples, features: Sequence[pl.DataFrame]) -> _Batch:
+    def batch(self, examples: Examples, features: Sequence[Features]) -> _Batch:
         size = _padded_size(len(examples.options))
         return _Batch(
             rows=[self._rows(*pair, padding=size - 1) for pair in zip(self._factors, features, strict=True)],
@@ -149,17 +149,19 @@ class Vector:
         first = self._first[factor, name]
         return slice(first, first + len(self._parameters[factor, name].cells))
 
-    def _rows(self, factor: Factor, features: pl.DataFrame, padding: int) -> _Rows:
+    def _rows(self, factor: Factor, features: Features, padding: int) -> _Rows:
         """The padding repeats the last row's numbers, whose score is surely finite, in a group of its own."""
         size, columns, places = _padded_size(len(features)), {}, {}
-        for name, column in numeric_columns(features).items():
+        for name, column in features.numbers.items():
+            if not np.isfinite(column).all():
+                raise SettingError(f"The feature {name!r} of {name_of(factor)} must be a finite number in every row.")
             if column.dtype.kind in "iu":
                 columns[name] = _padded(column.astype(np.int64), size, size - 1)
             else:
                 columns[name] = _padded(column, size, column[-1] if len(column) else 1)
         for name in factor.priors:
             places[name] = _padded(self._first[factor, name] + self._parameters[factor, name].places(features), size, 0)
-        return _Rows(_padded(features["option"].to_numpy().astype(np.int64), size, padding), columns, places)
+        return _Rows(_padded(features.option.astype(np.int64), size, padding), columns, places)
 
 
 def minimise(objective: Callable[..., jax.Array], size: int, *data: Any) -> tuple[np.ndarray, bool]:
