@@ -57,16 +57,16 @@ class Recalibration:
         power: That to which the result is raised, beside the other factors.
     """
 
-    sharpness: float = -1.83
-    sharpness_by_density: float = -0.37
-    sharpness_by_options: float = 1.04
-    saturation: float = 2.28
-    vote: float = 1.57
-    hard: float = -1.67
-    hard_by_density: float = 2.11
+    sharpness: float = -1.82
+    sharpness_by_density: float = -0.36
+    sharpness_by_options: float = 1.01
+    saturation: float = 2.47
+    vote: float = 1.52
+    hard: float = -1.62
+    hard_by_density: float = 2.06
     hard_by_shared_errors: float = 0.76
-    hard_by_majority: float = -3.2
-    stated: float = -1.11
+    hard_by_majority: float = -3.19
+    stated: float = -1.14
     order: float = 0.5
     power: float = 1.0
 
