@@ -71,7 +71,8 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
 def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
     if claims.is_empty():
-        return [*lines, "  No source claimed it."]
+        basis = "" if row["reason"] == "corrected" else " The labels show how often it is true after such replies."
+        return [*lines, f"  No source claimed it.{basis}"]
     silent, claims = claims.filter("empty")["source"].unique().sort().to_list(), claims.filter(~pl.col("empty"))
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")

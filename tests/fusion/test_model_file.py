@@ -237,6 +237,13 @@ def test_the_models_of_format_7_still_give_their_answers():
     assert_frame_equal(spans, pl.read_csv(stored / "taggers_fused.csv", schema=spans.schema))
 
 
+def test_a_model_of_format_8_still_gives_its_answers():
+    """It was trained, and has closed sets with and without levels, open answers, samples and calibrated numbers."""
+    stored = STORED.with_name("format_8")
+    answers = sfvjax.aggregate(stored / "claims.csv", model=stored / "trained.json").answers
+    assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
+
+
 @pytest.mark.parametrize("name", ["taggers", "rules"])
 @pytest.mark.parametrize("version", [4, 6])
 def test_a_span_model_of_an_earlier_format_still_gives_its_answers(name, version, tmp_path):
