@@ -16,6 +16,7 @@ from sfvjax._util.checks import check_number
 from sfvjax._util.columns import positions
 from sfvjax._util.parts import changed_fields, name_of
 from sfvjax._util.wording import setting
+from sfvjax.data.closed_sets import ClosedSet
 from sfvjax.data.table import ClaimTable, lots
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence.detection.estimates import FORMAT, DetectionEstimates
@@ -242,6 +243,10 @@ class PooledModel:
     def sources(self) -> list[str]:
         """Names of the sources in the training data."""
         return self.estimates.sources
+
+    @property
+    def closed_sets(self) -> Mapping[str, ClosedSet]:
+        return self.estimates.scoring.closed_sets
 
     def as_prior(self) -> Pooled:
         return replace(self.settings, fitted=self.fitted, refit=True)

@@ -118,6 +118,7 @@ class EvidenceModel(Protocol):
 
     Attributes:
         sources: Optional: the names of the sources in the training data. A run with another source says so in a note.
+        closed_sets: Optional: those of `LabelledClaims` that its `unclaimed` values come from, to match them with gold.
     """
 
     def __call__(self, claims: WeightedClaims, /) -> Terms: ...

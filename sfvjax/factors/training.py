@@ -103,6 +103,8 @@ def train(
     with jax.enable_x64():
         staged, scale = _proper_loss(loss)
     theta, converged = minimise(Objective(tuple(factors)), len(spread), vector.centre, spread, batches, staged, scale)
+    if not np.isfinite(theta).all():
+        raise SettingError("A factor's score or its gradient is not finite. Try yours with `testing.check_factor`.")
     return vector.parameters(vector.centre + spread * theta), converged
 
 

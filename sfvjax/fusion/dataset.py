@@ -114,8 +114,9 @@ class Training:
 
     def open_label(self, fused: Fused) -> np.ndarray:
         """As `label`, for the candidates of these claims when fused, in the slots that are not corrected."""
-        table = fused.table
-        return table.labels(ClosedSets(self.closed_sets).respelt(self.gold, table))[~fused.inference.beliefs.is_settled]
+        closed_sets = ClosedSets(getattr(fused.model.evidence, "closed_sets", {}))
+        label = fused.table.labels(closed_sets.respelt(self.gold, fused.table))
+        return label[~fused.inference.beliefs.is_settled]
 
     @property
     def _is_corrected(self) -> np.ndarray:

@@ -86,9 +86,7 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     own_types = {
         slot: part for slot, part in given.get("types", {}).items() if _stands_for(saved.types.get(slot), part)
     }
-    if (
-        isinstance(saved.evidence, _External) and "evidence" not in given
-    ):  # It has no factors yet, and is refused below.
+    if isinstance(given.get("evidence", saved.evidence), _External):  # It can take no factors, and is refused below.
         given = {group: part for group, part in given.items() if group != "factors"}
     method = with_parts(replace(saved, types={**saved.types, **own_types}) if own_types else saved, given)
     several = {"constraints": method.constraints, "types": method.types.values()}

@@ -66,7 +66,8 @@ def fit_scales(claims: Claims, types: Types, fitted: Mapping[str, Scale]) -> dic
 def with_calibrations(scales: Mapping[str, Scale], table: ClaimTable, truths: pl.DataFrame) -> dict[str, Scale]:
     """The scales, calibrated on the true numbers of single-valued slots, which have a `number` and a `unit`.
 
-    A slot type whose numbers are in several units has no one offset, and is left as it is.
+    A slot type whose numbers are in several units has no one offset, and is left as it is. So is one in which these
+    labels show none.
     """
     rows = _weighted_rows(table, np.ones(len(table.source))).filter(~table.is_list[table.row_candidate])
     truths = truths.sort(*SLOT, "number").unique(SLOT, keep="first").select(*SLOT, truth="number", true_unit="unit")
@@ -75,7 +76,7 @@ def with_calibrations(scales: Mapping[str, Scale], table: ClaimTable, truths: pl
     calibrated = dict(scales)
     for (slot,), own in rows.partition_by("slot", as_dict=True).items():
         if slot in scales and own["unit"].drop_nulls().n_unique() <= 1:
-            calibrated[slot] = replace(scales[slot], calibration=_calibration(own, scales))
+            calibrated[slot] = replace(scales[slot], calibration=_calibration(own, scales) or scales[slot].calibration)
     return calibrated
 
 

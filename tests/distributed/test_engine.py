@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from panels import quiz
 from polars.testing import assert_frame_equal
 
 pytest.importorskip("distributed")
@@ -53,6 +54,15 @@ def assert_same(out, local):
         keys = [key for key in ("entity", "slot", "value", "source", "confidence") if key in frame.columns]
         assert_frame_equal(pl.read_parquet(out / f"{name}.parquet").sort(keys), frame.sort(keys), **close)
     assert_frame_equal(pl.read_csv(out / "sources.csv"), local.sources, check_dtypes=False, **close)
+
+
+def test_a_trained_model_offers_its_closed_sets_in_every_partition(engine, tmp_path):
+    simulated = quiz([0.3, 0.2, 0.2], labels=3, items=90)
+    local = simulated.auto(train_gold=simulated.gold)
+    simulated.claims.write_parquet(tmp_path / "claims.parquet")
+    engine.run(tmp_path / "claims.parquet", local.model, tmp_path / "out")
+    assert local.values["supporters"].min() == 0
+    assert_same(tmp_path / "out", local)
 
 
 @pytest.mark.parametrize("max_claims", [fit.MAX_CLAIMS, len(CLAIMS.rows) // 3])

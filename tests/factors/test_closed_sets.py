@@ -79,6 +79,13 @@ def test_held_out_predictions_have_the_unclaimed_values(trained):
     assert answers["label"].min() == 1
 
 
+def test_a_saved_models_threshold_is_chosen_on_labels_in_another_case(trained):
+    rows, gold = graded(truth_names=[grade.upper() for grade in GRADES])
+    decision = sfvjax.decide.Precision(0.9, confidence=0.9)
+    result = sfvjax.aggregate(rows, model=trained.model, train_gold=gold[100:], decision=decision)
+    assert result.score(gold)["recall"] > 0.95
+
+
 def test_a_corrected_slot_has_only_its_correction_and_its_claims():
     rows, gold = graded()
     fixes = [{"entity": "e200", "slot": "grade", "value": "superb"}, {"entity": "e201", "slot": "grade", "value": None}]

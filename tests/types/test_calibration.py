@@ -64,3 +64,8 @@ def test_a_saved_model_corrects_as_the_fit_did(tmp_path):
 def test_a_correction_keeps_its_number():
     result, _ = fused(TRUTH + 3 + NOISE, train_gold=LABELS, corrections=[{"entity": "e300", "value": "50"}])
     assert result.answers.filter(entity="e300")["estimate"].to_list() == [50]
+
+
+def test_a_refit_on_a_few_labels_keeps_the_calibration():
+    result, claims = fused(TRUTH + 3 + NOISE, train_gold=LABELS)
+    assert error(result.model.refit(claims, train_gold=LABELS[:2])) == pytest.approx(error(result))

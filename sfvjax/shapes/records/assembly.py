@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sfvjax._util.segments import examples, pair_ranks, ranks, sums
+from sfvjax._util.segments import examples, members, pair_ranks, ranks, starts, sums
 from sfvjax.shapes.records.choices import NONE, Choices
 from sfvjax.shapes.records.lists import TUPLE
 from sfvjax.shapes.records.nodes import JsonType
@@ -119,18 +119,18 @@ class Assembly:
     def _unclaimed(self, candidate: int) -> Any:
         """An answer that no source gave. It is text if the sources' values there are, unless the schema objects."""
         choices, table = self.choices, self.choices.fused.table
-        rivals = choices.literal[slice(*table.slot.searchsorted(table.slot[candidate] + np.arange(2)))]
+        rivals = choices.literal[members(table.slot, table.slot[[candidate]])]
         is_text = (choices.values.type[rivals[rivals != NONE]] == JsonType.TEXT).all()
-        text = table.value[candidate]
-        reading = (
-            table.rows[int(table.row_candidate.searchsorted(candidate))]["reading", "number"].row(0)
-            if table.is_typed
-            else ()
-        )
-        literal = conformed(
-            self._paths[choices.place[candidate]].schema, text if is_text else json_reading(text), *reading
-        )
+        text, row = table.value[candidate], int(self._rows[candidate])
+        reading = (table.rows["reading"][row], table.rows["number"][row]) if table.is_typed else ()
+        schema = self._paths[choices.place[candidate]].schema
+        literal = conformed(schema, text if is_text else json_reading(text), *reading)
         return None if literal is DISALLOWED else literal
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """int[candidates]: the first row of each."""
+        return starts(self.choices.fused.table.row_candidate)
 
     @cached_property
     def _parts(self) -> tuple[list[int], list[int]]:
