@@ -43,7 +43,7 @@ def variants():
         "Agreement by chance": patched(
             panel, "_class_frequencies", lambda table, classes, used: (np.zeros(used.sum(), int), 0.0)
         ),
-        **{f"Trust by {name}": without_trust(name) for name in ("precision", "confidence", "citation", "date")},
+        **{f"Trust by {name}": without_trust(name) for name in ("precision", "confidence")},
     }
 
 

@@ -29,7 +29,7 @@ from sfvjax.notes import Note
 _FOLDS = 3  # Each costs a whole run of EM, and with three a fit still sees most of the labels.
 _COUNT_DECIMALS = 2  # The counts only weigh one fit against another, so more digits would just enlarge the file.
 # Chosen by hand. A model stores them, and `TrustWeights` says what each does.
-_TRUST_WEIGHTS = TrustWeights(precision=0.25, confidence=0.3, citation=0.5, date=2.0, date_omissions=5.0, uncited=100.0)
+_TRUST_WEIGHTS = TrustWeights(precision=0.25, confidence=0.3, uncited=100.0)
 
 
 @dataclass(frozen=True, eq=False)

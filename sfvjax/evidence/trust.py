@@ -24,18 +24,19 @@ class TrustWeights:
         precision: The weight of the log-odds of its source's precision. A source that is often wrong can still cite
             well when it is right.
         confidence: The weight of its confidence's rank.
-        citation: The weight of the log of the support for its document.
+        uncited: What it loses if it cites nothing or denies the value.
+        citation: The weight of the log of the support for its document. Only older files have this and the next, since
+            they gain nothing measurable.
         date: What it gains for a full date in ISO form.
         date_omissions: So many unknown parts of a date would cancel that gain.
-        uncited: What it loses if it cites nothing or denies the value.
     """
 
     precision: float
     confidence: float
-    citation: float
-    date: float
-    date_omissions: float
     uncited: float
+    citation: float = 0.0
+    date: float = 0.0
+    date_omissions: float = 1.0
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -60,9 +61,10 @@ def row_trust(
         same = ranks(table.row_candidate * len(column) + ranks(column))
         return np.log(sums(independence[source] * precision[source], same))[same]
 
-    score = weights.precision * logit(precision)[source] + weights.confidence * rank[table.claim]
-    score += weights.citation * log_support(cited.fill_null(""))
-    score += log_support(value) + weights.date * _standard_date(value, weights.date_omissions)
+    score = log_support(value) + weights.precision * logit(precision)[source] + weights.confidence * rank[table.claim]
+    if weights.citation or weights.date:
+        score += weights.citation * log_support(cited.fill_null(""))
+        score += weights.date * _standard_date(value, weights.date_omissions)
     is_uncited = cited.is_null().to_numpy() | (table.rows["confidence"].to_numpy() == 0)
     return np.where(is_uncited, score - weights.uncited, score)
 
