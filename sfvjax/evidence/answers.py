@@ -139,35 +139,6 @@ class Confidences:
         return end_to_end([*(self.curves or ()), self.unseen_curve])
 
 
-def consistency_weights(table: ClaimTable, priors: Priors) -> list[float] | None:
-    """How much each source counts, by how often two of its samples of a single-valued slot give the same answer.
-
-        weight = consistency ^ consistency_power, over the mean of that
-
-    A consistency is shrunk toward the pool's, so a source with no second sample is a typical one. If none has a second
-    sample, this is None.
-    """
-    if "sample" not in table.rows.columns:
-        return None
-    rows = table.rows.select("sample", "confidence", reply=table.reply[table.claim], candidate=table.row_candidate)
-    rows = rows.filter(~table.is_list[table.row_candidate])
-    answer = pl.col("candidate").filter(pl.col("confidence") == pl.max("confidence"), pl.col("confidence") > 0)
-    samples = rows.group_by("reply", "sample").agg(answer=answer.unique().sort())
-    counts = samples.group_by("reply", "answer").len().sort("reply", "len")
-    reply, count = counts["reply"].to_numpy(), counts["len"].to_numpy().astype(float)
-    draws = sums(count, reply, len(table.reply_source))
-    is_repeated = draws > 1
-    if not is_repeated.any():
-        return None
-    agreement = sums(count * (count - 1), reply, len(draws))[is_repeated] / (draws * (draws - 1))[is_repeated]
-    source, sources = table.reply_source[is_repeated], len(table.sources)
-    pool = (agreement.sum() + 1) / (len(agreement) + 1)
-    repeats = np.bincount(source, minlength=sources)
-    consistency = (sums(agreement, source, sources) + priors.answers * pool) / (repeats + priors.answers)
-    weight = (consistency / consistency.max()) ** priors.consistency_power
-    return (weight / weight.mean()).round(_DECIMALS).tolist()
-
-
 def _type_counts(table: ClaimTable) -> pl.DataFrame:
     candidates = pl.DataFrame({"type": table.type[table.slot], "value": table.value})
     counts = {

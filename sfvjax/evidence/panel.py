@@ -16,7 +16,8 @@ from scipy.sparse.csgraph import connected_components
 
 from sfvjax._util.segments import maxima, ranks, sums
 from sfvjax.data.table import ClaimTable
-from sfvjax.evidence.answers import Classes, Confidences, consistency_weights
+from sfvjax.evidence.answers import Classes, Confidences
+from sfvjax.evidence.consistency import consistency_weights
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.stored import check_array, check_length, check_names
 from sfvjax.weights.dependence import Dependence, families_by_errors

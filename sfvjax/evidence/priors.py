@@ -37,7 +37,7 @@ class Priors:
         leader_power: Another source adds a share of that: its accuracy over the best one's, to this power.
         draw_correlation: That of the errors of two samples from one source. However many agree, they count as fewer
             than one over this many answers.
-        consistency_power: A source counts by how often its samples of one slot agree, to this power.
+        consistency_power: A source counts by its consistency across its samples of one slot, to this power.
 
     >>> from sfvjax.evidence import Pooled
     >>> Pooled(priors=Priors(coincidence=0.001)).priors.answers

@@ -84,6 +84,24 @@ def test_agreeing_samples_add_evidence_as_correlated_observations(list_slots):
     assert np.diff([fused(samples).values["probability"][0] for samples in (1, 3, 19)]).min() > 0.005
 
 
+@pytest.mark.parametrize(("labels", "steady_sources", "steadiness"), [(2, 1, 1), (2, 2, 1), (4, 1, 1), (2, 1, 0.95)])
+def test_a_poor_source_gains_nothing_by_repeating_itself(labels, steady_sources, steadiness):
+    """Three judges draw each sample anew, and are right three times in four. The others guess once, and repeat that."""
+    rng = np.random.default_rng(0)
+    truth, guess = rng.integers(labels, size=400), rng.integers(labels, size=(steady_sources, 400))
+    rows = []
+    for sample in range(2):
+        wrong = (truth + rng.integers(1, labels, (3, 400))) % labels
+        judged = np.where(rng.random(wrong.shape) < 0.75, truth, wrong)
+        repeated = np.where(rng.random(guess.shape) < steadiness, guess, (guess + 1) % labels)
+        rows += [(f"s{k}", entity, value, sample) for (k, entity), value in np.ndenumerate([*judged, *repeated])]
+    table = pl.DataFrame(rows, ["source", "entity", "value", "sample"], orient="row")
+    result = sfvjax.aggregate(table)
+    assert result.score(dict(enumerate(truth.tolist())))["f1"] > 0.87
+    weights = result.model.evidence.fitted["panel"]["consistency_weight"]
+    assert max(weights[3:]) < min(weights[:3])
+
+
 def test_a_judge_that_changes_its_verdict_with_the_order_counts_for_less():
     """Four judges are misled alike, where they do not just pick the first. Two are steady and right."""
     rng = np.random.default_rng(0)
