@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import positions
-from sfvjax._util.segments import ranges, starts
+from sfvjax._util.segments import ranges
 from sfvjax.data.claims import Gold
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
@@ -80,7 +80,7 @@ class ClosedSets:
         """int[candidates]."""
         spelling = table.value
         if table.is_typed:
-            spelling = table.rows["reading"].gather(starts(table.row_candidate)).fill_null(spelling)
+            spelling = table.rows["reading"].gather(table.first_row).fill_null(spelling)
         return self._find(self.of_slots(table)[table.slot], spelling)
 
     def unclaimed(self, table: ClaimTable) -> tuple[np.ndarray, np.ndarray]:

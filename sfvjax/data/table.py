@@ -88,6 +88,11 @@ class ClaimTable:
         return self.candidate if len(self.claim) == len(self.candidate) else self.candidate[self.claim]
 
     @cached_property
+    def first_row(self) -> np.ndarray:
+        """int[candidates]."""
+        return starts(self.row_candidate)
+
+    @cached_property
     def reply(self) -> np.ndarray:
         """int[claims]. A reply is all the claims that one source makes in one slot."""
         return ranks(self.claim_slot * len(self.sources) + self.source)

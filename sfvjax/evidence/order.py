@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import starts, sums
+from sfvjax._util.segments import sums
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.protocol import Terms
 from sfvjax.solver.arrays import moments, segment_softmax
@@ -27,7 +27,7 @@ def distances(table: ClaimTable, claim_weight: np.ndarray) -> np.ndarray:
         {
             "id": np.arange(len(table.slot)),
             "slot": table.slot,
-            "rank": table.rows["rank"].gather(starts(table.row_candidate)),
+            "rank": table.rows["rank"].gather(table.first_row),
             "support": sums(claim_weight, table.candidate).clip(0),
         }
     )

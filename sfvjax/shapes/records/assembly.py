@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sfvjax._util.segments import examples, members, pair_ranks, ranks, starts, sums
+from sfvjax._util.segments import examples, members, pair_ranks, ranks, sums
 from sfvjax.shapes.records.choices import NONE, Choices
 from sfvjax.shapes.records.lists import TUPLE
 from sfvjax.shapes.records.nodes import JsonType
@@ -121,16 +121,11 @@ class Assembly:
         choices, table = self.choices, self.choices.fused.table
         rivals = choices.literal[members(table.slot, table.slot[[candidate]])]
         is_text = (choices.values.type[rivals[rivals != NONE]] == JsonType.TEXT).all()
-        text, row = table.value[candidate], int(self._rows[candidate])
+        text, row = table.value[candidate], int(table.first_row[candidate])
         reading = (table.rows["reading"][row], table.rows["number"][row]) if table.is_typed else ()
         schema = self._paths[choices.place[candidate]].schema
         literal = conformed(schema, text if is_text else json_reading(text), *reading)
         return None if literal is DISALLOWED else literal
-
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        """int[candidates]: the first row of each."""
-        return starts(self.choices.fused.table.row_candidate)
 
     @cached_property
     def _parts(self) -> tuple[list[int], list[int]]:
