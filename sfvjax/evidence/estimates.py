@@ -202,9 +202,11 @@ class Diagnosis:
         )
         return [Note(text, Kind.UNCERTAIN)]
 
-    def overruled_notes(self) -> list[Note]:
+    def overruled_notes(self, best_unclaimed: np.ndarray) -> list[Note]:
+        """`best_unclaimed` is float[slots], the greatest probability of a value that no source gave."""
         table, votes = self.table, self._votes
-        is_best = self.recalibrated >= maxima(self.recalibrated, table.slot)[table.slot]
+        best = np.maximum(maxima(self.recalibrated, table.slot), best_unclaimed)
+        is_best = self.recalibrated >= best[table.slot]
         is_single = ~table.slots["is_list"].to_numpy()
         overruled = (maxima(votes * is_best, table.slot) < maxima(votes, table.slot))[is_single]
         if overruled.sum() < max(_LEAST_OVERRULED, _MANY_OVERRULED * len(overruled)):

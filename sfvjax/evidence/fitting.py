@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import positions
-from sfvjax._util.segments import sums
+from sfvjax._util.segments import maxima, sums
 from sfvjax.data.table import ClaimTable, fold_numbers
 from sfvjax.evidence.answers import Classes, Confidences
 from sfvjax.evidence.assessment import Assessment, Traits, assess
@@ -20,7 +20,7 @@ from sfvjax.evidence.likelihood import Parameters, Posterior, claim_log_odds, po
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Attendance, Families, Panel
 from sfvjax.evidence.priors import Priors
-from sfvjax.evidence.protocol import LabelledClaims
+from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
 from sfvjax.evidence.scoring import Scoring
 from sfvjax.evidence.trust import TrustWeights
 from sfvjax.factors import Factor
@@ -52,7 +52,8 @@ class Fitter:
         """The estimates with this scoring model, and what a user should know of them."""
         observations, label, (parameters, truth, traits) = self.observations, self.label, self._inferred
         assessment = assess(observations, parameters, truth, traits, trust=np.zeros(len(observations.table.rows)))
-        probability = scoring(factors, assessment).probability
+        scored = scoring(factors, assessment)
+        probability = scored.probability
         if label is not None:
             probability = np.where(np.isnan(label), probability, label)
         diagnosis = Diagnosis(observations.table, assessment.scores.probability, probability)
@@ -74,7 +75,7 @@ class Fitter:
             converged=None,
         )
         look_alike = [] if self.alike or self.warm_start or label is not None else diagnosis.look_alike_notes()
-        return estimates, look_alike + diagnosis.overruled_notes()
+        return estimates, look_alike + diagnosis.overruled_notes(_best_unclaimed(scored, scoring))
 
     def held_out(self, estimates: Estimates, labelled: LabelledClaims) -> Assessment:
         """Each labelled slot's posterior is from a fit without the labels of its fold of the sampling units.
@@ -107,6 +108,15 @@ class Fitter:
             answers = answer_counts(self.observations, self.priors, label)
             blend = partial(self.warm_start.parameters, panel=self.observations.panel, answers=answers)
         return fit_by_em(self.observations, self.priors, label, alike=self.alike, blend=blend)
+
+
+def _best_unclaimed(scored: CandidateScores, scoring: Scoring) -> np.ndarray:
+    """float[slots]: the greatest probability of a value that no source gave, or 0."""
+    slots = len(scored.table.slots)
+    if scored.unclaimed is None:
+        return np.zeros(slots)
+    slot, _ = scoring.classes.unclaimed(scored.table)
+    return maxima(scored.unclaimed["target"].to_numpy(), slot, slots).clip(0)
 
 
 def _from_own_fold(by_fold: list[Posterior], slot_fold: np.ndarray, slot: np.ndarray) -> Posterior:

@@ -79,6 +79,13 @@ def test_held_out_predictions_have_the_unclaimed_values(trained):
     assert answers["label"].min() == 1
 
 
+def test_an_answer_that_no_source_gave_counts_as_overruling_the_vote(trained):
+    (note,) = (note for note in trained.notes if "most sources give" in note)
+    share = trained.values.filter("accepted").select((pl.col("supporters") == 0).mean()).item()
+    assert share > 0.5
+    assert int(note.removeprefix("In ").partition("%")[0]) >= round(100 * share)
+
+
 def test_a_saved_models_threshold_is_chosen_on_labels_in_another_case(trained):
     rows, gold = graded(truth_names=[grade.upper() for grade in GRADES])
     decision = sfvjax.decide.Precision(0.9, confidence=0.9)
