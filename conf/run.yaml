@@ -22,6 +22,7 @@ data:
   shape: table  # which data= selects; or the import path of a shape of your own
   path: null  # a file, a folder, a glob or a list of them
   gold: null  # only for scoring
+  context: null  # a table of facts about the entities, such as each one's question
   slots: null  # the slots to score: a slot list or query XML
   list_slots: []  # the list-valued slots of a table
   types: null  # the value types of slots, as in data.types.total=money

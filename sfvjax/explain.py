@@ -21,7 +21,9 @@ def main() -> None:
     try:
         values = pl.scan_parquet(given.folder.expanduser() / "values.parquet", glob=False)
         claims = pl.scan_parquet(given.folder.expanduser() / "claims.parquet", glob=False)
-        print(printable(explain(values, claims, given.entity, given.slot)))
+        context = given.folder.expanduser() / "context.parquet"
+        facts = pl.scan_parquet(context, glob=False) if context.exists() else None
+        print(printable(explain(values, claims, facts, given.entity, given.slot)))
     except SfvjaxError as error:
         sys.exit(printable(f"Error: {error}"))
     except (OSError, pl.exceptions.PolarsError) as error:

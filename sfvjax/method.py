@@ -18,6 +18,7 @@ from sfvjax.io.paths import files_in
 from sfvjax.losses import Loss
 from sfvjax.types import ValueType
 from sfvjax.types.readings import resolved_types
+from sfvjax.types.replies.agreement import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed, Weighting
 
@@ -32,6 +33,7 @@ class Method:
         list_slots: The slots that are list-valued whether or not a run names them. None if that was not recorded.
         types: The value type of each typed slot.
         scales: For each numeric one that has been fitted, its `tolerance` and its sources' `precision`.
+        styles: For each one of free text, whether its replies `are_versions` of one text, and the sources' `precision`.
         shape: The settings of the shape that a model was fitted with, and its `type`. It is empty for a preset.
     """
 
@@ -45,6 +47,7 @@ class Method:
     types: Mapping[str, ValueType] = field(default_factory=dict, hash=False)
     scales: Mapping[str, Scale] = field(default_factory=dict, hash=False)
     shape: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    styles: Mapping[str, Style] = field(default_factory=dict, hash=False)
 
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)
@@ -87,8 +90,10 @@ def with_parts(method: Method, parts: Mapping[str, Any]) -> Method:
         parts = {**others, "evidence": evidence.with_factors(parts["factors"])}
     if "types" in parts:
         types = parts["types"]
-        scales = {slot: scale for slot, scale in method.scales.items() if types.get(slot) in (None, method.types[slot])}
-        parts = {**parts, "types": {**method.types, **types}, "scales": scales}
+        kept = {slot for slot, own in method.types.items() if types.get(slot) in (None, own)}
+        scales = {slot: scale for slot, scale in method.scales.items() if slot in kept}
+        styles = {slot: style for slot, style in method.styles.items() if slot in kept}
+        parts = {**parts, "types": {**method.types, **types}, "scales": scales, "styles": styles}
     return Method(**{**parts_of(method), **parts}) if parts else method
 
 

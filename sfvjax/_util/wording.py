@@ -51,10 +51,10 @@ def setting(key: str, value: str | bool | None = None) -> str:
     return f'{argument}="{value}"' if isinstance(value, str) else f"{argument}={value}"
 
 
-def quoted(cell: object) -> str:
+def quoted(cell: object, limit: int = _LONGEST_QUOTE) -> str:
     """A user's text in quotes, cut short if it is long."""
     text = str(cell)
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "...")
+    return repr(text if len(text) <= limit else text[:limit] + "...")
 
 
 def first_few(texts: Sequence[str], limit: int = 5) -> str:

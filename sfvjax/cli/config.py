@@ -20,7 +20,7 @@ from sfvjax.io.paths import relative_path
 
 # The last part of each config key that names files.
 _PATH_KEYS = {
-    *("path", "gold", "slots", "schema", "hierarchy", "aliases", "corrections", "costs"),
+    *("path", "gold", "slots", "schema", "context", "hierarchy", "aliases", "corrections", "costs"),
     *("model", "prior", "out", "key", "response"),
 }
 # A path that is a whole value, or an item of a list, with or without quotes.

@@ -10,8 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sfvjax._util.wording import STAGES, printable
+from sfvjax._util.wording import STAGES, printable, shortened
 
+_LONGEST_CELL = 200  # A reply may run to pages.
 _PIPE_WIDTH = 1000  # Wide enough that no row is folded.
 
 
@@ -64,7 +65,9 @@ def cell(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else printable(str(value)).replace("\n", r"\n")
+    return (
+        f"{value:,}" if isinstance(value, int) else printable(shortened(str(value), _LONGEST_CELL)).replace("\n", r"\n")
+    )
 
 
 def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:

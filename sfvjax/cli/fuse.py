@@ -42,7 +42,7 @@ from sfvjax.shapes.protocol import SearchingShape
 from sfvjax.shapes.table import Table
 
 SHOWN_ROWS = 12
-_LOCAL_KEYS = ("corrections", "prior", "review.audit", "source_value", "costs")
+_LOCAL_KEYS = ("data.context", "corrections", "prior", "review.audit", "source_value", "costs")
 _REPORTING_KEYS = ("data.slots", "data.gold_columns", "scoring", "metrics", "review.slots", "review.seed")
 _SEARCH_GROUPS = ("default", "preset", "weights", "out", "sweep", "hydra")  # All that act on a search, but for `data`.
 _SEARCH_SCORING = ("key_field", "partial_key")
@@ -107,7 +107,7 @@ def _parts(config: DictConfig, groups: Sequence[str]) -> dict[str, Any]:
 
 def _check_out(config: DictConfig, out: Path) -> None:
     """Writing checks this too, but a long run should fail before it starts. So should one with a missing file."""
-    data = {key: plain(config.data.get(key)) for key in ("path", "gold", "slots", "schema")}
+    data = {key: plain(config.data.get(key)) for key in ("path", "gold", "slots", "schema", "context")}
     required = named_paths({**data, "train": plain(config.train), "corrections": plain(config.corrections)})
     of_parts = named_paths({group: plain(config.get(group)) for group in PARTS})
     inputs = [*(file for path in required for file in expand(path)), *files_in(*of_parts)]
@@ -123,7 +123,8 @@ def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-    options = options | {"gold_columns": data["gold_columns"], "corrections": plain(config.corrections)}
+    options = options | {"gold_columns": data["gold_columns"], "context": data["context"]}
+    options |= {"corrections": plain(config.corrections)}
     trained = options | {"train_gold": train["gold"], "train_claims": train["path"]}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():

@@ -24,7 +24,7 @@ _TEXT_KEYS = {
     rf"{_RULE}\.(?:slot|other|before|after|value|other_value|names\..+)": 0,
     rf"{_RULE}\.(?:options|formulas|path)": 1,
     r"constraints\.\w+\.slots?": 1,
-    r"data\.(?:path|gold|hierarchy|sources|no_answer|id|schema|keys\..+|where\..+|types\..+\.levels)": 1,
+    r"data\.(?:path|gold|context|hierarchy|sources|no_answer|id|schema|keys\..+|where\..+|types\..+\.levels)": 1,
     r"(?:data\.)?(?:slots|list_slots|key_field|response_field|noise|encoding)": 1,
     r"train\.(?:path|gold)|weights\.path|grouping\.aliases(?:\..+)?": 1,
     r"corrections|prior|costs|model|out|key|response": 1,

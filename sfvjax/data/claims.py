@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
+from sfvjax._util.columns import filled
 from sfvjax.data.layout import TableLayout
 from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Note
@@ -39,6 +40,7 @@ class Structure:
         rival_slots: An entity's slots are labels that compete for each value, as PER and ORG do for a span.
         near_misses: Fractional claims among rival slots: rows of `entity`, `slot`, `value`, `other` and `share`. A
             claim for the value is also that share of a claim for the other value.
+        context: `entity` and the user's facts about it, as text. A run puts that here.
     """
 
     units: Mapping[str, str] = field(default_factory=dict)
@@ -48,6 +50,7 @@ class Structure:
     rows_are_mentions: bool = False
     rival_slots: bool = False
     near_misses: pl.DataFrame | None = None
+    context: pl.DataFrame | None = None
 
     def __post_init__(self) -> None:
         if self.near_misses is not None and not self.rival_slots:
@@ -56,6 +59,27 @@ class Structure:
     def sampling_unit(self, entities: pl.Series) -> pl.Series:
         """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""
         return entities.replace(dict(self.units)) if self.units else entities
+
+    def facts(self, entities: pl.Series) -> pl.DataFrame:
+        """A row of `entity` and its facts for each of these. One that the context lacks has those of its whole."""
+        rows = entities.cast(pl.String).to_frame("entity")
+        if self.context is None:
+            return rows
+        return rows.hstack(facts_of(self.context, rows["entity"], self.sampling_unit(rows["entity"])).get_columns())
+
+    def questions(self, entities: pl.Series) -> pl.Series:
+        """Each one's `question`, or null."""
+        return (
+            self.facts(entities)
+            .get_column("question", default=filled(None, len(entities), pl.String))
+            .alias("question")
+        )
+
+
+def facts_of(context: pl.DataFrame, names: pl.Series, wholes: pl.Series) -> pl.DataFrame:
+    """The context's facts for each name, or else for the whole that it is part of, or else nulls."""
+    known = names.zip_with(names.is_in(context["entity"].implode()), wholes)
+    return known.to_frame("entity").join(context, on="entity", how="left", maintain_order="left").drop("entity")
 
 
 @dataclass(frozen=True)
@@ -69,6 +93,7 @@ class Origin:
         sources: The names of the sources, once a run has taken the claims in.
         structure: That of the claims, likewise.
         passed_over: Our columns that every table had under our name, and not under the one in `layout`.
+        entity_column: What the data calls its entities, if `layout` does not say. The context may do the same.
     """
 
     layout: TableLayout = field(default_factory=TableLayout)
@@ -78,6 +103,7 @@ class Origin:
     sources: frozenset[str] = frozenset()
     structure: Structure = field(default_factory=Structure, compare=False)
     passed_over: frozenset[str] = frozenset()
+    entity_column: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

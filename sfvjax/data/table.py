@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import codes, filled, frame_of, is_in, positions, sorted_distinct, take, with_columns
-from sfvjax._util.segments import joined, maxima, ranks, run_numbers, starts, sums
+from sfvjax._util.segments import joined, maxima, ranks, run_numbers, starts, sums, winners
 from sfvjax._util.threads import cached_property, each
 from sfvjax.data.claims import CORRECTOR, Gold, Structure
 
@@ -91,6 +91,30 @@ class ClaimTable:
     def first_row(self) -> np.ndarray:
         """int[candidates]."""
         return starts(self.row_candidate)
+
+    @cached_property
+    def final(self) -> pl.Series | None:
+        """[candidates]: the short answer that each one's spelling comes to, or null. None if no type gives any."""
+        if not (self.is_typed and "final" in self.rows.columns):
+            return None
+        return take(self.rows["final"], winners(self.row_candidate, self.is_shown))
+
+    @property
+    def short_value(self) -> pl.Series:
+        """[candidates]: its `final` answer, or else its `value`."""
+        return self.value if self.final is None else self.final.fill_null(self.value).alias("value")
+
+    @cached_property
+    def is_shown(self) -> np.ndarray:
+        """bool[rows]: whether it is spelt as its candidate is."""
+        return (self.rows["value"].cast(pl.String) == take(self.value, self.row_candidate)).to_numpy()
+
+    @cached_property
+    def is_refusal(self) -> np.ndarray:
+        """bool[candidates]: whether it only declines to answer."""
+        if not (self.is_typed and "refusal" in self.rows.columns):
+            return np.zeros(len(self.slot), bool)
+        return sums(self.rows["refusal"].is_null().to_numpy(), self.row_candidate) == 0
 
     @cached_property
     def reply(self) -> np.ndarray:

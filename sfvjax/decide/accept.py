@@ -80,7 +80,8 @@ class Beliefs:
     def eligible(self) -> np.ndarray:
         """bool[candidates]: all in a list-valued slot, and the best outermost one in a single-valued slot."""
         eligible = self.table.is_list.copy()
-        eligible[winners(self.table.slot, np.where(self.is_outermost, self.x, -1), self.support)] = True
+        competes = self.is_outermost & ~self.table.is_refusal
+        eligible[winners(self.table.slot, np.where(competes, self.x, -1), self.support)] = True
         return eligible
 
     @cached_property
@@ -159,6 +160,7 @@ def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.S
         "ancestor": verdicts.holds,
         "overruled": verdicts.overruled,
         "respelling": verdicts.respelling,
+        "refusal": beliefs.table.is_refusal,
         "unlikely": x <= threshold + MARGIN,
         "denied": beliefs.is_only_denied,
         "tied": _equals_the_answer(beliefs, verdicts.accepted),
@@ -190,7 +192,7 @@ def _gains(beliefs: Beliefs, threshold: np.ndarray, distinct: np.ndarray | bool)
     """float[candidates], what accepting each is worth; and bool[candidates], those left out as respellings."""
     x, child, parent = beliefs.x, beliefs.coherence.nesting.child, beliefs.coherence.nesting.parent
     gain = x - threshold - MARGIN
-    is_barred = beliefs.is_only_denied & (threshold != NO_THRESHOLD)
+    is_barred = beliefs.table.is_refusal | (beliefs.is_only_denied & (threshold != NO_THRESHOLD))
     gain[is_barred] = gain[is_barred].clip(max=-MARGIN)
     # A more specific value is taken only if it is at least as likely as not, given its parent.
     gain_given_parent = np.where(x[child] > MARGIN, x[child] - x[parent] / 2 + MARGIN, -1)

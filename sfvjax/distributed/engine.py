@@ -17,12 +17,15 @@ from sfvjax._util.wording import STAGES, setting
 from sfvjax.constraints.coherence import describe
 from sfvjax.data.claims import Origin
 from sfvjax.data.layout import ColumnNames
+from sfvjax.data.table import sample_stride
 from sfvjax.distributed import reading
 from sfvjax.distributed.cluster import connected, run_each
 from sfvjax.distributed.partitions import Partition, Partitioned, count_rows, write_results
 from sfvjax.errors import SettingError
-from sfvjax.fusion.fit import Fit, needs_labels
+from sfvjax.fusion.fit import MAX_CLAIMS, Fit, needs_labels
 from sfvjax.fusion.fused import Totals
+from sfvjax.fusion.typed import typed, with_free_text
+from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.folder import check_out, staged
 from sfvjax.io.paths import PathLike, Paths
 from sfvjax.io.tables.claims import check_slots_exist
@@ -31,6 +34,7 @@ from sfvjax.notes import Note, add_note
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run
 from sfvjax.report import files
 from sfvjax.shapes.table import Table
+from sfvjax.types import Final, Text
 
 PARTITION_ROWS = 2_000_000
 WORKERS = 2
@@ -117,17 +121,22 @@ class _OnCluster:
         STAGES.info("Reading the claims")
         stored = run_each(client, reading.read, pieces, scratch, table.all_list_slots)
         whole, notes = reading.combine(stored, table.all_list_slots, table.layout)
-        check_slots_exist("data.list_slots", table.new_list_slots, pl.concat([piece.slots for piece in stored]))
+        slots = pl.concat([piece.slots for piece in stored])
+        check_slots_exist("data.list_slots", table.new_list_slots, slots)
+        check_slots_exist("data.types", frozenset(() if job.method.shape else job.method.types), slots)
         for note in notes:
             add_note(note, note.kind)
-        partitions = self._split(client, whole, rows=sum(piece.counts.claims for piece in stored))
+        rows = sum(piece.counts.claims for piece in stored)
+        partitions = self._split(client, whole, rows)
         if pieces[0].has_others:
             outlines = [replace(piece, lists=None) for piece in stored]
             reading.refuse_shared_ids(run_each(client, reading.check_together, whole.split(len(partitions)), outlines))
 
-        method = replace(job.method, list_slots=table.all_list_slots)
+        dataset = Partitioned(client, partitions, job.method, scratch)
+        sample = encoded(dataset.every(sample_stride(rows, MAX_CLAIMS)))
+        method, _ = typed(with_free_text(replace(job.method, list_slots=table.all_list_slots), sample), [sample])
         origin = Origin(sources=frozenset(source for piece in stored for source in piece.sources))
-        return Loaded(replace(job, method=method), Partitioned(client, partitions, method.grouping, scratch), origin)
+        return Loaded(replace(job, method=method), replace(dataset, method=method), origin)
 
     def apply(self, loaded: Loaded[Partitioned], fitted: Fit, notes: list[Note]) -> str:
         STAGES.info("Solving and writing the results")
@@ -150,8 +159,10 @@ class _OnCluster:
 
 
 def _check_job(method: Method, table: Table) -> None:
-    if method.types:
-        raise SettingError(f"Dask does not read typed values. Leave out {setting('data.types')}, or fuse without Dask.")
+    if not all(isinstance(value_type, Text | Final) for value_type in method.types.values()):
+        raise SettingError(
+            f"Dask reads no types but text and final. Leave out {setting('data.types')}, or fuse without Dask."
+        )
     if table.settings()["percentiles"] or table.scores != "probability":
         raise SettingError("Dask does not replace scores by percentiles, as this run would. Fuse without Dask.")
     for constraint in method.constraints:

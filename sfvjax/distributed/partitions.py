@@ -21,9 +21,10 @@ from sfvjax.data.table import HASHES, ClaimTable, entity_hashes, sample_stride
 from sfvjax.distributed.cluster import run_each
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fused import Totals
-from sfvjax.grouping import Grouping
+from sfvjax.fusion.typed import typed
 from sfvjax.grouping.tabulate import tabulate
-from sfvjax.method import Model
+from sfvjax.method import Method, Model
+from sfvjax.notes import collecting_notes
 from sfvjax.report import files
 from sfvjax.weights.weightings import totals
 
@@ -61,18 +62,22 @@ class Partitioned:
 
     client: Client
     partitions: list[Partition]
-    grouping: Grouping
+    method: Method
     scratch: Path
 
     def teaching(self, training: Training | None) -> Training | None:
         return training
 
     def sample(self, claims: int) -> ClaimTable:
-        stride = sample_stride(sum(self._map(_count_claims, self.grouping)), claims)
+        stride = sample_stride(sum(self._map(_count_claims, self.method)), claims)
+        return _table(self.every(stride), self.method)
+
+    def every(self, stride: int) -> Claims:
+        """The claims of the entities whose hash this divides, or all of them if there are none."""
         rows = pl.concat(self._map(_sample, stride))
         if rows.is_empty():
             rows = pl.concat(self._map(_sample, 1))
-        return tabulate(Claims(rows, self.partitions[0].list_slots), self.grouping)
+        return Claims(rows, self.partitions[0].list_slots)
 
     def feedback(self, model: Model) -> pl.DataFrame:
         return totals(pl.concat(self._map(_feedback, model)))
@@ -103,7 +108,7 @@ def count_rows(partition: Partition) -> int:
 
 
 def write_results(partition: Partition, model: Model, folder: Path, scratch: Path) -> Totals:
-    fused = _load(partition, model.grouping).apply(model)
+    fused = _load(partition, model).apply(model)
     name = f"part-{partition.number}.parquet"
     with (
         replacing(folder / files.VALUES / name, scratch) as values,
@@ -113,8 +118,8 @@ def write_results(partition: Partition, model: Model, folder: Path, scratch: Pat
     return fused.totals
 
 
-def _count_claims(partition: Partition, grouping: Grouping) -> int:
-    return len(_load(partition, grouping).table.source)
+def _count_claims(partition: Partition, method: Method) -> int:
+    return len(_load(partition, method).table.source)
 
 
 def _sample(partition: Partition, stride: int) -> pl.DataFrame:
@@ -122,14 +127,20 @@ def _sample(partition: Partition, stride: int) -> pl.DataFrame:
 
 
 def _feedback(partition: Partition, model: Model) -> pl.DataFrame:
-    return _load(partition, model.grouping).feedback(model)
+    return _load(partition, model).feedback(model)
 
 
 def _candidates(partition: Partition, model: Model) -> pl.DataFrame:
     """Only the columns that every decision may count on, since one process holds them for all the partitions."""
-    candidates = _load(partition, model.grouping).candidates(model)
+    candidates = _load(partition, model).candidates(model)
     return candidates.select("probability", "eligible", "is_list", "slot_sources")
 
 
-def _load(partition: Partition, grouping: Grouping) -> InMemory:
-    return InMemory(tabulate(partition.claims(), grouping))
+def _load(partition: Partition, method: Method) -> InMemory:
+    return InMemory(_table(partition.claims(), method))
+
+
+def _table(claims: Claims, method: Method) -> ClaimTable:
+    with collecting_notes():  # They would count only this part of the claims.
+        _, (claims,) = typed(method, [claims])
+    return tabulate(claims, method.grouping)

@@ -188,7 +188,7 @@ class Classes:
     @classmethod
     def fit(cls, table: ClaimTable, amount: np.ndarray) -> "Classes":
         """`amount` is float[claims]."""
-        label = table.value.str.to_lowercase()  # Grouping may choose "Yes" in one slot and "yes" in the next.
+        label = table.short_value.str.to_lowercase()  # Grouping may choose "Yes" in one slot and "yes" in the next.
         candidates = pl.DataFrame({"type": table.slots["type"].gather(table.slot), "label": label})
         candidates = candidates.with_columns(answers=sums(amount, table.candidate)).filter(~table.is_list)
         values = candidates.group_by("type", "label").agg(pl.col("answers").sum().round(6), slots=pl.len())
@@ -262,7 +262,7 @@ class Classes:
         if not self.types:
             return np.zeros(len(table.slot), np.intp)
         labels, label_columns = self._lookup
-        label_set, label = self.label_sets(table)[table.slot], positions(labels, table.value.str.to_lowercase())
+        label_set, label = self.label_sets(table)[table.slot], positions(labels, table.short_value.str.to_lowercase())
         return label_columns[label_set, label].astype(np.intp)
 
     @cached_property

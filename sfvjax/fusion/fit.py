@@ -123,6 +123,7 @@ def _fit_probabilities(method: Method, dataset: Dataset, training: Training | No
         types=method.types,
         scales=_fit_scales(method, training),
         shape=method.shape,
+        styles=method.styles,
     )
     # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
     model = replace(model, weights=_fit_weights(method.weights, model, dataset, training and teaching))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax._util.columns import frame_of, take, with_columns
+from sfvjax._util.columns import frame_of, is_in, take, with_columns
 from sfvjax._util.segments import sums, winners
 from sfvjax._util.wording import counted
 from sfvjax.constraints.equations.posterior import UNMET, unmet_notes
@@ -119,8 +119,12 @@ class Fused:
 
     @cached_property
     def best_row(self) -> np.ndarray:
-        """int[candidates]: the most trusted input row of each."""
-        return winners(self.table.row_candidate, self.inference.terms.trust)
+        """int[candidates]: the most trusted input row of each. In free text it has the reply that speaks for it."""
+        table, trust = self.table, self.inference.terms.trust
+        if not self.model.styles:
+            return winners(table.row_candidate, trust)
+        is_free = is_in(table.rows["slot"], self.model.styles)
+        return winners(table.row_candidate, is_free & table.is_shown, trust)
 
     @cached_property
     def values(self) -> pl.DataFrame:
@@ -141,6 +145,8 @@ class Fused:
             reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
         )
+        if table.final is not None:
+            values.insert_column(values.columns.index("value") + 1, table.final)
         if terms.base_rate is not None:
             values = with_columns(values, base_rate=pl.Series(np.asarray(terms.base_rate, float), nan_to_null=True))
         if self.model.scales:
@@ -156,6 +162,12 @@ class Fused:
     def answers(self) -> pl.DataFrame:
         """A row for each slot, or for each accepted value of a list."""
         return _answers(self.inference.beliefs, self.values)
+
+    @cached_property
+    def facts(self) -> pl.DataFrame | None:
+        """A row for each entity with what the context says of it, or None if there is no context."""
+        structure = self.table.structure
+        return None if structure.context is None else structure.facts(self.table.slots["entity"].unique().sort())
 
     def claims(self) -> pl.LazyFrame:
         """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
@@ -213,7 +225,7 @@ def _answers(beliefs: Beliefs, values: pl.DataFrame) -> pl.DataFrame:
 
     slots = table.slots.select("entity", "slot", slot_id=np.arange(len(none)), none=none, is_tied=is_tied)
     values = values.with_columns(slot_id=slot)
-    accepted = values.filter("accepted").select("slot_id", "value", "probability")
+    accepted = values.filter("accepted").select("slot_id", "value", "^final$", "probability")
     rows = slots.join(accepted, on="slot_id", how="left", maintain_order="left_right")
     status = pl.when(pl.col("value").is_null()).then(pl.lit("no answer")).when("is_tied").then(pl.lit("tie"))
     rows = rows.with_columns(

@@ -106,6 +106,13 @@ def _add_scoring(fitted: dict[str, Any], panel: dict[str, Any], coefficients: di
     panel["confidences"]["unseen_curve"] = [[0.0, 1.0], [-1.0, 0.0]]
 
 
+def _from_version_8(content: dict[str, Any]) -> dict[str, Any]:
+    """There was no type of free text."""
+    if content["grouping"]["type"] == "Spellings":
+        content["grouping"]["text"] = False
+    return {**content, "styles": {}}
+
+
 MIGRATIONS = (
     _from_version_1,
     _from_version_2,
@@ -114,4 +121,5 @@ MIGRATIONS = (
     _from_version_5,
     _from_version_6,
     _from_version_7,
+    _from_version_8,
 )

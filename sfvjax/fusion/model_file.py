@@ -31,10 +31,11 @@ from sfvjax.io.folder import replace_text
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.method import Method, Model, with_parts, with_tables
+from sfvjax.types.replies.agreement import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 8
+FORMAT, VERSION = "sfvjax model", 9
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
@@ -61,6 +62,7 @@ def dumps(model: Model) -> str:
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
     content["types"] = {slot: _encode(model.types[slot], "types") for slot in sorted(model.types)}
     content["scales"] = msgspec.to_builtins(model.scales, order="deterministic")
+    content["styles"] = msgspec.to_builtins(model.styles, order="deterministic")
     content["shape"] = dict(model.shape)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
@@ -194,9 +196,18 @@ def _read(path: PathLike, factors: Sequence[Factor]) -> Model:
         types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
         scales = msgspec.convert(content["scales"], dict[str, Scale])
         shape = msgspec.convert(content["shape"], dict[str, Any])
-        if not scales.keys() <= types.keys():
-            raise InputError("It has a scale for a slot with no type")
-        model = Model(**parts, constraints=constraints, list_slots=list_slots, types=types, scales=scales, shape=shape)
+        styles = msgspec.convert(content["styles"], dict[str, Style])
+        if not scales.keys() | styles.keys() <= types.keys():
+            raise InputError("It has a scale or a style for a slot with no type")
+        model = Model(
+            **parts,
+            constraints=constraints,
+            list_slots=list_slots,
+            types=types,
+            scales=scales,
+            shape=shape,
+            styles=styles,
+        )
         _check_shape(model)
     except KeyError as error:
         raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None

@@ -10,6 +10,7 @@ import polars as pl
 
 from sfvjax._util.columns import frame_of
 from sfvjax.grouping.dates import MAYBE_DATE, dates
+from sfvjax.grouping.markup import without_markup
 from sfvjax.grouping.numerals import numerals
 from sfvjax.grouping.text import NOT_ASCII, change_matching, folded, rewritten, unpunctuated, unspaced
 
@@ -87,6 +88,7 @@ def normal_forms(texts: pl.Series, names: bool = True) -> tuple[pl.Series, pl.Da
     A link has `text` (a position), `full` and `short`. `full` is the text's key, or for a date with a time, the
     key of its day: nothing joins such a text, but it can make a year or a month ambiguous.
     """
+    texts = without_markup(texts)
     words = normal_words(texts, names)
     pairs = [(words, short) for short in (_shorter_names(words) if names else [])]
     if (is_dated := words.str.contains(f"{_DATE}|{_DAY_AND_TIME}")).any():

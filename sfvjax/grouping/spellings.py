@@ -36,6 +36,9 @@ class Grouping(Protocol):
         value       the spelling, as an Enum of the distinct strings
         is_list     whether the slot is list-valued
         supporters  how many claims spell it so
+
+    Attributes:
+        finds_text: Optional. If true, each slot whose values are plainly free text gets a type for that.
     """
 
     def __call__(self, spellings: pl.DataFrame, /) -> pl.Series: ...
@@ -55,12 +58,13 @@ class Exact:
 
 @dataclass(frozen=True)
 class Spellings:
-    """Group by case, spacing, Unicode, punctuation, dates, numbers and name variants.
+    """Group by case, spacing, Unicode, markup, punctuation, dates, numbers and name variants.
 
     Attributes:
         names: Whether to look past articles, company suffixes, titles and middle initials.
         aliases: A table of `alias, value`, or a dict from alias to value. Both are matched in their normal forms.
         key: A function from a string to its normal form, which takes the place of all the built-in rules.
+        text: Whether slots whose values are plainly free text get a type for that. With a `key`, none do.
 
     >>> spellings = pl.DataFrame({"slot_id": 0, "value": ["Köln", "KOLN", "Cologne"]})
     >>> Spellings()(spellings).n_unique(), Spellings(aliases={"Cologne": "Köln"})(spellings).n_unique()
@@ -70,9 +74,11 @@ class Spellings:
     names: bool = True
     aliases: TableLike | Mapping[str, str] | None = None
     key: Callable[[str], str] | None = None
+    text: bool = True
 
     def __post_init__(self) -> None:
         check_flag("grouping.names", self.names)
+        check_flag("grouping.text", self.text)
         if self.key is not None and not callable(self.key):
             raise SettingError(
                 f"{setting('grouping.key')} is {self.key!r}. Give a function from a string to its normal form."
@@ -86,6 +92,10 @@ class Spellings:
                         f"{setting('grouping.aliases')} maps {alias!r} to {value!r}. Put both in quotes."
                     )
             object.__setattr__(self, "aliases", dict(self.aliases))
+
+    @property
+    def finds_text(self) -> bool:
+        return self.text and self.key is None
 
     @property
     def table(self) -> TableLike | None:

@@ -14,6 +14,7 @@ from sfvjax._util.threads import each
 from sfvjax.data.claims import CORRECTOR, Claims, Structure
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
+from sfvjax.grouping.markup import without_markup
 from sfvjax.grouping.spellings import Grouping
 
 _KEYS = ("source", "entity", "slot", "value")
@@ -121,7 +122,7 @@ def _candidates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spelling's candidate, and each candidate's spelling. `is_list` is bool[slots].
 
-    The spelling is a correction's, or else the most central number, the commonest, the longest.
+    The spelling is a correction's, or else the most central, one with no markup, the commonest, the longest.
     """
     slot, example_row, supporters, is_correction = distinct
     value = take(rows["value"], example_row)
@@ -139,7 +140,8 @@ def _candidates(
         return np.arange(len(slot)), np.arange(len(slot))
     group = _with_listed_apart(ranks(group_key), rows, row_order, distinct, is_list[slot], structure)
     order = np.argsort(group, kind="stable")
-    preferences += [supporters, value.cat.len_chars().to_numpy()]
+    text, texts = codes(value)
+    preferences += [(without_markup(texts) == texts).to_numpy()[text], supporters, value.cat.len_chars().to_numpy()]
     chosen = order[winners(group[order], *(preference[order] for preference in preferences))]
     return ranks(chosen)[group], np.sort(chosen)
 

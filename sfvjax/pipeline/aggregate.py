@@ -46,6 +46,7 @@ def aggregate(
     no_answer: Sequence[Any] = (),
     encoding: str | None = None,
     where: Mapping[str, Any] | None = None,
+    context: TableLike | None = None,
     gold_columns: ColumnNames | None = None,
     train_gold: TableLike | Gold | None = None,
     train_claims: TableLike | Claims | None = None,
@@ -72,7 +73,7 @@ def aggregate(
         constraints: See `sfvjax.constraints`. An empty list gives plain averaging.
         decision: See `sfvjax.decide`.
         list_slots: The names of the list-valued slots in a table. A model remembers its own.
-        types: A value type for each typed slot: see `sfvjax.types`. A model remembers its own.
+        types: A value type for each typed slot: see `sfvjax.types`. Free text needs none. A model remembers its own.
         scores: "rank" replaces the scores of a source that strays outside [0, 1] by their percentiles. A model
             remembers its own.
         columns: The table's names for our columns, as in `{"source": "model"}`. A name may be a dotted path into
@@ -84,6 +85,8 @@ def aggregate(
         encoding: That of the files that are not Unicode. By default it is detected.
         where: Keep the rows that have this value, or any of a list of values, in each column or dotted path, as in
             `{"status": "done"}`. None stands for an empty cell. A path with `*` drops only items of its list.
+        context: A table of `entity` and any facts about it, which sheets and explanations show. A reply in free text
+            gets no credit for repeating its `question`.
         gold_columns: The names in any gold and in `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.
@@ -194,6 +197,7 @@ def aggregate_clusters(
     noise: Any = None,
     encoding: str | None = None,
     where: Mapping[str, Any] | None = None,
+    context: TableLike | None = None,
 ) -> "FusedClusters":
     """Fuse several clusterings, whose items need not be the same.
 
@@ -210,9 +214,10 @@ def aggregate_clusters(
         singletons: Keep the clusters of one item. Default: yes, unless the items are spans and no source has any.
         columns, response_field, noise, encoding: As for `score_clusters`.
         where: As for `aggregate`, on the rows of tables and the records of JSON files.
+        context: As for `aggregate`, where an `entity` is an item or a document. Its facts join the result's `items`.
 
     >>> aggregate_clusters({"a": [1, 1, 2, 2], "b": [5, 5, 5, 6], "c": ["x", "x", "y", "y"]}).labels
     array([0, 0, 1, 1])
     """
-    shape = shapes.Clusters(level, singletons, columns, response_field, noise, encoding, where)
+    shape = shapes.Clusters(level, singletons, columns, response_field, noise, encoding, where, context)
     return fuse(sources, shape=shape, preset=preset, weights=weights)

@@ -10,19 +10,21 @@ from sfvjax._util.parts import name_of
 from sfvjax._util.threads import require_threads
 from sfvjax._util.wording import STAGES, setting
 from sfvjax.data.claims import Claims, Gold, Origin
-from sfvjax.data.layout import ColumnNames
+from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_mapping
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence, SupervisedEvidence
 from sfvjax.fusion.corrections import with_correction_rows
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import needs_held_out
+from sfvjax.fusion.typed import typed, with_free_text
 from sfvjax.grouping import Exact
 from sfvjax.grouping.tabulate import encoded, tabulate
 from sfvjax.io import kbp, tables
 from sfvjax.io.kbp.layouts import holds_kbp
 from sfvjax.io.paths import files_in
 from sfvjax.io.tables.claims import check_slots_exist
+from sfvjax.io.tables.context import read_context
 from sfvjax.io.tables.gold import read_corrections
 from sfvjax.method import Method
 from sfvjax.notes import Kind, add_note
@@ -30,14 +32,13 @@ from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, prepare
 from sfvjax.shapes.protocol import SearchingShape
 from sfvjax.types.closed_sets import find_closed_sets
 from sfvjax.types.equivalence import Equivalence, claimed_spellings, with_true_spellings
-from sfvjax.types.readings import parse_values, with_readings
-from sfvjax.types.scales import fit_scales, with_meanings
+from sfvjax.types.readings import parse_values, slot_is_in
 
 
 def load(job: Job) -> Loaded[InMemory]:
     STAGES.info("Reading the claims")
     labels, method = job.labels, job.method
-    inputs = _encode_inputs(job)
+    inputs = _with_context(_encode_inputs(job), labels)
     gold = None if labels.train_gold is None else encode_labels(labels.train_gold, inputs[-1], labels.gold_columns)
     corrections = (
         None if labels.corrections is None else _corrections(labels.corrections, inputs[0], labels.gold_columns)
@@ -47,7 +48,7 @@ def load(job: Job) -> Loaded[InMemory]:
     if not method.shape:  # A model's own typed slots need not occur.
         _check_typed_slots(method, inputs)
     shape, origin = (corrections and corrections.shape) or inputs[0].shape, inputs[0].origin
-    files = job.files | files_in(job.data, labels.train_claims, labels.train_gold, labels.corrections)
+    files = job.files | files_in(job.data, labels.train_claims, labels.train_gold, labels.corrections, labels.context)
     files |= {file for claims in inputs for file, _ in claims.origin.tables if file}
 
     STAGES.info("Grouping %s claims", f"{len(inputs[0].rows):,}")
@@ -122,31 +123,37 @@ def _check_typed_slots(method: Method, inputs: list[Claims]) -> None:
     check_slots_exist("data.types", frozenset(method.types), pl.concat([*claimed, unclaimed]))
 
 
+def _with_context(inputs: list[Claims], labels: Labels) -> list[Claims]:
+    if labels.context is None:
+        return inputs
+    origin = inputs[0].origin
+    names = origin.layout.columns
+    taken = [*names.values(), *column_mapping(labels.gold_columns, CLAIM_COLUMNS, several="value").values()]
+    context = read_context(labels.context, names.get("entity", origin.entity_column), taken, origin.layout.encoding)
+    inputs = [replace(claims, structure=replace(claims.structure, context=context)) for claims in inputs]
+    entities = categories(inputs[0].rows["entity"])
+    if not pl.concat([entities, inputs[0].structure.sampling_unit(entities)]).is_in(context["entity"].implode()).any():
+        add_note("The context has none of the claims' entities. Spell them as the claims do.", Kind.NO_MATCH)
+    return inputs
+
+
 def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> tuple[Method, list[InMemory]]:
-    """The method with its types and scales, and a table of each of the claims. The first has the corrections."""
+    """The method with its types settled, and a table of each of the claims. The first has the corrections."""
+    method = replace(method, types={**inputs[-1].types, **inputs[0].types, **method.types})
+    method = with_free_text(method, inputs[0])
     if corrections is None or corrections.covered.is_empty():
-        method, inputs = _typed(method, inputs)
+        method, inputs = typed(method, inputs)
         return method, [InMemory(tabulate(each, method.grouping)) for each in inputs]
-    method, inputs = _typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
+    method, inputs = typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
     target, *others = (tabulate(each, method.grouping) for each in inputs)
     return method, [InMemory(target, corrections.covered), *map(InMemory, others)]
-
-
-def _typed(method: Method, inputs: list[Claims]) -> tuple[Method, list[Claims]]:
-    """The method with its scales fitted on the first of the claims, and all the claims ready to group."""
-    types = {**inputs[-1].types, **inputs[0].types, **method.types}
-    if not types:
-        return method, inputs
-    inputs = [with_readings(claims, types) for claims in inputs]
-    scales = fit_scales(inputs[0], types, method.scales)
-    inputs = [replace(claims, rows=with_meanings(claims.rows, scales)) for claims in inputs]
-    return replace(method, types=types, scales=scales), inputs
 
 
 def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:
     if needs_held_out(method.decision):
         gold.require_sample("A promised precision")
-    equivalence = Equivalence(method.grouping, method.list_slots or frozenset(), method.types, method.scales)
+    list_slots = method.list_slots or frozenset()
+    equivalence = Equivalence(method.grouping, list_slots, method.types, method.scales, method.styles)
     training = Training(claims, _as_claimed(gold, claims.table, equivalence), target)
     if training.is_empty:
         raise InputError(
@@ -163,8 +170,12 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
 
 
 def _as_claimed(gold: Gold, table: ClaimTable, equivalence: Equivalence) -> Gold:
-    """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself."""
+    """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself.
+
+    A candidate in free text is as right as the reply that speaks for it, since that is the one given as the answer.
+    """
     claimed = claimed_spellings(table)
+    claimed = claimed.filter(~slot_is_in(equivalence.styles) | (pl.col("value") == table.value.gather(claimed["id"])))
     if "provenance" in gold.rows.columns:
         equivalence, claimed = replace(equivalence, grouping=Exact()), claimed.drop("id")
     return with_true_spellings(gold, claimed, equivalence)

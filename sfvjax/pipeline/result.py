@@ -106,6 +106,7 @@ class Result:
         """A row for each slot, with its `value`, `probability` and `status`. A list has a row for each of its answers.
 
         The status is "accepted", "no answer" or "tie". Numeric slots also have an `estimate`, `low` and `high`.
+        Worked replies also have their `final` answer.
         """
         return self._fused.answers
 
@@ -139,6 +140,7 @@ class Result:
     def review(self, slots: int = REVIEWED_SLOTS) -> pl.DataFrame:
         """The slots most worth a person's time, each with its `answer`, its `doubt` and its `choices`.
 
+        Any context follows, with the `provenance` of the choices and the whole `reply` behind a final answer.
         Fill in the empty `correction` column, and give the table to `aggregate` as `corrections`. Write a value, or
         several with | between them, or (none) for no answer, or (ok) for the one shown. An empty cell means nothing.
         """
@@ -179,7 +181,8 @@ class Result:
 
     def explain(self, entity: str, slot: str | None = None) -> str:
         """Who claimed what with what weight, what was merged, which constraints bound, and what was decided."""
-        return explain(self.values.lazy(), self._fused.claims(), entity, slot)
+        facts = self._fused.facts
+        return explain(self.values.lazy(), self._fused.claims(), None if facts is None else facts.lazy(), entity, slot)
 
     def evaluate(
         self,
@@ -273,6 +276,8 @@ class Result:
         with staged(out, history.files | files_in(gold, slots), sheets=sheets) as folder:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
+            if fused.facts is not None:
+                fused.facts.write_parquet(folder / "context.parquet")
             if tested is not None:
                 guard_formulas(tested.candidates).write_csv(folder / "held_out.csv")
             if self.shape.table_file is not None:

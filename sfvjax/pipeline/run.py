@@ -43,12 +43,13 @@ class MethodChoice:
 
 @dataclass(frozen=True)
 class Labels:
-    """What is known of the truth and may change a result, as for `aggregate`."""
+    """What is known beside the claims and may change a result, as for `aggregate`."""
 
     train_gold: Any = None
     train_claims: Any = None
     corrections: Any = None
     gold_columns: ColumnNames | None = None
+    context: Any = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -30,7 +30,8 @@ from sfvjax.pipeline.run import Job, Loaded
 _MOST_ROWS = 256  # Beyond about so many, loops in Python gain little over the queries.
 _COLUMNS = ("source", "entity", "slot", "value", "confidence")
 _DEFAULTS = {"slot": ONLY_SLOT, "confidence": 1.0}
-_SPELLINGS, _EXACT = Spellings(), Exact()
+_EXACT = Exact()
+_GROUPINGS = (Spellings(), Spellings(text=False), _EXACT)  # A model finds no more free text either way.
 _WORDS = re.compile(r"[A-Za-z]+(?: [A-Za-z]+)*")
 _SYMBOL = re.compile(HAS_SYMBOL)
 _RULE_WORDS = NAME_WORDS | NUMBER_WORDS  # Every other rule of `Spellings` needs a digit, a mark or an accent.
@@ -60,7 +61,7 @@ def request_table(rows: Any, model: Method) -> ClaimTable | None:
     trimmed ASCII text, any `confidence` is a number from 0 to 1, and it has no other key. The model must have no types,
     and a built-in grouping with its default settings.
     """
-    if model.types or model.grouping not in (_SPELLINGS, _EXACT) or not _is_plain(rows):
+    if model.types or model.grouping not in _GROUPINGS or not _is_plain(rows):
         return None
     claims = [_Row(**(_DEFAULTS | row)) for row in rows]
     list_slots = model.list_slots or frozenset()

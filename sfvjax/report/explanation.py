@@ -1,4 +1,4 @@
-"""Tell the story of one slot, from the rows of `values` and `claims`."""
+"""Tell the story of one slot, from the rows of `values`, `claims` and the context."""
 
 import difflib
 from typing import Any
@@ -8,8 +8,10 @@ import polars as pl
 from sfvjax._util.wording import listed, quoted
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
+from sfvjax.types.replies.sentences import PROSE
 
 MAX_VALUES, MAX_CLAIMS = 20, 15
+_LONGEST_TEXT = 500  # Of a reply or a fact. The output files have them whole.
 _NAMES_SEARCHED = 100_000  # For the names that are close to a mistyped one.
 
 # The `reason` column's words, each with what an explanation says.
@@ -22,6 +24,7 @@ REASONS = {
     "ancestor": "true, but a more specific value was accepted",
     "overruled": "not accepted, because a constraint forbids it together with other decisions",
     "respelling": "not accepted, because it looks like another spelling of a more probable value",
+    "refusal": "not accepted, because a refusal is no answer",
     "unlikely": "not accepted, because it does not exceed the threshold",
     "denied": "not accepted, because the sources that name it only deny it",
     "tied": "not accepted, though it ties with the accepted value",
@@ -29,8 +32,10 @@ REASONS = {
 }
 
 
-def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str | None) -> str:
-    """`slot` may be None for an entity that has only one."""
+def explain(
+    values: pl.LazyFrame, claims: pl.LazyFrame, facts: pl.LazyFrame | None, entity: str, slot: str | None
+) -> str:
+    """`slot` may be None for an entity that has only one. `facts` has a row for each entity, if there is a context."""
     own = values.filter(entity=entity).collect()
     if own.is_empty():  # A stored run may have names that are not in their normal form, so those come first.
         entity = normal_name(entity)
@@ -53,6 +58,8 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
     )
     cut = "no threshold" if rows[0]["threshold"] is None else f"threshold {rows[0]['threshold']:.3f}"
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
+    for known in () if facts is None else facts.filter(entity=entity).drop("entity").collect().to_dicts():
+        lines += [f"{name}: {_text(fact)}" for name, fact in known.items() if fact is not None]
     if tied := sum(row["reason"] == "tied" for row in rows):
         lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
     if "empty" not in slot_claims.columns:
@@ -69,7 +76,9 @@ def explain(values: pl.LazyFrame, claims: pl.LazyFrame, entity: str, slot: str |
 
 
 def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
-    lines = [f"{quoted(row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."]
+    lines = [
+        f"{_text(row.get('final') or row['value'])} has probability {row['probability']:.3f}: {REASONS[row['reason']]}."
+    ]
     if claims.is_empty():
         basis = "" if row["reason"] == "corrected" else " The labels show how often it is true after such replies."
         return [*lines, f"  No source claimed it.{basis}"]
@@ -81,13 +90,24 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     if row.get("base_rate") is not None:
         lines.append(f"  Before any claim it had {row['base_rate']:.3f}, by how often it is true in such slots.")
     if len(spellings := claims["value"].unique().sort()) > 1:
-        lines.append(f"  Merged spellings: {', '.join(map(quoted, spellings.head(MAX_CLAIMS)))}")
-    for claim in claims.head(MAX_CLAIMS).to_dicts():
-        verb = "claimed" if claim["confidence"] else "denied"
-        figures = f"confidence {claim['confidence']:.3g}, weight {claim['weight']:.3g}"
-        lines.append(f"  {quoted(claim['source'])} {verb} {quoted(claim['value'])}: {figures}")
+        merged = f"Merged spellings: {', '.join(map(quoted, spellings.head(MAX_CLAIMS)))}"
+        lines.append(f"  {'These replies were taken to agree:' if spellings.str.contains(PROSE).any() else merged}")
+    lines += map(_claim, claims.head(MAX_CLAIMS).to_dicts())
     lines += _more(len(claims) - MAX_CLAIMS, "  ", "lighter claims")
     return [*lines, f"  Not marked by {listed(silent, MAX_CLAIMS)}."] if silent else lines
+
+
+def _claim(claim: dict[str, Any]) -> str:
+    source, value = quoted(claim["source"]), _text(claim["value"])
+    if claim.get("refusal") is True:
+        return f"  {source} refused with {value}"
+    verb = "claimed" if claim["confidence"] else "denied"
+    cited = "" if claim.get("provenance") is None else f", citing {_text(claim['provenance'])}"
+    return f"  {source} {verb} {value}: confidence {claim['confidence']:.3g}, weight {claim['weight']:.3g}{cited}"
+
+
+def _text(text: str) -> str:
+    return quoted(text, _LONGEST_TEXT)
 
 
 def _more(count: int, indent: str, what: str) -> list[str]:

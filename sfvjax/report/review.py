@@ -8,12 +8,13 @@ import polars as pl
 from sfvjax._util.checks import check_count
 from sfvjax._util.segments import maxima, members, ranks, sums
 from sfvjax.fusion.fused import Fused
-from sfvjax.io.tables.sheets import CORRECTION, IDENTITY, VERIFIED, Identity, as_one_cell
+from sfvjax.io.tables.sheets import CORRECTION, IDENTITY, REPLY, VERIFIED, Identity, as_one_cell
 from sfvjax.report.contested import SORT_DECIMALS
 
 REVIEWED_SLOTS = 100
 MOST_CHOICES, MOST_BACKERS = 8, 5  # In one cell. Accepted values are all in `answer`.
 _SHOWN_DECIMALS = 3
+_LONGEST_CELL = 32_000  # Excel holds little more, and spills the rest of a cell into further rows.
 _LEAST_DOUBT = 1e-9  # Where an equation is broken, even a slot with the probability 1 may be the wrong one.
 
 
@@ -82,18 +83,30 @@ def _sheet(fused: Fused, slots: np.ndarray, to_fill: str, doubt: np.ndarray) -> 
     values = fused.values[ids].with_columns(id=ids, slot_id=table.slot[ids])
     values = values.join(_backers(fused, ids), on="id", how="left")
     values = values.sort("accepted", pl.col("probability").round(SORT_DECIMALS), -pl.col("id"), descending=True)
+    shown = pl.coalesce("^final$", "value")
     backers = _first_few(pl.col("backers"), MOST_BACKERS, ", ").fill_null("nobody")
-    choice = pl.format("{} ({}: {})", "value", pl.col("probability").round(2).abs(), backers)
-    cells = values.group_by("slot_id").agg(answer=pl.col("value").filter("accepted"), choices=choice)
-    rows = table.slots[slots].with_columns(slot_id=slots).join(cells, on="slot_id", maintain_order="left")
-    return rows.select(
+    choice = pl.format("{} ({}: {})", shown, pl.col("probability").round(2).abs(), backers)
+    cells = {"answer": shown.filter("accepted"), "choices": choice.filter(pl.col("reason") != "refusal")}
+    beside = {}
+    if "final" in values.columns:
+        cells[REPLY] = pl.col("value").filter("accepted", pl.col("final").is_not_null())
+        beside[REPLY] = pl.col(REPLY).list.join(" | ")
+    if "provenance" in values.columns:
+        cells["provenance"] = pl.format("{}: {}", shown, "provenance").drop_nulls()
+        beside["provenance"] = _first_few(pl.col("provenance"), MOST_CHOICES, " | ")
+    rows = table.slots[slots].with_columns(slot_id=slots)
+    rows = rows.join(values.group_by("slot_id").agg(**cells), on="slot_id", maintain_order="left")
+    sheet = rows.select(
         "entity",
         "slot",
         as_one_cell(pl.col("answer")).replace("", None),
         pl.lit(None, pl.String).alias(to_fill),
         doubt=doubt[slots].round(_SHOWN_DECIMALS) + 0.0,  # Adding 0 drops the sign of -0.
-        choices=_first_few(pl.col("choices"), MOST_CHOICES, " | "),
+        choices=_first_few(pl.col("choices"), MOST_CHOICES, " | ").replace("", None),
+        **{name: cell.replace("", None) for name, cell in beside.items()},
     )
+    sheet = sheet.hstack(table.structure.facts(sheet["entity"]).drop("entity").get_columns())
+    return sheet.with_columns(pl.exclude("entity", "slot", "answer", "doubt").str.head(_LONGEST_CELL))
 
 
 def _with_identities(fused: Fused, sheet: pl.DataFrame, draw: str, turn: np.ndarray) -> pl.DataFrame:

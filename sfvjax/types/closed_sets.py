@@ -51,11 +51,13 @@ def find_closed_sets(table: ClaimTable, gold: Gold, equivalence: Equivalence) ->
 def _mentions(table: ClaimTable, gold: Gold, equivalence: Equivalence) -> pl.DataFrame:
     """`slot_id`, `slot`, `type` and `value` of each candidate with its number of `claims`, and of each label with 0."""
     measured = [slot for slot, scale in equivalence.scales.items() if scale.tolerance]
-    slots = table.slots.with_row_index("slot_id").filter(~pl.col("is_list"), ~pl.col("slot").is_in(measured))
+    slots = table.slots.with_row_index("slot_id").filter(
+        ~pl.col("is_list"), ~pl.col("slot").is_in([*measured, *equivalence.styles])
+    )
     slots = slots.filter(pl.len().over("type") >= _LEAST_SLOTS)
     truths = slots.join(gold.rows, on=SLOT).select("slot_id", "slot", "type", "value", claims=pl.lit(0, pl.Int64))
     claims = np.diff(starts(table.candidate), append=len(table.candidate))
-    candidates = pl.DataFrame({"slot_id": table.slot.astype(np.uint32), "value": table.value, "claims": claims})
+    candidates = pl.DataFrame({"slot_id": table.slot.astype(np.uint32), "value": table.short_value, "claims": claims})
     candidates = candidates.join(slots.join(truths, on="type", how="semi"), on="slot_id").select(truths.columns)
 
     # Grouping all the spellings of an open type would be slow. No closed set has as many values as it has slots.

@@ -1,6 +1,6 @@
 """Compare claims with gold by the rules that made the claims into candidates, for training and for scoring alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError
 from sfvjax.grouping import Grouping
 from sfvjax.types.readings import READING_COLUMNS, Types, parse_values, slot_is_in, units_agree
+from sfvjax.types.replies.slots import Styles, agree_with_truths, comparing
 from sfvjax.types.scales import Scale, are_near, with_tolerances
 
 SPELLING = [*SLOT, "value"]
@@ -32,12 +33,14 @@ class Equivalence:
 
     Attributes:
         scales: Numbers within these tolerances are one value.
+        styles: Those of free text, where a reply spells a value if the two say the same thing.
     """
 
     grouping: Grouping
     list_slots: frozenset[str] = frozenset()
     types: Types = field(default_factory=dict)
     scales: Mapping[str, Scale] = field(default_factory=dict)
+    styles: Styles = field(default_factory=dict)
 
     def matches(self, truths: pl.DataFrame, claimed: pl.DataFrame) -> pl.DataFrame:
         """`entity`, `slot`, a claimed `value`, and a `truth` that it spells. A value's closest truth comes first.
@@ -53,10 +56,23 @@ class Equivalence:
         if "reading" not in claimed.columns:
             claimed = parse_values(claimed, self.types)
         truths = truths.update(claimed.select(*SPELLING, "reading", "number", "unit").unique(SPELLING), on=SPELLING)
-        is_text = pl.col("reading").is_null()
-        by_reading = self._by_reading(truths.filter(~is_text), claimed.filter(~is_text))
-        by_grouping = self._by_grouping(truths.filter(is_text), claimed.filter(is_text))
-        return pl.concat([by_reading, by_grouping]).unique().sort(2 - _CLOSENESS, *_MATCH)
+        is_free = slot_is_in(comparing(self.types))
+        is_read, is_text = pl.col("reading").is_not_null() & ~is_free, pl.col("reading").is_null() & ~is_free
+        matches = [
+            self._by_reading(truths.filter(is_read), claimed.filter(is_read)),
+            self._by_grouping(truths.filter(is_text), claimed.filter(is_text)),
+            *self._by_agreement(truths.filter(is_free), claimed.filter(is_free)),
+        ]
+        return pl.concat(matches).unique().sort(2 - _CLOSENESS, *_MATCH)
+
+    def _by_agreement(self, truths: pl.DataFrame, claimed: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """Each reply is judged alone, since it may agree with a true one in all but what matters."""
+        yield self._by_grouping(truths, claimed.drop("id", strict=False))
+        question = pl.col("question") if "question" in claimed.columns else pl.lit(None, pl.String)
+        pairs = truths.select(*SLOT, truth="value").join(claimed.select(*SPELLING, question=question), on=SLOT)
+        for slot, value_type in comparing(self.types).items():
+            own = pairs.filter(slot=slot)
+            yield own.filter(agree_with_truths(own, value_type, self.styles.get(slot))).select(_MATCH)
 
     def _by_reading(self, truths: pl.DataFrame, claimed: pl.DataFrame) -> pl.DataFrame:
         """Each number is judged alone, since a candidate's may stretch further than the tolerance."""
@@ -96,10 +112,11 @@ class Equivalence:
 
 
 def claimed_spellings(table: ClaimTable) -> pl.DataFrame:
-    """Each distinct spelling in each slot, with its candidate's `id`, its `supporters` and any reading."""
+    """Each distinct spelling in each slot, with its candidate's `id`, its `supporters`, `question` and any reading."""
     readings = [name for name in READING_COLUMNS if name in table.rows.columns]
     rows = table.rows.select(*SPELLING, *readings, id=table.row_candidate)
-    return rows.group_by(rows.columns).len("supporters").cast({pl.Enum: pl.String})
+    spellings = rows.group_by(rows.columns).len("supporters").cast({pl.Enum: pl.String})
+    return spellings.with_columns(table.structure.questions(spellings["entity"]))
 
 
 def true_spellings(gold: Gold, claimed: pl.DataFrame, equivalence: Equivalence) -> pl.DataFrame:
@@ -125,7 +142,7 @@ def with_true_spellings(gold: Gold, claimed: pl.DataFrame, equivalence: Equivale
 
 def estimate_errors(truths: pl.DataFrame, answers: pl.DataFrame, types: Types) -> dict[str, Any]:
     """For each numeric slot type: the number of `slots`, the `mean_absolute_error`, and the intervals' `coverage`."""
-    true = parse_values(truths, types).drop_nulls("number").select(*SLOT, *READING_COLUMNS)
+    true = parse_values(truths, types).drop_nulls("number").select(*SLOT, "number", "unit")
     pairs = true.join(answers.drop_nulls("estimate"), on=SLOT, suffix="_claimed")
     if "unit" in answers.columns:
         pairs = pairs.filter(units_agree("unit_claimed"))
@@ -176,7 +193,7 @@ def _refuse_conflicting_labels(rows: pl.DataFrame, equivalence: Equivalence) -> 
     conflicts = {
         "one of them is no answer": contested.filter(pl.col("value").is_null()),
         "they come from different people or files": _with_no_common_label(different, same),
-        "its type reads them as different values": different.filter(slot_is_in(equivalence.types)),
+        "its type reads them as different values": different.filter(slot_is_in(_strictly_typed(equivalence.types))),
         "its rows repeat each other or are the answers to other slots, as votes are": different.filter(
             slot_is_in(_voted_slot_names(rows))
         ),
@@ -190,6 +207,10 @@ def _refuse_conflicting_labels(rows: pl.DataFrame, equivalence: Equivalence) -> 
                 "slot, as by fusing the labels first. If they are aliases, list each once, or give them in "
                 f"{setting('grouping.aliases')}. If all are answers, name the slot in {setting('data.list_slots')}."
             )
+
+
+def _strictly_typed(types: Types) -> list[str]:
+    return [slot for slot, value_type in types.items() if not getattr(value_type, "takes_aliases", False)]
 
 
 def _with_no_common_label(labels: pl.DataFrame, same: pl.DataFrame) -> pl.DataFrame:

@@ -10,14 +10,24 @@ import polars as pl
 from sfvjax._util import catalogue
 from sfvjax._util.parts import name_of
 from sfvjax._util.wording import counted, listed, quoted, setting
-from sfvjax.data.claims import Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import SettingError
+from sfvjax.grouping.markup import without_markup
 from sfvjax.grouping.numerals import AMBIGUOUS_DIGITS
 from sfvjax.notes import Kind, add_note
 
-READING_COLUMNS = pl.Schema({"reading": pl.String, "number": pl.Float64, "unit": pl.String, "rank": pl.Float64})
+READING_COLUMNS = pl.Schema(
+    {
+        "reading": pl.String,
+        "number": pl.Float64,
+        "unit": pl.String,
+        "rank": pl.Float64,
+        "final": pl.String,
+        "refusal": pl.Boolean,
+    }
+)
+OCCASIONAL_COLUMNS = ("rank", "final", "refusal")  # A table has these only if some row has a value in them.
 
 _EXAMPLES = 3  # Of the values that do not parse, in a note.
 _DISAMBIGUATING_SETTINGS = ("currency", "decimal", "order", "language")
@@ -30,10 +40,14 @@ class ValueType(Protocol):
         number   how much it is. Near numbers then support each other, and the answer has an estimate.
         unit     values in different units stay apart, and one with no unit takes that of its slot
         rank     its place on an ordered scale. The answer is then a weighted median.
+        final    the short answer that a long text comes to, which the results show beside it
+        refusal  true if the text only declines to answer. It then supports nothing, and is never accepted.
 
     Attributes:
         tolerance: Optional, for a type with numbers, as in `Number`.
         is_exact: Optional. If true, its numbers are never measurements, so no tolerance is estimated.
+        reads_markup: Optional. If true, it gets the texts with their Markdown emphasis, code ticks and LaTeX boxes.
+        takes_aliases: Optional. If true, a slot's true values may have several readings, which all count as right.
     """
 
     def __call__(self, texts: pl.Series, /) -> pl.DataFrame: ...
@@ -58,9 +72,8 @@ def resolved_types(given: Any, within: str = "") -> dict[str, ValueType]:
     return types
 
 
-def with_readings(claims: Claims, types: Types) -> Claims:
-    """The claims with the columns that their types give, and with a note on the values that do not parse."""
-    rows = parse_claimed_values(claims.rows, types)
+def note_unparsed(rows: pl.DataFrame, types: Types) -> None:
+    """Name the claimed values that do not parse, among rows that have their readings."""
     unparsed = rows.filter(slot_is_in(types), pl.col("reading").is_null(), pl.col("confidence") > 0)
     for slot, values in unparsed.cast({pl.Enum: pl.String}).group_by("slot").agg("value").sort("slot").rows():
         add_note(
@@ -69,7 +82,6 @@ def with_readings(claims: Claims, types: Types) -> Claims:
             f"If it means no answer, list it in {setting('data.no_answer')}.{_advice_on_settings(types[slot])}",
             Kind.UNPARSED,
         )
-    return replace(claims, rows=rows if rows["rank"].count() else rows.drop("rank"))
 
 
 def parse_claimed_values(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
@@ -97,7 +109,9 @@ def parse_values(rows: pl.DataFrame, types: Types) -> pl.DataFrame:
     for value_type in distinct_types:
         slots = [slot for slot in types if types[slot] == value_type]
         own = spellings.filter(slot_is_in(slots))
-        read.append(own.hstack(_checked_readings(value_type, own["value"].cast(pl.String))))
+        texts = own["value"].cast(pl.String)
+        texts = texts if getattr(value_type, "reads_markup", False) else without_markup(texts)
+        read.append(own.hstack(_checked_readings(value_type, texts)))
     return rows.join(pl.concat(read), on=["slot", "value"], how="left", maintain_order="left")
 
 

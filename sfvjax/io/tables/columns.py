@@ -14,6 +14,7 @@ from sfvjax.io.json import EACH
 
 # These begin our names for the columns that each hold the values of one source, or of one slot.
 BY_SOURCE, BY_SLOT = "source: ", "value: "
+FACT = "context: "  # This begins our name for a column of facts.
 WHERE = "where: "  # And this begins our name for the column that a condition is on.
 OPTION = "\0"  # Joins our name for a question to that of an option which has a column of its own.
 ID_COLUMNS = ("source", "entity", "slot", "item", "cluster", "document", "id", "parent", "child")
@@ -47,6 +48,7 @@ class Columns:
         beside_those: Optional columns of a table that has one of those.
         crowd: crowd-kit's names, each with ours, for a table that has `task` in place of `entity`.
         wide: Whether every other named column is read too, as a source.
+        facts: Whether every other named column is read too, as text.
         numbered: Whether a table without `entity` is a matrix, whose rows are the entities.
         header: Whether the first row of such a file names its columns. None leaves that to be judged.
         may_be_empty: Whether a table needs no rows.
@@ -71,6 +73,7 @@ class Columns:
     beside_those: tuple[str, ...] = ()
     crowd: Sequence[tuple[str, str]] = ()
     wide: bool = False
+    facts: bool = False
     numbered: bool = False
     header: bool | None = None
     may_be_empty: bool = False
@@ -116,8 +119,8 @@ class Columns:
     def are_named_in(self, header: Sequence[str]) -> bool:
         """Whether a row names the required columns, and more than one, so that it is surely the header."""
         found = self.named(header)
-        has_sources = self.wide and bool(found) and sum(map(bool, header)) > 1
-        return not self._missing(found) and (len(found) > 1 or has_sources)
+        has_others = (self.wide or self.facts) and bool(found) and sum(map(bool, header)) > 1
+        return not self._missing(found) and (len(found) > 1 or has_others)
 
     def fields(self, table: str, header: Sequence[str]) -> dict[str, Field]:
         """The columns to read from a header, which must have the required ones, and none of them twice."""
@@ -128,12 +131,14 @@ class Columns:
             raise missing_column(table, header, self.optional[0], self.hint)
         found |= self.conditioned(header)
         taken = {place.position for place in found.values()}
-        sources = {i: normal_name(cell) for i, cell in enumerate(header) if self.wide and keys[i] and i not in taken}
+        prefix = BY_SOURCE if self.wide else FACT if self.facts else ""
+        others = {i: normal_name(cell) for i, cell in enumerate(header) if prefix and keys[i] and i not in taken}
         repeated = [keys[position] for position in taken if keys.count(keys[position]) > 1]
-        repeated += [name for name, count in Counter(sources.values()).items() if count > 1]
+        names = map(column_key, others.values()) if self.facts else others.values()
+        repeated += [name for name, count in Counter(names).items() if count > 1]
         if repeated:
             raise InputError(f"{table}: more than one column is named {repeated[0]!r}. Keep one of them.")
-        return found | {BY_SOURCE + name: Field(position) for position, name in sources.items()}
+        return found | {prefix + name: Field(position) for position, name in others.items()}
 
     def _missing(self, found: Mapping[str, Field]) -> list[str]:
         supplied = {"value"} if any(name.startswith(BY_SLOT) or name in self.instead for name in found) else set()

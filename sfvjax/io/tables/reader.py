@@ -1,5 +1,6 @@
 """The one way in for every table: choose the format, then tidy and reshape the cells."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -18,13 +19,14 @@ from sfvjax.io.conditions import Selection
 from sfvjax.io.files import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
 from sfvjax.io.tables import reshape
-from sfvjax.io.tables.columns import BY_SOURCE, Columns, missing_column
+from sfvjax.io.tables.columns import BY_SOURCE, FACT, Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
 from sfvjax.io.tables.json import evaluation_of, read_inspect_log, read_json
 from sfvjax.io.tables.nested import follow_paths
 from sfvjax.io.tables.selection import selected
+from sfvjax.io.tables.sheets import IDENTITY
 from sfvjax.io.tables.table import IN_MEMORY, Table, as_text, cleaned, from_python, no_rows
 from sfvjax.notes import Kind, Note
 
@@ -160,7 +162,8 @@ def tidy(table: Table, columns: Columns) -> Table:
     if columns.numbered and not table.has("entity"):
         table = replace(_with_numbered_rows(table, positions), numbered_rows=rows_read)
     read = {field.position for field in fields.values()}
-    if ignored := [cell.strip() for position, cell in enumerate(table.header) if position not in read]:
+    ignored = [cell.strip() for position, cell in enumerate(table.header) if position not in read]
+    if ignored and not table.has(IDENTITY):  # A sheet's other columns are there for its reader.
         table = table.noting(f"ignored the column{'s' if len(ignored) > 1 else ''} {listed(ignored)}.", Kind.SET_ASIDE)
         if empty.any():
             note = f"skipped {counted(int(empty.sum()), 'row')} with nothing in the others."
@@ -204,10 +207,18 @@ def _doubtful_columns(rows: pl.DataFrame) -> list[str]:
 def _as_text_or_number(cells: pl.Series, table: Table, columns: Columns) -> pl.Series:
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         cells = from_python(cells.name, cells.to_list())
+    if cells.dtype == pl.Object and cells.name.startswith(FACT):
+        return pl.Series(cells.name, list(map(_as_json, cells)), pl.String)
     is_number = cells.name in columns.numeric and cells.dtype.is_numeric()
     if is_number or cells.name in reshape.TRACE or cells.dtype in (pl.Object, pl.String):
         return cells
     return as_text(cells, table.name)
+
+
+def _as_json(cell: Any) -> str | None:
+    if cell is None or isinstance(cell, str):
+        return cell
+    return json.dumps(cell.tolist() if isinstance(cell, np.ndarray) else cell, ensure_ascii=False, default=str)
 
 
 def _check_wide_sources(table: Table, columns: Columns) -> None:

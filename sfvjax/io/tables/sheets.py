@@ -21,6 +21,7 @@ from sfvjax.io.tables.table import Table
 
 CORRECTION, VERIFIED, IDENTITY = "correction", "verified", "identity"
 SHOWN = ("answer", "doubt", "choices", IDENTITY)
+REPLY = "reply"  # The whole of a worked reply, whose final answer is the row's.
 NO_ANSWER, CONFIRMED = "(none)", "(ok)"
 _ONE_VALUE = r"(?:\\\||[^|])+"  # Up to the next bar that has no backslash before it.
 _FIRST_CHOICE = r"(?s)^(.*?) \([01]\.[0-9]+: "  # As in "London (0.72: parser, llm)".

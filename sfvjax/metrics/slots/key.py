@@ -181,7 +181,8 @@ def _equivalence(method: Method | None, list_slots: frozenset[str]) -> Equivalen
     """A tolerance that was estimated from the claims must not widen what counts as correct."""
     method = method or preset(catalogue.default_preset({}))
     declared = {slot: scale for slot, scale in method.scales.items() if declared_tolerance(method.types[slot])}
-    return Equivalence(method.grouping, list_slots | (method.list_slots or frozenset()), method.types, declared)
+    list_slots |= method.list_slots or frozenset()
+    return Equivalence(method.grouping, list_slots, method.types, declared, method.styles)
 
 
 def _from_gold(

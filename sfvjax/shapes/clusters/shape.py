@@ -12,14 +12,17 @@ import polars as pl
 from sfvjax._util.checks import check_choice, check_flag
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import STAGES, counted, listed, setting
+from sfvjax.data.claims import facts_of
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import InputError, SettingError
 from sfvjax.io.clusters import files_named, read_side, write
 from sfvjax.io.clusters.clustering import Clustering, ClusterLayout
 from sfvjax.io.conditions import Selection
 from sfvjax.io.folder import staged, write_json, write_json_lines
-from sfvjax.io.paths import PathLike
+from sfvjax.io.paths import PathLike, files_in
+from sfvjax.io.tables.context import read_context
 from sfvjax.io.tables.delimited import guard_formulas
+from sfvjax.io.tables.reader import TableLike
 from sfvjax.metrics.clusters.alignment import check_two_fields
 from sfvjax.metrics.clusters.api import beside_sources
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
@@ -37,7 +40,7 @@ class FusedClusters:
 
     Attributes:
         items: A row for each item that any source has: `document`, `item`, its `cluster` or null if it is dropped, the
-            share of the weight that gives it `support`, and the `firmness` with which it belongs.
+            share of the weight that gives it `support`, and the `firmness` with which it belongs. Any context follows.
         sources: A row for each `source`: its `weight`, its `items`, its `agreement` with the others and its
             `distinctness` from them.
         notes: As in `Result`.
@@ -148,6 +151,7 @@ class Clusters(SearchingShape):
     noise: Any = None
     encoding: str | None = None
     where: Mapping[str, Any] | None = None
+    context: TableLike | None = None
 
     def __post_init__(self) -> None:
         check_choice("data.level", self.level, ("within", "cross"))
@@ -186,6 +190,11 @@ class Clusters(SearchingShape):
             support=consensus.support,
             firmness=pl.Series(consensus.firmness, nan_to_null=True),
         )
+        if self.context is not None:
+            context = read_context(self.context, layout.columns.get("item", "item"), items.columns, self.encoding)
+            names, documents = (items[name].cast(pl.String) for name in ("item", "document"))
+            items = items.hstack(facts_of(context, names, documents).get_columns())
+            ensemble = replace(ensemble, files=ensemble.files | files_in(self.context))
         return FusedClusters(items, table, tuple(notes), ensemble, layout)
 
 

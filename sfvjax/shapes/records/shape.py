@@ -102,7 +102,9 @@ class Records(Shape):
             values.rows(),
             list_slots=frozenset(sets),
             notes=(*notes, *values.notes()),
-            origin=Origin(tables=frozenset((file, "") for file in files | files_in(self.schema))),
+            origin=Origin(
+                tables=frozenset((file, "") for file in files | files_in(self.schema)), entity_column=self.id
+            ),
             types=values.types,
             structure=_structure(overlay),
             unclaimed_slots=frozenset(each.name for each in overlay.paths) - {""},

@@ -100,13 +100,13 @@ class Spans(Shape):
         abstentions = _abstentions(marks, confirmations, exhaustive, nested)
         claims = _as_claims(pl.concat([marks.rows.with_columns(empty=False), abstentions], how="diagonal"))
 
-        corpus = _corpus_of(rows, files)
+        corpus, document = _corpus_of(rows, files), str((self.columns or {}).get("document") or "document")
         judged = replace(self, nested=nested, exhaustive=exhaustive, confirmations=confirmations)
         return Claims(
             claims.select("source", "entity", "slot", "value", "confidence", "empty", "start", "end", "recall"),
             list_slots=corpus.labels,
             notes=tuple(notes),
-            origin=Origin(tables=frozenset((file, "") for file in corpus.files)),
+            origin=Origin(tables=frozenset((file, "") for file in corpus.files), entity_column=document),
             structure=Structure(rival_slots=True, near_misses=_near_misses(marks.rows)),
             shape=replace(judged, _goes_on_counting=False, _corpus=corpus),
         )

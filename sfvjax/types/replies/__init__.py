@@ -1,0 +1,1 @@
+"""Replies as models and people write them: sentences, worked solutions, transcripts and translations."""

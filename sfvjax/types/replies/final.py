@@ -1,0 +1,138 @@
+"""The type of worked replies, which are compared by their final answers."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import polars as pl
+
+from sfvjax._util.wording import quoted
+from sfvjax.errors import SettingError
+from sfvjax.grouping.forms import normal_forms
+from sfvjax.grouping.markup import without_markup
+from sfvjax.grouping.text import folded, rewritten
+from sfvjax.types.quantities import Number
+from sfvjax.types.replies.expressions import value_of
+from sfvjax.types.replies.sentences import PROSE, are_refusals, plain, stated_answers
+
+_LETTER = r"\(?([A-J])\)?"  # Of an option.
+_LAST = r"(?s:.*)"
+_CHOICES = (
+    rf"{_LAST}(?i:\b(?:choose|select|pick|go with|(?:correct|right|best) (?:option|choice) is):? (?:option )?){_LETTER}\B?(?:\W|$)",
+    rf"{_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",
+    r"\[\[([A-J])\]\]",
+    rf"(?:\n{_LETTER}|\s\(([A-J])\))\.?$",
+    r"^\(?([A-J])(?:\)|[.:] |\.?\n)",
+)
+_LISTS_OPTIONS = r"(?s)^\(?A[).:].*\s\(?B[).:]"
+_DIGITS = r"[0-9]+(?:[.,][0-9]+)*"
+_LAST_NUMBER = (
+    rf"\\[dt]?frac\{{[0-9]+\}}\{{[0-9]+\}}|(?:\B[-−])?\p{{Sc}}?(?:{_DIGITS}|\B\.[0-9]+)"
+    rf"(?:/[0-9]+|%| (?:thousand|[mb]illion|trillion)\b)?"
+)
+_LEAST_SENTENCE = r"\n|\S+ \S+ \S+"  # A shorter text is an answer by itself, whatever its words.
+
+# What is written around a value, and is no part of it.
+_AROUND_THE_VALUE = (
+    (r"^\$+([^$]+)\$+|^\\[(\[](.+)\\[)\]]", "$1$2"),
+    (r"\\(?:left|right|displaystyle)\b|\\[!,;]|\^\{?\\circ\}?|°", ""),
+    (r"\\(?:text|textbf|mathrm|mbox) ?\{([^{}]*)\}|\\ ", " $1"),
+    (r"^\s*(?:[A-Za-z]|[^\p{L}=]+) ?= ?([^=]+)$", "$1"),  # As in x = 5 and 2 + 3 = 5.
+    (r"^\s*(?:about|approximately|≈) ", ""),
+    (r"^\s+|[.\s]+$", ""),
+    (r"^(?i:option |choice )?\(?([A-J])(?:\)(?: .*)?|[.:] [^.]*| - .*)?$", "$1"),
+)
+_QUANTITY = r"^(?<amount>\P{L}*[0-9](?: (?:thousand|[mb]illion|trillion))?) (?<unit>\p{L}{2,}?)s?(?: [\p{L} ]+)?$"
+_TUPLE = r"^(?<opening>[(\[])(?<items>[^,]+(?:,[^,]+)+)(?<closing>[)\]])$"
+
+
+@dataclass(frozen=True)
+class Final:
+    r"""A worked reply, which is compared by its final answer: as a number, as an expression, or else by its spelling.
+
+    That answer is in the last box, after `####`, after the last "the answer is" or "Answer:", the letter of the option
+    that the reply chooses, or else its last number. A reply that is no sentence is its own answer. A refusal is none.
+
+    Attributes:
+        pattern: A regular expression to use instead, as Polars reads them. Its last match in a reply is the answer, or
+            the first group of that if it has one.
+
+    >>> Final()(pl.Series([r"Half of 1 is \boxed{\frac{1}{2}}.", "3 of 6, so the answer is 0.5"]))["reading"].to_list()
+    ['0.5', '0.5']
+    >>> Final(r"Verdict: (\w+)")(pl.Series(["Both have faults. Verdict: tie"]))["final"].to_list()
+    ['tie']
+    """
+
+    pattern: str | None = None
+    reads_markup: ClassVar[bool] = True
+    takes_aliases: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        try:
+            pl.Series([""]).str.contains(self.pattern or "")
+        except (pl.exceptions.PolarsError, TypeError):
+            raise SettingError(
+                f"The pattern {quoted(self.pattern)} is no regular expression as Polars reads them. "
+                "Those have no look-around and no back-references."
+            ) from None
+
+    def __call__(self, texts: pl.Series) -> pl.DataFrame:
+        replies = plain(texts)
+        stated = _stated(texts, replies) if self.pattern is None else _matched(texts, replies, self.pattern)
+        is_refusal = stated.is_null() & are_refusals(texts)
+        final = stated.fill_null(replies.set(_are_sentences(replies), None))
+        if self.pattern is None:
+            final = final.fill_null(_last_numbers(replies))
+        final = rewritten(final.set(is_refusal, None), _AROUND_THE_VALUE).replace("", None)
+        return _read(final).with_columns(final=final, refusal=is_refusal)
+
+
+def _stated(texts: pl.Series, replies: pl.Series) -> pl.Series:
+    """A statement that is a sentence itself, as in "the answer is that she has 18 left", gives its last number."""
+    stated = stated_answers(texts)
+    is_wordy = _are_sentences(stated) & ~stated.str.contains(r"^\W*[0-9]|^\(?[A-J][).:]|\\")
+    stated = _last_numbers(stated.set(~is_wordy.fill_null(False), None)).fill_null(stated)
+    choosing = replies.str.replace(_LISTS_OPTIONS, "")
+    for choice in _CHOICES:
+        letters = choosing.str.extract_groups(choice).struct.unnest()
+        stated = stated.fill_null(letters.select(pl.coalesce(pl.all())).to_series())
+    return stated
+
+
+def _matched(texts: pl.Series, replies: pl.Series, pattern: str) -> pl.Series:
+    """A pattern may be written for the replies with their markup, or for them as they are shown."""
+    last = f"(?:(?s:.*?)({pattern}))+"
+    raw, shown = (own.str.extract(last, 2).fill_null(own.str.extract(last, 1)) for own in (texts, replies))
+    return without_markup(shown.fill_null(raw)).str.strip_chars()
+
+
+def _are_sentences(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(f"\n|{PROSE}")
+
+
+def _last_numbers(texts: pl.Series) -> pl.Series:
+    return texts.str.extract_all(_LAST_NUMBER).list.last()
+
+
+def _read(final: pl.Series) -> pl.DataFrame:
+    """The `reading` and the `unit` of each final answer."""
+    quantity = final.str.extract_groups(_QUANTITY).struct.unnest()
+    is_tuple = final.str.contains(_TUPLE)
+    number = Number()(final.set(is_tuple | final.str.contains(r"^\("), None))  # It would take (5) for -5.
+    amount = Number()(quantity["amount"])
+    reading = number["reading"].fill_null(amount["reading"])
+    unit = folded(quantity["unit"]).set(number["reading"].is_not_null() | amount["reading"].is_null(), None)
+
+    distinct = final.filter(reading.is_null()).drop_nulls().unique()
+    values = pl.Series([_expression(text) for text in distinct], dtype=pl.String)
+    values = values.fill_null(normal_forms(distinct)[0])
+    rounded = reading.cast(pl.Float64).round_sig_figs(12).cast(pl.String).zip_with(reading.str.contains(r"\."), reading)
+    reading = rounded.fill_null(final.replace_strict(distinct, values, default=None, return_dtype=pl.String))
+    return pl.DataFrame({"reading": reading, "unit": number["unit"].fill_null(amount["unit"]).fill_null(unit)})
+
+
+def _expression(text: str) -> str | None:
+    """The value of an expression, or those of the items of a point or an interval."""
+    if "," not in text or text[0] not in "([":
+        return value_of(text)
+    items = [value_of(item) or item.replace(" ", "") for item in text[1:-1].split(",")]
+    return text[0] + ",".join(items) + text[-1]

@@ -1,0 +1,119 @@
+"""Split replies into terms: the words, names and numbers that can tell one answer from another."""
+
+import polars as pl
+
+from sfvjax.grouping.numerals import NUMBER_WORDS, read_numbers
+from sfvjax.grouping.text import change_matching, folded, rewritten
+from sfvjax.types.replies import vocabulary
+from sfvjax.types.replies.sentences import by_lines, plain, stated_answers
+from sfvjax.types.replies.vocabulary import UNSPACED
+
+DENIED = "¬"  # Before a term that its reply denies. No word has this sign.
+
+_NUMBER_WORD = "|".join(sorted(NUMBER_WORDS))
+_NUMBER = rf"-?[0-9]+(?:[.,/][0-9]+)*(?:st|nd|rd|th)?|(?i:(?:{_NUMBER_WORD})\b)"
+_NUMERAL = rf"(?:{_NUMBER})(?i:(?: and)? (?:hundred|thousand|[mb]illion|trillion)\b)*"
+_TENS = r"(?i:\w+ty (?:one|two|three|four|five|six|seven|eight|nine)\b)"
+_KATAKANA = r"[\p{Katakana}ー]+"
+_MARK = r"[\n(),;:—，、；：（）]"
+_LETTERS = rf"[[\p{{L}}\p{{M}}\p{{Nd}}]--{UNSPACED}--[0-9\p{{Katakana}}]]+"
+_TOKEN = rf"{_MARK}|{_TENS}|{_NUMERAL}|{_KATAKANA}|{UNSPACED}+|{_LETTERS}[+#]*|[<>≤≥\p{{Sc}}]"
+_UNSPACED_WORDS = "|".join([*vocabulary.UNSPACED_NEGATIONS, *vocabulary.UNSPACED_FUNCTION_WORDS])
+_SPACING = (
+    (r"(?i)\b(?:wo|ca)?n't\b|n't\b", " not"),
+    (r"\bNot\b|\bNOT\b", "not"),
+    (r"'(?:s|m|d|re|ve|ll)\b", ""),
+    (r"(\w)-", "$1 "),  # So the rest are minus signs.
+    (r"\bno( [^\p{Ll}])", "No$1"),  # It excludes nothing in "no 10", or in Portuguese.
+    (r"(?m)^No( \p{Ll})", "no$1"),
+    (f"({_UNSPACED_WORDS})", " $1 "),
+)
+_SHOUTED = r"^\P{Ll}*\p{Lu}{2}\P{Ll}* \P{Ll}+ \P{Ll}+$"  # Its capitals mark no names.
+_NEGATIONS = [*vocabulary.NEGATIONS, *vocabulary.UNSPACED_NEGATIONS]
+_FUNCTION_WORDS = [*vocabulary.FUNCTION_WORDS, *vocabulary.UNSPACED_FUNCTION_WORDS]
+_LIST_WORDS = ["and", "or"]
+
+
+def terms_of(texts: pl.Series) -> pl.DataFrame:
+    """A row for each term of each text, in order. An answer that a text states comes again before its first sentence.
+
+    A term is a word without its case and its ending, a number in one form, or two characters of a script that has no
+    spaces. Function words are none. The columns are:
+
+        text, sentence  their positions
+        term            its normal form
+        is_name         whether it is a number or has a capital
+        is_first        whether it opens its sentence, where a capital says little
+        is_aside        whether it is in round brackets
+        is_negated      whether a negation is in its clause
+        is_excluded     whether it follows a word such as "no" or "than" there
+        frame           a hash of the two words on each side, or null in a list, whose items have no set places
+
+    >>> terms_of(pl.Series(["It is Lyon, not Paris."])).select("term", "is_negated").rows()
+    [('lyon', False), ('pari', True)]
+    """
+    replies = change_matching(by_lines(plain(texts)), _SHOUTED, lambda some: some.str.to_lowercase())
+    replies = rewritten((stated_answers(texts) + "\n").fill_null("") + replies + "\n", _SPACING)
+    tokens = replies.str.extract_all(_TOKEN).to_frame("token").with_row_index("text")
+    tokens = tokens.explode("token", empty_as_null=False)
+    tokens = tokens.join(_lexicon(tokens["token"].unique()), on="token", maintain_order="left")
+    tokens = tokens.explode("term", empty_as_null=False)
+
+    token, term = pl.col("token"), pl.col("term")
+    tokens = tokens.with_columns(
+        sentence=(token == "\n").cum_sum(),
+        clause=(token.str.contains(_MARK) | token.is_in(vocabulary.CONJUNCTIONS)).cum_sum(),
+        is_first=token.shift(fill_value="\n") == "\n",
+    )
+    is_in_brackets = pl.when(token.is_in(["(", ")", "\n"])).then(token == "(").forward_fill().fill_null(False)
+    is_in_list = term.shift(1).is_in(_LIST_WORDS) | term.shift(-1).is_in(_LIST_WORDS)
+    neighbours = [_neighbour(step).alias(str(step)) for step in (-2, -1, 1, 2)]
+    # As a capital, a single letter is an option or an initial, unless it opens a sentence as "A" and "I" do.
+    opens = pl.col("is_first") & token.shift(-1).str.contains(r"^\p{L}")
+    is_letter = token.str.contains(r"^\p{Lu}$") & ~(opens & token.is_in(["A", "I"])) & ~_is_pronoun()
+    tokens = tokens.with_columns(
+        is_aside=is_in_brackets,
+        is_negated=token.is_in(_NEGATIONS).any().over("clause"),
+        is_excluded=pl.when(token.is_in(vocabulary.EXCLUSIONS))
+        .then("clause")
+        .forward_fill()
+        .eq_missing(pl.col("clause")),
+        frame=pl.when(~is_in_list.fill_null(False)).then(pl.struct(neighbours).hash()),
+    )
+    return tokens.filter(pl.col("is_term") | is_letter).drop("token", "clause", "is_term")
+
+
+def words_of(texts: pl.Series) -> pl.Series:
+    """Each text as a list of its words in lower case, or of its characters where the script has no spaces."""
+    spaced = folded(plain(texts)).str.replace_all(rf"{UNSPACED}|\p{{Katakana}}", " $0 ")
+    return spaced.str.extract_all(r"[\w']+")
+
+
+def _neighbour(step: int) -> pl.Expr:
+    """The term so many places on, or null beyond the sentence."""
+    is_within = (pl.col("sentence").shift(-step) == pl.col("sentence")) & (pl.col("token").shift(-step) != "\n")
+    return pl.when(is_within).then(pl.col("term").shift(-step))
+
+
+def _is_pronoun() -> pl.Expr:
+    """An "I" before a word, and not after a name as in "James I"."""
+    token = pl.col("token")
+    return (token == "I") & token.shift(-1).str.contains(r"^\p{Ll}") & ~token.shift().str.contains(r"^\p{Lu}")
+
+
+def _lexicon(tokens: pl.Series) -> pl.DataFrame:
+    """Each distinct token with the list of its `term`s, and whether it `is_term` at all and `is_name`."""
+    word = folded(tokens)
+    is_number = tokens.str.contains(rf"^(?:{_TENS}|{_NUMERAL})$")
+    number = read_numbers(word.set(~is_number, None).str.replace(r"([0-9])(?:st|nd|rd|th)$", "$1"))["reading"]
+    is_function_word = word.is_in(folded(pl.Series(_FUNCTION_WORDS)).implode()) & ~tokens.str.contains(r"^\p{Lu}{2}")
+    is_operator = tokens.is_in([*_NEGATIONS, *vocabulary.EXCLUSIONS])
+    is_term = ~(is_function_word | is_operator | tokens.str.contains(_MARK))
+    is_name = is_number | tokens.str.contains(rf"^(?:\p{{Lu}}|{_KATAKANA}|\p{{Nd}})")
+    stem = word.str.replace(vocabulary.ENDING, "$1$2$3").zip_with(is_term, word)
+
+    lexicon = pl.DataFrame({"token": tokens, "term": number.fill_null(stem), "is_term": is_term, "is_name": is_name})
+    is_run = tokens.str.contains(f"^{UNSPACED}{{3}}") & is_term
+    pairs = [[run[place : place + 2] for place in range(len(run) - 1)] for run in tokens.filter(is_run)]
+    runs = lexicon.filter(is_run).with_columns(term=pl.Series(pairs, dtype=pl.List(pl.String)))
+    return pl.concat([lexicon.filter(~is_run).with_columns(pl.concat_list("term")), runs])

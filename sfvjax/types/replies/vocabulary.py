@@ -1,0 +1,38 @@
+"""The words that the rules for replies know. English is covered best, and other languages by their commonest ones."""
+
+# Scripts that put no spaces between their words.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+
+# Words that say nothing of which answer is given. Those of other languages are no English words.
+FUNCTION_WORDS = """
+    a an the this that these those some any of and or but in on at to for from by with as into about so if then also
+    am is are was were be been being has have had do does did will would can could may might should
+    i me my we our you your he him his she her it its they them their there here
+    who whom whose which what when where how why because although though while however therefore thus hence
+    answer answers correct final option choice question called known named name based according
+    think believe guess say sure certainly course indeed actually probably likely just really very great ok okay
+    der das ein eine ist sind und es antwort lautet le la les un une est sont et de du réponse c l d
+    el los las una y del respuesta il è risposta o é resposta het een это ответ в и
+""".split()  # noqa: SIM905
+UNSPACED_FUNCTION_WORDS = """
+    答案 应该 是 的 了 在 和 为 為 答え です でした ます である だ は が の を に で と คำตอบ คือ เป็น
+""".split()  # noqa: SIM905
+
+# A negation denies its whole clause, wherever in it the language puts it.
+NEGATIONS = """
+    not never cannot neither nor nicht kein keine keinen nie pas non nunca não niet geen inte ikke değil
+    не δεν לא ليس ليست لا نیست नहीं không tidak bukan 아니다 아닙니다 아니에요 않다 않습니다 없다 없습니다
+""".split()  # noqa: SIM905
+UNSPACED_NEGATIONS = "ありません ません なかった ない 没有 沒有 并非 不 没 沒 ไม่".split()  # noqa: SIM905
+# These deny only what follows them, as in "Venus has no moon" and "Venus is larger than Mars".
+EXCLUSIONS = ["no", "without", "than", "instead", "unlike"]
+CONJUNCTIONS = ["and", "but", "because", "although", "though", "while", "which", "who", "that", "sondern", "mais"]
+
+# What a word may end in and still be the same word: English inflections, Russian and Greek vowels, Korean particles.
+ENDING = (
+    r"^(\p{Latin}{3,}?)(?:ies|es|s|ed|ing|e|y)$"
+    r"|^([\p{Cyrillic}\p{Greek}]{3,}?)(?:ом|ем|[аеиоуыьэюяйάαεηιουωςσ]+)$"
+    r"|^(\p{Hangul}+?)(?:입니다|이에요|예요|이다|에서|[은는이가을를의에])$"
+)
+# A stop after one of these ends no sentence.
+ABBREVIATION = r"\b(Mrs?|Ms|Dr|Prof|St|Mt|No|Jr|Sr|vs|Gen|Lt|Col|Capt|Rev|Co|Inc|Ltd|approx)\."
