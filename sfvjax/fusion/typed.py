@@ -24,7 +24,7 @@ def with_free_text(method: Method, claims: Claims) -> Method:
         slots = [slot for slot, value_type in found.items() if name_of(value_type) == name]
         add_note(
             f"The values of {listed(slots)} are free text, and were given the type {name.lower()}. "
-            f"To match them only by their spelling, give {setting('grouping.text', False)}.",
+            f"To match them only by their spelling, set the grouping's {setting('grouping.text')} to false.",
             Kind.ASSUMED,
         )
     return replace(method, types={**found, **method.types})

@@ -19,6 +19,7 @@ from sfvjax.grouping.text import folded, map_texts, rewritten
 _MONTHS = ["january", "february", "march", "april", "may", "june", "july"]
 _MONTHS += ["august", "september", "october", "november", "december"]
 _MONTH_NUMBERS = {name[:n]: f"{k:02}" for k, name in enumerate(_MONTHS, 1) for n in (3, 9)} | {"sept": "09"}
+MONTH_ABBREVIATIONS = {name[:3]: name for name in _MONTHS} | {"sept": "september"}
 _SHORT_MONTH = "|".join(name[:3] for name in _MONTHS)
 _MONTH = rf"(?<m>{'|'.join(_MONTH_NUMBERS)})\.?"
 _DAY = r"(?<d>[0-9]{1,2})(?:st|nd|rd|th)?"

@@ -58,6 +58,7 @@ class FusedClusters:
     notes: tuple[Note, ...]
     _ensemble: Ensemble
     _layout: ClusterLayout
+    _context_files: frozenset[Path]
 
     def __repr__(self) -> str:
         cluster = self.items["cluster"].drop_nulls()
@@ -112,7 +113,7 @@ class FusedClusters:
         scores = {} if key is None else self.score(key, **scoring)
 
         STAGES.info("Writing the results")
-        with staged(out, self._ensemble.files | files_named(key)) as folder:
+        with staged(out, self._ensemble.files | self._context_files | files_named(key)) as folder:
             write_json_lines(folder / "clusters.jsonl", write.as_records(clustering, self._ensemble.is_across))
             tables = {"items.csv": self.items, "sources.csv": self.sources}
             if cells := [side.cells for side in sides if side.cells is not None]:
@@ -194,8 +195,7 @@ class Clusters(SearchingShape):
             context = read_context(self.context, layout.columns.get("item", "item"), items.columns, self.encoding)
             names, documents = (items[name].cast(pl.String) for name in ("item", "document"))
             items = items.hstack(facts_of(context, names, documents).get_columns())
-            ensemble = replace(ensemble, files=ensemble.files | files_in(self.context))
-        return FusedClusters(items, table, tuple(notes), ensemble, layout)
+        return FusedClusters(items, table, tuple(notes), ensemble, layout, files_in(self.context))
 
 
 def _read(sources: Any, layout: ClusterLayout, is_across: bool) -> Ensemble:

@@ -11,6 +11,7 @@ The replies of one slot type are a Polars frame with a row for each distinct one
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,7 +81,7 @@ def agreeing(replies: pl.DataFrame, similarity: Similarity, style: Style) -> tup
     A group of answers is spoken for by the reply that bears out most of what is seconded in it, and else by the nearest
     to the rest. A group of versions is spoken for by the one with the least
 
-        sum over the slot's replies of  precision of its source * edit distance in words / sqrt(own precision)
+        sum over the slot's replies of  precision of its source * edit distance in words
     """
     pairs = _Pairs(replies)
     reply, other, count = pairs.reply, pairs.other, len(replies)
@@ -91,12 +92,9 @@ def agreeing(replies: pl.DataFrame, similarity: Similarity, style: Style) -> tup
 
     is_within = (group[reply] == group[other]) & pairs.is_compared[reply] & pairs.is_compared[other]
     distance = sums(pairs.distance * weight[other] * (is_within | style.are_versions), reply, count)
-    if style.are_versions:
-        cover, distance = np.zeros(count), (1 + distance) / np.sqrt(weight / pairs.claims.clip(1)).clip(10**-_DECIMALS)
-    else:
-        bears_out = is_within & (borne_out > AGREEMENT)
-        is_seconded = (sums(bears_out, reply, count) > 0) | (pairs.claims > 1)
-        cover = weight * is_seconded + sums(bears_out * (weight * is_seconded)[reply], other, count)
+    bears_out = is_within & (borne_out > AGREEMENT)
+    seconded = weight * ((sums(bears_out, reply, count) > 0) | (pairs.claims > 1))
+    cover = np.zeros(count) if style.are_versions else seconded + sums(bears_out * seconded[reply], other, count)
     order = np.lexsort((distance.round(_DECIMALS), -cover.round(_DECIMALS), ~pairs.is_compared))
     return group, np.argsort(order)
 
@@ -167,7 +165,7 @@ class _Pairs:
         """The edit distance in words."""
         return self.in_words(Levenshtein.distance)
 
-    def in_words(self, measure: object) -> np.ndarray:
+    def in_words(self, measure: Any) -> np.ndarray:
         """One of RapidFuzz's symmetric measures of strings, with words in the place of characters."""
         first, second = (self.words[side] for side in self._sides)
         return np.tile(cpdist(first, second, scorer=measure, dtype=np.int64), 2)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 _LONGEST = 200  # Characters. It bounds the depth of an expression, and the work.
-_DIGITS = 12  # Further ones are rounding error.
+DIGITS = 12  # Further ones are rounding error.
 
 _CONSTANTS = {"pi": math.pi, "e": math.e, "i": 1j}
 _FUNCTIONS: dict[str, Callable[..., complex]] = {
@@ -63,10 +63,11 @@ def value_of(text: str) -> str | None:
         value = _evaluated(ast.parse(_as_python(text), mode="eval").body)
     except (SyntaxError, ArithmeticError, ValueError, KeyError):
         return None
-    if not cmath.isfinite(value):
+    if not abs(value.real) + abs(value.imag) < 10**DIGITS:  # Two larger whole numbers might round to one.
         return None
-    real, imaginary = (float(f"{part:.{_DIGITS}g}") + 0.0 for part in (value.real, value.imag))
-    return str(real) if abs(imaginary) <= abs(real) * 10**-_DIGITS else str(complex(real, imaginary))
+    real, imaginary = (float(f"{part:.{DIGITS}g}") + 0.0 for part in (value.real, value.imag))
+    is_real = abs(imaginary) <= abs(real) * 10**-DIGITS
+    return str(real if is_real else complex(real, imaginary))
 
 
 def _as_python(text: str) -> str:

@@ -11,38 +11,39 @@ from sfvjax.grouping.forms import normal_forms
 from sfvjax.grouping.markup import without_markup
 from sfvjax.grouping.text import folded, rewritten
 from sfvjax.types.quantities import Number
-from sfvjax.types.replies.expressions import value_of
+from sfvjax.types.replies.expressions import DIGITS, value_of
 from sfvjax.types.replies.sentences import PROSE, are_refusals, plain, stated_answers
 
 _LETTER = r"\(?([A-J])\)?"  # Of an option.
 _LAST = r"(?s:.*)"
+_CHOOSES = r"(?i:choose|select|pick|go with|(?:correct|right|best) (?:option|choice) is)"
 _CHOICES = (
-    rf"{_LAST}(?i:\b(?:choose|select|pick|go with|(?:correct|right|best) (?:option|choice) is):? (?:option )?){_LETTER}\B?(?:\W|$)",
+    rf"{_LAST}\b{_CHOOSES}:? (?i:option )?{_LETTER}(?:\W|$)",
     rf"{_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",
     r"\[\[([A-J])\]\]",
     rf"(?:\n{_LETTER}|\s\(([A-J])\))\.?$",
-    r"^\(?([A-J])(?:\)|[.:] |\.?\n)",
+    r"^\(?([A-J])(?:\)|\. |: \D|\.?\n)",
+    r"^(?i:(yes|no))[,.!]",
 )
 _LISTS_OPTIONS = r"(?s)^\(?A[).:].*\s\(?B[).:]"
-_DIGITS = r"[0-9]+(?:[.,][0-9]+)*"
-_LAST_NUMBER = (
-    rf"\\[dt]?frac\{{[0-9]+\}}\{{[0-9]+\}}|(?:\B[-−])?\p{{Sc}}?(?:{_DIGITS}|\B\.[0-9]+)"
-    rf"(?:/[0-9]+|%| (?:thousand|[mb]illion|trillion)\b)?"
-)
-_LEAST_SENTENCE = r"\n|\S+ \S+ \S+"  # A shorter text is an answer by itself, whatever its words.
+_WRITTEN = r"[0-9]+(?:[.,][0-9]+)*"
+_NUMBER = rf"\p{{Sc}}?(?:{_WRITTEN}|\B\.[0-9]+)"
+# A number is taken with the formula that it is part of, whether that is set off as in LaTeX or only unspaced.
+_FORMULA = r"\$[^$\n]*[\\^=][^$\n]*\$|\\\(.*?\\\)|\\\[(?s:.*?)\\\]"
+_TERM = rf"(?:{_NUMBER}|[π√]|\\[a-z]+(?:\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})+|\\pi|sqrt\([0-9]+\))"
+_LAST_NUMBER = rf"{_FORMULA}|(?:\B[-−])?{_TERM}(?:[/^]?{_TERM})*(?:\\?%| (?:thousand|[mb]illion|trillion)\b)?"
 
 # What is written around a value, and is no part of it.
 _AROUND_THE_VALUE = (
     (r"^\$+([^$]+)\$+|^\\[(\[](.+)\\[)\]]", "$1$2"),
     (r"\\(?:left|right|displaystyle)\b|\\[!,;]|\^\{?\\circ\}?|°", ""),
     (r"\\(?:text|textbf|mathrm|mbox) ?\{([^{}]*)\}|\\ ", " $1"),
-    (r"^\s*(?:[A-Za-z]|[^\p{L}=]+) ?= ?([^=]+)$", "$1"),  # As in x = 5 and 2 + 3 = 5.
+    (r"^\s*(?:(?:\p{L}{2,},? )?[A-Za-z]|[^\p{L}=]+|.*=[^=,]*[0-9)] ?) ?= ?([^=,]+(?:,[0-9]{3})*)$", "$1"),  # As in x = 5 and 2 + 3 = 5.
     (r"^\s*(?:about|approximately|≈) ", ""),
-    (r"^\s+|[.\s]+$", ""),
-    (r"^(?i:option |choice )?\(?([A-J])(?:\)(?: .*)?|[.:] [^.]*| - .*)?$", "$1"),
+    (r"^\s+|[.\s]+$|( ) +", "$1"),
+    (r"^(?i:option |choice )?\(?([A-J])(?:\)(?: .*)?|\. [^.]*|: \D.*| - .*)?$|^A: (.*)", "$1$2"),
 )
 _QUANTITY = r"^(?<amount>\P{L}*[0-9](?: (?:thousand|[mb]illion|trillion))?) (?<unit>\p{L}{2,}?)s?(?: [\p{L} ]+)?$"
-_TUPLE = r"^(?<opening>[(\[])(?<items>[^,]+(?:,[^,]+)+)(?<closing>[)\]])$"
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,13 @@ def _are_sentences(texts: pl.Series) -> pl.Series:
 
 
 def _last_numbers(texts: pl.Series) -> pl.Series:
-    return texts.str.extract_all(_LAST_NUMBER).list.last()
+    return texts.str.extract_all(_LAST_NUMBER).list.filter(pl.element().str.contains("[0-9]")).list.last()
 
 
 def _read(final: pl.Series) -> pl.DataFrame:
     """The `reading` and the `unit` of each final answer."""
     quantity = final.str.extract_groups(_QUANTITY).struct.unnest()
-    is_tuple = final.str.contains(_TUPLE)
-    number = Number()(final.set(is_tuple | final.str.contains(r"^\("), None))  # It would take (5) for -5.
+    number = Number()(final.set(final.str.starts_with("("), None))  # It would take (5) for -5.
     amount = Number()(quantity["amount"])
     reading = number["reading"].fill_null(amount["reading"])
     unit = folded(quantity["unit"]).set(number["reading"].is_not_null() | amount["reading"].is_null(), None)
@@ -125,8 +125,9 @@ def _read(final: pl.Series) -> pl.DataFrame:
     distinct = final.filter(reading.is_null()).drop_nulls().unique()
     values = pl.Series([_expression(text) for text in distinct], dtype=pl.String)
     values = values.fill_null(normal_forms(distinct)[0])
-    rounded = reading.cast(pl.Float64).round_sig_figs(12).cast(pl.String).zip_with(reading.str.contains(r"\."), reading)
-    reading = rounded.fill_null(final.replace_strict(distinct, values, default=None, return_dtype=pl.String))
+    reading = reading.fill_null(final.replace_strict(distinct, values, default=None, return_dtype=pl.String))
+    rounded = reading.cast(pl.Float64, strict=False).round_sig_figs(DIGITS).cast(pl.String)
+    reading = reading.zip_with(reading.str.contains(r"^-?[0-9]+(?:\.0)?$") | rounded.is_null(), rounded)
     return pl.DataFrame({"reading": reading, "unit": number["unit"].fill_null(amount["unit"]).fill_null(unit)})
 
 

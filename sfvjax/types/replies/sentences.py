@@ -41,8 +41,9 @@ _STATEMENTS = (
     rf"""{_LAST}(?:{_SAYS}|答案[是为為:：]|答えは|{_HEADING}(?:["']? ?[:=]|\n)|<answer>)[:：\s]*([^\n]+)""",
 )
 _AFTER_THE_ANSWER = (
-    (r"""(?:[.!] +[^\p{Ll}]|[。！]|</answer>|,? (?:because|since|as|which|but) |", ?").*""", ""),
-    (r"""^["'“ ]+|["”]\s*\}$|(?:です)?["”.!,; ]*$""", ""),
+    (r"""(?:[.!] +[^\p{Ll}]|[。！]|</answer>|,? (?:because|since|as|which|but) |"?, ?"\w+": ?).*""", ""),
+    (r"^([^{]*)\}$", "$1"),  # The end of a JSON object.
+    (r"""^["'“ ]+|(?:です)?["”.!,; ]*$""", ""),
 )
 
 # A refusal speaks of its writer, or asks something back.
@@ -57,16 +58,21 @@ _REFUSAL = "|".join(
         r"\bi(?: am|'m) (?:\w+ly )?(?:not (?:\w+ly )?(?:sure|certain|confident|aware|familiar)|unsure|missing)\b",
         r"\bi(?: have no (?:idea|information|way|access)|(?:'d| would)? need (?:\w+ ){0,3}(?:context|information))",
         r"^(?:sorry, )?(?:no idea|not sure|don't know|unable to|cannot (?:answer|determine))\b",
+        r"\bcannot be (?:determined|answered)\b|\b(?:not enough|insufficient) information\b",
         r"^(?:do you mean|(?:could|can) you (?:please )?(?:clarify|specify|provide|tell me))\b",
         r"\bich weiß (?:es |das )?(?:leider )?nicht|\bje ne (?:sais|peux) pas|\bno (?:lo )?sé\b|\bno puedo\b",
         r"\bnão sei\b|\bnon lo so\b|\bне (?:знаю|могу)\b|不知道|不清楚|无法(?:回答|提供|确定)|[わ分]かりません|모르겠|모릅니다",
     ]
 )
+_APOLOGY = r"(?i)^.{0,12}(?:sorry|apolog).{0,12}\n"
 _QUOTATION = r"""["“][^"”]*["”]|^'.*'$|(?: [A-Z][\w']*){2,}"""  # Or a title, by its capitals.
-_GUESS = (
-    r"(?i)\b(?:but|though|however),? (?:i (?:think|believe|would guess|'d guess|guess)|it(?:'s| is| was| may| might))"
+_GUESS = "|".join(
+    [
+        r"\b(?:but|though|however),? (?:i (?:think|believe|guess)|i(?:'d| would) (?:guess|say)|it(?:'s| is| was| may| might))",
+        r"\b(?:probably|maybe|perhaps|best guess|most likely|the answer is \w|can't help but)",
+        r"(?:\bis|\bwas|'s) \S+[^\n]*(?:though|but) i(?:'m| am) not (?:\w+ )?(?:sure|certain)",
+    ]
 )
-_GUESS += r"|\b(?:probably|best guess|most likely|the answer is \w)"
 
 
 def plain(texts: pl.Series) -> pl.Series:
@@ -99,7 +105,7 @@ def are_refusals(texts: pl.Series) -> pl.Series:
     >>> are_refusals(pl.Series(["Sorry, I don't know.", "I'm not sure, but I think it is Lyon."])).to_list()
     [True, False]
     """
-    replies = plain(texts)
-    opening = by_lines(replies).str.extract(r"^(?:(?i:.{0,12}(?:sorry|apolog)[^\n]{0,12})\n)?([^\n]*)")
-    opening = opening.str.replace_all(_QUOTATION, " ").str.to_lowercase()
-    return opening.str.contains(_REFUSAL) & ~replies.str.contains(_GUESS)
+    lines = by_lines(plain(texts)).str.replace(_APOLOGY, "")
+    opening = lines.str.extract(r"^([^\n]*\n?[^\n]*)").str.replace_all(_QUOTATION, " ")
+    first_sentence = opening.str.extract(r"^([^\n]*)")
+    return first_sentence.str.to_lowercase().str.contains(_REFUSAL) & ~opening.str.to_lowercase().str.contains(_GUESS)

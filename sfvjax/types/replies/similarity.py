@@ -6,7 +6,8 @@ rest is taken for background. A name or a number weighs 1, and any other term a 
     similarity = credit / (credit + the weight of the key's terms that the other reply lacks)
 
 where the credit is the weight of the one heaviest term of the key that is in the other's lead. Further shared terms
-add nothing, so no length of common wording makes up for another name. Between versions of one text,
+add nothing, so no length of common wording makes up for another name. With any credit it is at least 1/2, which
+leaves the two to be joined or parted by what other replies say. Between versions of one text,
 
     similarity = overlap / (overlap + 1/4),    overlap = 2 * the shared terms / the terms of both
 
@@ -22,11 +23,15 @@ import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
 from sfvjax._util.segments import examples, ranks
-from sfvjax.types.replies.terms import DENIED, terms_of
+from sfvjax.types.replies.terms import terms_of
 
 AGREEMENT = 1 / 2  # Replies agree if their similarity is higher.
 _WORD_WEIGHT = 1 / 4  # So beside a shared name, up to three other words may be a matter of phrasing.
 _LEAST_OVERLAP = 1 / 4  # Translations of one sentence may share few words, and unrelated texts share next to none.
+_MOST_TERSE = 5  # A key of so few terms is all answer. In a longer one, a name may be a further detail.
+_CHOICES = r"\b(?:or|oder|ou|или)\b|还是|\s\(?B[.):] "  # A question that has these may name its own answer.
+
+_IN_LEAD, _IN_KEY, _IS_NAME = pl.col("in_lead"), pl.col("in_key"), pl.col("is_name")
 
 
 class Similarity(Protocol):
@@ -44,130 +49,139 @@ class Similarity(Protocol):
 
 
 def shared_terms(pairs: pl.DataFrame) -> np.ndarray:
-    """The built-in `Similarity`.
+    """The built-in `Similarity`, which compares words, names, numbers and negations.
 
     >>> others = ["The capital is Paris.", "The capital is not Paris.", "Lyon"]
-    >>> shared_terms(pl.DataFrame({"reply": "Paris", "other": others, "question": "", "are_versions": False}))
+    >>> shared_terms(pl.DataFrame({"reply": "Paris", "other": others, "question": None, "are_versions": False}))
     array([1., 0., 0.])
     """
-    question = pl.col("question").fill_null("")
+    question = pl.col("question").cast(pl.String).fill_null("")
     sides = pl.concat(pairs.select(value=side, question=question) for side in ("reply", "other"))
     number = ranks(sides.to_struct())
     reply, other = np.split(number, 2)
-    replies = _Replies.of(sides[examples(number)])
-    similarity = np.zeros(len(pairs))
-    are_versions = pairs["are_versions"].to_numpy()
-    for own, compare in ((are_versions, replies.as_versions), (~are_versions, replies.as_answers)):
+    terms, is_echo = _read(sides[examples(number)])
+    similarity, are_versions = np.zeros(len(pairs)), pairs["are_versions"].to_numpy()
+    for own, compare in ((are_versions, _Comparison.as_versions), (~are_versions, _Comparison.as_answers)):
         if own.any():
-            similarity[own] = compare(reply[own], other[own])
+            similarity[own] = compare(_Comparison(terms, is_echo, reply[own], other[own]))
     return similarity
 
 
+def _read(replies: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
+    """`terms` and `is_echo` of a `_Comparison`, for replies with a `value` and a `question`."""
+    number = ranks(replies["question"])
+    question = pl.Series("question", number, pl.UInt32)
+    asked = terms_of(replies["question"].gather(examples(number))).rename({"text": "question"})
+    terms = terms_of(replies["value"])
+    offers_choices = replies["question"].str.contains(_CHOICES)
+    terms = terms.with_columns(question.gather(terms["text"]), offers_choices=offers_choices.gather(terms["text"]))
+
+    # A negation that the question has is only repeated, as in "Which planet does not have a moon?"
+    is_repeated = pl.col("question").is_in(asked.filter("is_negated")["question"].implode())
+    terms = terms.with_columns(is_denied=pl.col("is_excluded") | (pl.col("is_negated") & ~is_repeated))
+    asked = asked.select("question", "term", is_denied="is_excluded", is_asked=True).unique()
+    terms = terms.join(asked, on=["question", "term", "is_denied"], how="left", maintain_order="left")
+    terms = terms.with_columns(pl.col("is_asked").fill_null(False), pl.col("term").rank("dense"))
+    terms = terms.with_columns(sense=2 * pl.col("term") - pl.col("is_denied"))
+
+    by_reply = terms.group_by("text").agg(is_echo=(pl.col("is_asked") & ~pl.col("offers_choices")).all())
+    is_echo = np.isin(np.arange(len(replies)), by_reply.filter("is_echo")["text"])
+
+    # A reply may have nothing but an aside, or a choice among the question's own words.
+    remoteness = 2 * pl.col("is_asked").cast(int) + pl.col("is_aside")
+    terms = terms.with_columns(is_own=remoteness == remoteness.min().over("text"))
+    terms = terms.with_columns(in_lead=pl.col("sentence") == pl.when("is_own").then("sentence").min().over("text"))
+    return terms.with_columns(in_key=_IN_LEAD & pl.col("is_own")), is_echo
+
+
 @dataclass(frozen=True, eq=False)
-class _Replies:
-    """The terms of some replies, each to its question. The methods take two int[pairs] arrays of their positions.
+class _Comparison:
+    """Pairs of replies, each read in the light of its question. The methods give an element for each pair.
 
     Attributes:
-        terms: As from `terms_of`, with the number of each `term` and of that as it is affirmed or denied, its `sense`.
-            They also say whether it `is_denied`, `is_asked` by the question, `in_lead` and `in_key`.
-        is_echo: bool[replies]: whether it repeats all of the question, and adds nothing.
+        terms: As from `terms_of`, with a number for each `term`, and one for its `sense` as it `is_denied` or not.
+            They also say whether it is `in_lead`, `in_key` and `is_asked` by the question, which perhaps
+            `offers_choices`.
+        is_echo: bool[replies]: whether it has only the question's words, and not as a choice among them.
+        reply, other: int[pairs].
     """
 
     terms: pl.DataFrame
     is_echo: np.ndarray
+    reply: np.ndarray
+    other: np.ndarray
 
-    @classmethod
-    def of(cls, replies: pl.DataFrame) -> "_Replies":
-        """`replies` has `value` and `question`."""
-        number = ranks(replies["question"])
-        asked = terms_of(replies["question"].gather(examples(number))).rename({"text": "question"})
-        terms = terms_of(replies["value"])
-        terms = terms.with_columns(question=pl.Series(number, dtype=pl.UInt32).gather(terms["text"]))
-
-        # A negation that the question has is only repeated, as in "Which planet does not have a moon?"
-        negative = asked.filter("is_negated")["question"].implode()
-        is_denied = pl.col("is_excluded") | (pl.col("is_negated") & ~pl.col("question").is_in(negative))
-        sense = pl.when("is_denied").then(DENIED + pl.col("term")).otherwise("term")
-        terms = terms.with_columns(is_denied=is_denied).with_columns(sense=sense)
-        asked = asked.with_columns(is_denied="is_excluded").select("question", sense=sense, is_asked=True).unique()
-        terms = terms.join(asked, on=["question", "sense"], how="left", maintain_order="left")
-        terms = terms.with_columns(pl.col("is_asked").fill_null(False))
-
-        by_reply = terms.group_by("text", "question").agg(pl.col("is_asked").all(), len=pl.col("sense").n_unique())
-        echoes = by_reply.filter("is_asked").join(asked.group_by("question").len(), on=["question", "len"])
-        is_echo = np.isin(np.arange(len(replies)), echoes["text"])
-
-        # A reply may have nothing but an aside, or a choice among the question's own words.
-        terms = terms.with_columns(distance=2 * pl.col("is_asked").cast(int) + pl.col("is_aside").cast(int))
-        terms = terms.with_columns(is_own=pl.col("distance") == pl.col("distance").min().over("text"))
-        lead = pl.when("is_own").then("sentence").min().over("text")
-        terms = terms.with_columns(in_lead=pl.col("sentence") == lead)
-        terms = terms.with_columns(in_key=pl.col("in_lead") & pl.col("is_own"))
-        return cls(terms.with_columns(pl.col("term", "sense").rank("dense")), is_echo)
-
-    def as_answers(self, reply: np.ndarray, other: np.ndarray) -> np.ndarray:
-        names = self._matrix(pl.col("in_key") & pl.col("is_name"))
-        key, lead = self._matrix(pl.col("in_key")), self._matrix(pl.col("in_lead"))
-        shares_name, shares_word = (_shared(own, reply, lead, other) > 0 for own in (names, key))
-        credit = np.maximum(shares_name, _WORD_WEIGHT * shares_word) * (self.is_echo[reply] <= self.is_echo[other])
-        missing = self._lacking(names.maximum(_WORD_WEIGHT * key), reply, other)
+    def as_answers(self) -> np.ndarray:
+        key, lead, names = map(self._having, (_IN_KEY, _IN_LEAD, _IN_KEY & _IS_NAME))
+        credit = np.maximum(self._shared(names, lead) > 0, _WORD_WEIGHT * (self._shared(key, lead) > 0))
+        credit *= self.is_echo[self.reply] <= self.is_echo[self.other]
+        lacking = self._lacking(names.maximum(_WORD_WEIGHT * key))
+        similarity = credit / (credit + lacking).clip(_WORD_WEIGHT)
 
         # What is new tends to come last, so that term may be the answer though it is no name.
-        last = self._matrix(pl.col("in_key") & pl.struct("text", "in_key").is_last_distinct())
-        stressed = self._matrix(pl.col("in_lead") & pl.col("is_name") & ~pl.col("is_aside")).maximum(last * LAST)
-        conflict = self._each_lacks(stressed, reply, other) | self._fill_a_frame_differently(reply, other)
-        conflict |= self._contradict(reply, other)
-        return ~conflict * credit / (credit + missing).clip(_WORD_WEIGHT)
+        is_last = _IN_KEY & pl.struct("text", "in_key").is_last_distinct()
+        is_chosen = _IN_LEAD & pl.col("is_asked") & pl.col("offers_choices")
+        name_others = self._each_lacks(names.maximum(self._having(is_last | is_chosen)))
+        similarity = np.maximum(similarity * ~name_others, AGREEMENT * (credit > 0))
 
-    def as_versions(self, reply: np.ndarray, other: np.ndarray) -> np.ndarray:
-        terms = self._matrix(~pl.col("is_asked") | pl.col("in_key"), "term")
+        is_terse = key.sum(axis=1) <= _MOST_TERSE
+        size = lead.sum(axis=1)
+        have_same_terms = self._shared(lead, lead) == np.maximum(size[self.reply], size[self.other])
+        conflicts = (
+            name_others & is_terse[self.reply] & is_terse[self.other],
+            self._each_lacks(self._having(_IN_KEY & pl.col("is_number"))),
+            self._contradict(),
+            self._fill_differently("frame"),
+            self._fill_differently("role") & have_same_terms,  # As in "Ada beat Ben" and "Ben beat Ada".
+        )
+        verdict = self._having(_IN_LEAD & pl.col("is_yes_or_no"))  # What follows it is only a reason.
+        return np.where(self._shared(verdict, verdict) > 0, 1, similarity * ~np.any(conflicts, axis=0))
+
+    def as_versions(self) -> np.ndarray:
+        terms = self._having(~pl.col("is_asked") | _IN_KEY, "term")
         size = terms.sum(axis=1)
-        overlap = 2 * _shared(terms, reply, terms, other) / (size[reply] + size[other]).clip(1)
-        names = self._matrix(pl.col("in_lead") & pl.col("is_name") & ~pl.col("is_first"), "term")
-        conflict = self._each_lacks(names, reply, other, "term")
-        is_negative = self._matrix(pl.col("is_denied")).sum(axis=1) > 0
-        conflict |= is_negative[reply] != is_negative[other]
+        overlap = 2 * self._shared(terms, terms) / (size[self.reply] + size[self.other]).clip(1)
+        name_others = self._each_lacks(self._having(_IN_LEAD & _IS_NAME & ~pl.col("is_first"), "term"), "term")
+        is_negative = self._having(pl.col("is_denied")).sum(axis=1) > 0
+        conflict = name_others | (is_negative[self.reply] != is_negative[self.other])
         return ~conflict * overlap / (overlap + _LEAST_OVERLAP)
 
-    def _lacking(self, weight: sp.csr_array, reply: np.ndarray, other: np.ndarray, by: str = "sense") -> np.ndarray:
-        """float[pairs]: the weight of the reply's terms that are nowhere in the other."""
-        return weight.sum(axis=1)[reply] - _shared(weight, reply, self._matrix(pl.lit(True), by), other)
+    def _contradict(self) -> np.ndarray:
+        """Whether one lead only denies a term that the other only affirms."""
+        affirmed = self._having(_IN_LEAD & ~pl.col("is_denied"), "term")
+        denied = self._having(_IN_LEAD & pl.col("is_denied"), "term")
+        both = affirmed.multiply(denied)
+        return self._shared(affirmed - both, denied - both) + self._shared(denied - both, affirmed - both) > 0
 
-    def _each_lacks(self, terms: sp.csr_array, reply: np.ndarray, other: np.ndarray, by: str = "sense") -> np.ndarray:
-        return (self._lacking(terms, reply, other, by) > 0) & (self._lacking(terms, other, reply, by) > 0)
-
-    def _contradict(self, reply: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """bool[pairs]: whether one lead only denies a term that the other only affirms."""
-        affirmed, denied = (
-            self._matrix(pl.col("in_lead") & (pl.col("is_denied") == no), "term") for no in (False, True)
-        )
-        stance = affirmed - denied
-        return np.asarray((stance[reply].multiply(stance[other]) < 0).sum(axis=1)) > 0
-
-    def _fill_a_frame_differently(self, reply: np.ndarray, other: np.ndarray) -> np.ndarray:
-        """bool[pairs]: whether the leads have different terms between the same words, as "is safe" and "is toxic" do.
+    def _fill_differently(self, place: str) -> np.ndarray:
+        """Whether the leads have different terms between the same words, as "It is safe" and "It is toxic" do.
 
         A word of the question is no rival to one that is not, which may only be its synonym.
         """
-        filled = self.terms.filter("in_lead", pl.col("frame").is_not_null())
-        filled = filled.filter(pl.col("term").n_unique().over("text", "frame") == 1)
-        frames = self._incidence(filled["text"], ranks(filled.select("frame", "is_asked").to_struct()))
-        fillings = self._incidence(filled["text"], ranks(filled.select("frame", "is_asked", "term").to_struct()))
-        return _shared(frames, reply, frames, other) > _shared(fillings, reply, fillings, other)
+        filled = self.terms.filter(_IN_LEAD).drop_nulls(place)
+        filled = filled.filter(pl.col("term").n_unique().over("text", place) == 1)
+        places = self._incidence(filled["text"], ranks(filled.select(place, "is_asked", "is_number").to_struct()))
+        fillings = self._incidence(filled["text"], ranks(filled.select(place, "is_asked", "term").to_struct()))
+        return self._shared(places, places) > self._shared(fillings, fillings)
 
-    def _matrix(self, is_counted: pl.Expr, by: str = "sense") -> sp.csr_array:
+    def _lacking(self, weight: sp.csr_array) -> np.ndarray:
+        """The weight of the reply's terms that are nowhere in the other."""
+        return weight.sum(axis=1)[self.reply] - self._shared(weight, self._having(pl.lit(True)))
+
+    def _each_lacks(self, terms: sp.csr_array, by: str = "sense") -> np.ndarray:
+        """Whether each of the two has one of these terms that is nowhere in the other."""
+        count, whole = terms.sum(axis=1), self._having(pl.lit(True), by)
+        return (count[self.reply] > self._shared(terms, whole)) & (count[self.other] > self._shared(whole, terms))
+
+    def _shared(self, of_reply: sp.csr_array, of_other: sp.csr_array) -> np.ndarray:
+        """The product of the reply's row of one matrix and the other's row of another."""
+        return of_reply[self.reply].multiply(of_other[self.other]).sum(axis=1)
+
+    def _having(self, is_counted: pl.Expr, by: str = "sense") -> sp.csr_array:
         counted = self.terms.filter(is_counted)
         return self._incidence(counted["text"], counted[by].to_numpy())
 
     def _incidence(self, reply: pl.Series, column: np.ndarray) -> sp.csr_array:
         """[replies, columns], 1 for each pair that occurs."""
-        shape = len(self.is_echo), len(self.terms) + 1
+        shape = len(self.is_echo), 2 * len(self.terms) + 1
         return sp.csr_array((np.ones(len(reply)), (reply.to_numpy(), column)), shape).sign()
-
-
-LAST = 1
-
-
-def _shared(left: sp.csr_array, reply: np.ndarray, right: sp.csr_array, other: np.ndarray) -> np.ndarray:
-    """float[pairs]: the products of the replies' rows on the left and the others' on the right."""
-    return left[reply].multiply(right[other]).sum(axis=1)

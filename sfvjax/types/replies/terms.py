@@ -2,13 +2,12 @@
 
 import polars as pl
 
+from sfvjax.grouping.dates import MONTH_ABBREVIATIONS
 from sfvjax.grouping.numerals import NUMBER_WORDS, read_numbers
 from sfvjax.grouping.text import change_matching, folded, rewritten
 from sfvjax.types.replies import vocabulary
 from sfvjax.types.replies.sentences import by_lines, plain, stated_answers
 from sfvjax.types.replies.vocabulary import UNSPACED
-
-DENIED = "¬"  # Before a term that its reply denies. No word has this sign.
 
 _NUMBER_WORD = "|".join(sorted(NUMBER_WORDS))
 _NUMBER = rf"-?[0-9]+(?:[.,/][0-9]+)*(?:st|nd|rd|th)?|(?i:(?:{_NUMBER_WORD})\b)"
@@ -26,6 +25,7 @@ _SPACING = (
     (r"(\w)-", "$1 "),  # So the rest are minus signs.
     (r"\bno( [^\p{Ll}])", "No$1"),  # It excludes nothing in "no 10", or in Portuguese.
     (r"(?m)^No( \p{Ll})", "no$1"),
+    (rf"\b({vocabulary.QUALIFIER}) (\p{{Lu}})|^({vocabulary.QUALIFIER.lower()}) (\P{{Lu}}+)$", "$1$2$3$4"),
     (f"({_UNSPACED_WORDS})", " $1 "),
 )
 _SHOUTED = r"^\P{Ll}*\p{Lu}{2}\P{Ll}* \P{Ll}+ \P{Ll}+$"  # Its capitals mark no names.
@@ -42,12 +42,15 @@ def terms_of(texts: pl.Series) -> pl.DataFrame:
 
         text, sentence  their positions
         term            its normal form
+        is_number       whether it is one
         is_name         whether it is a number or has a capital
         is_first        whether it opens its sentence, where a capital says little
+        is_yes_or_no    whether it opens its sentence as that, by itself
         is_aside        whether it is in round brackets
         is_negated      whether a negation is in its clause
         is_excluded     whether it follows a word such as "no" or "than" there
-        frame           a hash of the two words on each side, or null in a list, whose items have no set places
+        frame           a hash of the words around it, or null in a list
+        role            the same, with all names alike and all numbers alike
 
     >>> terms_of(pl.Series(["It is Lyon, not Paris."])).select("term", "is_negated").rows()
     [('lyon', False), ('pari', True)]
@@ -62,25 +65,27 @@ def terms_of(texts: pl.Series) -> pl.DataFrame:
     token, term = pl.col("token"), pl.col("term")
     tokens = tokens.with_columns(
         sentence=(token == "\n").cum_sum(),
-        clause=(token.str.contains(_MARK) | token.is_in(vocabulary.CONJUNCTIONS)).cum_sum(),
+        clause=(token.str.contains(f"^{_MARK}") | token.is_in(vocabulary.CONJUNCTIONS)).cum_sum(),
         is_first=token.shift(fill_value="\n") == "\n",
     )
     is_in_brackets = pl.when(token.is_in(["(", ")", "\n"])).then(token == "(").forward_fill().fill_null(False)
-    is_in_list = term.shift(1).is_in(_LIST_WORDS) | term.shift(-1).is_in(_LIST_WORDS)
-    neighbours = [_neighbour(step).alias(str(step)) for step in (-2, -1, 1, 2)]
-    # As a capital, a single letter is an option or an initial, unless it opens a sentence as "A" and "I" do.
-    opens = pl.col("is_first") & token.shift(-1).str.contains(r"^\p{L}")
-    is_letter = token.str.contains(r"^\p{Lu}$") & ~(opens & token.is_in(["A", "I"])) & ~_is_pronoun()
+    kind = pl.when("is_number").then(pl.lit("0")).when("is_name", "is_term").then(pl.lit("N")).otherwise(term)
+    # As a capital, a single letter is an option or an initial, unless it opens a sentence as in "A cat".
+    opens = pl.col("is_first") & token.shift(-1).str.contains(r"^\p{Ll}")
+    is_namesake = token.str.contains(r"^\p{Lu}$") | token.is_in(vocabulary.NAMESAKES)
+    is_namesake &= ~(opens & token.is_in(["A", "I", *vocabulary.NAMESAKES])) & ~_is_pronoun()
     tokens = tokens.with_columns(
+        is_yes_or_no=pl.col("is_first") & token.str.to_lowercase().is_in(vocabulary.YES_OR_NO) & ~opens,
         is_aside=is_in_brackets,
         is_negated=token.is_in(_NEGATIONS).any().over("clause"),
         is_excluded=pl.when(token.is_in(vocabulary.EXCLUSIONS))
         .then("clause")
         .forward_fill()
         .eq_missing(pl.col("clause")),
-        frame=pl.when(~is_in_list.fill_null(False)).then(pl.struct(neighbours).hash()),
+        frame=_frame(term),
+        role=_frame(kind),
     )
-    return tokens.filter(pl.col("is_term") | is_letter).drop("token", "clause", "is_term")
+    return tokens.filter(pl.col("is_term") | pl.col("is_yes_or_no") | is_namesake).drop("token", "clause", "is_term")
 
 
 def words_of(texts: pl.Series) -> pl.Series:
@@ -89,10 +94,15 @@ def words_of(texts: pl.Series) -> pl.Series:
     return spaced.str.extract_all(r"[\w']+")
 
 
-def _neighbour(step: int) -> pl.Expr:
-    """The term so many places on, or null beyond the sentence."""
-    is_within = (pl.col("sentence").shift(-step) == pl.col("sentence")) & (pl.col("token").shift(-step) != "\n")
-    return pl.when(is_within).then(pl.col("term").shift(-step))
+def _frame(term: pl.Expr) -> pl.Expr:
+    """A hash of the two terms on each side, as far as the sentence goes. The items of a list have no set places."""
+    sentence, token = pl.col("sentence"), pl.col("token")
+    neighbours = {
+        str(step): pl.when(sentence.shift(step) == sentence, token.shift(step) != "\n").then(term.shift(step))
+        for step in (-2, -1, 1, 2)
+    }
+    is_in_list = token.shift(1).is_in(_LIST_WORDS) | token.shift(-1).is_in(_LIST_WORDS)
+    return pl.when(~is_in_list.fill_null(False)).then(pl.struct(**neighbours).hash())
 
 
 def _is_pronoun() -> pl.Expr:
@@ -108,11 +118,13 @@ def _lexicon(tokens: pl.Series) -> pl.DataFrame:
     number = read_numbers(word.set(~is_number, None).str.replace(r"([0-9])(?:st|nd|rd|th)$", "$1"))["reading"]
     is_function_word = word.is_in(folded(pl.Series(_FUNCTION_WORDS)).implode()) & ~tokens.str.contains(r"^\p{Lu}{2}")
     is_operator = tokens.is_in([*_NEGATIONS, *vocabulary.EXCLUSIONS])
-    is_term = ~(is_function_word | is_operator | tokens.str.contains(_MARK))
+    is_term = ~(is_function_word | is_operator | tokens.str.contains(f"^{_MARK}"))
     is_name = is_number | tokens.str.contains(rf"^(?:\p{{Lu}}|{_KATAKANA}|\p{{Nd}})")
-    stem = word.str.replace(vocabulary.ENDING, "$1$2$3").zip_with(is_term, word)
+    word = word.replace(MONTH_ABBREVIATIONS)
+    stem = word.str.replace(vocabulary.ENDING, "$1$2$3$4").zip_with(is_term, word)
 
     lexicon = pl.DataFrame({"token": tokens, "term": number.fill_null(stem), "is_term": is_term, "is_name": is_name})
+    lexicon = lexicon.with_columns(is_number=is_number)
     is_run = tokens.str.contains(f"^{UNSPACED}{{3}}") & is_term
     pairs = [[run[place : place + 2] for place in range(len(run) - 1)] for run in tokens.filter(is_run)]
     runs = lexicon.filter(is_run).with_columns(term=pl.Series(pairs, dtype=pl.List(pl.String)))

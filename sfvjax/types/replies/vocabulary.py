@@ -28,9 +28,15 @@ UNSPACED_NEGATIONS = "ありません ません なかった ない 没有 沒�
 EXCLUSIONS = ["no", "without", "than", "instead", "unlike"]
 CONJUNCTIONS = ["and", "but", "because", "although", "though", "while", "which", "who", "that", "sondern", "mais"]
 
-# What a word may end in and still be the same word: English inflections, Russian and Greek vowels, Korean particles.
+# With a capital, these function words are names.
+NAMESAKES = ["May", "Will", "Who"]
+# These make another name of the one that they precede, where a first name only makes it fuller.
+QUALIFIER = r"New|Old|(?:North|South|East|West)(?:ern)?|Central|Upper|Lower"
+YES_OR_NO = ["yes", "no", "ja", "nein", "oui", "да", "нет"]
+
+# What a word may end in and still be the same word: English plurals, Russian and Greek vowels, Korean particles.
 ENDING = (
-    r"^(\p{Latin}{3,}?)(?:ies|es|s|ed|ing|e|y)$"
+    r"^(?:(\p{Latin}{4,}?)(?:ies|es|e|y)|(\p{Latin}{3,})s)$"
     r"|^([\p{Cyrillic}\p{Greek}]{3,}?)(?:ом|ем|[аеиоуыьэюяйάαεηιουωςσ]+)$"
     r"|^(\p{Hangul}+?)(?:입니다|이에요|예요|이다|에서|[은는이가을를의에])$"
 )
