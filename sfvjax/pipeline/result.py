@@ -28,6 +28,7 @@ from sfvjax.method import Model, parts_of, resolved, with_tables
 from sfvjax.metrics.baselines import compare, with_measured_precision
 from sfvjax.metrics.evaluation import Evaluation, Metrics, by_name, checked, measure
 from sfvjax.metrics.slots.key import describe, load_key, slot_frame
+from sfvjax.metrics.texts import word_error_rate
 from sfvjax.notes import Note
 from sfvjax.pipeline.loading import load
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run, split_options
@@ -309,8 +310,10 @@ class Result:
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
         scores = measure(evaluation, by_name(metrics))
         scores |= {"comparison": compare(self.inference.claimed, evaluation), **self.shape.score(evaluation)}
+        scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
+        if versions := [slot for slot, style in self.model.styles.items() if style.are_versions]:
+            scores["word_error_rate"] = word_error_rate(scored.filter(pl.col("slot").is_in(versions)), self.answers)
         if self.model.scales:
-            scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
             scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)
         return scores
 

@@ -236,5 +236,5 @@ def test_mistakes():
         sfvjax.aggregate(table(["1"]), types={"Q": "number"})
     with pytest.raises(SettingError, match="`reading`"):
         fuse(["1"], lambda texts: texts)
-    with pytest.raises(SettingError, match="Dask does not read typed values"):
+    with pytest.raises(SettingError, match="Dask reads no types but text and final"):
         Dask().run("claims.csv", fuse(["1"]).model, "out")

@@ -94,7 +94,7 @@ def agreeing(replies: pl.DataFrame, similarity: Similarity, style: Style) -> tup
     distance = sums(pairs.distance * weight[other] * (is_within | style.are_versions), reply, count)
     bears_out = is_within & (borne_out > AGREEMENT)
     seconded = weight * ((sums(bears_out, reply, count) > 0) | (pairs.claims > 1))
-    cover = np.zeros(count) if style.are_versions else seconded + sums(bears_out * seconded[reply], other, count)
+    cover = np.zeros(count) if style.are_versions else seconded + sums(is_within * borne_out * seconded[reply], other, count)
     order = np.lexsort((distance.round(_DECIMALS), -cover.round(_DECIMALS), ~pairs.is_compared))
     return group, np.argsort(order)
 

@@ -1,23 +1,23 @@
 """Find the slot types whose values are plainly free text.
 
-Free text is prose that no two sources write alike. Labels may be sentences too, but they recur, and so does a title that
-several sources copy.
+Free text is prose that no other source writes alike, or that wraps what another gives bare. Labels may be sentences
+too, but all the sources use the same ones, as they do a title that they copy.
 """
 
 from collections.abc import Collection
 
 import polars as pl
 
-from sfvjax._util.columns import codes
+from sfvjax._util.columns import codes, take, with_columns
 from sfvjax.data.claims import Claims
-from sfvjax.types.readings import ValueType
+from sfvjax.data.layout import SLOT
+from sfvjax.types.readings import ValueType, slot_is_in
 from sfvjax.types.replies.final import Final
 from sfvjax.types.replies.sentences import PROSE, stated_answers
 from sfvjax.types.replies.text import Text
 
-_LEAST_SHARE = 1 / 5  # Of the claims. One wordy source among five terse ones would otherwise lose its every vote.
-_SHORTEST = 8  # In bytes, as in "It is 42". It spares most tables the search.
-_CODE = r"```|^\s*[\[{]"  # Or JSON.
+_LEAST_SHARE = 1 / 5  # Of the claims. One wordy source among five would otherwise lose its every vote.
+_CODE = r"```|^\s*[\[{]"  # Or JSON. Either may have prose in it.
 _CALCULATION = r"[0-9)] *(?:[-+*/x×÷^]|\\times|\\cdot) *[$(]*[0-9][^=\n]*=|\\boxed|####"
 _SYMBOLIC = r"^\W*(?:[0-9]|[A-J](?:$|[).:]))|\\"  # A number, the letter of an option, or LaTeX.
 
@@ -28,25 +28,27 @@ def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueTy
     The replies are worked ones if most of them calculate, or state an answer that is a number or a letter.
     """
     text, texts = codes(claims.rows["value"])
-    is_long = texts.str.len_bytes() >= _SHORTEST
-    prose = texts.filter(is_long)
-    prose = prose.filter(prose.str.contains(PROSE) & ~prose.str.contains(_CODE))
-    if claims.layout is not None or prose.is_empty():
+    if claims.layout is not None or not (is_prose := texts.str.contains(PROSE)).any():
         return {}
-    others = [*typed, *claims.list_slots]
-    rows = claims.rows.select(
-        "source", "slot", "value", "confidence", is_prose=texts.is_in(prose.implode()).gather(text)
-    )
-    rows = rows.filter(pl.col("confidence") > 0)
-    totals = rows.group_by("slot").agg(total=pl.len(), sources=pl.col("source").n_unique())
-    own = rows.filter("is_prose").filter(pl.col("source").n_unique().over("slot", "value") == 1)
-    own = own.join(totals, on="slot").filter(pl.len().over("slot") >= _LEAST_SHARE * pl.col("total"))
-    own = own.cast({pl.Enum: pl.String}).filter(~pl.col("slot").is_in(others))
-    by_slot = own.group_by("slot").agg("value").sort("slot")
+    is_prose &= ~texts.str.contains(_CODE)
+    rows = with_columns(claims.rows.select("source", *SLOT, "value", "confidence"), is_prose=take(is_prose, text))
+    rows = rows.filter(pl.col("confidence") > 0, ~slot_is_in([*typed, *claims.list_slots]))
+    rows = rows.filter(pl.col("is_prose").mean().over("slot") >= _LEAST_SHARE).cast({pl.Enum: pl.String})
+
+    # Where there is only one source, a label is what it writes of several entities.
+    writer = pl.when(pl.col("source").n_unique().over("slot") > 1).then("source").otherwise("entity")
+    rows = rows.with_columns(writer=writer, words=" " + pl.col("value").str.to_lowercase().str.replace_all(r"\W+", " ") + " ")
+    is_own = pl.col("writer").n_unique().over("slot", "words") == 1
+    bare = pl.col("words").filter(~pl.col("is_prose")).str.strip_chars().mode().min().over(SLOT)
+    wraps = pl.col("words").str.contains(" " + bare + " ", literal=True).fill_null(False)
+    rows = rows.with_columns(is_free=pl.col("is_prose") & (is_own | wraps))
+    is_free, is_prose_row = pl.col("is_free"), pl.col("is_prose")
+    is_common = (is_free.mean() >= _LEAST_SHARE) & (is_free.filter(is_prose_row).mean() > 1 / 2)
+    free = rows.filter(is_free, is_common.over("slot"))
+    by_slot = free.group_by("slot").agg("value").sort("slot")
     return {slot: Final() if _are_worked(replies) else Text() for slot, replies in zip(*by_slot, strict=True)}
 
 
 def _are_worked(replies: pl.Series) -> bool:
-    stated = stated_answers(replies)
-    is_worked = stated.str.contains(_SYMBOLIC).fill_null(replies.str.contains(_CALCULATION))
+    is_worked = stated_answers(replies).str.contains(_SYMBOLIC).fill_null(replies.str.contains(_CALCULATION))
     return bool(is_worked.sum() > len(replies) / 2)

@@ -16,7 +16,7 @@ from sfvjax.types.replies.sentences import PROSE, are_refusals, plain, stated_an
 
 _LETTER = r"\(?([A-J])\)?"  # Of an option.
 _LAST = r"(?s:.*)"
-_CHOOSES = r"(?i:choose|select|pick|go with|(?:correct|right|best) (?:option|choice) is)"
+_CHOOSES = r"(?i:choose|select|pick|go with)"
 _CHOICES = (
     rf"{_LAST}\b{_CHOOSES}:? (?i:option )?{_LETTER}(?:\W|$)",
     rf"{_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",

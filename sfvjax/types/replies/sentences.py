@@ -32,7 +32,7 @@ _LINES = (
 
 # The ways to state an answer, from the surest. Each is followed by the answer, up to the end of its line.
 _LAST = r"(?s:.*)"
-_SAYS = r"(?i:answer (?:is|was|would be|should be|must be|will be)\b|antwort (?:ist|lautet)|réponse est|respuesta es)"
+_SAYS = r"(?i:(?:answer|(?:correct|right|best) (?:option|choice)) (?:is|was|would be|should be|must be|will be)\b|antwort (?:ist|lautet)|réponse est|respuesta es)"
 _HEADING = (
     r"""(?im:(?:^|[.,{]|\b(?:so|final|correct|my)) ?[#"' ]*(?:the )?(?:answer|antwort|réponse|respuesta|ответ))"""
 )

@@ -6,8 +6,8 @@ rest is taken for background. A name or a number weighs 1, and any other term a 
     similarity = credit / (credit + the weight of the key's terms that the other reply lacks)
 
 where the credit is the weight of the one heaviest term of the key that is in the other's lead. Further shared terms
-add nothing, so no length of common wording makes up for another name. With any credit it is at least 1/2, which
-leaves the two to be joined or parted by what other replies say. Between versions of one text,
+add nothing, so no length of common wording makes up for another name. If the other has any term of the key, it is
+at least 1/2, which leaves the two to be joined or parted by what other replies say. Between versions of one text,
 
     similarity = overlap / (overlap + 1/4),    overlap = 2 * the shared terms / the terms of both
 
@@ -114,7 +114,6 @@ class _Comparison:
     def as_answers(self) -> np.ndarray:
         key, lead, names = map(self._having, (_IN_KEY, _IN_LEAD, _IN_KEY & _IS_NAME))
         credit = np.maximum(self._shared(names, lead) > 0, _WORD_WEIGHT * (self._shared(key, lead) > 0))
-        credit *= self.is_echo[self.reply] <= self.is_echo[self.other]
         lacking = self._lacking(names.maximum(_WORD_WEIGHT * key))
         similarity = credit / (credit + lacking).clip(_WORD_WEIGHT)
 
@@ -122,7 +121,9 @@ class _Comparison:
         is_last = _IN_KEY & pl.struct("text", "in_key").is_last_distinct()
         is_chosen = _IN_LEAD & pl.col("is_asked") & pl.col("offers_choices")
         name_others = self._each_lacks(names.maximum(self._having(is_last | is_chosen)))
-        similarity = np.maximum(similarity * ~name_others, AGREEMENT * (credit > 0))
+        is_mentioned = self._shared(key, self._having(pl.lit(True))) > 0
+        similarity = np.maximum(similarity * ~name_others, AGREEMENT * is_mentioned)
+        similarity *= self.is_echo[self.reply] <= self.is_echo[self.other]
 
         is_terse = key.sum(axis=1) <= _MOST_TERSE
         size = lead.sum(axis=1)

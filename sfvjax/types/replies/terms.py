@@ -16,7 +16,7 @@ _TENS = r"(?i:\w+ty (?:one|two|three|four|five|six|seven|eight|nine)\b)"
 _KATAKANA = r"[\p{Katakana}ー]+"
 _MARK = r"[\n(),;:—，、；：（）]"
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{Nd}}]--{UNSPACED}--[0-9\p{{Katakana}}]]+"
-_TOKEN = rf"{_MARK}|{_TENS}|{_NUMERAL}|{_KATAKANA}|{UNSPACED}+|{_LETTERS}[+#]*|[<>≤≥\p{{Sc}}]"
+_TOKEN = rf"{_MARK}|{_TENS}|{_NUMERAL}|{_KATAKANA}|{UNSPACED}+|{_LETTERS}(?:[0-9]+[A-Za-z]*)*[+#]*|[<>≤≥\p{{Sc}}]"
 _UNSPACED_WORDS = "|".join([*vocabulary.UNSPACED_NEGATIONS, *vocabulary.UNSPACED_FUNCTION_WORDS])
 _SPACING = (
     (r"(?i)\b(?:wo|ca)?n't\b|n't\b", " not"),
@@ -26,6 +26,7 @@ _SPACING = (
     (r"\bno( [^\p{Ll}])", "No$1"),  # It excludes nothing in "no 10", or in Portuguese.
     (r"(?m)^No( \p{Ll})", "no$1"),
     (rf"\b({vocabulary.QUALIFIER}) (\p{{Lu}})|^({vocabulary.QUALIFIER.lower()}) (\P{{Lu}}+)$", "$1$2$3$4"),
+    (rf"(?i)\b({vocabulary.DEGREE}) (\p{{L}})", "$1$2"),
     (f"({_UNSPACED_WORDS})", " $1 "),
 )
 _SHOUTED = r"^\P{Ll}*\p{Lu}{2}\P{Ll}* \P{Ll}+ \P{Ll}+$"  # Its capitals mark no names.
@@ -55,7 +56,8 @@ def terms_of(texts: pl.Series) -> pl.DataFrame:
     >>> terms_of(pl.Series(["It is Lyon, not Paris."])).select("term", "is_negated").rows()
     [('lyon', False), ('pari', True)]
     """
-    replies = change_matching(by_lines(plain(texts)), _SHOUTED, lambda some: some.str.to_lowercase())
+    replies = by_lines(plain(texts).str.replace(vocabulary.PLEASANTRY, "$1"))
+    replies = change_matching(replies, _SHOUTED, lambda some: some.str.to_lowercase())
     replies = rewritten((stated_answers(texts) + "\n").fill_null("") + replies + "\n", _SPACING)
     tokens = replies.str.extract_all(_TOKEN).to_frame("token").with_row_index("text")
     tokens = tokens.explode("token", empty_as_null=False)

@@ -9,8 +9,8 @@ FUNCTION_WORDS = """
     am is are was were be been being has have had do does did will would can could may might should
     i me my we our you your he him his she her it its they them their there here
     who whom whose which what when where how why because although though while however therefore thus hence
-    answer answers correct final option choice question called known named name based according
-    think believe guess say sure certainly course indeed actually probably likely just really very great ok okay
+    answer answers option choice called named name based according
+    think believe guess say sure certainly indeed actually probably just really very
     der das ein eine ist sind und es antwort lautet le la les un une est sont et de du réponse c l d
     el los las una y del respuesta il è risposta o é resposta het een это ответ в и
 """.split()  # noqa: SIM905
@@ -32,6 +32,7 @@ CONJUNCTIONS = ["and", "but", "because", "although", "though", "while", "which",
 NAMESAKES = ["May", "Will", "Who"]
 # These make another name of the one that they precede, where a first name only makes it fuller.
 QUALIFIER = r"New|Old|(?:North|South|East|West)(?:ern)?|Central|Upper|Lower"
+DEGREE = r"partially|partly|somewhat|slightly|strongly|almost|barely|hardly"  # Likewise of any word.
 YES_OR_NO = ["yes", "no", "ja", "nein", "oui", "да", "нет"]
 
 # What a word may end in and still be the same word: English plurals, Russian and Greek vowels, Korean particles.
@@ -40,5 +41,7 @@ ENDING = (
     r"|^([\p{Cyrillic}\p{Greek}]{3,}?)(?:ом|ем|[аеиоуыьэюяйάαεηιουωςσ]+)$"
     r"|^(\p{Hangul}+?)(?:입니다|이에요|예요|이다|에서|[은는이가을를의에])$"
 )
+# How a reply may open before it says anything.
+PLEASANTRY = r"(?i)^(?:(?:sure|certainly|of course|okay|ok|well|(?:\w+ ){1,4}question)[!.,]\s+)+(\S)"
 # A stop after one of these ends no sentence.
 ABBREVIATION = r"\b(Mrs?|Ms|Dr|Prof|St|Mt|No|Jr|Sr|vs|Gen|Lt|Col|Capt|Rev|Co|Inc|Ltd|approx)\."
