@@ -54,6 +54,8 @@ from sfvjax.solver import solve
 from sfvjax.solver.objective import promises_to_be_frozen
 from sfvjax.types import ValueType
 from sfvjax.types.readings import parse_values
+from sfvjax.types.replies.agreement import similarities
+from sfvjax.types.replies.similarity import AGREEMENT, Similarity
 from sfvjax.weights import Weighting
 
 __all__ = [
@@ -66,12 +68,14 @@ __all__ = [
     "check_loss",
     "check_metric",
     "check_shape",
+    "check_similarity",
     "check_value_type",
     "check_weighting",
 ]
 
 _ENTITIES = 10  # In the simulated claims.
 _ENTITIES_ALONE = 3  # So many are also fused one at a time.
+_SINGLE_PRECISION = 1e-3  # A neural network's output varies so much with its batch.
 _ROUNDING = 1e-9
 _SAME_RESULT = 1e-5  # Two runs of the solver may differ by this much.
 _POLE_MARGIN = 1e-12  # A loss is not evaluated nearer than this to 0 or 1.
@@ -141,6 +145,19 @@ def check_value_type(value_type: ValueType, texts: Sequence[str]) -> None:
     _require(alone.equals(read), "A text's reading depends on the other texts.")
     meanings = read.select("reading", "number", "rank").unique()
     _require(meanings["reading"].is_unique().all(), "Equal readings must have equal numbers and ranks.")
+
+
+def check_similarity(similarity: Similarity, texts: Sequence[str]) -> None:
+    """A number for each pair of these texts that depends on that pair alone, and by which each text agrees with itself.
+
+    >>> check_similarity(lambda pairs: pairs["reply"] == pairs["other"], ["It is Lyon.", "Paris"])
+    """
+    pairs = pl.DataFrame({"reply": list(texts)}).join(pl.DataFrame({"other": list(texts)}), how="cross")
+    pairs = pairs.with_columns(question=pl.lit(None, pl.String), are_versions=False)
+    together = similarities(pairs, similarity)
+    alone = np.concatenate([similarities(pair, similarity) for pair in pairs.iter_slices(1)])
+    _require(np.allclose(alone, together, atol=_SINGLE_PRECISION), "A pair's similarity depends on the other pairs.")
+    _require((together[pairs["reply"] == pairs["other"]] > AGREEMENT).all(), "A text must agree with itself.")
 
 
 def check_evidence(

@@ -12,6 +12,7 @@ from sfvjax.constraints import Constraint
 from sfvjax.constraints.coherence import Coherence, gather
 from sfvjax.data.claims import Gold
 from sfvjax.data.closed_sets import ClosedSet, ClosedSets
+from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence import LabelledClaims
 from sfvjax.fusion.corrections import Corrections
@@ -113,9 +114,15 @@ class Training:
         return self.claims.table.labels(self.gold)
 
     def open_label(self, fused: Fused) -> np.ndarray:
-        """As `label`, for the candidates of these claims when fused, in the slots that are not corrected."""
+        """As `label`, for the candidates of these claims when fused, in the slots that are not corrected.
+
+        These labels back a threshold. So in free text a candidate is only as right as the reply that is given for it.
+        """
         closed_sets = ClosedSets(getattr(fused.model.evidence, "closed_sets", {}))
         label = fused.table.labels(closed_sets.respelt(self.gold, fused.table))
+        if fused.model.styles:
+            free = fused.table.candidates.filter(pl.col("slot").is_in(list(fused.model.styles)))
+            label[free.join(self.gold.rows, on=[*SLOT, "value"], how="anti")["id"]] *= 0
         return label[~fused.inference.beliefs.is_settled]
 
     @property

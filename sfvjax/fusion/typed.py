@@ -5,7 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from sfvjax._util.parts import name_of
-from sfvjax._util.wording import listed, setting
+from sfvjax._util.wording import ON_COMMAND_LINE, listed, setting
 from sfvjax.data.claims import Claims
 from sfvjax.method import Method
 from sfvjax.notes import Kind, add_note
@@ -20,11 +20,12 @@ def with_free_text(method: Method, claims: Claims) -> Method:
     if method.shape or not getattr(method.grouping, "finds_text", False):
         return method
     found = free_text_types(claims, method.types)
+    spellings_only = setting("grouping.text", False) if ON_COMMAND_LINE.get() else "grouping=Spellings(text=False)"
     for name in sorted({name_of(value_type) for value_type in found.values()}):
         slots = [slot for slot, value_type in found.items() if name_of(value_type) == name]
         add_note(
             f"The values of {listed(slots)} are free text, and were given the type {name.lower()}. "
-            f"To match them only by their spelling, set the grouping's {setting('grouping.text')} to false.",
+            f"To match them only by their spelling, give {spellings_only}.",
             Kind.ASSUMED,
         )
     return replace(method, types={**found, **method.types})

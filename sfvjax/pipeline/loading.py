@@ -32,7 +32,7 @@ from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, prepare
 from sfvjax.shapes.protocol import SearchingShape
 from sfvjax.types.closed_sets import find_closed_sets
 from sfvjax.types.equivalence import Equivalence, claimed_spellings, with_true_spellings
-from sfvjax.types.readings import parse_values, slot_is_in
+from sfvjax.types.readings import parse_values
 
 
 def load(job: Job) -> Loaded[InMemory]:
@@ -170,12 +170,8 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
 
 
 def _as_claimed(gold: Gold, table: ClaimTable, equivalence: Equivalence) -> Gold:
-    """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself.
-
-    A candidate in free text is as right as the reply that speaks for it, since that is the one given as the answer.
-    """
+    """The gold with every claimed spelling of its values. A key that cites provenance has judged each for itself."""
     claimed = claimed_spellings(table)
-    claimed = claimed.filter(~slot_is_in(equivalence.styles) | (pl.col("value") == table.value.gather(claimed["id"])))
     if "provenance" in gold.rows.columns:
         equivalence, claimed = replace(equivalence, grouping=Exact()), claimed.drop("id")
     return with_true_spellings(gold, claimed, equivalence)

@@ -32,7 +32,7 @@ _DECIMALS = 9  # The digits beyond these depend on the order of a sum.
 _FIRST_CODE, _CODES = 0xE000, 0x100000  # A range of Unicode in which every number is a character.
 
 # Versions of one text are about as long as each other, and differ here and there, where answers in one mould differ in
-# one place. Of the pairs in the development sets, .89 or more of versions have such lengths, and at most .70 of answers.
+# one place. In the development sets, .89 or more of the pairs of versions are so, and at most .70 of answers.
 _LIKE_LENGTH, _LEAST_OF_LIKE_LENGTH = 2 / 3, 3 / 4
 _LONGEST_PLACE, _LEAST_SCATTERED = 3, 1 / 3  # In words, such as those of a name; and of the pairs.
 _LEAST_WORDS = 6  # Shorter replies have too few words to show either.
@@ -94,7 +94,11 @@ def agreeing(replies: pl.DataFrame, similarity: Similarity, style: Style) -> tup
     distance = sums(pairs.distance * weight[other] * (is_within | style.are_versions), reply, count)
     bears_out = is_within & (borne_out > AGREEMENT)
     seconded = weight * ((sums(bears_out, reply, count) > 0) | (pairs.claims > 1))
-    cover = np.zeros(count) if style.are_versions else seconded + sums(is_within * borne_out * seconded[reply], other, count)
+    cover = (
+        np.zeros(count)
+        if style.are_versions
+        else seconded + sums(is_within * borne_out * seconded[reply], other, count)
+    )
     order = np.lexsort((distance.round(_DECIMALS), -cover.round(_DECIMALS), ~pairs.is_compared))
     return group, np.argsort(order)
 

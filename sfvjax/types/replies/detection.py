@@ -13,7 +13,7 @@ from sfvjax.data.claims import Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.types.readings import ValueType, slot_is_in
 from sfvjax.types.replies.final import Final
-from sfvjax.types.replies.sentences import PROSE, stated_answers
+from sfvjax.types.replies.sentences import PROSE, by_lines, conclusions, plain, stated_answers
 from sfvjax.types.replies.text import Text
 
 _LEAST_SHARE = 1 / 5  # Of the claims. One wordy source among five would otherwise lose its every vote.
@@ -25,7 +25,7 @@ _SYMBOLIC = r"^\W*(?:[0-9]|[A-J](?:$|[).:]))|\\"  # A number, the letter of an o
 def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueType]:
     """`Text` or `Final` for each single-valued slot type of free text, apart from those that are `typed` already.
 
-    The replies are worked ones if most of them calculate, or state an answer that is a number or a letter.
+    The replies are worked ones if most calculate, conclude with a number, or state a number or a letter as the answer.
     """
     text, texts = codes(claims.rows["value"])
     if claims.layout is not None or not (is_prose := texts.str.contains(PROSE)).any():
@@ -37,7 +37,9 @@ def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueTy
 
     # Where there is only one source, a label is what it writes of several entities.
     writer = pl.when(pl.col("source").n_unique().over("slot") > 1).then("source").otherwise("entity")
-    rows = rows.with_columns(writer=writer, words=" " + pl.col("value").str.to_lowercase().str.replace_all(r"\W+", " ") + " ")
+    rows = rows.with_columns(
+        writer=writer, words=" " + pl.col("value").str.to_lowercase().str.replace_all(r"\W+", " ") + " "
+    )
     is_own = pl.col("writer").n_unique().over("slot", "words") == 1
     bare = pl.col("words").filter(~pl.col("is_prose")).str.strip_chars().mode().min().over(SLOT)
     wraps = pl.col("words").str.contains(" " + bare + " ", literal=True).fill_null(False)
@@ -50,5 +52,7 @@ def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueTy
 
 
 def _are_worked(replies: pl.Series) -> bool:
-    is_worked = stated_answers(replies).str.contains(_SYMBOLIC).fill_null(replies.str.contains(_CALCULATION))
+    concludes_with_number = conclusions(by_lines(plain(replies))).str.contains("[0-9]").fill_null(False)
+    calculates = replies.str.contains(_CALCULATION) | concludes_with_number
+    is_worked = stated_answers(replies).str.contains(_SYMBOLIC).fill_null(calculates)
     return bool(is_worked.sum() > len(replies) / 2)

@@ -12,7 +12,9 @@ from sfvjax.grouping.markup import without_markup
 from sfvjax.grouping.text import folded, rewritten
 from sfvjax.types.quantities import Number
 from sfvjax.types.replies.expressions import DIGITS, value_of
-from sfvjax.types.replies.sentences import PROSE, are_refusals, plain, stated_answers
+from sfvjax.types.replies.refusals import are_refusals
+from sfvjax.types.replies.sentences import PROSE, plain, stated_answers
+from sfvjax.types.replies.vocabulary import UNITS
 
 _LETTER = r"\(?([A-J])\)?"  # Of an option.
 _LAST = r"(?s:.*)"
@@ -33,17 +35,20 @@ _FORMULA = r"\$[^$\n]*[\\^=][^$\n]*\$|\\\(.*?\\\)|\\\[(?s:.*?)\\\]"
 _TERM = rf"(?:{_NUMBER}|[π√]|\\[a-z]+(?:\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})+|\\pi|sqrt\([0-9]+\))"
 _LAST_NUMBER = rf"{_FORMULA}|(?:\B[-−])?{_TERM}(?:[/^]?{_TERM})*(?:\\?%| (?:thousand|[mb]illion|trillion)\b)?"
 
+_LEFT_SIDE = r"(?:\p{L}{2,},? )?[A-Za-z]|[^\p{L}=]+|.*=[^=,]*[0-9)] ?"  # A variable, a sum, or a chain of sums.
 # What is written around a value, and is no part of it.
 _AROUND_THE_VALUE = (
     (r"^\$+([^$]+)\$+|^\\[(\[](.+)\\[)\]]", "$1$2"),
     (r"\\(?:left|right|displaystyle)\b|\\[!,;]|\^\{?\\circ\}?|°", ""),
     (r"\\(?:text|textbf|mathrm|mbox) ?\{([^{}]*)\}|\\ ", " $1"),
-    (r"^\s*(?:(?:\p{L}{2,},? )?[A-Za-z]|[^\p{L}=]+|.*=[^=,]*[0-9)] ?) ?= ?([^=,]+(?:,[0-9]{3})*)$", "$1"),  # As in x = 5 and 2 + 3 = 5.
+    (rf"^\s*(?:{_LEFT_SIDE}) ?= ?([^=,]+(?:,[0-9]{{3}})*)$", "$1"),
+    (r"^(\P{L}*[0-9][\p{L} ]*) \(.*\p{L}{3}.*\)$", "$1"),  # A remark.
     (r"^\s*(?:about|approximately|≈) ", ""),
     (r"^\s+|[.\s]+$|( ) +", "$1"),
+    # The letter of an option is all of its answer, but "A: 18" is short for "Answer: 18".
     (r"^(?i:option |choice )?\(?([A-J])(?:\)(?: .*)?|\. [^.]*|: \D.*| - .*)?$|^A: (.*)", "$1$2"),
 )
-_QUANTITY = r"^(?<amount>\P{L}*[0-9](?: (?:thousand|[mb]illion|trillion))?) (?<unit>\p{L}{2,}?)s?(?: [\p{L} ]+)?$"
+_QUANTITY = r"^(?<amount>\P{L}*[0-9](?: (?:thousand|[mb]illion|trillion))?) (?<unit>\p{L}{2,}?|[mg])s?(?: [\p{L} ]+)?$"
 
 
 @dataclass(frozen=True)
@@ -88,10 +93,10 @@ class Final:
 
 
 def _stated(texts: pl.Series, replies: pl.Series) -> pl.Series:
-    """A statement that is a sentence itself, as in "the answer is that she has 18 left", gives its last number."""
+    """The stated answer or the chosen option. A sentence, as in "The answer is found by adding 3", states no number."""
     stated = stated_answers(texts)
-    is_wordy = _are_sentences(stated) & ~stated.str.contains(r"^\W*[0-9]|^\(?[A-J][).:]|\\")
-    stated = _last_numbers(stated.set(~is_wordy.fill_null(False), None)).fill_null(stated)
+    is_wordy = _are_sentences(stated) & stated.str.contains(r"^\p{L}{2}[^\\]*[0-9]")
+    stated = stated.set(is_wordy.fill_null(False), None)
     choosing = replies.str.replace(_LISTS_OPTIONS, "")
     for choice in _CHOICES:
         letters = choosing.str.extract_groups(choice).struct.unnest()
@@ -120,7 +125,8 @@ def _read(final: pl.Series) -> pl.DataFrame:
     number = Number()(final.set(final.str.starts_with("("), None))  # It would take (5) for -5.
     amount = Number()(quantity["amount"])
     reading = number["reading"].fill_null(amount["reading"])
-    unit = folded(quantity["unit"]).set(number["reading"].is_not_null() | amount["reading"].is_null(), None)
+    unit = folded(quantity["unit"]).replace_strict(UNITS, default=None, return_dtype=pl.String)
+    unit = unit.set(number["reading"].is_not_null() | amount["reading"].is_null(), None)
 
     distinct = final.filter(reading.is_null()).drop_nulls().unique()
     values = pl.Series([_expression(text) for text in distinct], dtype=pl.String)

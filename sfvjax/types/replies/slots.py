@@ -29,7 +29,7 @@ class ComparingType(ValueType, Protocol):
 
     @property
     def are_versions(self) -> bool | None:
-        """Whether a slot's texts are versions of one text, and not answers. With None that is judged from the claims."""
+        """Whether a slot's texts are versions of one text, and not answers. None leaves that to be judged."""
 
     def compare(self, pairs: pl.DataFrame, /) -> ArrayLike:
         """As a `Similarity`."""
@@ -92,12 +92,12 @@ def with_agreement(claims: Claims, types: Types, styles: Styles, grouping: Group
 def agree_with_truths(pairs: pl.DataFrame, value_type: ComparingType, style: Style | None) -> np.ndarray:
     """bool[pairs]: whether a claimed `value` says the same as a `truth`. The pairs also have a `question`."""
     are_versions = bool(value_type.are_versions) if style is None else style.are_versions
-    ways = [pairs.select(reply=reply, other=other, question="question") for reply, other in _BOTH_WAYS]
+    ways = (
+        pairs.select("question", reply="truth", other="value"),
+        pairs.select("question", reply="value", other="truth"),
+    )
     borne_out = similarities(pl.concat(ways).with_columns(are_versions=are_versions), value_type.compare)
     return borne_out.reshape(2, -1).max(axis=0) > AGREEMENT
-
-
-_BOTH_WAYS = (("truth", "value"), ("value", "truth"))
 
 
 def _replies(claims: Claims, slot: str) -> pl.DataFrame:

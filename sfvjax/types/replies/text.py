@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sfvjax._util.checks import check_choice
 from sfvjax.errors import SettingError
 from sfvjax.grouping.text import folded
-from sfvjax.types.replies.sentences import are_refusals
+from sfvjax.types.replies.refusals import are_refusals
 from sfvjax.types.replies.similarity import Similarity, shared_terms
 
 

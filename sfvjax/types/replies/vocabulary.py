@@ -13,17 +13,17 @@ FUNCTION_WORDS = """
     think believe guess say sure certainly indeed actually probably just really very
     der das ein eine ist sind und es antwort lautet le la les un une est sont et de du réponse c l d
     el los las una y del respuesta il è risposta o é resposta het een это ответ в и
-""".split()  # noqa: SIM905
+""".split()
 UNSPACED_FUNCTION_WORDS = """
     答案 应该 是 的 了 在 和 为 為 答え です でした ます である だ は が の を に で と คำตอบ คือ เป็น
-""".split()  # noqa: SIM905
+""".split()
 
 # A negation denies its whole clause, wherever in it the language puts it.
 NEGATIONS = """
     not never cannot neither nor nicht kein keine keinen nie pas non nunca não niet geen inte ikke değil
     не δεν לא ليس ليست لا نیست नहीं không tidak bukan 아니다 아닙니다 아니에요 않다 않습니다 없다 없습니다
-""".split()  # noqa: SIM905
-UNSPACED_NEGATIONS = "ありません ません なかった ない 没有 沒有 并非 不 没 沒 ไม่".split()  # noqa: SIM905
+""".split()
+UNSPACED_NEGATIONS = "ありません ません なかった ない 没有 沒有 并非 不 没 沒 ไม่".split()
 # These deny only what follows them, as in "Venus has no moon" and "Venus is larger than Mars".
 EXCLUSIONS = ["no", "without", "than", "instead", "unlike"]
 CONJUNCTIONS = ["and", "but", "because", "although", "though", "while", "which", "who", "that", "sondern", "mais"]
@@ -33,6 +33,7 @@ NAMESAKES = ["May", "Will", "Who"]
 # These make another name of the one that they precede, where a first name only makes it fuller.
 QUALIFIER = r"New|Old|(?:North|South|East|West)(?:ern)?|Central|Upper|Lower"
 DEGREE = r"partially|partly|somewhat|slightly|strongly|almost|barely|hardly"  # Likewise of any word.
+ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth".split()
 YES_OR_NO = ["yes", "no", "ja", "nein", "oui", "да", "нет"]
 
 # What a word may end in and still be the same word: English plurals, Russian and Greek vowels, Korean particles.
@@ -43,5 +44,14 @@ ENDING = (
 )
 # How a reply may open before it says anything.
 PLEASANTRY = r"(?i)^(?:(?:sure|certainly|of course|okay|ok|well|(?:\w+ ){1,4}question)[!.,]\s+)+(\S)"
-# A stop after one of these ends no sentence.
-ABBREVIATION = r"\b(Mrs?|Ms|Dr|Prof|St|Mt|No|Jr|Sr|vs|Gen|Lt|Col|Capt|Rev|Co|Inc|Ltd|approx)\."
+# A stop after one of these ends no sentence, so this rule drops it.
+ABBREVIATION = (r"\b(Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|Gen|Lt|Col|Capt|Rev|Co|Inc|Ltd|approx)\.|\b(No)\.( ?\d)", "$1$2$3")
+
+# The units of measurement that keep equal final answers apart, in the singular. Any other word after a number, such as
+# "eggs" or "in all", only says what the question asked for.
+_UNIT_NAMES = """
+    mm millimeter millimetre, cm centimeter centimetre, m meter metre, km kilometer kilometre, inch inche, ft foot feet,
+    yard, mile, g gram, kg kilogram, lb pound, oz ounce, ml milliliter millilitre, liter litre, gallon, cent,
+    second sec, minute min, hour hr, day, week, month, year
+"""
+UNITS = {name: names.split()[0] for names in _UNIT_NAMES.split(",") for name in names.split()}
