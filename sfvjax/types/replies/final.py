@@ -24,7 +24,7 @@ _CHOICES = (
     rf"{_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",
     r"\[\[([A-J])\]\]",
     rf"(?:\n{_LETTER}|\s\(([A-J])\))\.?$",
-    r"^\(?([A-J])(?:\)|\. |: \D|\.?\n)",
+    r"^\(?([A-J])(?:\)|\. .[^.]|\. [0-9]|: \D|\.?\n)",
     r"^(?i:(yes|no))[,.!]",
 )
 _LISTS_OPTIONS = r"(?s)^\(?A[).:].*\s\(?B[).:]"
@@ -95,7 +95,7 @@ class Final:
 def _stated(texts: pl.Series, replies: pl.Series) -> pl.Series:
     """The stated answer or the chosen option. A sentence, as in "The answer is found by adding 3", states no number."""
     stated = stated_answers(texts)
-    is_wordy = _are_sentences(stated) & stated.str.contains(r"^\p{L}{2}[^\\]*[0-9]")
+    is_wordy = stated.str.contains(r"^\p{Ll}+ \S+ \S+ ") & stated.str.contains(r"^[^\\]*[0-9][^\\]*$")
     stated = stated.set(is_wordy.fill_null(False), None)
     choosing = replies.str.replace(_LISTS_OPTIONS, "")
     for choice in _CHOICES:

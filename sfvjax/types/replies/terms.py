@@ -87,7 +87,7 @@ def words_of(texts: pl.Series) -> pl.Series:
 
 
 def _tokens(texts: pl.Series) -> pl.DataFrame:
-    """A row for each word, number and mark of each `text`, with a line end after each sentence, and their `_lexicon`."""
+    """A row for each word, number and mark of each `text`, with their `_lexicon`. A line end closes each sentence."""
     replies = by_lines(plain(texts).str.replace(vocabulary.PLEASANTRY, "$1"))
     replies = change_matching(replies, _SHOUTED, lambda some: some.str.to_lowercase())
     outcome = stated_answers(texts).fill_null(conclusions(replies))
