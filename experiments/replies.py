@@ -1,7 +1,7 @@
 """Fuse raw replies: sentences, worked solutions, transcripts and translations.
 
-A reply is right by each set's own verdict on it, and not by sfvjax's comparison with the gold. The part `models` runs the
-recipe of docs/replies.md, and needs sentence-transformers and about an hour.
+A reply is right by each set's own verdict on it, and not by sfvjax's comparison with the gold. The part `models` runs
+the recipe of docs/replies.md, and needs sentence-transformers and about an hour.
 """
 
 import re
@@ -97,7 +97,14 @@ def labels():
         verdicts = judged(name, unlabelled.evaluate(gold).judged.filter("accepted"))
         too_strict, too_lenient = ((verdicts["right"] - verdicts["correct"] == gap).mean() for gap in (1, -1))
         rows.append((name, *np.mean(scores, axis=0).tolist(), too_strict, too_lenient))
-    header = ("Set", "No labels", f"{LABELS} labels", "Its mean probability", "Right, scored wrong", "Wrong, scored right")
+    header = (
+        "Set",
+        "No labels",
+        f"{LABELS} labels",
+        "Its mean probability",
+        "Right, scored wrong",
+        "Wrong, scored right",
+    )
     markdown(header, rows)
 
 

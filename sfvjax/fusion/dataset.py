@@ -100,6 +100,7 @@ class Training:
         target: The claims to be fused, which are often the same ones.
         closed_sets: As in `LabelledClaims`. They are the same for every fold of the labels.
         numbers: `entity`, `slot`, `number` and `unit` of the true values that are numbers, if any slot has a type.
+        right_replies: The rows of the gold with only the spellings that a score would credit, if any slot is free text.
     """
 
     claims: InMemory
@@ -107,6 +108,7 @@ class Training:
     target: InMemory
     closed_sets: Mapping[str, ClosedSet] = field(default_factory=dict)
     numbers: pl.DataFrame | None = None
+    right_replies: pl.DataFrame | None = None
 
     @cached_property
     def label(self) -> np.ndarray:
@@ -120,9 +122,9 @@ class Training:
         """
         closed_sets = ClosedSets(getattr(fused.model.evidence, "closed_sets", {}))
         label = fused.table.labels(closed_sets.respelt(self.gold, fused.table))
-        if fused.model.styles:
+        if self.right_replies is not None:
             free = fused.table.candidates.filter(pl.col("slot").is_in(list(fused.model.styles)))
-            label[free.join(self.gold.rows, on=[*SLOT, "value"], how="anti")["id"]] *= 0
+            label[free.join(self.right_replies, on=[*SLOT, "value"], how="anti")["id"]] *= 0
         return label[~fused.inference.beliefs.is_settled]
 
     @property

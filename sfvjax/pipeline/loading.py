@@ -154,7 +154,9 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
         gold.require_sample("A promised precision")
     list_slots = method.list_slots or frozenset()
     equivalence = Equivalence(method.grouping, list_slots, method.types, method.scales, method.styles)
-    training = Training(claims, _as_claimed(gold, claims.table, equivalence), target)
+    taught = _as_claimed(gold, claims.table, replace(equivalence, lenient=True))
+    right_replies = _as_claimed(gold, claims.table, equivalence).rows if method.styles else None
+    training = Training(claims, taught, target, right_replies=right_replies)
     if training.is_empty:
         raise InputError(
             f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "

@@ -8,7 +8,7 @@ import polars as pl
 from sfvjax._util.wording import listed, quoted
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
-from sfvjax.types.replies.sentences import PROSE
+from sfvjax.types.replies.sentences import are_prose
 
 MAX_VALUES, MAX_CLAIMS = 20, 15
 _LONGEST_TEXT = 500  # Of a reply or a fact. The output files have them whole.
@@ -91,7 +91,7 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
         lines.append(f"  Before any claim it had {row['base_rate']:.3f}, by how often it is true in such slots.")
     if len(spellings := claims["value"].unique().sort()) > 1:
         merged = f"Merged spellings: {', '.join(map(quoted, spellings.head(MAX_CLAIMS)))}"
-        lines.append(f"  {'These replies were taken to agree:' if spellings.str.contains(PROSE).any() else merged}")
+        lines.append(f"  {'These replies were taken to agree:' if are_prose(spellings).any() else merged}")
     lines += map(_claim, claims.head(MAX_CLAIMS).to_dicts())
     lines += _more(len(claims) - MAX_CLAIMS, "  ", "lighter claims")
     return [*lines, f"  Not marked by {listed(silent, MAX_CLAIMS)}."] if silent else lines

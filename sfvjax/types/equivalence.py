@@ -34,6 +34,8 @@ class Equivalence:
     Attributes:
         scales: Numbers within these tolerances are one value.
         styles: Those of free text, where a reply spells a value if the two say the same thing.
+        lenient: Whether it may also merely quote the value. Training would otherwise learn to distrust the sources
+            that come to their answers late.
     """
 
     grouping: Grouping
@@ -41,6 +43,7 @@ class Equivalence:
     types: Types = field(default_factory=dict)
     scales: Mapping[str, Scale] = field(default_factory=dict)
     styles: Styles = field(default_factory=dict)
+    lenient: bool = False
 
     def matches(self, truths: pl.DataFrame, claimed: pl.DataFrame) -> pl.DataFrame:
         """`entity`, `slot`, a claimed `value`, and a `truth` that it spells. A value's closest truth comes first.
@@ -72,7 +75,7 @@ class Equivalence:
         pairs = truths.select(*SLOT, truth="value").join(claimed.select(*SPELLING, question=question), on=SLOT)
         for slot, value_type in comparing(self.types).items():
             own = pairs.filter(slot=slot)
-            yield own.filter(agree_with_truths(own, value_type, self.styles.get(slot))).select(_MATCH)
+            yield own.filter(agree_with_truths(own, value_type, self.styles.get(slot), self.lenient)).select(_MATCH)
 
     def _by_reading(self, truths: pl.DataFrame, claimed: pl.DataFrame) -> pl.DataFrame:
         """Each number is judged alone, since a candidate's may stretch further than the tolerance."""

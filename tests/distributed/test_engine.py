@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import polars as pl
 import pytest
+from chatter import COLUMNS, dictation, interview
 from panels import quiz
 from polars.testing import assert_frame_equal
 
@@ -271,3 +272,10 @@ def test_without_dask_the_extra_is_named():
 def test_workers_take_gpu_memory_only_as_they_need_it(engine):
     with connected(engine.scheduler, workers=0) as client:
         assert run_each(client, os.getenv, ["XLA_PYTHON_CLIENT_PREALLOCATE"]) == ["false"]
+
+
+@pytest.mark.parametrize("claims", [interview()[0].select(COLUMNS), dictation()[0]])
+def test_free_text_is_found_and_read_as_it_is_locally(engine, claims, tmp_path):
+    claims.write_parquet(tmp_path / "claims.parquet")
+    assert "free text" in engine.run(tmp_path / "claims.parquet", preset("auto"), tmp_path / "out")
+    assert_same(tmp_path / "out", aggregate(claims))

@@ -244,6 +244,13 @@ def test_a_model_of_format_8_still_gives_its_answers():
     assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
 
 
+def test_a_model_of_format_9_still_gives_its_answers():
+    """It has answers in free text, transcripts with their sources' precisions, and worked replies."""
+    stored = STORED.with_name("format_9")
+    answers = sfvjax.aggregate(stored / "claims.csv", model=stored / "auto.json").answers
+    assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
+
+
 @pytest.mark.parametrize("name", ["taggers", "rules"])
 @pytest.mark.parametrize("version", [4, 6])
 def test_a_span_model_of_an_earlier_format_still_gives_its_answers(name, version, tmp_path):

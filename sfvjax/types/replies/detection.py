@@ -13,7 +13,7 @@ from sfvjax.data.claims import Claims
 from sfvjax.data.layout import SLOT
 from sfvjax.types.readings import ValueType, slot_is_in
 from sfvjax.types.replies.final import Final
-from sfvjax.types.replies.sentences import PROSE, by_lines, conclusions, plain, stated_answers
+from sfvjax.types.replies.sentences import are_prose, by_lines, conclusions, plain, stated_answers
 from sfvjax.types.replies.text import Text
 
 _LEAST_SHARE = 1 / 5  # Of the claims. One wordy source among five would otherwise lose its every vote.
@@ -28,27 +28,34 @@ def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueTy
     The replies are worked ones if most calculate, conclude with a number, or state a number or a letter as the answer.
     """
     text, texts = codes(claims.rows["value"])
-    if claims.layout is not None or not (is_prose := texts.str.contains(PROSE)).any():
+    if claims.layout is not None or not (is_prose := are_prose(texts)).any():
         return {}
     is_prose &= ~texts.str.contains(_CODE)
     rows = with_columns(claims.rows.select("source", *SLOT, "value", "confidence"), is_prose=take(is_prose, text))
     rows = rows.filter(pl.col("confidence") > 0, ~slot_is_in([*typed, *claims.list_slots]))
     rows = rows.filter(pl.col("is_prose").mean().over("slot") >= _LEAST_SHARE).cast({pl.Enum: pl.String})
 
-    # Where there is only one source, a label is what it writes of several entities.
-    writer = pl.when(pl.col("source").n_unique().over("slot") > 1).then("source").otherwise("entity")
-    rows = rows.with_columns(
-        writer=writer, words=" " + pl.col("value").str.to_lowercase().str.replace_all(r"\W+", " ") + " "
-    )
-    is_own = pl.col("writer").n_unique().over("slot", "words") == 1
-    bare = pl.col("words").filter(~pl.col("is_prose")).str.strip_chars().mode().min().over(SLOT)
-    wraps = pl.col("words").str.contains(" " + bare + " ", literal=True).fill_null(False)
-    rows = rows.with_columns(is_free=pl.col("is_prose") & (is_own | wraps))
-    is_free, is_prose_row = pl.col("is_free"), pl.col("is_prose")
-    is_common = (is_free.mean() >= _LEAST_SHARE) & (is_free.filter(is_prose_row).mean() > 1 / 2)
-    free = rows.filter(is_free, is_common.over("slot"))
-    by_slot = free.group_by("slot").agg("value").sort("slot")
+    rows = _with_signs_of_free_text(rows)
+    prose, is_own, wraps = pl.col("is_prose"), pl.col("is_own"), pl.col("wraps")
+    is_original = ((prose & is_own).mean() >= _LEAST_SHARE) & (is_own.filter(prose).mean() > 1 / 2)
+    is_free = is_original | (wraps.filter(prose).mean() >= _LEAST_SHARE)
+    by_slot = rows.filter(prose, is_free.over("slot")).group_by("slot").agg("value").sort("slot")
     return {slot: Final() if _are_worked(replies) else Text() for slot, replies in zip(*by_slot, strict=True)}
+
+
+def _with_signs_of_free_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with whether each value `is_own` to its source, and whether it `wraps` its slot's commonest bare one.
+
+    Where there is only one source, a label is what it writes of several entities.
+    """
+    words = pl.col("value").str.to_lowercase().str.replace_all(r"\W+", " ").str.strip_chars()
+    writer = pl.when(pl.col("source").n_unique().over("slot") > 1).then("source").otherwise("entity")
+    rows = rows.with_columns(writer=writer, words=" " + words + " ")
+    bare = pl.col("words").filter(~pl.col("is_prose")).mode().min().over(SLOT)
+    return rows.with_columns(
+        is_own=pl.col("writer").n_unique().over("slot", "words") == 1,
+        wraps=pl.col("words").str.contains(bare, literal=True).fill_null(False),
+    )
 
 
 def _are_worked(replies: pl.Series) -> bool:

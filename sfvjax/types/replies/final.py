@@ -13,7 +13,7 @@ from sfvjax.grouping.text import folded, rewritten
 from sfvjax.types.quantities import Number
 from sfvjax.types.replies.expressions import DIGITS, value_of
 from sfvjax.types.replies.refusals import are_refusals
-from sfvjax.types.replies.sentences import PROSE, plain, stated_answers
+from sfvjax.types.replies.sentences import are_prose, plain, stated_answers
 from sfvjax.types.replies.vocabulary import UNITS
 
 _LETTER = r"\(?([A-J])\)?"  # Of an option.
@@ -112,7 +112,8 @@ def _matched(texts: pl.Series, replies: pl.Series, pattern: str) -> pl.Series:
 
 
 def _are_sentences(texts: pl.Series) -> pl.Series:
-    return texts.str.contains(f"\n|{PROSE}")
+    """Prose with no stop and no number may be an answer in words, as a true one or a correction would give it."""
+    return texts.str.contains("\n") | (are_prose(texts) & texts.str.contains(r"[0-9]|[.!?。]$"))
 
 
 def _last_numbers(texts: pl.Series) -> pl.Series:

@@ -8,7 +8,8 @@ from sfvjax.types.replies.vocabulary import ABBREVIATION, UNSPACED
 
 _WORD = r"[\p{Ll}\p{Lo}][\p{L}\p{M}'’-]*"  # It has no capital, so it is no part of a name.
 _ANY_WORDS = r",?(?: +\S+){0,2} +"
-PROSE = "|".join(
+_WITHIN_A_NAME = r"(?: (?:of|and|the|for|de|la|du|van|von|der|und|et|y))+( \p{Lu})"
+_PROSE = "|".join(
     [
         rf"(?:^| ){_WORD}(?:{_ANY_WORDS}{_WORD}){{4}}",  # Five such words, at most two others apart.
         r"\S (?:is|are|was|were) \S|\b(?:It['’]s|I) \S|(?i:answer):",
@@ -48,6 +49,16 @@ _AFTER_THE_ANSWER = (
     (r"^([^{]*)\}$", "$1"),  # The end of a JSON object.
     (r"""^["'“ ]+|(?:です)?["”.!,; ]*$""", ""),
 )
+
+
+def are_prose(texts: pl.Series) -> pl.Series:
+    """Whether each is a sentence or a long phrase, and so no label or name.
+
+    >>> are_prose(pl.Series(["It is Lyon", "Bank of Lyon and the Rhône, Ltd."])).to_list()
+    [True, False]
+    """
+    may_be = texts.str.contains(_PROSE)
+    return may_be & texts.set(~may_be.fill_null(False), "").str.replace_all(_WITHIN_A_NAME, "$1").str.contains(_PROSE)
 
 
 def plain(texts: pl.Series) -> pl.Series:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from sfvjax._util.columns import as_enum
+from sfvjax._util.columns import as_enum, take
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import counted, quoted, setting
 from sfvjax.data.claims import CORRECTOR, Claims
@@ -18,6 +18,7 @@ from sfvjax.notes import Kind, add_note
 from sfvjax.types.readings import Types, ValueType, slot_is_in
 from sfvjax.types.replies.agreement import Style, agreeing, fit_style, similarities
 from sfvjax.types.replies.similarity import AGREEMENT
+from sfvjax.types.replies.terms import words_of
 
 Styles = Mapping[str, Style]  # By the name of the slot.
 _IS_CLAIM = (pl.col("confidence") > 0) & (pl.col("source").cast(pl.String) != CORRECTOR)
@@ -89,15 +90,22 @@ def with_agreement(claims: Claims, types: Types, styles: Styles, grouping: Group
     return replace(claims, rows=rows)
 
 
-def agree_with_truths(pairs: pl.DataFrame, value_type: ComparingType, style: Style | None) -> np.ndarray:
-    """bool[pairs]: whether a claimed `value` says the same as a `truth`. The pairs also have a `question`."""
+def agree_with_truths(pairs: pl.DataFrame, value_type: ComparingType, style: Style | None, lenient: bool) -> np.ndarray:
+    """bool[pairs]: whether a claimed `value` says the same as a `truth`. The pairs also have a `question`.
+
+    If `lenient`, it also does where the similarity leaves that open, and it quotes the truth word for word.
+    """
     are_versions = bool(value_type.are_versions) if style is None else style.are_versions
     ways = (
         pairs.select("question", reply="truth", other="value"),
         pairs.select("question", reply="value", other="truth"),
     )
     borne_out = similarities(pl.concat(ways).with_columns(are_versions=are_versions), value_type.compare)
-    return borne_out.reshape(2, -1).max(axis=0) > AGREEMENT
+    agreement = borne_out.reshape(2, -1).max(axis=0)
+    agrees, undecided = agreement > AGREEMENT, np.flatnonzero(lenient & (agreement == AGREEMENT))
+    value, truth = (" " + words_of(take(pairs[side], undecided)).list.join(" ") + " " for side in ("value", "truth"))
+    agrees[undecided] = pl.select(pl.lit(value).str.contains(pl.lit(truth), literal=True)).to_series()
+    return agrees
 
 
 def _replies(claims: Claims, slot: str) -> pl.DataFrame:
