@@ -16,7 +16,9 @@ from sfvjax.types.replies.final import Final
 from sfvjax.types.replies.sentences import are_prose, by_lines, conclusions, plain, stated_answers
 from sfvjax.types.replies.text import Text
 
-_LEAST_SHARE = 1 / 5  # Of the claims. One wordy source among five would otherwise lose its every vote.
+_LEAST_ORIGINAL = 1 / 5  # Of the claims. Less may be stray remarks among labels.
+# One wordy source among twenty would lose its every vote. It shows itself by often wrapping what the others say.
+_LEAST_PROSE, _LEAST_WRAPPING = 1 / 20, 1 / 3  # Of the claims, and of that prose.
 _CODE = r"```|^\s*[\[{]"  # Or JSON. Either may have prose in it.
 _CALCULATION = r"[0-9)] *(?:[-+*/x×÷^]|\\times|\\cdot) *[$(]*[0-9][^=\n]*=|\\boxed|####"
 _SYMBOLIC = r"^\W*(?:[0-9]|[A-J](?:$|[).:]))|\\"  # A number, the letter of an option, or LaTeX.
@@ -33,12 +35,12 @@ def free_text_types(claims: Claims, typed: Collection[str]) -> dict[str, ValueTy
     is_prose &= ~texts.str.contains(_CODE)
     rows = with_columns(claims.rows.select("source", *SLOT, "value", "confidence"), is_prose=take(is_prose, text))
     rows = rows.filter(pl.col("confidence") > 0, ~slot_is_in([*typed, *claims.list_slots]))
-    rows = rows.filter(pl.col("is_prose").mean().over("slot") >= _LEAST_SHARE).cast({pl.Enum: pl.String})
+    rows = rows.filter(pl.col("is_prose").mean().over("slot") >= _LEAST_PROSE).cast({pl.Enum: pl.String})
 
     rows = _with_signs_of_free_text(rows)
     prose, is_own, wraps = pl.col("is_prose"), pl.col("is_own"), pl.col("wraps")
-    is_original = ((prose & is_own).mean() >= _LEAST_SHARE) & (is_own.filter(prose).mean() > 1 / 2)
-    is_free = is_original | (wraps.filter(prose).mean() >= _LEAST_SHARE)
+    is_original = ((prose & is_own).mean() >= _LEAST_ORIGINAL) & (is_own.filter(prose).mean() > 1 / 2)
+    is_free = is_original | (wraps.filter(prose).mean() >= _LEAST_WRAPPING)
     by_slot = rows.filter(prose, is_free.over("slot")).group_by("slot").agg("value").sort("slot")
     return {slot: Final() if _are_worked(replies) else Text() for slot, replies in zip(*by_slot, strict=True)}
 
@@ -54,7 +56,7 @@ def _with_signs_of_free_text(rows: pl.DataFrame) -> pl.DataFrame:
     bare = pl.col("words").filter(~pl.col("is_prose")).mode().min().over(SLOT)
     return rows.with_columns(
         is_own=pl.col("writer").n_unique().over("slot", "words") == 1,
-        wraps=pl.col("words").str.contains(bare, literal=True).fill_null(False),
+        wraps=(pl.col("words").str.contains(bare, literal=True) & (pl.col("words") != bare)).fill_null(False),
     )
 
 

@@ -203,6 +203,13 @@ def test_other_methods_find_no_free_text(options):
     assert not sfvjax.aggregate(CLAIMS, **options).model.types
 
 
+def test_one_wordy_source_among_many_keeps_its_votes():
+    named, _ = interview(skills=[0.9] + [0.7] * 11, questions=60)
+    value = pl.when(source="s0").then(pl.format("The author is {}.", "name")).otherwise("name")
+    result = sfvjax.aggregate(named.drop_nulls().select("source", "entity", value=value))
+    assert result.sources["precision"].arg_max() == 0
+
+
 def test_a_records_fields_are_judged_one_by_one():
     notes = ["The lamp was broken on arrival.", "It was broken.", "The lamp was not broken on arrival."]
     sums = ["2 * 6 = 12", "Two at 6 each. So that is 12.", "2 + 6 = 8"]
