@@ -8,6 +8,7 @@ import polars as pl
 
 from sfvjax._util.wording import escape_unwritable_output, printable
 from sfvjax.errors import SfvjaxError
+from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.report.explanation import explain
 
 
@@ -21,7 +22,7 @@ def main() -> None:
     try:
         values = pl.scan_parquet(given.folder.expanduser() / "values.parquet", glob=False)
         claims = pl.scan_parquet(given.folder.expanduser() / "claims.parquet", glob=False)
-        context = given.folder.expanduser() / "context.parquet"
+        context = given.folder.expanduser() / CONTEXT_FILE
         facts = pl.scan_parquet(context, glob=False) if context.exists() else None
         print(printable(explain(values, claims, facts, given.entity, given.slot)))
     except SfvjaxError as error:

@@ -22,6 +22,7 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import Inference
 from sfvjax.io.folder import staged, write_json
 from sfvjax.io.paths import PathLike, files_in
+from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.io.tables.delimited import guard_formulas
 from sfvjax.io.tables.reader import TableLike
 from sfvjax.method import Model, parts_of, resolved, with_tables
@@ -278,7 +279,7 @@ class Result:
             files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
             files.write_csv_tables(folder, fused)
             if fused.facts is not None:
-                fused.facts.write_parquet(folder / "context.parquet")
+                fused.facts.write_parquet(folder / CONTEXT_FILE)
             if tested is not None:
                 guard_formulas(tested.candidates).write_csv(folder / "held_out.csv")
             if self.shape.table_file is not None:

@@ -39,6 +39,13 @@ def test_repeating_the_question_is_no_agreement():
     assert sfvjax.aggregate(replies, context=context).values["supporters"].to_list() == [2, 2]
 
 
+def test_a_runs_file_is_scored_with_its_questions(tmp_path):
+    replies, gold = said("Venus does not have a moon."), pl.DataFrame({"entity": ["q"], "value": "Venus"})
+    context = [{"entity": "q", "question": "Which planet does not have a moon?"}]
+    assert sfvjax.aggregate(replies, context=context).write(tmp_path, gold)["f1"] == 1
+    assert sfvjax.score_slots(gold, tmp_path / "answers.csv")["f1"] == 1
+
+
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "xlsx", "cp1252"])
 def test_any_format_gives_the_same(form, tmp_path):
     path = tmp_path / f"context.{form.replace('cp1252', 'csv')}"

@@ -10,6 +10,7 @@ from sfvjax.io.tables.columns import FACT, Columns
 from sfvjax.io.tables.reader import TableLike, read_tables
 from sfvjax.io.tables.sheets import CORRECTION, REPLY, SHOWN, VERIFIED
 
+CONTEXT_FILE = "context.parquet"  # Among a run's outputs.
 # A sheet shows the facts, and is read back as labels, so no fact may have a name that means something there.
 _TAKEN = {
     *CLAIM_COLUMNS,

@@ -20,8 +20,9 @@ from sfvjax.io.files import format_of
 from sfvjax.io.kbp.layouts import holds_kbp, reject
 from sfvjax.io.kbp.runs import read_run_lines
 from sfvjax.io.kbp.slots import is_single
-from sfvjax.io.paths import Paths, expand, is_paths
+from sfvjax.io.paths import PathLike, Paths, expand, is_paths
 from sfvjax.io.tables.claims import slot_names
+from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.method import Method, preset
 from sfvjax.metrics.evaluation import Evaluation, checked
 from sfvjax.metrics.slots.counts import score
@@ -112,7 +113,17 @@ def evaluate(
     )
     if loaded.layout and given.layout:
         _check_run(loaded, given, name)
-    return checked(Evaluation(loaded, given.answers, given.asked), name)
+    answers = _with_questions(given.answers, response) if method and method.styles else given.answers
+    return checked(Evaluation(loaded, answers, given.asked), name)
+
+
+def _with_questions(answers: pl.DataFrame, run_file: PathLike) -> pl.DataFrame:
+    """A run's answers in free text are judged with the questions of its context, as the run itself judges them."""
+    file = Path(run_file).expanduser().with_name(CONTEXT_FILE)
+    if not file.is_file():
+        return answers
+    questions = pl.read_parquet(file, glob=False).select("entity", "^question$")
+    return answers.join(questions, on="entity", how="left", maintain_order="left")
 
 
 def _matching_method(response: Any, exact: bool) -> Method | None:

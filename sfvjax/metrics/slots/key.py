@@ -94,7 +94,12 @@ class Key:
 
     def with_merged(self, values: pl.DataFrame) -> "Key":
         """As `with_matches` for these responses, whose `spellings` are right if one is. A KBP key stays strict."""
-        return self if self.layout or self.merged is not None else self.with_matches(_spellings(values))
+        if self.layout or self.merged is not None:
+            return self
+        spellings = _spellings(values)
+        if "question" in values.columns:
+            spellings = spellings.join(values.select("entity", "question").unique("entity"), on="entity", how="left")
+        return self.with_matches(spellings)
 
     def with_matches(self, claimed: pl.DataFrame) -> "Key":
         """The key, with those spellings true that say a true value. `claimed` is as for `Equivalence.matches`."""

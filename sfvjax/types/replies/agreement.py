@@ -22,6 +22,7 @@ from sfvjax._util.checks import check_flag, check_numbers
 from sfvjax._util.segments import copy_numbers, distinct_pairs, examples, ranges, ranks, sums, winners
 from sfvjax.data.table import entity_hashes
 from sfvjax.errors import SettingError
+from sfvjax.types.replies.sentences import have_outcomes
 from sfvjax.types.replies.similarity import AGREEMENT, Similarity
 from sfvjax.types.replies.terms import words_of
 
@@ -33,9 +34,10 @@ _FIRST_CODE, _CODES = 0xE000, 0x100000  # A range of Unicode in which every numb
 
 # Versions of one text are about as long as each other, and differ here and there, where answers in one mould differ in
 # one place. In the development sets, .89 or more of the pairs of versions are so, and at most .70 of answers.
-_LIKE_LENGTH, _LEAST_OF_LIKE_LENGTH = 2 / 3, 3 / 4
+_LIKE_LENGTH, _LEAST_ALIKE = 2 / 3, 3 / 4
 _LONGEST_PLACE, _LEAST_SCATTERED = 3, 1 / 3  # In words, such as those of a name; and of the pairs.
 _LEAST_WORDS = 6  # Shorter replies have too few words to show either.
+_LEAST_SLOTS = 10  # In fewer, lengths may be alike by chance, so most of the words must be too.
 _PRIOR_REPLIES = 5  # A source's distance is shrunk toward the usual one as firmly as so many replies could show.
 
 
@@ -191,17 +193,22 @@ class _Pairs:
 
 
 def _look_like_versions(pairs: _Pairs) -> bool:
-    """Replies to a question are answers. Otherwise the pairs that differ decide, leaving out those of two refusals."""
-    reply, other, is_refusal = pairs.reply, pairs.other, pairs.replies["refusal"].to_numpy()
+    """Whether the pairs that differ do so as versions of one text would. Those of two refusals say nothing of that."""
+    reply, other, replies = pairs.reply, pairs.other, pairs.replies
+    is_refusal = replies["refusal"].to_numpy()
     differ = (pairs.words[reply] != pairs.words[other]) & ~(is_refusal[reply] & is_refusal[other])
-    if pairs.replies["question"].count() or not differ.any():
+    if replies["question"].count() or not differ.any():
         return False
     length = np.fromiter(map(len, pairs.words), int)
     shorter, longer = np.minimum(length[reply], length[other]), np.maximum(length[reply], length[other])
-    are_alike = (shorter >= _LIKE_LENGTH * longer) & (is_refusal[reply] == is_refusal[other])
+    is_plain = ~is_refusal & ~have_outcomes(replies["value"]).to_numpy()
+    are_alike = (shorter >= _LIKE_LENGTH * longer) & is_plain[reply] & is_plain[other]
     between = shorter - pairs.in_words(Prefix.similarity) - pairs.in_words(Postfix.similarity)
     is_scattered = (between > _LONGEST_PLACE) & (shorter >= _LEAST_WORDS)
-    return bool(are_alike[differ].mean() >= _LEAST_OF_LIKE_LENGTH and is_scattered[differ].mean() >= _LEAST_SCATTERED)
+    is_evident = pairs.slot.max() + 1 >= _LEAST_SLOTS or np.median(pairs.distance[differ] / longer[differ]) <= 1 / 2
+    return bool(
+        is_evident and are_alike[differ].mean() >= _LEAST_ALIKE and is_scattered[differ].mean() >= _LEAST_SCATTERED
+    )
 
 
 def _weights(replies: pl.DataFrame, style: Style) -> np.ndarray:

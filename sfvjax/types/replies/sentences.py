@@ -8,13 +8,16 @@ from sfvjax.types.replies.vocabulary import ABBREVIATION, UNSPACED
 
 _WORD = r"[\p{Ll}\p{Lo}][\p{L}\p{M}'’-]*"  # It has no capital, so it is no part of a name.
 _ANY_WORDS = r",?(?: +\S+){0,2} +"
+_SMALL_WORD = "[的了在我你他她们們不很はがを]"
 _WITHIN_A_NAME = r"(?: (?:of|and|the|for|de|la|du|van|von|der|und|et|y))+( \p{Lu})"
 _PROSE = "|".join(
     [
         rf"(?:^| ){_WORD}(?:{_ANY_WORDS}{_WORD}){{4}}",  # Five such words, at most two others apart.
         r"\S (?:is|are|was|were) \S|\b(?:It['’]s|I) \S|(?i:answer):",
         rf"\S {_WORD} {_WORD}.*[.!?]$|\S {_WORD} \S+ .*[.!?]$|\S \S+ {_WORD} .*[.!?]$",
-        rf"{UNSPACED}{{2}}.*[。！？]|{UNSPACED}{{12}}|是.|です",
+        rf"{UNSPACED}{{2}}.*[。！？]|是.|です",
+        # A long name or address in Han characters has none of the small words that a sentence needs.
+        rf"[{UNSPACED}--\p{{Han}}]{{12}}|{UNSPACED}{{6}}{_SMALL_WORD}|{_SMALL_WORD}{UNSPACED}{{6}}",
     ]
 )
 
@@ -83,6 +86,11 @@ def stated_answers(texts: pl.Series) -> pl.Series:
     for statement in _STATEMENTS:
         stated = stated.fill_null(rewritten(replies.str.extract(statement), _AFTER_THE_ANSWER))
     return without_markup(stated.str.strip_chars()).replace("", None)
+
+
+def have_outcomes(texts: pl.Series) -> pl.Series:
+    """Whether each text states an answer or draws a conclusion."""
+    return stated_answers(texts).is_not_null() | conclusions(by_lines(plain(texts))).is_not_null()
 
 
 def conclusions(lines: pl.Series) -> pl.Series:

@@ -31,7 +31,8 @@ _LEAST_OVERLAP = 1 / 4  # Translations of one sentence may share few words, and 
 _MOST_TERSE = 5  # A key of so few terms is all answer. In a longer one, a name may be a further detail.
 _CHOICES = r"\b(?:or|oder|ou|или)\b|还是|\s\(?B[.):] "  # A question that has these may name its own answer.
 
-_IN_LEAD, _IN_KEY, _IS_NAME = pl.col("in_lead"), pl.col("in_key"), pl.col("is_name")
+_IN_LEAD, _IN_KEY, _IN_REACH, _IS_NAME = map(pl.col, ("in_lead", "in_key", "in_reach", "is_name"))
+_IS_INNER = ~pl.col("is_first") | pl.col("is_number")  # Of a name: it does not owe its capital to its place.
 
 
 class Similarity(Protocol):
@@ -64,7 +65,13 @@ def shared_terms(pairs: pl.DataFrame) -> np.ndarray:
     for own, compare in ((are_versions, _Comparison.as_versions), (~are_versions, _Comparison.as_answers)):
         if own.any():
             similarity[own] = compare(_Comparison(terms, is_echo, reply[own], other[own]))
-    return similarity
+    code, other_code = (_code(pairs[side]) for side in ("reply", "other"))
+    return similarity * (code == other_code).fill_null(True).to_numpy()
+
+
+def _code(texts: pl.Series) -> pl.Series:
+    """Each text's first block of code, without its spacing. Its every sign counts."""
+    return texts.str.extract(r"(?s)```.*?\n(.*?)```").str.replace_all(r"\s", "")
 
 
 def _read(replies: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
@@ -91,7 +98,12 @@ def _read(replies: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
     remoteness = 2 * pl.col("is_asked").cast(int) + pl.col("is_aside")
     terms = terms.with_columns(is_own=remoteness == remoteness.min().over("text"))
     terms = terms.with_columns(in_lead=pl.col("sentence") == pl.when("is_own").then("sentence").min().over("text"))
-    return terms.with_columns(in_key=_IN_LEAD & pl.col("is_own")), is_echo
+    terms = terms.with_columns(in_key=_IN_LEAD & pl.col("is_own"))
+
+    # A lead that names nothing may only prepare the answer.
+    is_named = pl.col("is_own") & _IS_NAME & (_IS_INNER | (pl.len().over("text", "sentence") == 1))
+    last_sentence = pl.when(is_named).then("sentence").min().over("text")
+    return terms.with_columns(in_reach=_IN_LEAD | (pl.col("sentence") == last_sentence).fill_null(False)), is_echo
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +113,7 @@ class _Comparison:
     Attributes:
         terms: As from `terms_of`, with a number for each `term`, and one for its `sense` as it `is_denied` or not.
             They also say whether it is `in_lead`, `in_key` and `is_asked` by the question, which perhaps
-            `offers_choices`.
+            `offers_choices`. The lead is `in_reach`, and so is the first sentence that names anything.
         is_echo: bool[replies]: whether it has only the question's words, and not as a choice among them.
         reply, other: int[pairs].
     """
@@ -120,7 +132,8 @@ class _Comparison:
         # What is new tends to come last, so that term may be the answer though it is no name.
         is_last = _IN_KEY & pl.struct("text", "in_key").is_last_distinct()
         is_chosen = _IN_LEAD & pl.col("is_asked") & pl.col("offers_choices")
-        name_others = self._each_lacks(names.maximum(self._having(is_last | is_chosen)))
+        is_named = _IN_REACH & _IS_NAME & _IS_INNER & pl.col("is_own")
+        name_others = self._each_lacks(names.maximum(self._having(is_last | is_chosen | is_named)))
         is_mentioned = self._shared(key, self._having(pl.lit(True))) > 0
         similarity = np.maximum(similarity * ~name_others, AGREEMENT * is_mentioned)
         similarity *= self.is_echo[self.reply] <= self.is_echo[self.other]
@@ -142,7 +155,7 @@ class _Comparison:
         terms = self._having(~pl.col("is_asked") | _IN_KEY, "term")
         size = terms.sum(axis=1)
         overlap = 2 * self._shared(terms, terms) / (size[self.reply] + size[self.other]).clip(1)
-        name_others = self._each_lacks(self._having(_IN_LEAD & _IS_NAME & ~pl.col("is_first"), "term"), "term")
+        name_others = self._each_lacks(self._having(_IN_REACH & _IS_NAME & _IS_INNER, "term"), "term")
         is_negative = self._having(pl.col("is_denied")).sum(axis=1) > 0
         conflict = name_others | (is_negative[self.reply] != is_negative[self.other])
         return ~conflict * overlap / (overlap + _LEAST_OVERLAP)
@@ -159,7 +172,7 @@ class _Comparison:
 
         A word of the question is no rival to one that is not, which may only be its synonym.
         """
-        filled = self.terms.filter(_IN_LEAD).drop_nulls(place)
+        filled = self.terms.filter(_IN_REACH).drop_nulls(place)
         filled = filled.filter(pl.col("term").n_unique().over("text", place) == 1)
         places = self._incidence(filled["text"], ranks(filled.select(place, "is_asked", "is_number").to_struct()))
         fillings = self._incidence(filled["text"], ranks(filled.select(place, "is_asked", "term").to_struct()))

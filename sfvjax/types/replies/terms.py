@@ -115,6 +115,7 @@ def _is_namesake(opens: pl.Expr) -> pl.Expr:
     token = pl.col("token")
     is_capital = token.str.contains(r"^\p{Lu}$") | token.is_in(vocabulary.NAMESAKES)
     is_pronoun = (token == "I") & token.shift(-1).str.contains(r"^\p{Ll}") & ~token.shift().str.contains(r"^\p{Lu}")
+    opens &= ~((token == "A") & token.shift(-1).is_in(["is", "was", "has", "and", "or"]))
     return is_capital & ~is_pronoun & ~(opens & token.is_in(["A", "I", *vocabulary.NAMESAKES]))
 
 

@@ -43,7 +43,9 @@ ENDING = (
     r"|^(\p{Hangul}+?)(?:입니다|이에요|예요|이다|에서|[은는이가을를의에])$"
 )
 # How a reply may open before it says anything.
-PLEASANTRY = r"(?i)^(?:(?:sure|certainly|of course|okay|ok|well|(?:\w+ ){1,4}question)[!.,]\s+)+(\S)"
+_GREETING = r"(?:sure|certainly|of course|okay|ok|well|(?:\w+ ){1,4}question)[!.,]"
+_PLAN = r"(?:let me|let's|let us|i will|i'll|here is what|here's what) [^.:\n]*[.:]"
+PLEASANTRY = rf"(?i)^(?:(?:{_GREETING}|{_PLAN})\s+)+(\S)"
 # A stop after one of these ends no sentence, so this rule drops it.
 ABBREVIATION = (r"\b(Mrs?|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|Gen|Lt|Col|Capt|Rev|Co|Inc|Ltd|approx)\.|\b(No)\.( ?\d)", "$1$2$3")
 

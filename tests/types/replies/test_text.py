@@ -156,6 +156,11 @@ def test_answers_in_one_mould_are_not_versions():
     result = sfvjax.aggregate(said(*map(mould.format, ["kind", "kind", "rude"])), types={"value": "text"})
     assert not result.model.styles["value"].are_versions
     assert len(result.values) == 2
+    reasons = [
+        "The first draft is clear and whole. So A is better.",
+        "The first draft is short but wrong. So B is better.",
+    ]
+    assert groups(*reasons) == [[0], [1]]
     with pytest.raises(SettingError, match="versions"):
         Text("transcripts")
 
@@ -175,8 +180,9 @@ def test_labels_and_names_are_not_free_text():
     names = NAMED.drop_nulls().select("source", "entity", value="name")
     titles = names.with_columns(value="A history of the life and times of " + pl.col("value"))
     firms = names.with_columns(value=pl.format("Bank of {} and Sons {}, Ltd.", "value", "source"))
+    streets = names.with_columns(value=pl.format("上海市浦东新区世纪大道{}号环球金融中心", pl.row_index()))
     titles = titles.filter(pl.len().over("entity", "value") > 1)
-    for claims in (sentences, one_source, names, titles, firms):
+    for claims in (sentences, one_source, names, titles, firms, streets):
         assert not sfvjax.aggregate(claims).model.types
 
 
