@@ -18,7 +18,7 @@ from sfvjax.io.paths import files_in
 from sfvjax.losses import Loss
 from sfvjax.types import ValueType
 from sfvjax.types.readings import resolved_types
-from sfvjax.types.replies.agreement import Style
+from sfvjax.types.replies.styles import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed, Weighting
 

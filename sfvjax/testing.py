@@ -54,7 +54,7 @@ from sfvjax.solver import solve
 from sfvjax.solver.objective import promises_to_be_frozen
 from sfvjax.types import ValueType
 from sfvjax.types.readings import parse_values
-from sfvjax.types.replies.agreement import similarities
+from sfvjax.types.replies.pairs import similarities
 from sfvjax.types.replies.similarity import AGREEMENT, Similarity
 from sfvjax.weights import Weighting
 

@@ -65,9 +65,9 @@ def cell(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.3f}"
-    return (
-        f"{value:,}" if isinstance(value, int) else printable(shortened(str(value), _LONGEST_CELL)).replace("\n", r"\n")
-    )
+    if isinstance(value, int):
+        return f"{value:,}"
+    return printable(shortened(str(value), _LONGEST_CELL)).replace("\n", r"\n")
 
 
 def show_pairs(title: str, pairs: Iterable[tuple[str, Any]]) -> None:

@@ -123,8 +123,12 @@ def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-    options = options | {"gold_columns": data["gold_columns"], "context": data["context"]}
-    options |= {"corrections": plain(config.corrections)}
+    beside = {
+        "gold_columns": data["gold_columns"],
+        "context": data["context"],
+        "corrections": plain(config.corrections),
+    }
+    options = options | beside
     trained = options | {"train_gold": train["gold"], "train_claims": train["path"]}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     with display.progress():

@@ -69,11 +69,8 @@ class Structure:
 
     def questions(self, entities: pl.Series) -> pl.Series:
         """Each one's `question`, or null."""
-        return (
-            self.facts(entities)
-            .get_column("question", default=filled(None, len(entities), pl.String))
-            .alias("question")
-        )
+        unknown = filled(None, len(entities), pl.String).alias("question")
+        return self.facts(entities).get_column("question", default=unknown)
 
 
 def facts_of(context: pl.DataFrame, names: pl.Series, wholes: pl.Series) -> pl.DataFrame:

@@ -119,12 +119,14 @@ class Fused:
 
     @cached_property
     def best_row(self) -> np.ndarray:
-        """int[candidates]: the most trusted input row of each. In free text it has the reply that speaks for it."""
+        """int[candidates]: the most trusted input row of each. Among replies, it has the one that speaks for them."""
         table, trust = self.table, self.inference.terms.trust
-        if not self.model.styles:
+        if not self.model.styles and table.final is None:
             return winners(table.row_candidate, trust)
-        is_free = is_in(table.rows["slot"], self.model.styles)
-        return winners(table.row_candidate, is_free & table.is_shown, trust)
+        is_reply = is_in(table.rows["slot"], self.model.styles)
+        if table.final is not None:
+            is_reply |= table.rows["final"].is_not_null().to_numpy()
+        return winners(table.row_candidate, is_reply & table.is_shown, trust)
 
     @cached_property
     def values(self) -> pl.DataFrame:

@@ -31,7 +31,7 @@ from sfvjax.io.folder import replace_text
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.method import Method, Model, with_parts, with_tables
-from sfvjax.types.replies.agreement import Style
+from sfvjax.types.replies.styles import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 

@@ -16,8 +16,10 @@ from sfvjax.data.layout import SLOT
 from sfvjax.grouping import Grouping
 from sfvjax.notes import Kind, add_note
 from sfvjax.types.readings import Types, ValueType, slot_is_in
-from sfvjax.types.replies.agreement import Style, agreeing, fit_style, similarities
+from sfvjax.types.replies.agreement import agreeing
+from sfvjax.types.replies.pairs import similarities
 from sfvjax.types.replies.similarity import AGREEMENT
+from sfvjax.types.replies.styles import Style, fit_style
 from sfvjax.types.replies.terms import words_of
 
 Styles = Mapping[str, Style]  # By the name of the slot.
@@ -109,7 +111,7 @@ def agree_with_truths(pairs: pl.DataFrame, value_type: ComparingType, style: Sty
 
 
 def _replies(claims: Claims, slot: str) -> pl.DataFrame:
-    """One slot type's replies, as `agreement` takes them but for their `spelling`."""
+    """One slot type's replies, as `Pairs` takes them but for their `spelling`."""
     rows = claims.rows.filter(slot_is_in([slot])).select(*SLOT, "value", "source", "refusal", is_claim=_IS_CLAIM)
     sources = pl.col("source").filter("is_claim").sort()
     replies = rows.cast({pl.Enum: pl.String}).group_by(*SLOT, "value").agg(pl.col("refusal").any(), sources=sources)

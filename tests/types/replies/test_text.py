@@ -18,7 +18,7 @@ from sfvjax.decide import Precision
 from sfvjax.errors import InputError, SettingError
 from sfvjax.grouping import Spellings
 from sfvjax.types import Final, Text
-from sfvjax.types.replies.agreement import MOST_COMPARED
+from sfvjax.types.replies.pairs import MOST_COMPARED
 
 NAMED, GOLD = interview()
 CLAIMS = NAMED.select(COLUMNS)
@@ -325,3 +325,9 @@ def test_real_replies(real_data, name, least):
     right = pl.read_csv(real_data / "text" / name / "judged.csv").filter(correct=1).with_columns(tidy)
     answers = sfvjax.aggregate(real_data / "text" / name / "claims.csv", decision="top").answers.with_columns(tidy)
     assert len(answers.join(right, on=["entity", "value"], how="semi")) / len(answers) >= least
+
+
+@pytest.mark.parametrize("value_type", ["text", "text:versions", "final"])
+def test_a_typed_field_may_be_empty_throughout(value_type):
+    sources = {source: [{"id": 1, "total": 5, "note": None}] for source in "ab"}
+    assert sfvjax.aggregate_records(sources, types={"note": value_type}).records() == sources["a"]
