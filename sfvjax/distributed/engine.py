@@ -24,7 +24,7 @@ from sfvjax.distributed.partitions import Partition, Partitioned, count_rows, wr
 from sfvjax.errors import SettingError
 from sfvjax.fusion.fit import MAX_CLAIMS, Fit, needs_labels
 from sfvjax.fusion.fused import Totals
-from sfvjax.fusion.typed import typed, with_free_text
+from sfvjax.fusion.typed import looks_for_text, typed, with_free_text
 from sfvjax.grouping.tabulate import encoded
 from sfvjax.io.folder import check_out, staged
 from sfvjax.io.paths import PathLike, Paths
@@ -132,9 +132,11 @@ class _OnCluster:
             outlines = [replace(piece, lists=None) for piece in stored]
             reading.refuse_shared_ids(run_each(client, reading.check_together, whole.split(len(partitions)), outlines))
 
-        dataset = Partitioned(client, partitions, job.method, scratch)
-        sample = encoded(dataset.every(sample_stride(rows, MAX_CLAIMS)))
-        method, _ = typed(with_free_text(replace(job.method, list_slots=table.all_list_slots), sample), [sample])
+        method = replace(job.method, list_slots=table.all_list_slots)
+        dataset = Partitioned(client, partitions, method, scratch)
+        if method.types or looks_for_text(method):
+            sample = encoded(dataset.every(sample_stride(rows, MAX_CLAIMS)))
+            method, _ = typed(with_free_text(method, sample), [sample])
         origin = Origin(sources=frozenset(source for piece in stored for source in piece.sources))
         return Loaded(replace(job, method=method), replace(dataset, method=method), origin)
 

@@ -15,9 +15,14 @@ from sfvjax.types.replies.slots import fit_styles, with_agreement, without_refus
 from sfvjax.types.scales import fit_scales, with_meanings
 
 
+def looks_for_text(method: Method) -> bool:
+    """Whether its grouping asks for that. A model's types are settled."""
+    return not method.shape and getattr(method.grouping, "finds_text", False)
+
+
 def with_free_text(method: Method, claims: Claims) -> Method:
-    """The method with a type for each slot of free text, if its grouping asks for that. A model's types are settled."""
-    if method.shape or not getattr(method.grouping, "finds_text", False):
+    """The method with a type for each slot of free text, if it looks for those."""
+    if not looks_for_text(method):
         return method
     found = free_text_types(claims, method.types)
     spellings_only = setting("grouping.text", False) if ON_COMMAND_LINE.get() else "grouping=Spellings(text=False)"

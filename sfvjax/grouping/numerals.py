@@ -21,6 +21,7 @@ _POWERS = {"thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _SCALES = {word: 10**power for word, power in _POWERS.items()}
 NUMBER_WORDS = frozenset([*_SMALL, "hundred", *_SCALES])
 SCALE_WORDS = {"%": -2, "percent": -2, "per cent": -2} | _POWERS  # The power of ten of each word after a number.
+ANY_SCALE, ANY_NUMBER_WORD = "|".join(_SCALES), "|".join(sorted(NUMBER_WORDS))  # As patterns.
 
 _FIRST_GROUP = "[1-9][0-9]{0,2}"  # The digits before the first separator of thousands.
 _COMMA_GROUPS = "(?:,[0-9]{3})+"
@@ -28,10 +29,8 @@ _COMMA_GROUPS = "(?:,[0-9]{3})+"
 AMBIGUOUS_DIGITS = rf"^[^0-9]*({_FIRST_GROUP}[.,][0-9]{{3}})[^0-9]*$"
 
 # For `numerals`.
-_SCALE = "|".join(_SCALES)
-_WORD = "|".join(sorted(NUMBER_WORDS))
-_SPELLED = rf"^(?:(?:{'|'.join(_SMALL)})\b|a (?:hundred|{_SCALE})\b)(?:(?: and)? (?:{_WORD})\b)*"
-_SCALED = rf"^([$€£¥]?)((?:0|[1-9][0-9]{{0,5}})(?:\.[0-9]{{1,3}})?) ({_SCALE})\b"
+_SPELLED = rf"^(?:(?:{'|'.join(_SMALL)})\b|a (?:hundred|{ANY_SCALE})\b)(?:(?: and)? (?:{ANY_NUMBER_WORD})\b)*"
+_SCALED = rf"^([$€£¥]?)((?:0|[1-9][0-9]{{0,5}})(?:\.[0-9]{{1,3}})?) ({ANY_SCALE})\b"
 _GROUPED = rf"^[$€£¥-]{{0,2}}{_FIRST_GROUP}{_COMMA_GROUPS}(?:\.[0-9]+)?(?:$|%| \p{{L}}[^,]*$)"
 _ZEROS = (
     # Three zeros after a short number may be thousands, and 1.10 may be a version, unless large, money or a share.

@@ -311,8 +311,11 @@ class Result:
     def _scores(self, evaluation: Evaluation, metrics: Metrics | None) -> dict[str, Any]:
         scores = measure(evaluation, by_name(metrics))
         scores |= {"comparison": compare(self.inference.claimed, evaluation), **self.shape.score(evaluation)}
+        versions = [slot for slot, style in self.model.styles.items() if style.are_versions]
+        if not versions and not self.model.scales:
+            return scores
         scored = evaluation.key.truths.join(evaluation.judged, on=["entity", "slot"], how="semi")
-        if versions := [slot for slot, style in self.model.styles.items() if style.are_versions]:
+        if versions:
             scores["word_error_rate"] = word_error_rate(scored.filter(pl.col("slot").is_in(versions)), self.answers)
         if self.model.scales:
             scores["estimates"] = estimate_errors(scored, self.answers, self.model.types)

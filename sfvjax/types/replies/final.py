@@ -9,19 +9,19 @@ from sfvjax._util.wording import quoted
 from sfvjax.errors import SettingError
 from sfvjax.grouping.forms import normal_forms
 from sfvjax.grouping.markup import without_markup
+from sfvjax.grouping.numerals import ANY_SCALE
 from sfvjax.grouping.text import folded, rewritten
 from sfvjax.types.quantities import Number
 from sfvjax.types.replies.expressions import DIGITS, value_of
 from sfvjax.types.replies.refusals import are_refusals
-from sfvjax.types.replies.sentences import are_prose, plain, stated_answers
+from sfvjax.types.replies.sentences import UP_TO_THE_LAST, are_prose, plain, stated_answers
 from sfvjax.types.replies.vocabulary import UNITS
 
 _LETTER = r"\(?([A-J])\)?"  # Of an option.
-_LAST = r"(?s:.*)"
 _CHOOSES = r"(?i:choose|select|pick|go with)"
 _CHOICES = (
-    rf"{_LAST}\b{_CHOOSES}:? (?i:option )?{_LETTER}(?:\W|$)",
-    rf"{_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",
+    rf"{UP_TO_THE_LAST}\b{_CHOOSES}:? (?i:option )?{_LETTER}(?:\W|$)",
+    rf"{UP_TO_THE_LAST}(?:^|\W){_LETTER} is (?:the )?(?:correct|right|best|answer)\b",
     r"\[\[([A-J])\]\]",
     rf"(?:\n{_LETTER}|\s\(([A-J])\))\.?$",
     r"^\(?([A-J])(?:\)|\. .[^.]|\. [0-9]|: \D|\.?\n)",
@@ -33,7 +33,7 @@ _NUMBER = rf"\p{{Sc}}?(?:{_WRITTEN}|\B\.[0-9]+)"
 # A number is taken with the formula that it is part of, whether that is set off as in LaTeX or only unspaced.
 _FORMULA = r"\$[^$\n]*[\\^=][^$\n]*\$|\\\(.*?\\\)|\\\[(?s:.*?)\\\]"
 _TERM = rf"(?:{_NUMBER}|[π√]|\\[a-z]+(?:\{{(?:[^{{}}]|\{{[^{{}}]*\}})*\}})+|\\pi|sqrt\([0-9]+\))"
-_LAST_NUMBER = rf"{_FORMULA}|(?:\B[-−])?{_TERM}(?:[/^]?{_TERM})*(?:\\?%| (?:thousand|[mb]illion|trillion)\b)?"
+_LAST_NUMBER = rf"{_FORMULA}|(?:\B[-−])?{_TERM}(?:[/^]?{_TERM})*(?:\\?%| (?:{ANY_SCALE})\b)?"
 
 _LEFT_SIDE = r"(?:\p{L}{2,},? )?[A-Za-z]|[^\p{L}=]+|.*=[^=,]*[0-9)] ?"  # A variable, a sum, or a chain of sums.
 # What is written around a value, and is no part of it.
@@ -48,7 +48,7 @@ _AROUND_THE_VALUE = (
     # The letter of an option is all of its answer, but "A: 18" is short for "Answer: 18".
     (r"^(?i:option |choice )?\(?([A-J])(?:\)(?: .*)?|\. [^.]*|: \D.*| - .*)?$|^A: (.*)", "$1$2"),
 )
-_QUANTITY = r"^(?<amount>\P{L}*[0-9](?: (?:thousand|[mb]illion|trillion))?) (?<unit>\p{L}{2,}?|[mg])s?(?: [\p{L} ]+)?$"
+_QUANTITY = rf"^(?<amount>\P{{L}}*[0-9](?: (?:{ANY_SCALE}))?) (?<unit>\p{{L}}{{2,}}?|[mg])s?(?: [\p{{L}} ]+)?$"
 
 
 @dataclass(frozen=True)

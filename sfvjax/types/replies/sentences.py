@@ -35,15 +35,16 @@ _LINES = (
     (r"\s*\n\s*", "\n"),
 )
 
+UP_TO_THE_LAST = r"(?s:.*)"  # It is greedy, so the pattern after it finds its last match.
+
 # The ways to state an answer, from the surest. Each is followed by the answer, up to the end of its line.
-_LAST = r"(?s:.*)"
 _ANSWER = r"(?:answer|(?:correct|right|best) (?:option|choice))"
 _SAYS = rf"(?i:{_ANSWER} (?:is|was|(?:would|should|must|will) be)\b|antwort (?:ist|lautet)|réponse est|respuesta es)"
 _OPENING = r"""(?:^|[.,{]|\b(?:so|final|correct|my)) ?[#"' ]*(?:the )?"""
 _HEADING = rf"(?im:{_OPENING}(?:answer|antwort|réponse|respuesta|ответ))"
 _STATEMENTS = (
     r"(?:^|\s)#### *([^\n]+)$",
-    rf"""{_LAST}(?:{_SAYS}|答案[是为為:：]|答えは|{_HEADING}(?:["']? ?[:=]|\n)|<answer>)[:：\s]*([^\n]+)""",
+    rf"""{UP_TO_THE_LAST}(?:{_SAYS}|答案[是为為:：]|答えは|{_HEADING}(?:["']? ?[:=]|\n)|<answer>)[:：\s]*([^\n]+)""",
 )
 _AFTER_THE_ANSWER = (
     (r"(?:(\P{Lu}|\p{Lu}{2})[.!] +\P{Ll}|^(\p{Lu})\. \p{Lu}\p{Ll}).*", "$1$2"),  # An initial ends no sentence.

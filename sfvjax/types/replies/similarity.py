@@ -15,6 +15,7 @@ Either is 0 if the two conflict. A denied term is another term than the same one
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -125,40 +126,52 @@ class _Comparison:
 
     def as_answers(self) -> np.ndarray:
         key, lead, names = map(self._having, (_IN_KEY, _IN_LEAD, _IN_KEY & _IS_NAME))
-        credit = np.maximum(self._shared(names, lead) > 0, _WORD_WEIGHT * (self._shared(key, lead) > 0))
+        shares_name, shares_term = self._shared(names, lead) > 0, self._shared(key, lead) > 0
+        credit = np.maximum(shares_name, _WORD_WEIGHT * shares_term)
         lacking = self._lacking(names.maximum(_WORD_WEIGHT * key))
         similarity = credit / (credit + lacking).clip(_WORD_WEIGHT)
 
-        # What is new tends to come last, so that term may be the answer though it is no name.
-        is_last = _IN_KEY & pl.struct("text", "in_key").is_last_distinct()
-        is_chosen = _IN_LEAD & pl.col("is_asked") & pl.col("offers_choices")
-        is_named = _IN_REACH & _IS_NAME & _IS_INNER & pl.col("is_own")
-        name_others = self._each_lacks(names.maximum(self._having(is_last | is_chosen | is_named)))
-        is_mentioned = self._shared(key, self._having(pl.lit(True))) > 0
-        similarity = np.maximum(similarity * ~name_others, AGREEMENT * is_mentioned)
-        similarity *= self.is_echo[self.reply] <= self.is_echo[self.other]
+        have_rivals = self._have_rivals()
+        is_mentioned = self._shared(key, self._whole) > 0
+        similarity = np.maximum(similarity * ~have_rivals, AGREEMENT * is_mentioned)
 
         is_terse = key.sum(axis=1) <= _MOST_TERSE
-        size = lead.sum(axis=1)
-        have_same_terms = self._shared(lead, lead) == np.maximum(size[self.reply], size[self.other])
-        conflicts = (
-            name_others & is_terse[self.reply] & is_terse[self.other],
-            self._each_lacks(self._having(_IN_KEY & pl.col("is_number"))),
-            self._contradict(),
-            self._fill_differently("frame"),
-            self._fill_differently("role") & have_same_terms,  # As in "Ada beat Ben" and "Ben beat Ada".
-        )
-        verdict = self._having(_IN_LEAD & pl.col("is_yes_or_no"))  # What follows it is only a reason.
-        return np.where(self._shared(verdict, verdict) > 0, 1, similarity * ~np.any(conflicts, axis=0))
+        are_terse = is_terse[self.reply] & is_terse[self.other]
+        only_echoes = self.is_echo[self.reply] & ~self.is_echo[self.other]
+        similarity[only_echoes | (have_rivals & are_terse) | self._conflict()] = 0
+
+        yes_or_no = self._having(_IN_LEAD & pl.col("is_yes_or_no"))  # What follows it is only a reason.
+        similarity[self._shared(yes_or_no, yes_or_no) > 0] = 1
+        return similarity
 
     def as_versions(self) -> np.ndarray:
         terms = self._having(~pl.col("is_asked") | _IN_KEY, "term")
         size = terms.sum(axis=1)
         overlap = 2 * self._shared(terms, terms) / (size[self.reply] + size[self.other]).clip(1)
-        name_others = self._each_lacks(self._having(_IN_REACH & _IS_NAME & _IS_INNER, "term"), "term")
+        names = self._having(_IN_REACH & _IS_NAME & _IS_INNER, "term")
+        have_other_names = self._each_lacks(names, self._having(pl.lit(True), "term"))
         is_negative = self._having(pl.col("is_denied")).sum(axis=1) > 0
-        conflict = name_others | (is_negative[self.reply] != is_negative[self.other])
+        conflict = have_other_names | (is_negative[self.reply] != is_negative[self.other])
         return ~conflict * overlap / (overlap + _LEAST_OVERLAP)
+
+    def _have_rivals(self) -> np.ndarray:
+        """Whether each has a term that may be its answer, and that the other lacks.
+
+        That is a name, a choice among the question's words, or the key's last term, as what is new tends to end it.
+        """
+        is_name = _IS_NAME & (_IN_KEY | (_IN_REACH & _IS_INNER & pl.col("is_own")))
+        is_chosen = _IN_LEAD & pl.col("is_asked") & pl.col("offers_choices")
+        is_last = _IN_KEY & pl.struct("text", "in_key").is_last_distinct()
+        return self._each_lacks(self._having(is_name | is_chosen | is_last), self._whole)
+
+    def _conflict(self) -> np.ndarray:
+        """Whether two answers cannot be one, however much else they share."""
+        lead = self._having(_IN_LEAD)
+        size = lead.sum(axis=1)
+        have_same_terms = self._shared(lead, lead) == np.maximum(size[self.reply], size[self.other])
+        swap_roles = have_same_terms & self._fill_differently("role")  # As "Ada beat Ben" and "Ben beat Ada" do.
+        have_other_numbers = self._each_lacks(self._having(_IN_KEY & pl.col("is_number")), self._whole)
+        return swap_roles | have_other_numbers | self._contradict() | self._fill_differently("frame")
 
     def _contradict(self) -> np.ndarray:
         """Whether one lead only denies a term that the other only affirms."""
@@ -180,16 +193,20 @@ class _Comparison:
 
     def _lacking(self, weight: sp.csr_array) -> np.ndarray:
         """The weight of the reply's terms that are nowhere in the other."""
-        return weight.sum(axis=1)[self.reply] - self._shared(weight, self._having(pl.lit(True)))
+        return weight.sum(axis=1)[self.reply] - self._shared(weight, self._whole)
 
-    def _each_lacks(self, terms: sp.csr_array, by: str = "sense") -> np.ndarray:
-        """Whether each of the two has one of these terms that is nowhere in the other."""
-        count, whole = terms.sum(axis=1), self._having(pl.lit(True), by)
+    def _each_lacks(self, terms: sp.csr_array, whole: sp.csr_array) -> np.ndarray:
+        """Whether each of the two has one of these terms that is not among the `whole` of the other's."""
+        count = terms.sum(axis=1)
         return (count[self.reply] > self._shared(terms, whole)) & (count[self.other] > self._shared(whole, terms))
 
     def _shared(self, of_reply: sp.csr_array, of_other: sp.csr_array) -> np.ndarray:
         """The product of the reply's row of one matrix and the other's row of another."""
         return of_reply[self.reply].multiply(of_other[self.other]).sum(axis=1)
+
+    @cached_property
+    def _whole(self) -> sp.csr_array:
+        return self._having(pl.lit(True))
 
     def _having(self, is_counted: pl.Expr, by: str = "sense") -> sp.csr_array:
         counted = self.terms.filter(is_counted)

@@ -3,15 +3,14 @@
 import polars as pl
 
 from sfvjax.grouping.dates import MONTH_ABBREVIATIONS
-from sfvjax.grouping.numerals import NUMBER_WORDS, read_numbers
+from sfvjax.grouping.numerals import ANY_NUMBER_WORD, ANY_SCALE, read_numbers
 from sfvjax.grouping.text import change_matching, folded, rewritten
 from sfvjax.types.replies import vocabulary
 from sfvjax.types.replies.sentences import by_lines, conclusions, plain, stated_answers
 from sfvjax.types.replies.vocabulary import UNSPACED
 
-_NUMBER_WORD = "|".join(sorted(NUMBER_WORDS))
-_NUMBER = rf"-?[0-9]+(?:[.,/][0-9]+)*(?:st|nd|rd|th)?|(?i:(?:{_NUMBER_WORD})\b)"
-_NUMERAL = rf"(?:{_NUMBER})(?i:(?: and)? (?:hundred|thousand|[mb]illion|trillion)\b)*"
+_NUMBER = rf"-?[0-9]+(?:[.,/][0-9]+)*(?:st|nd|rd|th)?|(?i:(?:{ANY_NUMBER_WORD})\b)"
+_NUMERAL = rf"(?:{_NUMBER})(?i:(?: and)? (?:hundred|{ANY_SCALE})\b)*"
 _TENS = r"(?i:\w+ty (?:one|two|three|four|five|six|seven|eight|nine)\b)"
 _KATAKANA = r"[\p{Katakana}ー]+"
 _MARK = r"[\n(),;:—，、；：（）]"
