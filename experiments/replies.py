@@ -124,6 +124,8 @@ def versions():
             rates.append((np.mean(errors), np.mean(errors, where=distance == distance.min()), ours))
         rows.append((name, *np.mean(rates, axis=0).tolist()))
     markdown(("Set", "A reply at random", "The medoid", "`auto`"), rows)
+    rover = read("crowdspeech_clean", "anchors")["rover_wer"].cast(float).mean()
+    print(f"The outputs of ROVER that come with crowdspeech_clean score {rover:.3f}.")
 
 
 def models():

@@ -71,8 +71,10 @@ def shared_terms(pairs: pl.DataFrame) -> np.ndarray:
 
 
 def _code(texts: pl.Series) -> pl.Series:
-    """Each text's first block of code, without its spacing. Its every sign counts."""
-    return texts.str.extract(r"(?s)```.*?\n(.*?)```").str.replace_all(r"\s", "")
+    """Each text's blocks of code without their spacing, or null if it has none. Their every sign counts."""
+    blocks = texts.str.extract_all(r"(?s)```.*?\n.*?```")
+    code = blocks.list.eval(pl.element().str.replace_all(r"^```.*|\s", ""))
+    return code.list.join("").replace("", None)
 
 
 def _read(replies: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray]:
