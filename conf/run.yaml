@@ -50,6 +50,18 @@ review:
   audit: 0  # draw so many entities at random into audit.csv, to label for train.gold
   seed: 0  # of that draw
 
+estimate:  # figures of the whole data set, for estimates.csv
+  rate: null  # the value whose share is wanted, as in estimate.rate=yes
+  mean: false  # the mean of numbers or levels
+  win_rate: null  # the two verdicts, each with the column that names its winner: {A:system_A,B:system_B}
+  slot: null  # one name or a list; default: all
+  by: null  # columns of data.context, or slot
+  gold: null  # labels for a random sample; default: train.gold
+  confidence: 0.95
+  against: null  # the group that the others are compared with
+  width: null  # say how many more labels an interval so wide would take
+  paired_by: null  # the column of data.context that says which entities share a question; default: question
+
 source_value: false  # measure what each source is worth, by a fit without it
 costs: null  # a table of source,cost or a dict: also find the best subset for each budget
 

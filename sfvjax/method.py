@@ -35,6 +35,7 @@ class Method:
         scales: For each numeric one that has been fitted, its `tolerance` and its sources' `precision`.
         styles: For each one of free text, whether its replies `are_versions` of one text, and the sources' `precision`.
         shape: The settings of the shape that a model was fitted with, and its `type`. It is empty for a preset.
+        precision_intervals: For each source that has labelled answers, a 95% interval for the share that are right.
     """
 
     grouping: Grouping
@@ -48,6 +49,7 @@ class Method:
     scales: Mapping[str, Scale] = field(default_factory=dict, hash=False)
     shape: Mapping[str, Any] = field(default_factory=dict, hash=False)
     styles: Mapping[str, Style] = field(default_factory=dict, hash=False)
+    precision_intervals: Mapping[str, tuple[float, float]] = field(default_factory=dict, hash=False)
 
 
 AnyMethod = TypeVar("AnyMethod", bound=Method)

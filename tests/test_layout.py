@@ -21,6 +21,7 @@ STAGES = [
         "method",
         "fusion",
         "metrics",
+        "estimation",
         "shapes",
         "report",
         "pipeline",

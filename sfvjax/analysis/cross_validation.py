@@ -68,7 +68,7 @@ def held_out(data: Any, gold: TableLike, folds: int, options: Mapping[str, Any],
     if labels.train_gold is not None or labels.train_claims is not None:
         raise SettingError("Cross-validation trains on its own gold. Leave out `train_gold` and `train_claims`.")
     claims = encode_once(data, shape, choice)
-    true = encode_labels(gold, claims, labels.gold_columns)
+    true = encode_labels(gold, claims.shape, claims.origin, labels.gold_columns)
     labelled = pl.col("entity").is_in(true.covered["entity"].implode())
     entities = categories(claims.rows["entity"]).to_frame().filter(labelled)["entity"]
     units = claims.structure.sampling_unit(entities)

@@ -26,7 +26,7 @@ from sfvjax.pipeline.run import Labels, run, split_options
 
 Costs = Mapping[str, float] | TableLike
 
-_ONE_SIDE = 0.975  # Of a 95% interval.
+_CONFIDENCE = 0.95
 
 
 def source_value(
@@ -36,7 +36,7 @@ def source_value(
 
     `accuracy` is the share of its `answers` that are right, and `loss_without` is the F1 that the result loses without
     it. Each has a 95% interval, in columns that end in `_low` and `_high`. `basis` is "gold"; or with no gold
-    "expected", which takes the probabilities from all the sources for the truth.
+    "expected", which takes the probabilities from all the sources for the truth, and gives no intervals.
 
     Args:
         claims, options: As for `aggregate`.
@@ -95,7 +95,7 @@ class SourceStudy:
         names, whole = sorted(self._pool), self._score(self._pool)
         losses = [whole.less(self._score(self._pool - {name})).with_interval(least=-1) for name in names]
         rows = pl.DataFrame(losses, ["loss_without", "loss_without_low", "loss_without_high"], orient="row")
-        rows = self._accuracies(names).hstack(rows).with_columns(basis=pl.lit(self._basis))
+        rows = self._with_basis(self._accuracies(names).hstack(rows))
         if self._costs is not None:
             budgets = [[budget for budget, subset, *_ in self.subsets.iter_rows() if name in subset] for name in names]
             costs = pl.Series("cost", [self._costs[name] for name in names], pl.Float64)
@@ -107,15 +107,10 @@ class SourceStudy:
         if self._costs is None:
             raise SettingError(f"Subsets are compared by their cost. Give {setting('costs')}.")
         rows = [
-            (
-                float(cost_of(subset, self._costs)),
-                sorted(subset),
-                *self._score(subset).with_interval(least=0),
-                self._basis,
-            )
+            (float(cost_of(subset, self._costs)), sorted(subset), *self._score(subset).with_interval(least=0))
             for subset in frontier(self._costs, lambda subset: self._score(subset).value)
         ]
-        return pl.DataFrame(rows, ["budget", "sources", "f1", "f1_low", "f1_high", "basis"], orient="row")
+        return self._with_basis(pl.DataFrame(rows, ["budget", "sources", "f1", "f1_low", "f1_high"], orient="row"))
 
     def _score(self, subset: Subset) -> Estimate:
         if subset not in self._scores:
@@ -145,7 +140,9 @@ class SourceStudy:
         """The training labels, if they belong to these claims. The fit of the whole pool has checked them."""
         if self._labels.train_gold is None or self._labels.train_claims is not None:
             return None
-        gold = encode_labels(self._labels.train_gold, self._claims, self._labels.gold_columns)
+        gold = encode_labels(
+            self._labels.train_gold, self._claims.shape, self._claims.origin, self._labels.gold_columns
+        )
         return replace(gold, is_checked=True)
 
     def _accuracies(self, names: list[str]) -> pl.DataFrame:
@@ -164,17 +161,18 @@ class SourceStudy:
         for name in names:
             own = by_source.get((name,), credited.clear())
             trials = Trials.above(np.zeros(1), np.zeros(len(own)), own["correct"].to_numpy(), own["unit"])
-            low, errors_low = trials.lower_bound(_ONE_SIDE), Trials(trials.wrong, trials.right).lower_bound(_ONE_SIDE)
-            rows.append((name, len(own), own["correct"].mean(), low.item(), 1 - errors_low.item()))
+            rows.append((name, len(own), own["correct"].mean(), *(end.item() for end in trials.interval(_CONFIDENCE))))
         schema = {"source": str, "answers": int, "accuracy": float, "accuracy_low": float, "accuracy_high": float}
         counted = pl.DataFrame(rows, schema, orient="row")
-        if self._basis == "gold" or "precision_low" not in self._whole.sources:
+        if self._basis == "gold" or "precision" not in self._whole.sources:
             return counted
         # The evidence's own estimates allow for what it cannot know without labels.
-        estimates = self._whole.sources.select(
-            "source", accuracy="precision", accuracy_low="precision_low", accuracy_high="precision_high"
-        )
-        return counted.update(estimates, on="source")
+        return counted.update(self._whole.sources.select("source", accuracy="precision"), on="source")
+
+    def _with_basis(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Without gold no interval holds, since it cannot allow for the errors that the sources share."""
+        ends = pl.when(self._basis == "gold").then(pl.col("^.*_(low|high)$"))
+        return rows.with_columns(ends, basis=pl.lit(self._basis))
 
 
 def _checked_costs(costs: Costs, sources: Subset, encoding: str | None) -> dict[str, float]:

@@ -3,15 +3,19 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from sfvjax._util.wording import STAGES, printable, shortened
+from sfvjax._util.wording import STAGES, counted, printable, shortened
 
+if TYPE_CHECKING:  # `--help` need not wait for Polars.
+    import polars as pl
+
+SHOWN_ROWS = 12
 _LONGEST_CELL = 200  # A reply may run to pages.
 _PIPE_WIDTH = 1000  # Wide enough that no row is folded.
 
@@ -56,6 +60,13 @@ def show_table(rows: Sequence[Mapping[str, Any]]) -> None:
     if not console.is_terminal:
         console.width = _PIPE_WIDTH
     console.print(table)
+
+
+def show_first_rows(table: "pl.DataFrame", file: str) -> None:
+    if len(table):
+        show_table(table.head(SHOWN_ROWS).to_dicts())
+    if len(table) > SHOWN_ROWS:
+        show(f"and {counted(len(table) - SHOWN_ROWS, 'more row')} in {file}")
 
 
 def cell(value: Any) -> str:

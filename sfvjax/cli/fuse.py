@@ -11,7 +11,6 @@ from omegaconf import DictConfig, OmegaConf
 from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
-from sfvjax._util.wording import counted
 from sfvjax.analysis.cross_validation import cross_validate
 from sfvjax.analysis.source_value import SourceStudy
 from sfvjax.cli import display
@@ -26,6 +25,7 @@ from sfvjax.cli.config import (
     shape_maker,
     was_given,
 )
+from sfvjax.cli.estimates import Estimates, show_agreement, show_estimates
 from sfvjax.errors import SettingError
 from sfvjax.factors import BUILT_IN, Factor
 from sfvjax.io.folder import check_out, free_name
@@ -41,9 +41,8 @@ from sfvjax.report.files import ALWAYS_WRITTEN, LOCALLY_WRITTEN
 from sfvjax.shapes.protocol import SearchingShape
 from sfvjax.shapes.table import Table
 
-SHOWN_ROWS = 12
 _LOCAL_KEYS = ("data.context", "corrections", "prior", "review.audit", "source_value", "costs")
-_REPORTING_KEYS = ("data.slots", "data.gold_columns", "scoring", "metrics", "review.slots", "review.seed")
+_REPORTING_KEYS = ("data.slots", "data.gold_columns", "scoring", "metrics", "estimate", "review.slots", "review.seed")
 _SEARCH_GROUPS = ("default", "preset", "weights", "out", "sweep", "hydra")  # All that act on a search, but for `data`.
 _SEARCH_SCORING = ("key_field", "partial_key")
 
@@ -108,7 +107,7 @@ def _parts(config: DictConfig, groups: Sequence[str]) -> dict[str, Any]:
 def _check_out(config: DictConfig, out: Path) -> None:
     """Writing checks this too, but a long run should fail before it starts. So should one with a missing file."""
     data = {key: plain(config.data.get(key)) for key in ("path", "gold", "slots", "schema", "context")}
-    required = named_paths({**data, "train": plain(config.train), "corrections": plain(config.corrections)})
+    required = named_paths(data | {key: plain(config[key]) for key in ("train", "corrections", "estimate")})
     of_parts = named_paths({group: plain(config.get(group)) for group in PARTS})
     inputs = [*(file for path in required for file in expand(path)), *files_in(*of_parts)]
     names = ALWAYS_WRITTEN if config.get("engine") else (*ALWAYS_WRITTEN, *LOCALLY_WRITTEN, "config.yaml")
@@ -131,8 +130,10 @@ def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str
     options = options | beside
     trained = options | {"train_gold": train["gold"], "train_claims": train["path"]}
     scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
+    wanted = Estimates.of(plain(config.estimate))
     with display.progress():
         result = aggregate(claims, **trained)
+        estimates = wanted.tables(result)
         extra_scores = {}
         if train["folds"]:
             extra_scores["cross_validation"] = cross_validate(
@@ -146,11 +147,14 @@ def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str
             "review": config.review.slots,
             "audit": config.review.audit,
             "seed": config.review.seed,
+            "estimates": estimates,
             "extra_scores": extra_scores,
             "extra_files": {"config.yaml": as_yaml(config), **extra_files},
         }
         scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
     _show(result, scores)
+    show_agreement(result)
+    show_estimates(estimates)
     _show_worth(worth, has_gold=gold is not None)
     _show_sheets(out, ["review.csv", "audit.csv"] if config.review.audit else ["review.csv"])
     display.show(f"Results are in {out}")
@@ -226,7 +230,7 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
 def _show(result: Result, scores: Mapping[str, Any]) -> None:
     display.show_result(result, result.notes)
     file = result.shape.table_file
-    _show_first_rows(result.answers if file is None else result.decode(), file or "answers.csv")
+    display.show_first_rows(result.answers if file is None else result.decode(), file or "answers.csv")
     if held_out := scores.get("cross_validation"):
         display.show_pairs("Cross-validated", ((k, v) for k, v in held_out.items() if isinstance(v, float)))
     if "comparison" in scores:
@@ -253,7 +257,7 @@ def _worth(study: SourceStudy, has_costs: bool) -> dict[str, pl.DataFrame]:
 def _show_worth(tables: Mapping[str, pl.DataFrame], has_gold: bool) -> None:
     for name, table in tables.items():
         print()
-        _show_first_rows(table.drop("basis"), name)
+        display.show_first_rows(table.drop("basis"), name)
     if tables and not has_gold:
         display.show(
             "With no data.gold, these scores are expected ones: they take the fused probabilities for the truth."
@@ -264,13 +268,6 @@ def _show_sheets(out: Path, names: list[str]) -> None:
     for name in names:
         if (file := free_name(out, name)) != name:
             display.show(f"Your {name} is as you left it. The new sheet is {file}.")
-
-
-def _show_first_rows(table: pl.DataFrame, file: str) -> None:
-    if len(table):
-        display.show_table(table.head(SHOWN_ROWS).to_dicts())
-    if len(table) > SHOWN_ROWS:
-        display.show(f"and {counted(len(table) - SHOWN_ROWS, 'more row')} in {file}")
 
 
 def _comparison_row(row: Mapping[str, Any]) -> dict[str, Any]:

@@ -27,9 +27,11 @@ _TEXT_KEYS = {
     r"data\.(?:path|gold|context|hierarchy|sources|no_answer|id|schema|keys\..+|where\..+|types\..+\.levels)": 1,
     r"(?:data\.)?(?:slots|list_slots|key_field|response_field|noise|encoding)": 1,
     r"train\.(?:path|gold)|weights\.path|grouping\.aliases(?:\..+)?": 1,
+    r"estimate\.(?:slot|by|gold|against)": 1,
+    r"estimate\.(?:rate|paired_by|win_rate\..+)": 0,
     r"corrections|prior|costs|model|out|key|response": 1,
 }
-_VALUE_KEY = re.compile(rf"data\.no_answer|(?:data\.)?noise|{_RULE}\.(?:value|other_value|names\..+)")
+_VALUE_KEY = re.compile(rf"data\.no_answer|estimate\.rate|(?:data\.)?noise|{_RULE}\.(?:value|other_value|names\..+)")
 _NAME_KEY = re.compile(rf"{_RULE}\.(?:slot|other|before|after)|(?:data\.)?(?:list_slots|sources)|out")
 _BY_SLOT_KEY = re.compile(r"data\.(?:types|keys|where)\..+")  # The config cannot list the user's own names.
 _CONDITION = re.compile(r"\+*data\.where\.(?P<path>[^=]+)=(?P<value>.*)", re.DOTALL)

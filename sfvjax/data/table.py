@@ -145,6 +145,12 @@ class ClaimTable:
         return self._from_replies[0]
 
     @cached_property
+    def answer_share(self) -> np.ndarray:
+        """float[claims]: 1 for a response, and otherwise 0. Those that tie in a single-valued slot share their 1."""
+        tied = sums(self.is_response, self.reply).clip(1)[self.reply]
+        return self.is_response / np.where(self.is_list[self.candidate], 1, tied)
+
+    @cached_property
     def _from_replies(self) -> tuple[np.ndarray, np.ndarray]:
         """`is_response` and `slot_sources`, which both need the replies numbered."""
         is_support = self._is_support

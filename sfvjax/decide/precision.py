@@ -114,6 +114,11 @@ class Trials(NamedTuple):
         """The precision whose `p_value` is `1 - confidence`."""
         return np.where(self.right > 0, betaincinv(self.right, self.wrong + 1, 1 - confidence), 0)
 
+    def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
+        """The lower and the upper bound, which share the risk evenly."""
+        one_side = (1 + confidence) / 2
+        return self.lower_bound(one_side), 1 - Trials(self.wrong, self.right).lower_bound(one_side)
+
 
 @dataclass(frozen=True)
 class _Promise:

@@ -24,24 +24,28 @@ def consistency_weights(table: ClaimTable, priors: Priors) -> list[float] | None
 
     A consistency is shrunk toward the pool's, so a source with no second sample is a typical one.
     """
-    if "sample" not in table.rows.columns:
+    repeats, agreed = self_agreement(table)
+    if not repeats.any():
         return None
     reply, answer, count = _answer_counts(table)
-    draws = sums(count, reply, len(table.reply_source))
-    is_repeated = draws > 1
-    if not is_repeated.any():
-        return None
-    agreement = sums(count * (count - 1), reply, len(draws))[is_repeated] / (draws * (draws - 1))[is_repeated]
-    source, sources = table.reply_source[is_repeated], len(table.sources)
-    repeats = np.bincount(source, minlength=sources)
-    with_itself = sums(agreement, source, sources) / repeats.clip(1)
-    with_peer = _best_peer_agreement(table, reply, answer, count / draws[reply], priors.answers)
+    with_itself = agreed / repeats.clip(1)
+    with_peer = _best_peer_agreement(table, reply, answer, count / sums(count, reply)[reply], priors.answers)
 
     borne_out = repeats * np.fmin(with_itself, with_peer)
     pool = (borne_out.sum() + 1) / (repeats.sum() + 1)
     consistency = (borne_out + priors.answers * pool) / (repeats + priors.answers)
     weight = (consistency / consistency.max()) ** priors.consistency_power
     return (weight / weight.mean()).round(_DECIMALS).tolist()
+
+
+def self_agreement(table: ClaimTable) -> np.ndarray:
+    """float[2, sources]: how many of its replies have several samples, and the sum of the chance that two agree."""
+    if "sample" not in table.rows.columns:
+        return np.zeros((2, len(table.sources)))
+    reply, _, count = _answer_counts(table)
+    draws = sums(count, reply, len(table.reply_source))
+    agreement = sums(count * (count - 1), reply, len(draws)) / (draws * (draws - 1)).clip(1)
+    return np.stack([sums(each, table.reply_source, len(table.sources)) for each in (draws > 1, agreement)])
 
 
 def _answer_counts(table: ClaimTable) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

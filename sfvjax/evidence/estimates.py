@@ -21,7 +21,7 @@ from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Families, Panel
 from sfvjax.evidence.protocol import source_frame
 from sfvjax.evidence.scoring import Scoring
-from sfvjax.evidence.stored import check_array
+from sfvjax.evidence.stored import check_array, check_length
 from sfvjax.evidence.trust import TrustWeights, row_trust
 from sfvjax.notes import Kind, Note
 from sfvjax.weights.dependence import effective_weight
@@ -41,30 +41,20 @@ class SourceScores:
     Attributes:
         precision: The estimated share of its answers that are right. In a single-valued slot its answer is its most
             confident claim.
-        low, high: An interval for that.
         support: The mean log-odds that one of its answers adds to its value.
     """
 
     precision: list[float]
-    low: list[float]
-    high: list[float]
     support: list[float]
 
     def check(self, sources: int) -> None:
         check_array("precision", self.precision, (sources,), least=10**-_DECIMALS, most=1 - 10**-_DECIMALS)
-        check_array("low", self.low, (sources,), least=0, most=1)
-        check_array("high", self.high, (sources,), least=0, most=1)
         check_array("support", self.support, (sources,))
 
     def frame(self, sources: list[str], families: Families) -> pl.DataFrame:
         """The columns that a model adds to `Result.sources`, as a `source_frame`."""
-        return source_frame(
-            precision=self.precision,
-            precision_low=self.low,
-            precision_high=self.high,
-            support=self.support,
-            family=[sources[first] for first in families.first],
-        )
+        family = [sources[first] for first in families.first]
+        return source_frame(precision=self.precision, support=self.support, family=family)
 
 
 @dataclass(frozen=True)
@@ -103,6 +93,7 @@ class Estimates:
     Attributes:
         answers: [sources, label sets], how many answers the estimates rest on. A labelled one counts as several.
             None in a file from before they were stored.
+        uninformative: [sources], whether its answers say nothing. None in a file from before that was judged.
         learned: A correction from a file of an earlier version, or None.
         converged: Whether training on labels converged, or None without labels.
     """
@@ -114,6 +105,7 @@ class Estimates:
     scoring: Scoring
     scores: SourceScores
     answers: list[list[float]] | None
+    uninformative: list[bool] | None
     trust_weights: TrustWeights
     learned: Correction | None
     converged: bool | None
@@ -124,6 +116,8 @@ class Estimates:
         self.scores.check(len(self.sources))
         if self.answers is not None:
             check_array("answers", self.answers, (len(self.sources), len(self.panel.classes.exists)), least=0)
+        if self.uninformative is not None:
+            check_length("uninformative", self.uninformative, len(self.sources))
         if self.learned is not None:
             self.learned.check(len(self.sources))
 
@@ -138,7 +132,8 @@ class Estimates:
 
     @cached_property
     def by_source(self) -> pl.DataFrame:
-        return self.scores.frame(self.sources, self.panel.families)
+        marks = source_frame(uninformative=self.uninformative or [None] * len(self.sources)).cast(pl.Boolean)
+        return self.scores.frame(self.sources, self.panel.families).hstack(marks)
 
     def assess(self, table: ClaimTable, weight: np.ndarray) -> Assessment:
         """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""
@@ -173,16 +168,11 @@ class Diagnosis:
     def scores(self, claim_log_odds: np.ndarray) -> SourceScores:
         """The posterior takes the sources' errors to be independent, and the recalibrated probability does not.
 
-        So each gives an estimate. The precision is their mean, and the interval covers the 95% intervals of both.
+        So each gives an estimate. The precision is their mean.
         """
         answers = self._total(1.0)
-        right = np.stack([self._right(self.posterior), self._right(self.recalibrated)])
-        columns = (
-            (right.mean(axis=0) + 1) / (answers + 2),
-            self._quantile(right.min(axis=0), _TAIL),
-            self._quantile(right.max(axis=0), 1 - _TAIL),
-            self._total(claim_log_odds) / (answers + (answers == 0)),
-        )
+        right = (self._right(self.posterior) + self._right(self.recalibrated)) / 2
+        columns = (right + 1) / (answers + 2), self._total(claim_log_odds) / (answers + (answers == 0))
         return SourceScores(*(column.round(_DECIMALS).tolist() for column in columns))
 
     def look_alike_notes(self) -> list[Note]:
@@ -218,20 +208,13 @@ class Diagnosis:
         return [Note(text, Kind.OVERRULED)]
 
     @cached_property
-    def _answers(self) -> np.ndarray:
-        """float[claims]. Claims that tie for a source's answer to a single-valued slot share it."""
-        table = self.table
-        tied = sums(table.is_response, table.reply).clip(1)[table.reply]
-        return table.is_response / np.where(table.is_list[table.candidate], 1, tied)
-
-    @cached_property
     def _votes(self) -> np.ndarray:
         """float[candidates]."""
-        return sums(self._answers, self.table.candidate).round(_DECIMALS)
+        return sums(self.table.answer_share, self.table.candidate).round(_DECIMALS)
 
     def _total(self, by_claim: np.ndarray | float) -> np.ndarray:
         """float[sources]: the sum over each one's answers."""
-        return sums(self._answers * by_claim, self.table.source, len(self.table.sources))
+        return sums(self.table.answer_share * by_claim, self.table.source, len(self.table.sources))
 
     def _right(self, probability: np.ndarray) -> np.ndarray:
         return self._total(probability[self.table.candidate])

@@ -16,6 +16,7 @@ from sfvjax.evidence.answers import Classes, Confidences
 from sfvjax.evidence.assessment import Assessment, Traits, assess
 from sfvjax.evidence.em import answer_counts, fit_by_em
 from sfvjax.evidence.estimates import Diagnosis, Estimates, SourceScores, StoredParameters
+from sfvjax.evidence.information import is_uninformative
 from sfvjax.evidence.likelihood import Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Attendance, Families, Panel
@@ -59,7 +60,9 @@ class Fitter:
         diagnosis = Diagnosis(observations.table, assessment.scores.probability, probability)
         scores = diagnosis.scores(claim_log_odds(parameters, observations)[observations.cell])
         answers = answer_counts(observations, self.priors, label)
+        uninformative = is_uninformative(observations, probability)
         if self.warm_start is not None:
+            uninformative = self.warm_start.uninformative(uninformative, answers)
             scores = self.warm_start.scores(scores, answers)
             answers = answers + self.warm_start.answers
         estimates = Estimates(
@@ -70,6 +73,7 @@ class Fitter:
             scoring=scoring,
             scores=scores,
             answers=answers.round(_COUNT_DECIMALS).tolist(),
+            uninformative=uninformative.tolist(),
             trust_weights=_TRUST_WEIGHTS,
             learned=None,
             converged=None,
@@ -196,6 +200,13 @@ class WarmStart:
         share, index = self._source_share(answers)[:-1], self._earlier_index[:-1]
         pairs = zip(vars(new).values(), vars(self.earlier.scores).values(), strict=True)
         return SourceScores(*(_blend(np.array(own), np.array(old)[index], share).tolist() for own, old in pairs))
+
+    def uninformative(self, new: np.ndarray, answers: np.ndarray) -> np.ndarray:
+        """bool[sources], each from the fit that saw more of it."""
+        if self.earlier.uninformative is None:
+            return new
+        old = np.array(self.earlier.uninformative)[self._earlier_index[:-1]]
+        return np.where(self._source_share(answers)[:-1] >= 1 / 2, new, old)
 
     @cached_property
     def answers(self) -> np.ndarray:

@@ -54,6 +54,10 @@ class InMemory:
         self._gathered: tuple[tuple[Constraint, ...], Coherence] | None = None
         self._last: Fused | None = None
 
+    @cached_property
+    def uncorrected(self) -> "InMemory":
+        return self if self.corrections is None else InMemory(self.table)
+
     def coherence(self, model: Model) -> Coherence:
         if self._gathered is None or self._gathered[0] is not model.constraints:
             self._gathered = model.constraints, gather(model.constraints, self._whole, model.types)
@@ -96,9 +100,10 @@ class Training:
 
     Attributes:
         claims: The claims that the labels belong to.
-        gold: The labels.
+        gold: The labels, with every claimed spelling of their values.
         target: The claims to be fused, which are often the same ones.
         closed_sets: As in `LabelledClaims`. They are the same for every fold of the labels.
+        as_read: The labels as the user gave them, or None if they are only corrections.
         numbers: `entity`, `slot`, `number` and `unit` of the true values that are numbers, if any slot has a type.
         right_replies: The rows of the gold with only the spellings that a score would credit, if any slot is free text.
     """
@@ -107,6 +112,7 @@ class Training:
     gold: Gold
     target: InMemory
     closed_sets: Mapping[str, ClosedSet] = field(default_factory=dict)
+    as_read: Gold | None = None
     numbers: pl.DataFrame | None = None
     right_replies: pl.DataFrame | None = None
 
@@ -138,6 +144,11 @@ class Training:
     @property
     def is_empty(self) -> bool:
         return bool(np.isnan(self.label).all())
+
+    def without(self, entities: pl.Series) -> "Training | None":
+        """The labels of the other entities, or None if that leaves none."""
+        others = replace(self, gold=self.gold.without(entities))
+        return None if others.is_empty else others
 
     def has_any_source(self, sources: pl.Series) -> bool:
         """Whether any of these sources is among those to be fused."""
@@ -176,7 +187,7 @@ class Training:
 
     def _covering(self, model: Model) -> Model:
         """Training claims may come from other sources, which a user's weights need not name."""
-        if self.claims is self.target or model.weights.default is not None:
+        if self.claims.table is self.target.table or model.weights.default is not None:
             return model
         return replace(model, weights=replace(model.weights, default=1.0))
 

@@ -1,27 +1,24 @@
-"""Fit the parts of a method, in the order in which they depend on each other.
-
-A decision may ask for held-out predictions, in which each label is predicted by a fit that has not seen it.
-"""
+"""Fit the parts of a method, in the order in which they depend on each other."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from sfvjax._util.parts import name_of, promises
 from sfvjax._util.wording import setting
 from sfvjax.constraints import Constraint, TrainableConstraint
-from sfvjax.data.table import fold_numbers
 from sfvjax.decide import Decision, Threshold
-from sfvjax.decide.thresholds import TIE_DECIMALS
 from sfvjax.errors import SettingError
 from sfvjax.evidence import ByClaim, Evidence, EvidenceModel, SupervisedEvidence
 from sfvjax.fusion.dataset import Dataset, Training
+from sfvjax.fusion.folds import CrossFit, HeldOut
+from sfvjax.fusion.numbers import LEAST_UNITS, fit_margins
+from sfvjax.fusion.sources import precision_intervals
 from sfvjax.method import Method, Model
-from sfvjax.notes import Kind, add_note, collecting_notes
+from sfvjax.notes import Kind, add_note
 from sfvjax.types.scales import Scale, with_calibrations
 from sfvjax.weights import Fixed, Weighting
 from sfvjax.weights.fixed import EQUAL
@@ -30,66 +27,27 @@ from sfvjax.weights.weightings import fit_weights, tally
 MAX_CLAIMS = 1_000_000  # Evidence is fitted on a regular sample of the entities of a larger table.
 _NO_ROWS = pl.DataFrame()
 _ANSWER_EVERY_SLOT = Threshold(single=None)
-_FOLDS = 5
-_MATCHED = "matched_probability"
-_HELD_OUT_COLUMNS = ("entity", "slot", "value", "type", "is_list", "unit", "label", "eligible", "probability")
-
-
-@dataclass(frozen=True, eq=False)
-class HeldOut:
-    """Cross-fitting of a method on its training labels.
-
-    Attributes:
-        model: The method, fitted on all the labels.
-    """
-
-    method: Method
-    model: Model
-    training: Training
-
-    @cached_property
-    def candidates(self) -> pl.DataFrame:
-        """The labelled candidates, as `Result.held_out` describes them."""
-        whole = self._predictions(self.model)
-        scale = whole.filter("eligible")["probability"].sort().to_numpy()
-        parts = [whole.clear().with_columns(pl.col("probability").alias(_MATCHED))]
-        labelled = whole.filter(pl.col("label").is_not_nan())["unit"]
-        fold = fold_numbers(labelled, _FOLDS)
-        for number in np.unique(fold):
-            is_held = pl.col("unit").is_in(labelled.filter(fold == number).implode())
-            predicted = self._predictions(self._fitted_without(whole.filter(is_held)["entity"]))
-            part = predicted.with_columns(_matched(predicted, scale))
-            parts.append(part.filter(is_held, pl.col("label").is_not_nan()))
-        return pl.concat(parts).sort("slot_id", "id").select(*_HELD_OUT_COLUMNS, _MATCHED)
-
-    def _fitted_without(self, entities: pl.Series) -> Model:
-        others = replace(self.training, gold=self.training.gold.without(entities))
-        with collecting_notes():  # Those of a fold do not concern the user.
-            return _fit_probabilities(self.method, others.target, others)
-
-    def _predictions(self, model: Model) -> pl.DataFrame:
-        """The training candidates, of which those are `eligible` that the lowest threshold accepts."""
-        lowest = Threshold(single=0.0, list=0.0, distinct=getattr(self.method.decision, "distinct", False))
-        fused = self.training.apply(replace(model, decision=lowest))
-        is_open = ~fused.inference.beliefs.is_settled
-        candidates = fused.table.candidates.with_columns(probability=fused.x, eligible=fused.verdicts.accepted)
-        candidates = candidates.with_columns(unit=fused.table.structure.sampling_unit(candidates["entity"]))
-        return candidates.filter(is_open).with_columns(label=self.training.open_label(fused))
 
 
 class Fit(NamedTuple):
-    """A model, and with training labels its held-out predictions, which are computed only if they are asked for."""
+    """A model; its folds, if labels or corrections taught it; and with labels, their held-out predictions."""
 
     model: Model
+    cross_fit: CrossFit | None
     held_out: HeldOut | None
 
 
 def fit(method: Method, dataset: Dataset, training: Training | None = None) -> Fit:
     """Fit each part that needs it, given those before it. A model comes back as it was."""
-    model = _fit_probabilities(method, dataset, training)
-    held_out = None if training is None else HeldOut(method, model, training)
+    teaching, fit_on = dataset.teaching(training), partial(_fit_probabilities, method, dataset)
+    model = fit_on(training, teaching)
+    cross_fit = None if teaching is None else CrossFit(fit_on, training, teaching)
+    held_out = None if cross_fit is None or training is None else HeldOut(method, cross_fit, model, training)
     thresholds = _fit_decision(method.decision, model, dataset, held_out)
-    return Fit(replace(model, decision=thresholds), held_out)
+    model = replace(model, decision=thresholds)
+    if held_out is not None and held_out.training.gold.gap is None:
+        model = _with_intervals(model, held_out)
+    return Fit(model, cross_fit, held_out)
 
 
 def needs_labels(method: Method) -> bool:
@@ -100,13 +58,12 @@ def needs_held_out(decision: Decision) -> bool:
     return getattr(decision, "needs_held_out", False)
 
 
-def _fit_probabilities(method: Method, dataset: Dataset, training: Training | None) -> Model:
+def _fit_probabilities(method: Method, dataset: Dataset, training: Training | None, teaching: Training | None) -> Model:
     """Fit all that the probabilities depend on.
 
-    Corrections teach the model about the sources. They are no random sample, so they set no bound and no threshold.
+    `teaching` has the corrections beside the labels. Those teach the model about the sources. They are no random
+    sample, so they set no bound and no threshold.
     """
-    training = None if training is None or training.is_empty else training
-    teaching = dataset.teaching(training)
     if teaching is None and needs_labels(method):
         raise SettingError(
             f"{name_of(method.evidence)} evidence needs labels. Give them in {setting('train.gold')}, "
@@ -124,6 +81,7 @@ def _fit_probabilities(method: Method, dataset: Dataset, training: Training | No
         scales=_fit_scales(method, training),
         shape=method.shape,
         styles=method.styles,
+        precision_intervals=method.precision_intervals,
     )
     # A few corrections alone would be poor feedback. They act through the result that weights are bootstrapped from.
     model = replace(model, weights=_fit_weights(method.weights, model, dataset, training and teaching))
@@ -137,6 +95,20 @@ def _fit_probabilities(method: Method, dataset: Dataset, training: Training | No
             Kind.SET_ASIDE,
         )
     return model
+
+
+def _with_intervals(model: Model, held_out: HeldOut) -> Model:
+    """The model with the intervals that a random sample of labels gives, of the sources and of the numbers."""
+    training = held_out.training
+    intervals = precision_intervals(training.claims.table, training.label)
+    model = replace(model, precision_intervals={**model.precision_intervals, **intervals})
+    wanted = [slot for slot, scale in model.scales.items() if scale.margin is None]
+    if training.numbers is None:
+        return model
+    truths = training.numbers.filter(pl.col("slot").is_in(wanted), pl.len().over("slot") >= LEAST_UNITS)
+    margins = fit_margins(held_out.answers(), truths) if len(truths) else {}
+    scales = {slot: replace(model.scales[slot], margin=margin) for slot, margin in margins.items()}
+    return replace(model, scales={**model.scales, **scales})
 
 
 def _fit_decision(decision: Decision, model: Model, dataset: Dataset, held_out: HeldOut | None) -> Threshold:
@@ -160,12 +132,18 @@ def _fit_constraints(constraints: tuple[Constraint, ...], training: Training | N
 
 
 def _fit_scales(method: Method, training: Training | None) -> Mapping[str, Scale]:
-    """Evidence that learns from labels has them correct the numbers too. In a closed set, its factors do that."""
+    """Evidence that learns from labels has them correct the numbers too. In a closed set, its factors do that.
+
+    A margin holds only for the evidence that it was fitted with.
+    """
+    scales = method.scales
+    if isinstance(method.evidence, Evidence):
+        scales = {slot: replace(scale, margin=None) for slot, scale in scales.items()}
     if training is None or training.numbers is None or not isinstance(method.evidence, SupervisedEvidence):
-        return method.scales
+        return scales
     numbers = training.numbers.join(training.gold.covered, on=training.gold.covered.columns, how="semi")
     numbers = numbers.filter(~pl.col("slot").is_in(list(training.closed_sets)))
-    return with_calibrations(method.scales, training.claims.table, numbers)
+    return with_calibrations(scales, training.claims.table, numbers)
 
 
 def _fit_evidence(evidence: Evidence | EvidenceModel, dataset: Dataset, training: Training | None) -> EvidenceModel:
@@ -207,17 +185,3 @@ def _fit_weights(weights: Weighting | Fixed, unweighted: Model, dataset: Dataset
         Kind.FALLBACK,
     )
     return fit_weights(weights, dataset.feedback(unweighted))
-
-
-def _matched(predicted: pl.DataFrame, scale: np.ndarray) -> pl.Series:
-    """For each probability, the one in the ascending `scale` that has the same rank among the eligible.
-
-    Two fits can give the same votes slightly different probabilities. A cut that fell between those would be tested
-    without these answers, and then accept them all.
-    """
-    probability = predicted["probability"].to_numpy().round(TIE_DECIMALS)
-    own = np.sort(probability[predicted["eligible"].to_numpy()])
-    if not len(own) or not len(scale):
-        return pl.Series(_MATCHED, probability)
-    share_below = (own.searchsorted(probability, "left") + own.searchsorted(probability, "right")) / (2 * len(own))
-    return pl.Series(_MATCHED, scale[(share_below * len(scale)).astype(int).clip(max=len(scale) - 1)])

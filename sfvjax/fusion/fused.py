@@ -14,15 +14,17 @@ from sfvjax.constraints.equations.posterior import UNMET, unmet_notes
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide.accept import Beliefs, Verdicts, accept, binding_constraints, reasons
 from sfvjax.decide.thresholds import NO_THRESHOLD
+from sfvjax.evidence.consistency import self_agreement
 from sfvjax.fusion.inference import Inference
+from sfvjax.fusion.numbers import interval_ends, slot_estimates
+from sfvjax.fusion.sources import with_precision_intervals
 from sfvjax.method import Model
 from sfvjax.notes import Note
-from sfvjax.types.scales import COVERAGE, estimates
+from sfvjax.types.scales import estimates
 from sfvjax.weights.fixed import source_weights
 
 _KINDS = pl.Series(["single", "list"])
-_SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed")
-_DECIMALS = 9  # Probabilities that agree this far are equal.
+_SOURCE_SUMS = ("claims", "confidence_sum", "responses", "agreed", "repeats", "repeats_agreed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +69,7 @@ class Totals:
             "claims",
             (pl.col("confidence_sum") / pl.col("claims")).alias("mean_confidence"),
             (pl.col("agreed") / pl.col("responses")).alias("agreement"),
+            (pl.col("repeats_agreed") / pl.col("repeats")).alias("consistency"),
             pl.exclude("source", "weight", *_SOURCE_SUMS),
         ).fill_nan(None)
 
@@ -152,7 +155,9 @@ class Fused:
         if terms.base_rate is not None:
             values = with_columns(values, base_rate=pl.Series(np.asarray(terms.base_rate, float), nan_to_null=True))
         if self.model.scales:
-            values = values.hstack(estimates(table, self.model.scales, terms.source_weight, self._is_given))
+            estimate, *others = self._candidate_numbers
+            of_slots = take(self._slot_numbers.select("low", "high"), table.slot)
+            values = values.hstack([estimate, *of_slots, *others])
         if "provenance" in table.rows.columns:
             cited = table.rows.select("value", "provenance")[self.best_row].cast(pl.String)
             # The spelling goes with its source, unless a person gave it.
@@ -163,7 +168,7 @@ class Fused:
     @cached_property
     def answers(self) -> pl.DataFrame:
         """A row for each slot, or for each accepted value of a list."""
-        return _answers(self.inference.beliefs, self.values)
+        return _answers(self.inference.beliefs, self.values, self._slot_numbers if self.model.scales else None)
 
     @cached_property
     def facts(self) -> pl.DataFrame | None:
@@ -188,7 +193,7 @@ class Fused:
     @cached_property
     def totals(self) -> Totals:
         table, holds = self.inference.claimed, self.holds_among_claimed
-        from_evidence = self.inference.terms.sources
+        from_evidence, (repeats, repeats_agreed) = self.inference.terms.sources, self_agreement(table)
         by_source = pl.DataFrame(
             {
                 "source": table.sources,
@@ -197,16 +202,34 @@ class Fused:
                 "confidence_sum": sums(table.confidence, table.source),
                 "responses": sums(table.is_response, table.source),
                 "agreed": sums(table.is_response & holds[table.candidate], table.source),
+                "repeats": repeats,
+                "repeats_agreed": repeats_agreed,
             }
         )
+        by_source = by_source if from_evidence is None else by_source.hstack(from_evidence.get_columns())
         return Totals(
             rows=len(table.rows) - int(table.is_abstention[table.claim].sum()),
             slots=len(self.table.slots),
             candidates=len(self.table.slot),
             accepted=int(self.verdicts.accepted.sum()),
-            by_source=by_source if from_evidence is None else by_source.hstack(from_evidence.get_columns()),
+            by_source=with_precision_intervals(by_source, self.model.precision_intervals),
             unmet=self.unmet,
         )
+
+    @cached_property
+    def _candidate_numbers(self) -> pl.DataFrame:
+        return estimates(self.table, self.model.scales, self.inference.terms.source_weight, self._is_given)
+
+    @cached_property
+    def _slot_numbers(self) -> pl.DataFrame:
+        """A row for each slot: its `estimate`, `low` and `high`, and the other columns of `slot_estimates`."""
+        table = self.table
+        candidates = with_columns(self._candidate_numbers, slot_id=table.slot, probability=self.x)
+        found = slot_estimates(with_columns(candidates, accepted=self.verdicts.accepted).filter(~table.is_list))
+        slots = table.slots.select("slot", slot_id=np.arange(len(table.slots)))
+        slots = slots.join(found, on="slot_id", how="left", maintain_order="left")
+        ends = interval_ends(self.model.scales, is_corrected=pl.lit(pl.Series(sums(self._is_given, table.slot) > 0)))
+        return slots.select("estimate", *ends, pl.exclude("slot", "slot_id", "estimate"))
 
     @property
     def _is_given(self) -> np.ndarray:
@@ -220,8 +243,11 @@ class Fused:
         return verdicts.holds | verdicts.respelling | (likely & ~verdicts.overruled)
 
 
-def _answers(beliefs: Beliefs, values: pl.DataFrame) -> pl.DataFrame:
-    """A row for each accepted value, and one for each slot that has none. `values` has a row for each candidate."""
+def _answers(beliefs: Beliefs, values: pl.DataFrame, numbers: pl.DataFrame | None) -> pl.DataFrame:
+    """A row for each accepted value, and one for each slot that has none.
+
+    `values` has a row for each candidate, and `numbers` one for each slot.
+    """
     table, slot, none = beliefs.table, beliefs.table.slot, beliefs.none
     is_tied = sums((values["reason"] == "tied").to_numpy(), slot) > 0
 
@@ -235,30 +261,6 @@ def _answers(beliefs: Beliefs, values: pl.DataFrame) -> pl.DataFrame:
     )
     if beliefs.is_settled.any():
         rows = rows.with_columns(corrected=(sums(beliefs.is_settled, slot) > 0)[rows["slot_id"]])
-    if "estimate" in values.columns:
-        rows = rows.join(_estimates(values), on="slot_id", how="left", maintain_order="left")
+    if numbers is not None:
+        rows = rows.hstack(take(numbers, rows["slot_id"].to_numpy()))
     return rows.drop("slot_id", "none", "is_tied")
-
-
-def _estimates(values: pl.DataFrame) -> pl.DataFrame:
-    """An estimate and an interval from each single-valued slot's numbers, in the unit of the likeliest.
-
-    The estimate is their median, which minimises the expected absolute error however wild the others are. The interval
-    spans the fewest candidates that have most of the probability.
-    """
-    probability = pl.col("probability").round(_DECIMALS)
-    numbers = values.filter(pl.col("estimate").is_not_null(), pl.col("kind") == "single")
-    numbers = numbers.sort("slot_id", "accepted", probability, descending=[False, True, True], maintain_order=True)
-    if "unit" in numbers.columns:
-        numbers = numbers.filter(pl.col("unit").eq_missing(pl.col("unit").first().over("slot_id")))
-
-    share_so_far = (probability.cum_sum() / probability.sum()).over("slot_id").round(_DECIMALS)
-    numbers = numbers.with_columns(is_enough=share_so_far >= COVERAGE)
-    numbers = numbers.with_columns(is_spanned=probability >= probability.filter("is_enough").first().over("slot_id"))
-    numbers = numbers.sort("slot_id", "estimate").with_columns(reaches_half=share_so_far >= 1 / 2)
-    return numbers.group_by("slot_id").agg(
-        pl.col("estimate").filter("reaches_half").first(),
-        pl.col("low").filter("is_spanned").min(),
-        pl.col("high").filter("is_spanned").max(),
-        pl.col("^unit$").first(),
-    )

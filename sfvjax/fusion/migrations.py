@@ -113,6 +113,13 @@ def _from_version_8(content: dict[str, Any]) -> dict[str, Any]:
     return {**content, "styles": {}}
 
 
+def _from_version_9(content: dict[str, Any]) -> dict[str, Any]:
+    """No interval was calibrated on labels, and no source was judged uninformative."""
+    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
+        fitted["uninformative"] = None
+    return {**content, "precision_intervals": {}}
+
+
 MIGRATIONS = (
     _from_version_1,
     _from_version_2,
@@ -122,4 +129,5 @@ MIGRATIONS = (
     _from_version_6,
     _from_version_7,
     _from_version_8,
+    _from_version_9,
 )

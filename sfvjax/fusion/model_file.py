@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -35,10 +35,11 @@ from sfvjax.types.replies.styles import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 9
+FORMAT, VERSION = "sfvjax model", 10
 _EXTERNAL = "external"
 _LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
 _REMEDY = "Give the model.json that a run wrote."
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 # Fitting turns every weighting and every decision into one class. In other groups, each option can be stored.
 _FITTED_CLASS = {"weights": Fixed, "decision": Threshold}
@@ -63,6 +64,7 @@ def dumps(model: Model) -> str:
     content["types"] = {slot: _encode(model.types[slot], "types") for slot in sorted(model.types)}
     content["scales"] = msgspec.to_builtins(model.scales, order="deterministic")
     content["styles"] = msgspec.to_builtins(model.styles, order="deterministic")
+    content["precision_intervals"] = msgspec.to_builtins(model.precision_intervals, order="deterministic")
     content["shape"] = dict(model.shape)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
@@ -207,6 +209,7 @@ def _read(path: PathLike, factors: Sequence[Factor]) -> Model:
             scales=scales,
             shape=shape,
             styles=styles,
+            precision_intervals=msgspec.convert(content["precision_intervals"], dict[str, tuple[_Share, _Share]]),
         )
         _check_shape(model)
     except KeyError as error:

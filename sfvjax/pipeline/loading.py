@@ -29,7 +29,7 @@ from sfvjax.io.tables.gold import read_corrections
 from sfvjax.method import Method
 from sfvjax.notes import Kind, add_note
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, prepare
-from sfvjax.shapes.protocol import SearchingShape
+from sfvjax.shapes.protocol import SearchingShape, Shape
 from sfvjax.types.closed_sets import find_closed_sets
 from sfvjax.types.equivalence import Equivalence, claimed_spellings, with_true_spellings
 from sfvjax.types.readings import parse_values
@@ -39,7 +39,9 @@ def load(job: Job) -> Loaded[InMemory]:
     STAGES.info("Reading the claims")
     labels, method = job.labels, job.method
     inputs = _with_context(_encode_inputs(job), labels)
-    gold = None if labels.train_gold is None else encode_labels(labels.train_gold, inputs[-1], labels.gold_columns)
+    gold = None
+    if labels.train_gold is not None:
+        gold = encode_labels(labels.train_gold, inputs[-1].shape, inputs[-1].origin, labels.gold_columns)
     corrections = (
         None if labels.corrections is None else _corrections(labels.corrections, inputs[0], labels.gold_columns)
     )
@@ -67,15 +69,15 @@ def encode_once(data: Any, shape: Any, choice: MethodChoice) -> Claims:
     return claims
 
 
-def encode_labels(labels: Any, claims: Claims, columns: ColumnNames | None) -> Gold:
-    """Training labels in the claims' own shape, a KBP key or a gold table."""
+def encode_labels(labels: Any, shape: Shape, origin: Origin, columns: ColumnNames | None) -> Gold:
+    """Labels in the claims' own shape, a KBP key or a gold table."""
     if isinstance(labels, Gold):
         return labels
-    if (gold := claims.shape.encode_gold(labels, columns)) is not None:
+    if (gold := shape.encode_gold(labels, columns)) is not None:
         return gold
     if holds_kbp(labels):
-        return kbp.read_gold(labels, claims.origin.layout.encoding)
-    return tables.read_gold(labels, columns, claims.origin)
+        return kbp.read_gold(labels, origin.layout.encoding)
+    return tables.read_gold(labels, columns, origin)
 
 
 def _encode_inputs(job: Job) -> list[Claims]:
@@ -156,7 +158,8 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
     equivalence = Equivalence(method.grouping, list_slots, method.types, method.scales, method.styles)
     taught = _as_claimed(gold, claims.table, replace(equivalence, lenient=True))
     right_replies = _as_claimed(gold, claims.table, equivalence).rows if method.styles else None
-    training = Training(claims, taught, target, right_replies=right_replies)
+    numbers = parse_values(gold.rows, method.types).drop_nulls("number") if method.types else None
+    training = Training(claims, taught, target, as_read=gold, numbers=numbers, right_replies=right_replies)
     if training.is_empty:
         raise InputError(
             f"{setting('train.gold')} covers none of the claimed slots. Check that its entities and slots are "
@@ -167,8 +170,7 @@ def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) ->
         add_note(text, Kind.SET_ASIDE)
     if not isinstance(method.evidence, SupervisedEvidence):
         return training
-    numbers = parse_values(gold.rows, method.types).drop_nulls("number") if method.types else None
-    return replace(training, closed_sets=find_closed_sets(claims.table, gold, equivalence), numbers=numbers)
+    return replace(training, closed_sets=find_closed_sets(claims.table, gold, equivalence))
 
 
 def _as_claimed(gold: Gold, table: ClaimTable, equivalence: Equivalence) -> Gold:

@@ -1,6 +1,6 @@
 """What `aggregate` returns: a result, and a model that gives further results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,13 +15,19 @@ from sfvjax._util.wording import STAGES, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import ColumnNames
 from sfvjax.errors import SettingError
+from sfvjax.estimation.agreement import agreement
+from sfvjax.estimation.pairs import source_pairs
+from sfvjax.estimation.queries import Query
+from sfvjax.estimation.sample import Population
 from sfvjax.fusion import model_file
 from sfvjax.fusion.dataset import InMemory
-from sfvjax.fusion.fit import Fit, HeldOut, needs_held_out
+from sfvjax.fusion.fit import Fit, needs_held_out
+from sfvjax.fusion.folds import CrossFit, HeldOut
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import Inference
 from sfvjax.io.folder import staged, write_json
 from sfvjax.io.paths import PathLike, files_in
+from sfvjax.io.tables.claims import check_slots_exist, slot_names
 from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.io.tables.delimited import guard_formulas
 from sfvjax.io.tables.reader import TableLike
@@ -31,11 +37,12 @@ from sfvjax.metrics.evaluation import Evaluation, Metrics, by_name, checked, mea
 from sfvjax.metrics.slots.key import describe, load_key, slot_frame
 from sfvjax.metrics.texts import word_error_rate
 from sfvjax.notes import Note
-from sfvjax.pipeline.loading import load
+from sfvjax.pipeline.loading import encode_labels, load
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run, split_options
 from sfvjax.pipeline.serving import load_request
 from sfvjax.report import files
 from sfvjax.report.explanation import explain
+from sfvjax.report.figures import Figures
 from sfvjax.report.page import render, render_for_notebook
 from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
 from sfvjax.shapes.protocol import Shape
@@ -57,6 +64,7 @@ class _History(NamedTuple):
     gold_columns: ColumnNames | None
     files: frozenset[Path]
     notes: tuple[Note, ...]
+    cross_fit: CrossFit | None
     held_out: HeldOut | None
 
 
@@ -107,8 +115,8 @@ class Result:
     def answers(self) -> pl.DataFrame:
         """A row for each slot, with its `value`, `probability` and `status`. A list has a row for each of its answers.
 
-        The status is "accepted", "no answer" or "tie". Numeric slots also have an `estimate`, `low` and `high`.
-        Worked replies also have their `final` answer.
+        The status is "accepted", "no answer" or "tie". Worked replies also have their `final` answer.
+        Numeric slots also have an `estimate`, how far the sources disagree, and with labels a `low` and a `high`.
         """
         return self._fused.answers
 
@@ -126,6 +134,70 @@ class Result:
     def sources(self) -> pl.DataFrame:
         """A row for each source."""
         return self._fused.totals.sources
+
+    @cached_property
+    def agreement(self) -> pl.DataFrame:
+        """A row for each `slot` type, with Krippendorff's `alpha` at its `level`, and a 95% interval for that.
+
+        It rests on the `slots` that several sources answered. Lists and spans also have the sources' pairwise `f1`.
+        """
+        return agreement(self._fused.inference.claimed)
+
+    @cached_property
+    def source_pairs(self) -> pl.DataFrame:
+        """A row for each `source` and `other` that share some `slots`, among the 50 most active.
+
+        Single-valued slots give their `agreement` and Cohen's `kappa`, and lists and spans their `f1`.
+        """
+        return source_pairs(self._fused.inference.claimed)
+
+    def rate(
+        self,
+        value: Any,
+        slot: str | Sequence[str] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        gold: TableLike | Gold | None = None,
+        confidence: float = 0.95,
+        against: Any = None,
+        width: float | None = None,
+        paired_by: str | None = None,
+    ) -> pl.DataFrame:
+        """The share of the slots that truly have a value: its `estimate`, and with labels a `low` and a `high`.
+
+        The interval holds however biased the sources are. `labelled` is the number of entities that it rests on.
+
+        Args:
+            slot: One name or several. Default: all, if they share their values.
+            by: Columns of the context, or "slot". There is then a row for each group.
+            gold: Labels for a random sample of the entities, as for `evaluate`. Default: `train_gold`.
+            against: The name of a group. The others gain their `difference` from it, with its own interval.
+            width: With this, `more_labels` says about how many more entities need labels for an interval so wide.
+                It is null if even all of them would be too few.
+            paired_by: The column of the context that says which entities share a question. Default: `question`.
+
+        >>> import sfvjax
+        >>> verdicts = [{"source": "judge", "entity": k, "value": "yes" if k % 4 else "no"} for k in range(400)]
+        >>> sample = {k: "yes" if k % 4 else "no" for k in range(40)}
+        >>> [round(figure, 2) for figure in sfvjax.aggregate(verdicts).rate("yes", gold=sample).row(0)]
+        [0.75, 0.65, 0.84, 40]
+        """
+        options = {"by": by, "confidence": confidence, "against": against, "width": width, "paired_by": paired_by}
+        return self._query(slot, gold, **options).rate(value)
+
+    def mean(self, slot: str | Sequence[str] | None = None, **options: Any) -> pl.DataFrame:
+        """As `rate`, for the mean of numbers or of levels. Levels that have names count from 0."""
+        return self._query(slot, **options).mean()
+
+    def win_rate(
+        self, sides: Mapping[Any, str], slot: str | Sequence[str] | None = None, **options: Any
+    ) -> pl.DataFrame:
+        """As `rate`, for the share of its pairwise comparisons that each `system` wins.
+
+        `sides` has the two verdicts, each with the column of the context that names its winner, as in
+        `{"A": "system_A", "B": "system_B"}`. Any other verdict is a tie, which is half a win for both.
+        """
+        return self._query(slot, **options).win_rate(sides)
 
     @cached_property
     def held_out(self) -> pl.DataFrame:
@@ -250,6 +322,7 @@ class Result:
         review: int = REVIEWED_SLOTS,
         audit: int = 0,
         seed: int = 0,
+        estimates: Mapping[str, pl.DataFrame] | None = None,
         extra_scores: Mapping[str, Any] | None = None,
         extra_files: Mapping[str, str] | None = None,
         **matching: bool,
@@ -261,6 +334,7 @@ class Result:
             gold, slots, metrics, columns, matching: As for `score`. A merged KBP run answers all the `slots`.
             review: How many slots `review.csv` lists. A sheet that has been filled in is never replaced.
             audit, seed: With a number of entities, the folder also gets `audit.csv`.
+            estimates: Tables from `rate`, `mean` or `win_rate`, by their titles, for `estimates.csv` and the report.
             extra_scores: Further entries for `metrics.json`.
             extra_files: The text of further files, by name.
         """
@@ -286,8 +360,10 @@ class Result:
                 guard_formulas(self.decode()).write_csv(folder / self.shape.table_file)
             self.shape.write(fused, folder, asked)
             files.write_sources_and_model(folder, sources, self.model)
+            figures = Figures(estimates or {}, self.agreement, self.source_pairs)
+            files.write_figures(folder, figures)
             write_json(folder / "metrics.json", scores)
-            report = render(fused, sources, self.notes, scores, evaluation, tested)
+            report = render(fused, sources, self.notes, scores, evaluation, tested, figures)
             for name, text in {"report.html": report, **(extra_files or {})}.items():
                 (folder / name).write_text(text, encoding="utf-8")
             files.write_sheets(folder, sheets)
@@ -301,6 +377,27 @@ class Result:
     @cached_property
     def _tables(self) -> Fused:
         return Fused(self.model, self.inference)
+
+    @cached_property
+    def _uncorrected(self) -> Fused:
+        corrections = self.inference.corrections
+        if corrections is None or corrections.slots.is_empty():
+            return self._fused
+        return InMemory(corrections.claimed).apply(self.model)
+
+    def _query(self, slot: str | Sequence[str] | None, gold: Any = None, **options: Any) -> Query:
+        """Training labels serve as the sample if they belong to these claims."""
+        history, claimed = self._history, self._uncorrected.table.slots["slot"]
+        if claimed.is_empty():
+            raise SettingError("There are no claims, so there is nothing to estimate.")
+        slots = slot_names(claimed.unique() if slot is None else slot)
+        check_slots_exist("estimate.slot", slots, claimed)
+        if gold is not None:
+            gold = encode_labels(gold, self.shape, history.origin, history.gold_columns)
+        elif history.held_out is not None and history.held_out.training.claims is history.held_out.training.target:
+            gold = history.held_out.training.as_read
+        population = Population(self._uncorrected, history.cross_fit, sorted(slots), gold)
+        return Query(population, slots_are_named=slot is not None, **options)
 
     def _of_shape(self, name: str, remedy: str) -> Callable[..., Any]:
         """A method that only some shapes have."""
@@ -376,7 +473,9 @@ class Local:
     def apply(self, loaded: Loaded[InMemory], fitted: Fit, notes: list[Note]) -> Result:
         job, model = loaded.job, FittedModel(**parts_of(fitted.model))
         inference = loaded.dataset.apply(fitted.model).inference
-        history = _History(loaded.origin, job.labels.gold_columns, job.files, tuple(notes), fitted.held_out)
+        history = _History(
+            loaded.origin, job.labels.gold_columns, job.files, tuple(notes), fitted.cross_fit, fitted.held_out
+        )
         return Result(model=model, inference=inference, shape=job.shape, _history=history)
 
 

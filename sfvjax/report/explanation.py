@@ -9,6 +9,7 @@ from sfvjax._util.wording import listed, quoted
 from sfvjax.data.spelling import normal_name
 from sfvjax.errors import InputError
 from sfvjax.types.replies.sentences import are_prose
+from sfvjax.types.scales import COVERAGE
 
 MAX_VALUES, MAX_CLAIMS = 20, 15
 _LONGEST_TEXT = 500  # Of a reply or a fact. The output files have them whole.
@@ -50,6 +51,8 @@ def explain(
     slot = slot if slot in slots else normal_name(slot)
     if slot not in slots:
         raise InputError(f"Name one of the slots of {entity!r}: {', '.join(slots)}.")
+    if "low" in own.columns and "disagreement_low" not in own.columns:  # So it was named up to release 0.2.
+        own = own.rename({"low": "disagreement_low", "high": "disagreement_high"})
     rows = own.filter(slot=slot).sort("accepted", "probability", descending=True, maintain_order=True).to_dicts()
     slot_claims = (
         claims.filter(entity=entity, slot=slot)
@@ -60,6 +63,8 @@ def explain(
     lines = [f"{quoted(entity)}, {quoted(slot)}: {rows[0]['kind']}-valued, {cut}"]
     for known in () if facts is None else facts.filter(entity=entity).drop("entity").collect().to_dicts():
         lines += [f"{name}: {_text(fact)}" for name, fact in known.items() if fact is not None]
+    if rows[0].get("low") is not None:
+        lines.append(f"The {COVERAGE:.0%} interval of its number is from {rows[0]['low']:g} to {rows[0]['high']:g}.")
     if tied := sum(row["reason"] == "tied" for row in rows):
         lines.append(f"A tie: the evidence is equal for {tied + 1} values, so the choice among them is arbitrary.")
     if "empty" not in slot_claims.columns:
@@ -85,8 +90,8 @@ def _candidate(row: dict[str, Any], claims: pl.DataFrame) -> list[str]:
     silent, claims = claims.filter("empty")["source"].unique().sort().to_list(), claims.filter(~pl.col("empty"))
     if row["constraints"]:
         lines.append(f"  The evidence alone gave {row['evidence']:.3f}; it was moved by {row['constraints']}.")
-    if row.get("estimate") is not None and row["low"] < row["high"]:
-        lines.append(f"  Its numbers give the estimate {row['estimate']:g}, from {row['low']:g} to {row['high']:g}.")
+    if row.get("estimate") is not None and (low := row["disagreement_low"]) < (high := row["disagreement_high"]):
+        lines.append(f"  Its numbers give the estimate {row['estimate']:g}, and disagree from {low:g} to {high:g}.")
     if row.get("base_rate") is not None:
         lines.append(f"  Before any claim it had {row['base_rate']:.3f}, by how often it is true in such slots.")
     if len(spellings := claims["value"].unique().sort()) > 1:

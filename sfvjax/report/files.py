@@ -10,10 +10,11 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import dumps
 from sfvjax.io.tables.delimited import guard_formulas
 from sfvjax.method import Model
+from sfvjax.report.figures import Figures
 
 VALUES, CLAIMS = "values.parquet", "claims.parquet"
 ALWAYS_WRITTEN = (VALUES, CLAIMS, "sources.csv", "model.json")
-LOCALLY_WRITTEN = ("answers.csv", "values.csv", "metrics.json", "report.html")
+LOCALLY_WRITTEN = ("answers.csv", "values.csv", "agreement.csv", "source_pairs.csv", "metrics.json", "report.html")
 _OUR_WORDS = ("kind", "reason", "status")  # These columns have no text of the user's.
 _CSV_BATCH = 2**14  # Rows. At the default, a large table takes half as long again.
 
@@ -37,6 +38,11 @@ def write_csv_tables(folder: Path, fused: Fused) -> None:
         others = [column.name for column in texts if column.count()]
         guarded = table.with_columns(guard_formulas(table.select(*risky_keys, *others)).get_columns())
         guarded.lazy().sink_csv(folder / name, batch_size=_CSV_BATCH)
+
+
+def write_figures(folder: Path, figures: Figures) -> None:
+    for name, table in figures.tables().items():
+        guard_formulas(table).write_csv(folder / name)
 
 
 def write_sheets(folder: Path, sheets: Mapping[str, pl.DataFrame]) -> None:

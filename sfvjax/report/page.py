@@ -1,6 +1,6 @@
 """`report.html`, one small page that needs nothing outside itself; a result in a notebook; and a sweep's chart.
 
-Every plot is a macro in `templates/plots.html`, and users' text is always escaped.
+Every plot is a macro in `templates/`, and users' text is always escaped.
 """
 
 import dataclasses
@@ -15,13 +15,14 @@ import polars as pl
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
 from sfvjax._util.wording import counted, shortened
-from sfvjax.fusion.fit import HeldOut
+from sfvjax.fusion.folds import HeldOut
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import stored_form
 from sfvjax.io.paths import without_folders
 from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.metrics import Evaluation
 from sfvjax.report.contested import SORT_DECIMALS, contested
+from sfvjax.report.figures import Figures
 from sfvjax.report.quality import USUAL_CONFIDENCE, held_out_answers, quality, tradeoff
 
 MOST_SOURCES = 100
@@ -30,6 +31,7 @@ MOST_NOTES = 20
 NOTEBOOK_ROWS = 10
 MOST_CHARACTERS = 60
 _LONGEST_LABEL = 90
+_LEAST_DECIMAL = 0.001  # A smaller number would show as 0.
 _ILLEGAL_IN_XML = r"[\x00-\x1f\ufffe\uffff]"
 
 
@@ -40,6 +42,7 @@ def render(
     scores: Mapping[str, Any],
     evaluation: Evaluation | None,
     held_out: HeldOut | None,
+    figures: Figures,
 ) -> str:
     """The page as HTML. The same arguments give the same text.
 
@@ -62,6 +65,7 @@ def render(
         contested=contested(fused, evaluation),
         has_confidences=(fused.table.confidence != 1).any(),
         tested=None if held_out is None else _tested(held_out, fused),
+        figures=figures.for_page(),
         slot_count=fused.totals.slots,
         quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation),
     )
@@ -105,7 +109,8 @@ def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
             family = sources["source"].filter(sources["family"] == row["family"])
             copies = family.filter(family != row["source"])
         row |= {"copies": list(copies[:MOST_COPIES]), "copy_count": len(copies)}
-    return {"rows": rows, "count": len(sources), "estimated": estimated, "measured": "measured_precision" in sources}
+    shown = {"measured": "measured_precision" in sources, "sampled": sources["consistency"].count() > 0}
+    return {"rows": rows, "count": len(sources), "estimated": estimated, **shown}
 
 
 def _describe(part: Any) -> str:
@@ -143,7 +148,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(short=_short, ends=_ends, decimal=_decimal, whole="{:,}".format)
+    environment.filters.update(short=_short, ends=_ends, decimal=_decimal, figure=_figure, whole="{:,}".format)
     return environment
 
 
@@ -158,3 +163,8 @@ def _ends(text: str, limit: int) -> str:
 
 def _decimal(number: float | None, places: int = 3) -> str:
     return "\N{EN DASH}" if number is None else f"{number:z.{places}f}"
+
+
+def _figure(number: float | None) -> str:
+    """As `_decimal`, for a number of any size."""
+    return f"{number:z.3g}" if number and abs(number) < _LEAST_DECIMAL else _decimal(number)

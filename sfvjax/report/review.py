@@ -28,15 +28,17 @@ def queue(fused: Fused, slots: int) -> pl.DataFrame:
 
 
 def audit_sample(fused: Fused, entities: int, seed: int) -> pl.DataFrame:
-    """The uncorrected slots of so many entities, drawn evenly at random and listed in the order of the draw."""
+    """The slots of so many entities, drawn evenly at random and listed in the order of the draw.
+
+    Corrected ones are drawn as any others are, or the sample would lack the hardest.
+    """
     check_count("review.audit", entities)
     check_count("review.seed", seed)
-    open_slots = _open_slots(fused)
-    unit = ranks(fused.table.structure.sampling_unit(fused.table.slots["entity"].gather(open_slots)))
+    unit = ranks(fused.table.structure.sampling_unit(fused.table.slots["entity"]))
     turn = np.random.default_rng(seed).permutation(unit.max(initial=-1) + 1)[unit]
     order = np.argsort(turn, kind="stable")
     drawn = order[turn[order] < entities]
-    sheet = _sheet(fused, open_slots[drawn], VERIFIED, doubts(fused))
+    sheet = _sheet(fused, drawn, VERIFIED, doubts(fused))
     # A longer audit with the same seed goes on with the same draw, so its name depends on all the turns.
     draw = f"audit{zlib.crc32(turn.astype('<i8').tobytes()):08x}"
     return _with_identities(fused, sheet, draw, turn[drawn])

@@ -28,6 +28,21 @@ _DIGITS = 12  # Further ones are rounding error.
 
 
 @dataclass(frozen=True)
+class Margin:
+    """How far a slot's interval reaches beyond its sources' disagreement. It is negative if that is too wide.
+
+    Attributes:
+        relative: Whether the `amount` is a share of the estimate.
+    """
+
+    amount: float
+    relative: bool
+
+    def __post_init__(self) -> None:
+        check_number("margin", self.amount, least=-np.inf)
+
+
+@dataclass(frozen=True)
 class Scale:
     """What is fitted for one slot type.
 
@@ -36,12 +51,14 @@ class Scale:
         relative: Whether that is a share of the smaller number.
         precision: Each source's, where the tolerance is not 0. A typical source, and any that is not named, has 1.
         calibration: The sources' offsets and scales, if labels have shown any.
+        margin: That of the intervals, if labels have shown it.
     """
 
     tolerance: float
     relative: bool
     precision: dict[str, float]
     calibration: Calibration | None = None
+    margin: Margin | None = None
 
     def __post_init__(self) -> None:
         check_number("tolerance", self.tolerance)
@@ -120,9 +137,9 @@ def are_near(a: pl.Expr, b: pl.Expr) -> pl.Expr:
 
 
 def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray, is_given: np.ndarray) -> pl.DataFrame:
-    """`estimate`, `low`, `high` and, if any has one, `unit`, with a row for each candidate.
+    """`estimate`, `disagreement_low`, `disagreement_high` and, if any has one, `unit`, with a row for each candidate.
 
-    The interval holds if the candidate is right. With no tolerance a candidate has one number, which is all three.
+    The range is that of the estimate's standard error. With no tolerance, a candidate's one number is all three.
     A calibration then moves them together. It leaves alone the number that a correction gives.
 
     Args:
@@ -131,7 +148,7 @@ def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray
     """
     rows = table.rows.with_columns(id=table.row_candidate)
     exact = rows.unique("id", keep="first", maintain_order=True)
-    result = exact.select(estimate="number", low="number", high="number", unit="unit")
+    result = exact.select(estimate="number", disagreement_low="number", disagreement_high="number", unit="unit")
     result = result if result["unit"].count() else result.drop("unit")
 
     calibrated = [slot for slot, scale in scales.items() if scale.calibration]
@@ -139,11 +156,11 @@ def estimates(table: ClaimTable, scales: Mapping[str, Scale], weight: np.ndarray
     rows = rows.filter((pl.col("tolerance") > 0) | slot_is_in(calibrated))
     if rows.is_empty():
         return result
-    position, margin = _located(rows, scales)
+    position, reach = _located(rows, scales)
     position = position + _shifts(rows, scales)
     candidates = rows.unique("id", keep="first", maintain_order=True)
-    estimate, *ends = (_as_numbers(position + offset, candidates) for offset in (0, -margin, margin))
-    columns = {"estimate": estimate, "low": np.minimum(*ends), "high": np.maximum(*ends)}
+    estimate, *ends = (_as_numbers(position + offset, candidates) for offset in (0, -reach, reach))
+    columns = {"estimate": estimate, "disagreement_low": np.minimum(*ends), "disagreement_high": np.maximum(*ends)}
     return result.with_columns(result[name].clone().scatter(candidates["id"], each) for name, each in columns.items())
 
 
@@ -154,15 +171,15 @@ def _weighted_rows(table: ClaimTable, weight: np.ndarray) -> pl.DataFrame:
 
 
 def _located(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> tuple[np.ndarray, np.ndarray]:
-    """float[the rows' candidates]: the position of each, and the margin of its interval."""
+    """float[the rows' candidates]: the position of each, and how far its range reaches to each side."""
     candidates = rows.unique("id", keep="first", maintain_order=True)
-    position, margin = candidates["position"].to_numpy().copy(), np.zeros(len(candidates))
+    position, reach = candidates["position"].to_numpy().copy(), np.zeros(len(candidates))
     is_measured, measured = (candidates["tolerance"] > 0).to_numpy(), rows.filter(pl.col("tolerance") > 0)
     if is_measured.any():
         numbers, precision = _measurements(measured, group="id"), _source_precisions(measured, scales)
         position[is_measured] = numbers.estimate(precision)
-        margin[is_measured] = _STANDARD_ERRORS * numbers.standard_error(precision)
-    return position, margin
+        reach[is_measured] = _STANDARD_ERRORS * numbers.standard_error(precision)
+    return position, reach
 
 
 def _shifts(rows: pl.DataFrame, scales: Mapping[str, Scale]) -> np.ndarray:

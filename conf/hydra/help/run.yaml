@@ -27,6 +27,7 @@ template: |-
     train.folds  how many folds to cross-validate with
     corrections  answers to keep, such as a filled-in review.csv
     review.audit how many entities to draw at random into audit.csv
+    estimate     a rate=VALUE, mean=true or win_rate with its interval, as in estimate.rate=yes estimate.by=system
     source_value true to measure what each source is worth; costs=FILE adds the best subsets
     prior        a saved model.json to fit again on these claims
     model        a saved model.json to apply

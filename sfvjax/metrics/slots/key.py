@@ -148,7 +148,7 @@ def load_key(
         return _from_assessments(key, slots, matching, encoding)
     if not isinstance(key, Gold):
         key = replace(tables.read_gold(key, columns, origin, encoding), name=describe(key, "the gold table"))
-    equivalence = _equivalence(method, slot_names(list_slots))
+    equivalence = scoring_equivalence(method, slot_names(list_slots))
     return _from_gold(key, slots, matching, equivalence, encoding)
 
 
@@ -182,7 +182,7 @@ def _spellings(values: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([rows, others]).drop_nulls().unique()
 
 
-def _equivalence(method: Method | None, list_slots: frozenset[str]) -> Equivalence:
+def scoring_equivalence(method: Method | None, list_slots: frozenset[str]) -> Equivalence:
     """A tolerance that was estimated from the claims must not widen what counts as correct."""
     method = method or preset(catalogue.default_preset({}))
     declared = {slot: scale for slot, scale in method.scales.items() if declared_tolerance(method.types[slot])}

@@ -1,0 +1,118 @@
+"""A result's slots as a population, with a prediction for each and labels for a random sample."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from sfvjax._util.wording import counted, listed, setting
+from sfvjax.data.claims import Gold
+from sfvjax.data.layout import SLOT
+from sfvjax.data.table import ClaimTable
+from sfvjax.errors import InputError, SettingError, SfvjaxWarning
+from sfvjax.estimation.measures import Measure, candidates_of
+from sfvjax.fusion.folds import CrossFit
+from sfvjax.fusion.fused import Fused
+from sfvjax.notes import Kind
+from sfvjax.types.equivalence import Equivalence, claimed_spellings, true_spellings
+from sfvjax.types.readings import slot_is_in
+
+
+@dataclass(frozen=True, eq=False)
+class Population:
+    """The slots that some source answered. Corrections play no part in it, since no chance chose them.
+
+    Attributes:
+        fused: The result, as it would be with no slot pinned by a correction.
+        cross_fit: That of its model, if labels or corrections taught it.
+        slots: The names of the slots to count.
+        gold: The labels, if there are any.
+    """
+
+    fused: Fused
+    cross_fit: CrossFit | None
+    slots: Sequence[str]
+    gold: Gold | None
+
+    @property
+    def table(self) -> ClaimTable:
+        return self.fused.inference.claimed
+
+    def check_gold(self, equivalence: Equivalence) -> None:
+        """Refuse labels that are no random sample of these slots, or that contradict themselves."""
+        if self.gold is None:
+            return
+        self.gold.require_sample("An interval")
+        if self._truths.is_empty():
+            raise InputError(
+                f"The labels cover none of the claimed slots named {listed(self.slots)}. "
+                "Check that their entities and slots are spelt as in the claims."
+            )
+        is_labelled = np.zeros(len(self.table.slots), bool)
+        is_labelled[self.table.slots.with_row_index().join(self._truths, on=SLOT, how="semi")["index"]] = True
+        true_spellings(self.gold, claimed_spellings(self.table.select(is_labelled)), equivalence)
+        covered = self.gold.covered
+        if "slot" in covered.columns and (
+            unclaimed := len(covered.filter(slot_is_in(self.slots)).join(self._truths, on=SLOT, how="anti"))
+        ):
+            message = (
+                f"The labels have {counted(unclaimed, 'slot')} that no source answered. The estimate leaves those out, "
+                "and holds for the slots that have claims."
+            )
+            warnings.warn(SfvjaxWarning(message, kind=Kind.COVERAGE), stacklevel=5)
+
+    def check_one_scale(self) -> None:
+        """Slots of several names are counted together unasked only if they share their values, as ratings do."""
+        if len(self.slots) == 1:
+            return
+        is_shared = pl.col("slot").n_unique().over("class") > len(self.slots) / 2
+        shared = (pl.col("probability") * is_shared).sum().over("slot") / pl.sum("probability").over("slot")
+        if not self._candidates.select((shared > 1 / 2).all()).item():
+            raise SettingError(
+                f"The slots {listed(self.slots)} have different values, so it is not clear which to count. "
+                f"Name one or several in {setting('estimate.slot')}."
+            )
+
+    def outcomes(self, measure: Measure) -> tuple[pl.DataFrame, Sequence[float]]:
+        """A row for each slot, with the measure's columns and whether it is `in_sample`; and the measure's limits."""
+        limits = measure.limits(self._candidates, self._truths)
+        labels = measure.labels(self._truths).with_columns(in_sample=True)
+        rows = self._counted.join(self._predictions(measure), on=SLOT, how="left", maintain_order="left")
+        rows = rows.join(labels, on=SLOT, how="left", maintain_order="left")
+        predicted = pl.col("prediction", "variance")
+        return rows.with_columns(predicted.fill_null(predicted.mean()), pl.col("in_sample").fill_null(False)), limits
+
+    @cached_property
+    def _counted(self) -> pl.DataFrame:
+        """`entity`, `slot` and the sampling `unit`."""
+        slots = self.table.slots.filter(slot_is_in(self.slots)).select(SLOT)
+        return slots.with_columns(unit=self.table.structure.sampling_unit(slots["entity"]))
+
+    @cached_property
+    def _truths(self) -> pl.DataFrame:
+        """`entity`, `slot` and `value` of the labelled slots. The value is null where there is no answer."""
+        if self.gold is None:
+            return pl.DataFrame(schema=dict.fromkeys((*SLOT, "value"), pl.String))
+        labelled = self._counted.join(self.gold.covered, on=self.gold.covered.columns, how="semi")
+        return labelled.join(self.gold.rows, on=SLOT, how="left").select(*SLOT, "value")
+
+    @cached_property
+    def _candidates(self) -> pl.DataFrame:
+        return candidates_of(self.fused, self.slots)
+
+    def _predictions(self, measure: Measure) -> pl.DataFrame:
+        """A model is too right about what taught it. If that is in the sample, each such unit is predicted by the fold
+        that held it out, and every other by the mean of the folds (Zrnic and Candès, 2024)."""
+        sampled = self._counted.join(self._truths, on=SLOT, how="semi")
+        if self.cross_fit is None or self.cross_fit.taught.join(sampled, on="unit").is_empty():
+            return measure.predictions(self._candidates)
+        by_fold = []
+        for units, model in self.cross_fit.folds:
+            candidates = candidates_of(self.cross_fit.without_corrections(model), self.slots)
+            rows = measure.predictions(candidates).join(self._counted, on=SLOT)
+            by_fold.append(rows.with_columns(is_held=pl.col("unit").is_in(units.implode())))
+        is_used = pl.col("is_held") | ~pl.col("is_held").any()
+        return pl.concat(by_fold).group_by(SLOT).agg(pl.col("prediction", "variance").filter(is_used).mean())
