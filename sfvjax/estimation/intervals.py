@@ -40,7 +40,7 @@ def upper_margins(
 
     >>> five_heads = np.zeros(5), np.zeros(5, int)
     >>> upper_margins(*five_heads, unseen=np.array([1 / 5]), z=1.96).round(3)  # The chance of tails
-    array([0.434])
+    array([0.413])
     """
     units = np.bincount(group, minlength=len(unseen)).clip(1)
     value = units[group] * influence

@@ -1,5 +1,6 @@
 """The number that each slot adds to a rate or a mean: as the fused probabilities predict it, and as a label has it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -22,12 +23,14 @@ from sfvjax.types.readings import parse_values, slot_is_in
 _LEAST_FREQUENCY = 1e-6  # Less than this is left of a slot's unclaimed values only by rounding.
 _VALUES_SHOWN = 8
 
+Limits = tuple[float, float]
+
 
 class Measure(Protocol):
     """What is averaged. `candidates` are rows of `candidates_of`, and `truths` have `entity`, `slot` and `value`."""
 
-    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame, /) -> Sequence[float]:
-        """Numbers that a slot may have, among them any ends of its scale. It refuses slots that it cannot measure."""
+    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame, /) -> Limits:
+        """The ends of the scale, which are infinite if it has none. It refuses slots that it cannot measure."""
 
     def predictions(self, candidates: pl.DataFrame, /) -> pl.DataFrame:
         """`entity`, `slot`, the `prediction`, and the `variance` of the number around it."""
@@ -66,7 +69,7 @@ class Rate:
     value: str
     equivalence: Equivalence
 
-    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Sequence[float]:
+    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Limits:
         """A value that occurs nowhere is probably mistyped."""
         known = pl.concat([rows.select("slot", "value") for rows in (candidates, truths)]).drop_nulls()
         if not self._scored(known)["score"].any():
@@ -78,16 +81,22 @@ class Rate:
         return 0, 1
 
     def predictions(self, candidates: pl.DataFrame) -> pl.DataFrame:
-        """What is left of a slot's probability goes to the values that it lacks, by how common they are elsewhere."""
-        probability, score = pl.col("probability"), pl.col("score")
+        """What is left of a slot's probability goes to the values that it lacks, by how common they are elsewhere.
+
+        If it has all of several values, it goes to those. Where there is only one value, it is the chance of none.
+        """
+        probability, score, unclaimed = pl.col("probability"), pl.col("score"), pl.col("unclaimed").first()
         total = probability.sum().over("slot").clip(_LEAST_FREQUENCY)
         rows = self._scored(candidates).with_columns(
             frequency=probability.sum().over("slot", "class") / total,
             base_rate=(probability * score).sum().over("slot") / total,
         )
-        left = (1 - pl.col("frequency").sum()).clip(_LEAST_FREQUENCY)
-        share_of_unclaimed = (pl.col("base_rate").first() / left).clip(0, 1) * ~score.any()
-        prediction = (probability * score).sum() + pl.col("unclaimed").first() * share_of_unclaimed
+        claimed, lacking = (probability * score).sum(), 1 - pl.col("frequency").sum()
+        among_lacking = (pl.col("base_rate").first() / lacking).clip(0, 1) * ~score.any()
+        among_claimed = (pl.len() > 1) * claimed / probability.sum().clip(_LEAST_FREQUENCY)
+        prediction = claimed + unclaimed * pl.when(lacking > _LEAST_FREQUENCY).then(among_lacking).otherwise(
+            among_claimed
+        )
         return _with_binary_variance(rows.group_by(SLOT).agg(prediction=prediction.clip(0, 1)))
 
     def labels(self, truths: pl.DataFrame) -> pl.DataFrame:
@@ -110,8 +119,9 @@ class Win:
     won: Rate
     lost: Rate
 
-    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Sequence[float]:
-        return *self.won.limits(candidates, truths), *self.lost.limits(candidates, truths)
+    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Limits:
+        self.won.limits(candidates, truths)
+        return self.lost.limits(candidates, truths)
 
     def predictions(self, candidates: pl.DataFrame) -> pl.DataFrame:
         both = self.won.predictions(candidates), self.lost.predictions(candidates)
@@ -131,7 +141,7 @@ class Mean:
     def of(cls, equivalence: Equivalence, slots: Sequence[str]) -> "Mean":
         return cls(replace(equivalence, types={**dict.fromkeys(slots, Number()), **equivalence.types}))
 
-    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Sequence[float]:
+    def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Limits:
         read, slots = self._read(candidates), candidates["slot"].unique().sort()
         is_numeric = pl.col("probability").filter(pl.col("number").is_not_null()).sum() > pl.sum("probability") / 2
         unfit = read.filter(~is_numeric.over("slot") | (pl.col("kind") == "list"))["slot"].unique().sort()
@@ -144,13 +154,16 @@ class Mean:
         units = pl.concat([likeliest["unit"], self._read(truths)["unit"]]).drop_nulls().unique().sort()
         if len(units) > 1:
             raise SettingError(f"A mean needs numbers in one unit, and these are in {listed(units.to_list())}.")
+        if not read.select(self._is_level().all()).item():
+            return -math.inf, math.inf
         declared = [(slot, level) for slot in slots for level in self._levels(slot)]
         levels = self._read(pl.DataFrame(declared, {"slot": pl.String, "value": pl.String}, orient="row"))
-        return pl.concat([levels["number"], read.filter(_is_level())["number"]]).drop_nulls().to_list()
+        numbers = pl.concat([rows["number"] for rows in (levels, read, self._read(truths))]).drop_nulls().sort()
+        return numbers[0], numbers[-1]
 
     def predictions(self, candidates: pl.DataFrame) -> pl.DataFrame:
         """The expected one of a few levels. Among other numbers one may be wild, so it is their median."""
-        read = self._read(candidates).drop_nulls("number").with_columns(is_level=_is_level())
+        read = self._read(candidates).drop_nulls("number").with_columns(is_level=self._is_level())
         number, share = pl.col("number"), pl.col("probability") / pl.sum("probability")
         expected = (share * number).sum()
         levels = read.filter("is_level").group_by(SLOT)
@@ -179,11 +192,11 @@ class Mean:
         levels = self._levels(slot)
         return bool(levels) and read_numbers(pl.Series(levels))["number"].has_nulls()
 
-
-def _is_level() -> pl.Expr:
-    """Whether a slot's name has only a few numbers, which recur."""
-    numbers = pl.col("number").n_unique()
-    return ((numbers <= MOST_VALUES) & (numbers < pl.col("slot_id").n_unique())).over("slot")
+    def _is_level(self) -> pl.Expr:
+        """Whether a slot's type lists its levels, or its name has only a few numbers, which recur."""
+        numbers = pl.col("number").n_unique()
+        recur = ((numbers <= MOST_VALUES) & (numbers < pl.col("slot_id").n_unique())).over("slot")
+        return recur | slot_is_in([slot for slot in self.equivalence.types if self._levels(slot)])
 
 
 def _with_binary_variance(rows: pl.DataFrame) -> pl.DataFrame:

@@ -20,7 +20,10 @@ from sfvjax._util.segments import distinct_pairs, sums
 from sfvjax.estimation.intervals import upper_margins
 
 _TINY = np.finfo(float).tiny
-_BISECTIONS = 20  # In the search for a number of labels, which is then known to a millionth of the units.
+_ROUNDING = 1e-9  # Predictions that differ by less than this share are equal.
+# A scale with no ends allows any error, and then no interval could hold. So there the labels' scatter stands for the
+# scale: an unseen error is taken to be so many of their standard deviations, which too few units cannot show.
+_REACH, _LEAST_UNITS = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,28 +32,42 @@ class Outcomes:
 
     Attributes:
         group: int, with no gaps.
+        entity: int, what is labelled as one. It lies within one unit.
         unit: int. Rows of different units are independent.
         prediction: It must not depend on the row's own label.
         variance: That of the outcome around its prediction, as the model has it. It serves only to plan the labels.
         label: NaN outside the sample.
-        lowest, highest: The least and the greatest outcome that there may be.
+        limits: The ends of the outcomes' scale, which are infinite if it has none.
     """
 
     group: np.ndarray
+    entity: np.ndarray
     unit: np.ndarray
     prediction: np.ndarray
     variance: np.ndarray
     label: np.ndarray
-    lowest: float
-    highest: float
+    limits: tuple[float, float]
 
     @cached_property
     def in_sample(self) -> np.ndarray:
         return ~np.isnan(self.label)
 
+    @cached_property
+    def reach(self) -> float:
+        """How far off a prediction may be in a slot that the sample has missed. It is 0 if nothing shows that."""
+        if np.isfinite(span := self.limits[1] - self.limits[0]):
+            return span
+        has_enough = len(np.unique(self.unit[self.in_sample])) >= _LEAST_UNITS
+        return _REACH * float(np.nanstd(self.label)) if has_enough else 0.0
+
     def count(self, rows: np.ndarray) -> np.ndarray:
         """float[groups]: how many of the rows in a boolean mask each has."""
         return sums(rows, self.group)
+
+    def count_entities(self, rows: np.ndarray) -> np.ndarray:
+        """int[groups]: how many of each one's entities have a row in a boolean mask."""
+        pair, (group, _) = distinct_pairs(self.group, self.entity)
+        return sums(sums(rows, pair) > 0, group).astype(int)
 
     def mean(self, values: np.ndarray, rows: np.ndarray | bool = True) -> np.ndarray:
         """float[groups]: the mean over the rows in a boolean mask, or 0 if there are none."""
@@ -73,15 +90,18 @@ class Outcomes:
     def slope(self) -> float:
         """Of the labels on the predictions, within the groups. One serves them all, since a group may have few labels.
 
-        It is kept from 0 to 1, so that a sample whose predictions hardly differ cannot make it wild.
+        A sample whose predictions hardly differ could make it wild. So it is at least 0, and at most what stretches all
+        the predictions over their scale, or 1 on a scale with no ends.
         """
         label, prediction = (self.by_cell(self.centred(each, self.in_sample)) for each in (self.label, self.prediction))
-        spread = prediction @ prediction
-        return float(np.clip(label @ prediction, 0, spread) / max(spread, _TINY))
+        span, extent = np.ptp(self.limits), np.ptp(self.prediction)
+        if (spread := prediction @ prediction) <= (_ROUNDING * abs(self.prediction).max()) ** 2:
+            return 0.0
+        return float(np.clip(label @ prediction / spread, 0, span / extent if np.isfinite(span) else 1))
 
 
 class Interval(NamedTuple):
-    """Each is float[groups]. A group with no labels has NaN for its ends."""
+    """Each is float[groups]. A group with too few labels has NaN for its ends."""
 
     estimate: np.ndarray
     low: np.ndarray
@@ -125,15 +145,10 @@ class Estimator:
             }
         )
         fitted = weighted + (estimate - outcomes.mean(weighted))[group]
-        rooms = (fitted - outcomes.lowest, outcomes.highest - fitted)
+        rooms = np.clip([fitted - outcomes.limits[0], outcomes.limits[1] - fitted], 0, outcomes.reach)
         share_of_a_unit = sums(sizes**2, cell_group) / labelled**2
-        unseen = np.stack([share_of_a_unit * _unseen_error(room.clip(0), group) for room in rooms])
-        return cls(estimate, cells, unseen, (outcomes.lowest, outcomes.highest))
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        """float[groups]: how many units each has."""
-        return sums(np.ones(len(self.cells)), self.cells["group"].to_numpy(), len(self.estimate))
+        unseen = np.stack([share_of_a_unit * _unseen_error(room, group) for room in rooms])
+        return cls(estimate, cells, unseen, outcomes.limits)
 
     @cached_property
     def labelled_units(self) -> np.ndarray:
@@ -153,7 +168,7 @@ class Estimator:
         further_variance = sums(shares, self.cells["group"].to_numpy(), len(self.estimate)).clip(0)
         influence, group = (self.cells.filter("in_sample")[name].to_numpy() for name in ("rectifier", "group"))
         estimate, ends = self.estimate.clip(*self.limits), []
-        has_interval = (self.labelled_units > 0) & (self.limits[0] < self.limits[1])  # One number shows no scale.
+        has_interval = (self.labelled_units > 0) & self.unseen.any(axis=0)
         for sign, unseen in zip((-1, 1), self.unseen, strict=True):
             margin = upper_margins(sign * influence, group, unseen, z, growth)
             end = estimate + sign * np.sqrt(margin**2 + z**2 * further_variance)
@@ -185,7 +200,7 @@ class GroupMeans:
     @cached_property
     def interval(self) -> Interval:
         _, low, high = self._estimator.interval(self.z)
-        estimate = self._pooled_estimate().clip(self.outcomes.lowest, self.outcomes.highest)
+        estimate = self._pooled_estimate().clip(*self.outcomes.limits)
         return Interval(np.fmin(np.fmax(estimate, low), high), low, high)
 
     def differences(self, reference: int) -> Interval:
@@ -207,24 +222,24 @@ class GroupMeans:
         low[reference] = high[reference] = np.nan
         return Interval(difference, low, high)
 
-    def labelled_share_for(self, width: float) -> np.ndarray:
-        """float[groups]: about what share of each needs labels for an interval so wide. Above 1, all are too few.
+    def more_labels(self, width: float) -> np.ndarray:
+        """float[groups]: about how many more of its entities need labels for an interval so wide, or NaN.
 
-        Further labels are taken to be like those at hand. Without any, the predictions are taken to be of no help.
+        Further labels are taken to be like those at hand. Without an interval, the predictions are taken not to help.
         """
-        outcomes, estimator = self.outcomes, self._estimator
-        present = outcomes.mean(outcomes.in_sample.astype(float))
-        least, most = present, np.full(len(present), 2.0)
-        for _ in range(_BISECTIONS):
-            share = (least + most) / 2
-            is_enough = estimator.width(self.z, growth=share / np.where(present > 0, present, 1)) <= width
-            least, most = np.where(is_enough, least, share), np.where(is_enough, share, most)
-        spread = outcomes.centred(outcomes.prediction, np.ones(len(outcomes.group), bool))
-        variance = outcomes.mean(spread**2 + outcomes.variance)
-        # Wilson's width is z * sqrt(4 * variance * n + z^2 * span^2) / (n + z^2). This solves for n, to first order.
-        span = outcomes.highest - outcomes.lowest
-        units_needed = np.maximum(4 * variance / width**2, span / width) * self.z**2
-        return np.where(present > 0, least, units_needed / estimator.units)
+        outcomes, everywhere = self.outcomes, np.ones(len(self.outcomes.group), bool)
+        labelled, entities = outcomes.count_entities(outcomes.in_sample), outcomes.count_entities(everywhere)
+        too_few, enough = labelled - 1, entities + 1
+        while (enough - too_few > 1).any():
+            tried = (too_few + enough + 1) // 2
+            is_enough = self._estimator.width(self.z, growth=tried.clip(1) / labelled.clip(1)) <= width
+            too_few, enough = np.where(is_enough, too_few, tried), np.where(is_enough, tried, enough)
+
+        variance = outcomes.mean(outcomes.centred(outcomes.prediction, everywhere) ** 2 + outcomes.variance)
+        # The first is for a normal interval, and the second for a sample that has only one end of the scale.
+        unaided = np.ceil(self.z**2 * np.maximum(4 * variance / width**2, outcomes.reach / width))
+        needed = np.where(np.isnan(self.interval.low), np.maximum(unaided, labelled + 1), enough)
+        return np.where(needed <= entities, needed - labelled, np.nan)
 
     @cached_property
     def _weight(self) -> np.ndarray:
@@ -238,8 +253,8 @@ class GroupMeans:
     def _estimator(self) -> Estimator:
         """In a group whose interval the predictions would widen, the labels stand alone."""
         alone = Estimator.of(self.outcomes, np.zeros(len(self._weight)))
-        helps = self._powered.width(self.z) < alone.width(self.z)
-        return self._powered if helps.all() else Estimator.of(self.outcomes, self._weight * helps)
+        hinders = self._powered.width(self.z) > alone.width(self.z)
+        return Estimator.of(self.outcomes, self._weight * ~hinders) if hinders.any() else self._powered
 
     def _pooled_estimate(self) -> np.ndarray:
         """float[groups]: each one's own estimate, drawn toward the line of all the labels on their predictions.

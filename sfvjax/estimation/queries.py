@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_number
-from sfvjax._util.segments import distinct_pairs, ranks, sums
+from sfvjax._util.segments import ranks
 from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.layout import as_tuple, column_key
 from sfvjax.data.spelling import natural_order
 from sfvjax.errors import SettingError
 from sfvjax.estimation.intervals import critical_value
-from sfvjax.estimation.measures import Mean, Measure, Rate, Win, as_value
-from sfvjax.estimation.prediction_powered import GroupMeans, Interval, Outcomes
+from sfvjax.estimation.measures import Limits, Mean, Measure, Rate, Win, as_value
+from sfvjax.estimation.prediction_powered import GroupMeans, Outcomes
 from sfvjax.estimation.sample import Population
 from sfvjax.io.tables.columns import FACT
 from sfvjax.metrics.slots.key import scoring_equivalence
@@ -24,8 +24,9 @@ from sfvjax.types.equivalence import Equivalence
 MOST_GROUPS = 1000  # More would be a list of the entities, and no summary of them.
 SYSTEM = "system"  # The column that names the groups of a win rate.
 MEASURE = "measure"  # The column that tells several tables apart in one file.
+ESTIMATE = ("estimate", "low", "high")
 DIFFERENCE = ("difference", "difference_low", "difference_high")
-FIGURES = (*Interval._fields, "labelled", *DIFFERENCE, "more_labels")
+FIGURES = (*ESTIMATE, "labelled", *DIFFERENCE, "more_labels")
 _DIGITS = 10  # Further ones depend on the order of a sum.
 
 
@@ -63,7 +64,7 @@ class Query:
             )
         first, second = (Rate(as_value(verdict, "estimate.win_rate"), self._equivalence) for verdict in sides)
         rows, limits = self._outcomes(Win(first, second), self._equivalence)
-        turned = rows.with_columns(1 - pl.col(name) for name in ("prediction", "label"))
+        turned = rows.with_columns(prediction=1 - pl.col("prediction"), label=1 - pl.col("label"))
         by_side = (
             own.with_columns(self._column(rows, column, "estimate.win_rate").alias(FACT + SYSTEM))
             for own, column in zip((rows, turned), sides.values(), strict=True)
@@ -78,7 +79,7 @@ class Query:
     def _by(self) -> list[str]:
         return [] if self.by is None else list(as_tuple(self.by))
 
-    def _outcomes(self, measure: Measure, equivalence: Equivalence) -> tuple[pl.DataFrame, Sequence[float]]:
+    def _outcomes(self, measure: Measure, equivalence: Equivalence) -> tuple[pl.DataFrame, Limits]:
         """As `Population.outcomes`, with each fact of the context under a name that none of ours has."""
         population = self.population
         if not self.slots_are_named and "slot" not in self._by:
@@ -110,24 +111,25 @@ class Query:
         keys = rows.select(question=question, unit=pl.when(question.is_null()).then("unit"))
         return ranks(keys.to_struct())
 
-    def _table(self, rows: pl.DataFrame, limits: Sequence[float], by: Sequence[str]) -> pl.DataFrame:
+    def _table(self, rows: pl.DataFrame, limits: Limits, by: Sequence[str]) -> pl.DataFrame:
         names, group = self._groups(rows, by)
-        known = np.concatenate([limits, rows["prediction"], rows["label"].drop_nulls()])
-        prediction, variance = rows["prediction"].to_numpy(), rows["variance"].to_numpy()
-        label = _labels_of_whole_sample(rows.with_columns(group=group))
-        outcomes = Outcomes(group, self._independent_units(rows), prediction, variance, label, known.min(), known.max())
+        outcomes = Outcomes(
+            group=group,
+            entity=ranks(rows["unit"]),
+            unit=self._independent_units(rows),
+            prediction=rows["prediction"].to_numpy(),
+            variance=rows["variance"].to_numpy(),
+            label=_labels_of_whole_sample(rows.with_columns(group=group)),
+            limits=limits,
+        )
         means = GroupMeans(outcomes, critical_value(self.confidence))
-
-        entity, (entity_group, _) = distinct_pairs(group, ranks(rows["unit"]))
-        labelled = sums(sums(outcomes.in_sample, entity) > 0, entity_group).astype(int)
-        columns = {**means.interval._asdict(), "labelled": labelled}
+        columns = dict(zip(ESTIMATE, means.interval, strict=True), labelled=outcomes.count_entities(outcomes.in_sample))
         if self.against is not None:
             columns |= zip(DIFFERENCE, means.differences(self._reference(names)), strict=True)
-        table = pl.DataFrame(columns).fill_nan(None).with_columns(pl.col(pl.Float64).round_sig_figs(_DIGITS))
         if self.width is not None:
-            share = means.labelled_share_for(self.width)
-            more = np.where(share <= 1, np.ceil(share * np.bincount(entity_group) - labelled).clip(0), np.nan)
-            table = table.with_columns(more_labels=pl.Series(more, nan_to_null=True).cast(pl.Int64))
+            columns["more_labels"] = means.more_labels(self.width)
+        table = pl.DataFrame(columns).fill_nan(None).with_columns(pl.col("^more_labels$").cast(pl.Int64))
+        table = table.with_columns(pl.col(pl.Float64).round_sig_figs(_DIGITS))
         return names.hstack(table) if by else table
 
     def _groups(self, rows: pl.DataFrame, by: Sequence[str]) -> tuple[pl.DataFrame, np.ndarray]:

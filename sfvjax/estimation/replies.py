@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from sfvjax._util.columns import as_enum, codes
 from sfvjax._util.segments import distinct_pairs, pair_ranks, ranks, starts, sums
 from sfvjax.data.spelling import likeness
 from sfvjax.data.table import ClaimTable
@@ -96,9 +97,8 @@ class Replies:
         spelling = table.short_value
         if table.is_typed:
             spelling = table.rows["reading"].gather(table.first_row).fill_null(spelling)
-        distinct = spelling.unique()
-        labels = ranks(distinct.to_frame().select(likeness(pl.first())).to_series())
-        label = spelling.replace_strict(distinct, labels, return_dtype=pl.Int64).to_numpy()
+        code, distinct = codes(as_enum(spelling))
+        label = ranks(distinct.to_frame().select(likeness(pl.first())).to_series())[code]
         claims = np.flatnonzero(table.is_response & replies[table.reply])
         candidate, share = table.candidate[claims], table.answer_share[claims]
         return table.reply[claims], candidate, label[candidate], share, share

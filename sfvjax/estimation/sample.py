@@ -13,7 +13,7 @@ from sfvjax.data.claims import Gold
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
-from sfvjax.estimation.measures import Measure, candidates_of
+from sfvjax.estimation.measures import Limits, Measure, candidates_of
 from sfvjax.fusion.folds import CrossFit
 from sfvjax.fusion.fused import Fused
 from sfvjax.notes import Kind
@@ -68,15 +68,15 @@ class Population:
         """Slots of several names are counted together unasked only if they share their values, as ratings do."""
         if len(self.slots) == 1:
             return
-        is_shared = pl.col("slot").n_unique().over("class") > len(self.slots) / 2
-        shared = (pl.col("probability") * is_shared).sum().over("slot") / pl.sum("probability").over("slot")
-        if not self._candidates.select((shared > 1 / 2).all()).item():
+        rows = self._candidates.with_columns(is_shared=pl.col("slot").n_unique().over("class") > len(self.slots) / 2)
+        shares = rows.group_by("slot").agg(share=pl.col("probability").dot("is_shared") / pl.sum("probability"))
+        if not (shares["share"] > 1 / 2).all():
             raise SettingError(
                 f"The slots {listed(self.slots)} have different values, so it is not clear which to count. "
                 f"Name one or several in {setting('estimate.slot')}."
             )
 
-    def outcomes(self, measure: Measure) -> tuple[pl.DataFrame, Sequence[float]]:
+    def outcomes(self, measure: Measure) -> tuple[pl.DataFrame, Limits]:
         """A row for each slot, with the measure's columns and whether it is `in_sample`; and the measure's limits."""
         limits = measure.limits(self._candidates, self._truths)
         labels = measure.labels(self._truths).with_columns(in_sample=True)

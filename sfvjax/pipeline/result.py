@@ -180,7 +180,7 @@ class Result:
         >>> verdicts = [{"source": "judge", "entity": k, "value": "yes" if k % 4 else "no"} for k in range(400)]
         >>> sample = {k: "yes" if k % 4 else "no" for k in range(40)}
         >>> [round(figure, 2) for figure in sfvjax.aggregate(verdicts).rate("yes", gold=sample).row(0)]
-        [0.75, 0.65, 0.84, 40]
+        [0.75, 0.66, 0.83, 40]
         """
         options = {"by": by, "confidence": confidence, "against": against, "width": width, "paired_by": paired_by}
         return self._query(slot, gold, **options).rate(value)
@@ -360,7 +360,7 @@ class Result:
                 guard_formulas(self.decode()).write_csv(folder / self.shape.table_file)
             self.shape.write(fused, folder, asked)
             files.write_sources_and_model(folder, sources, self.model)
-            figures = Figures(estimates or {}, self.agreement, self.source_pairs)
+            figures = Figures({} if estimates is None else estimates, self.agreement, self.source_pairs)
             files.write_figures(folder, figures)
             write_json(folder / "metrics.json", scores)
             report = render(fused, sources, self.notes, scores, evaluation, tested, figures)

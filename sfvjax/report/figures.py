@@ -8,8 +8,7 @@ import polars as pl
 
 from sfvjax._util.wording import quoted
 from sfvjax.errors import SettingError
-from sfvjax.estimation.prediction_powered import Interval
-from sfvjax.estimation.queries import DIFFERENCE, FIGURES, MEASURE
+from sfvjax.estimation.queries import DIFFERENCE, ESTIMATE, FIGURES, MEASURE
 
 MOST_ROWS = 100  # Of each table in the report.
 _PADDING = 0.05  # Of an axis, at each end.
@@ -26,7 +25,7 @@ class Figures:
     def __post_init__(self) -> None:
         tables = self.estimates if isinstance(self.estimates, Mapping) else {"estimates": None}
         for title, table in tables.items():
-            if not isinstance(table, pl.DataFrame) or not {*Interval._fields, "labelled"} <= set(table.columns):
+            if not isinstance(table, pl.DataFrame) or not {*ESTIMATE, "labelled"} <= set(table.columns):
                 raise SettingError(
                     f"{quoted(title)} is no table of estimates. Give each by its title, as in "
                     'estimates={"Pass rate": result.rate("yes")}.'
@@ -61,7 +60,7 @@ def _shown(table: pl.DataFrame) -> dict[str, Any]:
 
 def _chart(title: str, table: pl.DataFrame) -> dict[str, Any]:
     by = [name for name in table.columns if name not in FIGURES]
-    chart = {**_shown(table), "title": title, "by": by, "axis": _axis(table.select(Interval._fields))}
+    chart = {**_shown(table), "title": title, "by": by, "axis": _axis(table.select(ESTIMATE))}
     if DIFFERENCE[0] in table:
         chart["difference_axis"] = _axis(table.select(*DIFFERENCE, zero=0.0))
     return chart | {"has_width": "more_labels" in table}

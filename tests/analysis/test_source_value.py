@@ -40,6 +40,7 @@ def test_each_row_is_what_separate_runs_give():
 def test_without_gold_the_scores_are_expected_ones():
     rows = sfvjax.source_value(PANEL.claims, **METHOD)
     assert rows["basis"].unique().to_list() == ["expected"]
+    assert rows.select("^.*_(low|high)$").count().row(0) == (0, 0, 0, 0)
     assert rows["source"][0] == "s00"
     assert rows.sort("accuracy", descending=True)["source"].to_list() == list(COSTS)
 

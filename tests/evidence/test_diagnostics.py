@@ -13,21 +13,13 @@ ACCURACIES = [0.95, 0.85, 0.7, 0.6, 0.5]
 
 
 @pytest.mark.parametrize(("labels", "is_open"), [(3, False), (30, True)])
-def test_the_intervals_hold_the_sources_accuracies(labels, is_open):
+def test_the_estimates_are_near_the_sources_accuracies(labels, is_open):
     """The estimates allow for errors that all sources share. These have none, so the best are underrated."""
-    covered = []
     for seed in range(8):
         simulated = quiz(ACCURACIES, labels, seed=seed, is_open=is_open)
         sources, measured = simulated.auto().sources, pl.Series((simulated.answers == simulated.truth).mean(axis=1))
-        covered += measured.is_between(sources["precision_low"], sources["precision_high"]).to_list()
         assert sources["precision"].arg_max() == 0
         assert (sources["precision"] - measured).abs().mean() < 0.07
-    assert np.mean(covered) >= 0.9
-
-
-def test_more_answers_narrow_the_interval():
-    few, many = (quiz(ACCURACIES, 3, items).auto().sources for items in (20, 500))
-    assert ((many["precision_high"] - many["precision_low"]) < (few["precision_high"] - few["precision_low"])).all()
 
 
 def test_gold_gives_a_measured_precision_and_changes_no_estimate(tmp_path):

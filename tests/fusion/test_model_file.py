@@ -88,12 +88,19 @@ def test_a_model_of_format_2_still_gives_its_answers():
     assert_frame_equal(result.values.select(stored.columns), stored)
 
 
+def assert_as_with_the_old_names(answers, file):
+    """Up to format 9, the sources' disagreement had the names of the interval."""
+    assert answers["low"].count() == answers["high"].count() == 0
+    answers = answers.drop("low", "high").rename(lambda name: name.removeprefix("disagreement_"))
+    assert_frame_equal(answers, pl.read_csv(file, schema=answers.schema))
+
+
 def test_a_model_of_format_3_still_gives_its_answers():
     """And these. They are records, with each built-in type, empty fields and a list of objects."""
     stored = STORED.with_name("format_3")
     sources = json.loads((stored / "sources.json").read_text())
     answers = sfvjax.aggregate_records(sources, model=stored / "auto.json").answers
-    assert_frame_equal(answers, pl.read_csv(stored / "auto.csv", schema=answers.schema))
+    assert_as_with_the_old_names(answers, stored / "auto.csv")
 
 
 def test_a_model_of_format_4_still_gives_its_answers_and_serves_as_a_prior():
@@ -241,7 +248,7 @@ def test_a_model_of_format_8_still_gives_its_answers():
     """It was trained, and has closed sets with and without levels, open answers, samples and calibrated numbers."""
     stored = STORED.with_name("format_8")
     answers = sfvjax.aggregate(stored / "claims.csv", model=stored / "trained.json").answers
-    assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
+    assert_as_with_the_old_names(answers, stored / "answers.csv")
 
 
 def test_a_model_of_format_9_still_gives_its_answers():
@@ -249,6 +256,20 @@ def test_a_model_of_format_9_still_gives_its_answers():
     stored = STORED.with_name("format_9")
     answers = sfvjax.aggregate(stored / "claims.csv", model=stored / "auto.json").answers
     assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
+
+
+def test_a_model_of_format_10_still_gives_its_answers_and_intervals():
+    """It was trained, and has margins as an amount and as a share, and a source that says nothing."""
+    stored = STORED.with_name("format_10")
+    result = sfvjax.aggregate(stored / "claims.csv", model=stored / "trained.json")
+    for name, table in (("answers.csv", result.answers), ("sources.csv", result.sources)):
+        assert_frame_equal(table, pl.read_csv(stored / name, schema=table.schema))
+
+
+def test_the_intervals_of_an_earlier_model_are_not_given():
+    stored = STORED.with_name("format_8")
+    sources = sfvjax.aggregate(stored / "claims.csv", model=stored / "trained.json").sources
+    assert sources.select("precision_low", "precision_high", "uninformative").count().row(0) == (0, 0, 0)
 
 
 @pytest.mark.parametrize("name", ["taggers", "rules"])

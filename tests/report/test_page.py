@@ -15,6 +15,7 @@ from sfvjax.io.simulate import simulate
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.report import page, quality
 from sfvjax.report.contested import contested, margins
+from sfvjax.report.figures import Figures
 from sfvjax.report.quality import tradeoff
 
 COLUMNS = ["source", "entity", "slot", "value", "confidence"]
@@ -36,7 +37,8 @@ def tables(result):
 
 
 def render(result, scores=None, evaluation=None, notes=()):
-    return page.render(tables(result), result.sources, (*result.notes, *notes), scores or {}, evaluation, None)
+    figures = Figures({}, result.agreement, result.source_pairs)
+    return page.render(tables(result), result.sources, (*result.notes, *notes), scores or {}, evaluation, None, figures)
 
 
 def scored(result, gold):

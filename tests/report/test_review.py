@@ -246,7 +246,7 @@ def test_a_run_never_replaces_a_sheet_that_someone_has_saved(tmp_path, edited):
     for _ in range(2):
         fused(corrections=tmp_path / "review.csv").write(tmp_path)
     assert (tmp_path / "review.csv").read_bytes() == work
-    assert sorted(path.name for path in tmp_path.glob("[ra]*[0-9wt].csv")) == ["review-2.csv", "review.csv"]
+    assert sorted(path.name for path in tmp_path.glob("[ra][eu]*.csv")) == ["review-2.csv", "review.csv"]
 
 
 def test_an_audit_draws_whole_entities_evenly():

@@ -45,7 +45,7 @@ def noisy():
 def test_near_numbers_outweigh_two_equal_ones(preset):
     found = answer(["61.2", "60.8", "61", "61.4", "60.6", "140", "140"], preset=preset)
     assert (found["value"], found["estimate"]) == ("61", pytest.approx(61))
-    assert found["low"] < 61 < found["high"]
+    assert found["disagreement_low"] < 61 < found["disagreement_high"]
 
 
 def test_copies_of_a_figure_give_that_figure():
@@ -69,7 +69,7 @@ def test_currencies_stay_apart_and_a_bare_amount_joins_its_like():
         (70, "USD", 1),
         (90, "USD", 2),
     }
-    assert result.answers.select("estimate", "low", "high", "unit").rows() == [(70, 70, 70, "EUR")]
+    assert result.answers.select("estimate", "^disagreement.*$", "unit").rows() == [(70, 70, 70, "EUR")]
 
 
 @pytest.mark.parametrize(("value_type", "sign"), [("money", ""), ("money", "£"), ("number", "£")])
@@ -148,7 +148,7 @@ def test_precise_sources_are_found_and_outliers_ignored(noisy):
     answers, precision = result.answers, result.model.scales["q"].precision
     assert min(precision["0"], precision["1"]) > 4 * precision["2"]
     assert abs(answers["estimate"] - truth).mean() < 0.7 * abs(np.median(values, axis=1) - truth).mean()
-    assert ((answers["low"] < pl.Series(truth)) & (answers["high"] > pl.Series(truth))).mean() >= 0.9
+    assert pl.Series(truth).is_between(answers["disagreement_low"], answers["disagreement_high"]).mean() >= 0.9
     assert Kind.ASSUMED in kinds(result)
 
 
@@ -196,7 +196,7 @@ def test_gold_is_read_by_the_type_but_not_widened_by_an_estimated_tolerance():
     values = ["10.1", "10.2", "10.3"]
     scores = fuse(values).score(gold("e000 q 10.3"))
     assert scores["f1"] == 0
-    assert scores["estimates"] == {"q": {"slots": 1, "mean_absolute_error": pytest.approx(0.1), "coverage": 1}}
+    assert scores["estimates"] == {"q": {"slots": 1, "mean_absolute_error": pytest.approx(0.1), "coverage": None}}
     assert fuse(values, Number(0.2)).score(gold("e000 q 10.35"))["f1"] == 1
 
 
