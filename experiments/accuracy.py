@@ -101,7 +101,6 @@ def sources():
                 error.mean().alias("bias"),
                 error.abs().mean().alias("error"),
                 pl.corr("precision", measured, method="spearman").alias("order"),
-                measured.is_between("precision_low", "precision_high").mean().alias("covered"),
             )
             .row(0)
         )
@@ -109,7 +108,7 @@ def sources():
     families = {**FAMILIES, "lists and KBP": [*LISTS, *KBP]}
     figures = {label: np.array([compared(task(name)) for name in names], float) for label, names in families.items()}
     rows = [(label, *np.nanmean(own, axis=0)) for label, own in figures.items()]
-    markdown(("Sets", "Mean error", "Mean absolute error", "Rank correlation", "Within the interval"), rows)
+    markdown(("Sets", "Mean error", "Mean absolute error", "Rank correlation"), rows)
 
 
 def vote_by_teams(t):

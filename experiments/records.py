@@ -160,7 +160,7 @@ def calibration():
 
 
 def numbers():
-    """Mean absolute errors, the share of estimates within 1% of the gold, and the coverage of the 90% intervals."""
+    """Mean absolute errors, and the share of estimates within 1% of the gold."""
     rows = []
     for name, slot in NUMBERS.items():
         claims, gold = (pl.read_csv(data("tables", name, f), infer_schema=False) for f in ("claims.csv", "gold.csv"))
@@ -170,11 +170,10 @@ def numbers():
         both = gold.select(*SLOT, true=number).join(plain, on=SLOT).join(result.answers, on=SLOT)
         errors = [(both[column] - both["true"]).abs() for column in ("mean", "median", "estimate")]
         within = [(error <= 0.01 * both["true"].abs()).mean() for error in errors[1:]]
-        coverage = both["true"].is_between(both["low"], both["high"]).mean()
         scale = result.model.scales[slot]
         tolerance = f"{scale.tolerance:.2%}" if scale.relative else f"{scale.tolerance:.3g}"
-        rows.append((name, tolerance, *(f"{error.mean():,.5g}" for error in errors), *within, coverage))
-    header = ("Set", "Tolerance", "Mean", "Median", "Estimate", "Median within 1%", "Estimate within 1%", "Coverage")
+        rows.append((name, tolerance, *(f"{error.mean():,.5g}" for error in errors), *within))
+    header = ("Set", "Tolerance", "Mean", "Median", "Estimate", "Median within 1%", "Estimate within 1%")
     markdown(header, rows)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 _RELATIVE_TIE = 1e-11  # Scores this close differ only by the rounding of a sum.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples, modulo 1, scatter evenly and never repeat.
 _DENSE_KEYS = 2  # With keys below this many times their number, a lookup table is faster than a sort.
 
 
@@ -135,6 +136,11 @@ def copy_numbers(group: np.ndarray) -> np.ndarray:
     copy = np.empty(len(group), np.intp)
     copy[order] = np.arange(len(group)) - starts(ascending)[run_numbers(ascending)]
     return copy
+
+
+def scattered(numbers: np.ndarray) -> np.ndarray:
+    """A place from 0 to 1 for each whole number. Those below any share are a sample that follows no period."""
+    return numbers * _GOLDEN_RATIO % 1
 
 
 def evenly_spaced(count: int, most: int) -> np.ndarray:

@@ -15,7 +15,6 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.estimation.replies import Replies
 
 MOST_SOURCES = 50  # They make 1,225 pairs. A crowd's others seldom meet often enough to be compared.
-_ENOUGH_CLAIMS = 100_000  # A larger table is sampled, by whole entities.
 _DECIMALS = 9  # The digits beyond these depend on the order of a sum.
 
 
@@ -23,7 +22,6 @@ def source_pairs(table: ClaimTable) -> pl.DataFrame:
     """What `Result.source_pairs` gives."""
     most_active = np.argsort(-np.bincount(table.source), kind="stable")[:MOST_SOURCES]
     table = table.only(np.isin(table.source, most_active)) if len(table.sources) > MOST_SOURCES else table
-    table = table.restrict(table.in_sample(_ENOUGH_CLAIMS))
     pairs = _Pairs(Replies(table, as_categories=True))
     is_list = table.slots["is_list"].to_numpy()
     shared_single, shared_lists = pairs.overlap(~is_list), pairs.overlap(is_list)

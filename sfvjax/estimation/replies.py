@@ -15,12 +15,23 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.columns import as_enum, codes
-from sfvjax._util.segments import distinct_pairs, pair_ranks, ranks, starts, sums
+from sfvjax._util.segments import distinct_pairs, pair_ranks, ranks, scattered, starts, sums
 from sfvjax.data.spelling import likeness
 from sfvjax.data.table import ClaimTable
 
 LEVELS = ("nominal", "ordinal", "interval", "set")
 NOMINAL, ORDINAL, INTERVAL, SET = range(len(LEVELS))
+_ENOUGH_CLAIMS = 100_000  # They give an alpha to within about .01.
+_ENOUGH_OF_A_TYPE = 2000
+
+
+def compared_slots(table: ClaimTable) -> ClaimTable:
+    """The table, or of a large one a sample of the entities. A rare slot type keeps more of them."""
+    if len(table.source) <= _ENOUGH_CLAIMS:
+        return table
+    claims = np.bincount(table.type[table.claim_slot])
+    share = np.maximum(_ENOUGH_CLAIMS / claims.sum(), _ENOUGH_OF_A_TYPE / claims)
+    return table.restrict(scattered(table.slots["entity"].rle_id().to_numpy()) < share[table.type])
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,10 +14,12 @@ from sfvjax._util.threads import require_threads
 from sfvjax._util.wording import STAGES, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import ColumnNames
+from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.estimation.agreement import agreement
 from sfvjax.estimation.pairs import source_pairs
 from sfvjax.estimation.queries import Query
+from sfvjax.estimation.replies import compared_slots
 from sfvjax.estimation.sample import Population
 from sfvjax.fusion import model_file
 from sfvjax.fusion.dataset import InMemory
@@ -141,7 +143,7 @@ class Result:
 
         It rests on the `slots` that several sources answered. Lists and spans also have the sources' pairwise `f1`.
         """
-        return agreement(self._fused.inference.claimed)
+        return agreement(self._compared)
 
     @cached_property
     def source_pairs(self) -> pl.DataFrame:
@@ -149,7 +151,7 @@ class Result:
 
         Single-valued slots give their `agreement` and Cohen's `kappa`, and lists and spans their `f1`.
         """
-        return source_pairs(self._fused.inference.claimed)
+        return source_pairs(self._compared)
 
     def rate(
         self,
@@ -377,6 +379,10 @@ class Result:
     @cached_property
     def _tables(self) -> Fused:
         return Fused(self.model, self.inference)
+
+    @cached_property
+    def _compared(self) -> ClaimTable:
+        return compared_slots(self._fused.inference.claimed)
 
     @cached_property
     def _uncorrected(self) -> Fused:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import evenly_spaced
+from sfvjax._util.segments import evenly_spaced, scattered
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.decide import Threshold
@@ -23,7 +23,6 @@ MOST_POINTS = 150
 MOST_BARS = 100
 MOST_JUDGED = 50_000  # Roughly how many candidates the curves are drawn from.
 MOST_CLAIMS = 100_000  # Roughly how many claims the bars are drawn from.
-_GOLDEN_RATIO = (5**0.5 - 1) / 2  # Its multiples, modulo 1, scatter evenly and never repeat.
 _AXIS_STEP, _LEAST_AXIS = 0.5, 1.5  # The bars' axis always reaches beyond the line at 1.
 CALIBRATION = {"brier": "Brier score", "log_loss": "Log loss", "calibration_error": "Calibration error"}
 USUAL_CONFIDENCE = 0.9
@@ -109,8 +108,7 @@ def _thinned(judged: pl.DataFrame, excess: float) -> pl.DataFrame:
         return judged
     begins = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in SLOT)
     slot = judged.select(begins.cum_sum()).to_series().to_numpy() - 1
-    kept = np.arange(slot[-1] + 1) * _GOLDEN_RATIO % 1 < 1 / excess
-    return judged.filter(kept[slot])
+    return judged.filter(scattered(slot) < 1 / excess)
 
 
 def _narrowed(key: Key, slots: pl.DataFrame) -> Key:

@@ -86,6 +86,17 @@ def test_the_interval_of_alpha_holds(sources, accuracy, common, kind):
     assert (found["alpha_high"] - found["alpha_low"]).median() < 0.85
 
 
+def test_a_large_table_is_sampled_but_keeps_its_rare_types():
+    panel, rare = quiz([0.8] * 3, items=50_000), ratings(0)
+    table = pl.concat([panel.claims.drop("confidence"), as_claims(rare, "rare").cast(pl.String)], how="diagonal")
+    common, found = sfvjax.aggregate(table, preset="paper").agreement.to_dicts()
+    assert common["slots"] == pytest.approx(100_000 / 3, rel=0.01)
+    assert (
+        common["alpha_low"] < krippendorff.alpha(panel.answers, level_of_measurement="nominal") < common["alpha_high"]
+    )
+    assert found["alpha"] == pytest.approx(krippendorff.alpha(rare, level_of_measurement="nominal"))
+
+
 def test_kappa_is_cohens_on_the_shared_slots():
     matrix = ratings(0)
     pairs = sfvjax.aggregate(as_claims(matrix)).source_pairs
