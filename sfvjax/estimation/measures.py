@@ -21,6 +21,7 @@ from sfvjax.types.equivalence import Equivalence
 from sfvjax.types.readings import parse_values, slot_is_in
 
 _LEAST_FREQUENCY = 1e-6  # Less than this is left of a slot's unclaimed values only by rounding.
+_STRAY_SHARE = 0.01  # Of the slots. The sources name a true level more often than that.
 _VALUES_SHOWN = 8
 
 Limits = tuple[float, float]
@@ -154,7 +155,7 @@ class Mean:
         units = pl.concat([likeliest["unit"], self._read(truths)["unit"]]).drop_nulls().unique().sort()
         if len(units) > 1:
             raise SettingError(f"A mean needs numbers in one unit, and these are in {listed(units.to_list())}.")
-        if not read.select(self._is_level().all()).item():
+        if not (read := self._without_strays(read))["is_level"].all():
             return -math.inf, math.inf
         declared = [(slot, level) for slot in slots for level in self._levels(slot)]
         levels = self._read(pl.DataFrame(declared, {"slot": pl.String, "value": pl.String}, orient="row"))
@@ -163,7 +164,7 @@ class Mean:
 
     def predictions(self, candidates: pl.DataFrame) -> pl.DataFrame:
         """The expected one of a few levels. Among other numbers one may be wild, so it is their median."""
-        read = self._read(candidates).drop_nulls("number").with_columns(is_level=self._is_level())
+        read = self._without_strays(self._read(candidates))
         number, share = pl.col("number"), pl.col("probability") / pl.sum("probability")
         expected = (share * number).sum()
         levels = read.filter("is_level").group_by(SLOT)
@@ -192,11 +193,20 @@ class Mean:
         levels = self._levels(slot)
         return bool(levels) and read_numbers(pl.Series(levels))["number"].has_nulls()
 
-    def _is_level(self) -> pl.Expr:
-        """Whether a slot's type lists its levels, or its name has only a few numbers, which recur."""
-        numbers = pl.col("number").n_unique()
-        recur = ((numbers <= MOST_VALUES) & (numbers < pl.col("slot_id").n_unique())).over("slot")
-        return recur | slot_is_in([slot for slot in self.equivalence.types if self._levels(slot)])
+    def _without_strays(self, read: pl.DataFrame) -> pl.DataFrame:
+        """The candidates that have numbers, each with whether its slot's name `is_level`.
+
+        It is if its type lists its levels, or if it has only a few numbers, which recur. There, a rare number that is
+        not the likeliest of its slot is a stray, such as a year in the place of a rating.
+        """
+        probability, slots = pl.col("probability"), pl.col("slot_id").n_unique().over("slot")
+        is_common = pl.len().over("slot", "number") > (_STRAY_SHARE * slots).clip(1)
+        is_declared = slot_is_in([slot for slot in self.equivalence.types if self._levels(slot)])
+        is_likeliest = probability == probability.max().over("slot_id")
+        rows = read.drop_nulls("number").with_columns(is_kept=is_declared | is_common | is_likeliest)
+        numbers = pl.col("number").filter("is_kept").n_unique().over("slot")
+        rows = rows.with_columns(is_level=is_declared | ((numbers <= MOST_VALUES) & (numbers < slots)))
+        return rows.filter(pl.col("is_kept") | ~pl.col("is_level"))
 
 
 def _with_binary_variance(rows: pl.DataFrame) -> pl.DataFrame:

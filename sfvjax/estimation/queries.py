@@ -13,10 +13,11 @@ from sfvjax._util.wording import listed, quoted, setting
 from sfvjax.data.layout import as_tuple, column_key
 from sfvjax.data.spelling import natural_order
 from sfvjax.errors import SettingError
+from sfvjax.estimation.groups import GroupMeans
 from sfvjax.estimation.intervals import critical_value
 from sfvjax.estimation.measures import Limits, Mean, Measure, Rate, Win, as_value
-from sfvjax.estimation.prediction_powered import GroupMeans, Outcomes
-from sfvjax.estimation.sample import Population
+from sfvjax.estimation.population import Population
+from sfvjax.estimation.prediction_powered import Outcomes
 from sfvjax.io.tables.columns import FACT
 from sfvjax.metrics.slots.key import scoring_equivalence
 from sfvjax.types.equivalence import Equivalence
@@ -86,6 +87,8 @@ class Query:
             population.check_one_scale()
         rows, limits = population.outcomes(measure)
         population.check_gold(equivalence)
+        if "slot" not in self._by:
+            population.check_all_sampled()
         facts = population.table.structure.facts(rows["entity"]).drop("entity")
         return rows.hstack(facts.rename(lambda name: FACT + name.removeprefix(FACT))), limits
 

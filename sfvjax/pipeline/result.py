@@ -18,9 +18,9 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.estimation.agreement import agreement
 from sfvjax.estimation.pairs import source_pairs
+from sfvjax.estimation.population import Population
 from sfvjax.estimation.queries import Query
 from sfvjax.estimation.replies import compared_slots
-from sfvjax.estimation.sample import Population
 from sfvjax.fusion import model_file
 from sfvjax.fusion.dataset import InMemory
 from sfvjax.fusion.fit import Fit, needs_held_out
@@ -182,7 +182,7 @@ class Result:
         >>> verdicts = [{"source": "judge", "entity": k, "value": "yes" if k % 4 else "no"} for k in range(400)]
         >>> sample = {k: "yes" if k % 4 else "no" for k in range(40)}
         >>> [round(figure, 2) for figure in sfvjax.aggregate(verdicts).rate("yes", gold=sample).row(0)]
-        [0.75, 0.66, 0.83, 40]
+        [0.75, 0.67, 0.83, 40]
         """
         options = {"by": by, "confidence": confidence, "against": against, "width": width, "paired_by": paired_by}
         return self._query(slot, gold, **options).rate(value)

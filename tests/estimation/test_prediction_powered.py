@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.stats import power_divergence
 
+from sfvjax.estimation.groups import GroupMeans
 from sfvjax.estimation.intervals import critical_value, upper_margins
-from sfvjax.estimation.prediction_powered import Estimator, GroupMeans, Outcomes
+from sfvjax.estimation.prediction_powered import Estimator, Outcomes
 
 Z = critical_value(0.95)
 DRAWS = 400  # Each is a group of its own. A coverage of .95 then has a standard error of .011.

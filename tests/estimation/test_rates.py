@@ -204,6 +204,21 @@ def test_one_wild_number_does_not_move_a_mean():
     assert result.mean(gold=labels(numbers[:9]))["low"].item() is None
 
 
+def test_a_stray_number_is_no_part_of_a_scale():
+    said, true = ["2", "4", "5"] * 50, labels(["2", "4", "4"] * 10)
+    stray, clean = (rows(said) + rows([first, *said[1:]], sources="c") for first in ("2024", "2"))
+    found, wanted = (sfvjax.aggregate(each).mean(gold=true) for each in (stray, clean))
+    assert_frame_equal(found, wanted)
+
+
+def test_labels_for_one_slot_are_no_sample_of_several():
+    said = ["yes", "no"] * 50
+    result, sample = sfvjax.aggregate(rows(said, "p") + rows(said, "q")), labels(said[:30], "p")
+    with pytest.raises(InputError, match="no slot named 'q'"):
+        result.rate("yes", gold=sample)
+    assert result.rate("yes", by="slot", gold=sample)["low"].is_null().to_list() == [False, True]
+
+
 def test_a_mean_is_of_the_slots_that_have_a_number():
     """The judges give 1 where there is nothing to rate."""
     result = sfvjax.aggregate(rows(["1", "3", "5"] * 100))

@@ -45,7 +45,7 @@ def test_labels_make_the_interval_of_a_number_hold(is_relative):
         found.append((coverage, result.model.scales["t"].margin.relative))
     covered, relative = np.mean(found, axis=0)
     assert covered == pytest.approx(0.9, abs=0.025)
-    assert relative == pytest.approx(is_relative, abs=0.25)
+    assert relative == pytest.approx(float(is_relative), abs=0.25)
 
 
 def test_a_trained_model_keeps_its_intervals_until_it_is_fitted_again(tmp_path):

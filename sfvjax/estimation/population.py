@@ -20,6 +20,8 @@ from sfvjax.notes import Kind
 from sfvjax.types.equivalence import Equivalence, claimed_spellings, true_spellings
 from sfvjax.types.readings import slot_is_in
 
+_LEAST_CHANCE = 0.01  # A random sample misses the common names of slots less often than this.
+
 
 @dataclass(frozen=True, eq=False)
 class Population:
@@ -55,9 +57,8 @@ class Population:
         is_labelled[self.table.slots.with_row_index().join(self._truths, on=SLOT, how="semi")["index"]] = True
         true_spellings(self.gold, claimed_spellings(self.table.select(is_labelled)), equivalence)
         covered = self.gold.covered
-        if "slot" in covered.columns and (
-            unclaimed := len(covered.filter(slot_is_in(self.slots)).join(self._truths, on=SLOT, how="anti"))
-        ):
+        counted_names = covered.filter(slot_is_in(self.slots)) if "slot" in covered.columns else self._truths
+        if unclaimed := len(counted_names.join(self._truths, on=SLOT, how="anti")):
             message = (
                 f"The labels have {counted(unclaimed, 'slot')} that no source answered. The estimate leaves those out, "
                 "and holds for the slots that have claims."
@@ -74,6 +75,17 @@ class Population:
             raise SettingError(
                 f"The slots {listed(self.slots)} have different values, so it is not clear which to count. "
                 f"Name one or several in {setting('estimate.slot')}."
+            )
+
+    def check_all_sampled(self) -> None:
+        """Labels for only some of the slots' names say nothing of the bias in the others."""
+        labelled = self._truths.unique(SLOT)
+        shares = self._counted["slot"].value_counts(normalize=True).join(labelled, on="slot", how="anti")
+        is_avoided = (1 - pl.col("proportion")) ** len(labelled) < _LEAST_CHANCE / len(self.slots)
+        if avoided := shares.filter(is_avoided)["slot"].sort().to_list():
+            raise InputError(
+                f"The labels have no slot named {listed(avoided)}, so they are no sample of all that are counted. "
+                f"Label those too, or name the others in {setting('estimate.slot')}."
             )
 
     def outcomes(self, measure: Measure) -> tuple[pl.DataFrame, Limits]:
@@ -104,8 +116,10 @@ class Population:
         return candidates_of(self.fused, self.slots)
 
     def _predictions(self, measure: Measure) -> pl.DataFrame:
-        """A model is too right about what taught it. If that is in the sample, each such unit is predicted by the fold
-        that held it out, and every other by the mean of the folds (Zrnic and Candès, 2024)."""
+        """A model is too right about what taught it, so that must be held out if it is in the sample.
+
+        Each such unit is then predicted by its own fold, and any other by the folds' mean (Zrnic and Candès, 2024).
+        """
         sampled = self._counted.join(self._truths, on=SLOT, how="semi")
         if self.cross_fit is None or self.cross_fit.taught.join(sampled, on="unit").is_empty():
             return measure.predictions(self._candidates)
