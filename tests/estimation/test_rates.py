@@ -84,6 +84,25 @@ def test_a_value_is_found_in_any_spelling(said, true, asked):
     assert result.rate(asked, gold=labels([true, "no", "no", "no"] * 10))["estimate"].item() == 0.25
 
 
+@pytest.mark.parametrize("kind", [None, "final"])
+def test_raw_verdicts_are_counted_and_agree(kind):
+    styles = {
+        "a": (
+            "Yes, the answer is correct because it names the city.",
+            "No, the answer is wrong since the year differs.",
+        ),
+        "b": ("**Yes**", "No."),
+        "c": ("It matches the reference.\nVerdict: yes", "It is another person.\n**Verdict:** no"),
+        "d": ("Yes. The candidate answer is factually accurate.", "No. The candidate answer is not correct."),
+    }
+    said = [row for source, (yes, no) in styles.items() for row in rows([yes, yes, yes, no] * 10, sources=source)]
+    result = sfvjax.aggregate(said, types=kind and {"q": kind})
+    assert result.values["supporters"].to_list() == [4] * 40
+    assert result.agreement["alpha"].item() == 1
+    assert result.rate("yes")["estimate"].item() == pytest.approx(0.75, abs=0.05)
+    assert result.rate("no", gold=labels(["yes", "yes", "yes", "no"] * 5))["estimate"].item() == pytest.approx(0.25)
+
+
 def test_a_class_that_only_the_labels_have():
     found = sfvjax.aggregate(rows(["safe"] * 100)).rate("unsafe", gold=labels(["unsafe", *["safe"] * 9] * 3))
     assert found["estimate"].item() == pytest.approx(0.1)

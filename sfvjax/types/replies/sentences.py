@@ -4,7 +4,7 @@ import polars as pl
 
 from sfvjax.grouping.markup import BOX, without_markup
 from sfvjax.grouping.text import rewritten
-from sfvjax.types.replies.vocabulary import ABBREVIATION, UNSPACED
+from sfvjax.types.replies.vocabulary import ABBREVIATION, UNSPACED, YES_OR_NO
 
 _WORD = r"[\p{Ll}\p{Lo}][\p{L}\p{M}'’-]*"  # It has no capital, so it is no part of a name.
 _ANY_WORDS = r",?(?: +\S+){0,2} +"
@@ -41,15 +41,19 @@ UP_TO_THE_LAST = r"(?s:.*)"  # It is greedy, so the pattern after it finds its l
 _ANSWER = r"(?:answer|(?:correct|right|best) (?:option|choice))"
 _SAYS = rf"(?i:{_ANSWER} (?:is|was|(?:would|should|must|will) be)\b|antwort (?:ist|lautet)|réponse est|respuesta es)"
 _OPENING = r"""(?:^|[.,{]|\b(?:so|final|correct|my)) ?[#"' ]*(?:the )?"""
-_HEADING = rf"(?im:{_OPENING}(?:answer|antwort|réponse|respuesta|ответ))"
+_HEADING = rf"(?im:{_OPENING}(?:answer|verdict|judge?ment|antwort|réponse|respuesta|ответ))"
 _STATEMENTS = (
     r"(?:^|\s)#### *([^\n]+)$",
     rf"""{UP_TO_THE_LAST}(?:{_SAYS}|答案[是为為:：]|答えは|{_HEADING}(?:["']? ?[:=]|\n)|<answer>)[:：\s]*([^\n]+)""",
 )
+# A judge's "No, the answer is wrong" speaks of another's answer. Its own is the opening word.
+_YES_OR_NO = rf"(?i)^\W*(?:{'|'.join(YES_OR_NO)})[,.!:;]"
+_APPRAISAL = r"(?i)^(?:not |\w+ly )?(?:(?:in)?(?:correct|valid|accurate)|(?:un)?acceptable|right|wrong)\b"
 _AFTER_THE_ANSWER = (
     (r"(?:(\P{Lu}|\p{Lu}{2})[.!] +\P{Ll}|^(\p{Lu})\. \p{Lu}\p{Ll}).*", "$1$2"),  # An initial ends no sentence.
     (r"""(?:[。！]|</answer>|,? (?:because|since|as|which|but|so) |"?, ?"\w+": ?).*""", ""),
     (r".*:$", ""),  # As in "as follows:".
+    (r"^\[\[(\w+)\]\]", "$1"),  # As many prompts for judges ask.
     (r"^([^{]*)\}$", "$1"),  # The end of a JSON object.
     (r"""^["'“ ]+|(?:です)?["”.!,; ]*$""", ""),
 )
@@ -86,7 +90,8 @@ def stated_answers(texts: pl.Series) -> pl.Series:
     replies = rewritten(without_markup(texts), (ABBREVIATION,))
     for statement in _STATEMENTS:
         stated = stated.fill_null(rewritten(replies.str.extract(statement), _AFTER_THE_ANSWER))
-    return without_markup(stated.str.strip_chars()).replace("", None)
+    stated = without_markup(stated.str.strip_chars()).replace("", None)
+    return stated.set((replies.str.contains(_YES_OR_NO) & stated.str.contains(_APPRAISAL)).fill_null(False), None)
 
 
 def have_outcomes(texts: pl.Series) -> pl.Series:

@@ -65,10 +65,11 @@ def terms_of(texts: pl.Series) -> pl.DataFrame:
     )
     is_first, clause = pl.col("is_first"), pl.col("clause")
     opens = is_first & token.shift(-1).str.contains(r"^\p{Ll}")
-    last_exclusion = pl.when(token.is_in(vocabulary.EXCLUSIONS)).then(clause).forward_fill()
+    is_yes_or_no = is_first & token.str.to_lowercase().is_in(vocabulary.YES_OR_NO) & ~opens
+    last_exclusion = pl.when(token.is_in(vocabulary.EXCLUSIONS), ~is_yes_or_no).then(clause).forward_fill()
     kind = pl.when("is_number").then(pl.lit("0")).when("is_name", "is_term").then(pl.lit("N")).otherwise("term")
     tokens = tokens.with_columns(
-        is_yes_or_no=is_first & token.str.to_lowercase().is_in(vocabulary.YES_OR_NO) & ~opens,
+        is_yes_or_no=is_yes_or_no,
         is_aside=pl.when(token.is_in(["(", ")", "\n"])).then(token == "(").forward_fill().fill_null(False),
         is_negated=token.is_in(_NEGATIONS).any().over(clause),
         is_excluded=last_exclusion.eq_missing(clause),
