@@ -78,10 +78,7 @@ class ClosedSets:
 
     def of_candidates(self, table: ClaimTable) -> np.ndarray:
         """int[candidates]."""
-        spelling = table.value
-        if table.is_typed:
-            spelling = table.rows["reading"].gather(table.first_row).fill_null(spelling)
-        return self._find(self.of_slots(table)[table.slot], spelling)
+        return self._find(self.of_slots(table)[table.slot], table.reading)
 
     def unclaimed(self, table: ClaimTable) -> tuple[np.ndarray, np.ndarray]:
         """The slot and the class, in that order, of each value of a slot's closed set that is no candidate there."""

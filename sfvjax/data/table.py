@@ -104,6 +104,11 @@ class ClaimTable:
         """[candidates]: its `final` answer, or else its `value`."""
         return self.value if self.final is None else self.final.fill_null(self.value).alias("value")
 
+    @property
+    def reading(self) -> pl.Series:
+        """[candidates]: its standard form where its type reads it, or else its `value`."""
+        return self.rows["reading"].gather(self.first_row).fill_null(self.value) if self.is_typed else self.value
+
     @cached_property
     def is_shown(self) -> np.ndarray:
         """bool[rows]: whether it is spelt as its candidate is."""
@@ -237,6 +242,12 @@ class ClaimTable:
         label[spellings.join(gold.covered, on=gold.covered.columns, how="semi")["id"]] = 0
         label[spellings.join(gold.rows, on=["entity", "slot", "value"], how="semi")["id"]] = 1
         return label
+
+    def slots_among(self, rows: pl.DataFrame) -> np.ndarray:
+        """bool[slots]: whether one of the rows has its `entity` and `slot`."""
+        is_among = np.zeros(len(self.slots), bool)
+        is_among[self.slots.with_row_index().join(rows, on=["entity", "slot"], how="semi")["index"]] = True
+        return is_among
 
     def select(self, slots: np.ndarray) -> "ClaimTable":
         """The slots in a boolean mask. The sources stay as they are."""

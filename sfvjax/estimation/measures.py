@@ -95,9 +95,8 @@ class Rate:
         claimed, lacking = (probability * score).sum(), 1 - pl.col("frequency").sum()
         among_lacking = (pl.col("base_rate").first() / lacking).clip(0, 1) * ~score.any()
         among_claimed = (pl.len() > 1) * claimed / probability.sum().clip(_LEAST_FREQUENCY)
-        prediction = claimed + unclaimed * pl.when(lacking > _LEAST_FREQUENCY).then(among_lacking).otherwise(
-            among_claimed
-        )
+        share_of_unclaimed = pl.when(lacking > _LEAST_FREQUENCY).then(among_lacking).otherwise(among_claimed)
+        prediction = claimed + unclaimed * share_of_unclaimed
         return _with_binary_variance(rows.group_by(SLOT).agg(prediction=prediction.clip(0, 1)))
 
     def labels(self, truths: pl.DataFrame) -> pl.DataFrame:
@@ -143,7 +142,7 @@ class Mean:
         return cls(replace(equivalence, types={**dict.fromkeys(slots, Number()), **equivalence.types}))
 
     def limits(self, candidates: pl.DataFrame, truths: pl.DataFrame) -> Limits:
-        read, slots = self._read(candidates), candidates["slot"].unique().sort()
+        read, true, slots = self._read(candidates), self._read(truths), candidates["slot"].unique().sort()
         is_numeric = pl.col("probability").filter(pl.col("number").is_not_null()).sum() > pl.sum("probability") / 2
         unfit = read.filter(~is_numeric.over("slot") | (pl.col("kind") == "list"))["slot"].unique().sort()
         if len(unfit):
@@ -152,14 +151,14 @@ class Mean:
                 f"as in {setting('data.types.' + unfit[0], 'ordinal:low<high')}. Otherwise ask for a rate."
             )
         likeliest = read.sort("probability", descending=True, maintain_order=True).unique(SLOT, keep="first")
-        units = pl.concat([likeliest["unit"], self._read(truths)["unit"]]).drop_nulls().unique().sort()
+        units = pl.concat([likeliest["unit"], true["unit"]]).drop_nulls().unique().sort()
         if len(units) > 1:
             raise SettingError(f"A mean needs numbers in one unit, and these are in {listed(units.to_list())}.")
         if not (read := self._without_strays(read))["is_level"].all():
             return -math.inf, math.inf
         declared = [(slot, level) for slot in slots for level in self._levels(slot)]
         levels = self._read(pl.DataFrame(declared, {"slot": pl.String, "value": pl.String}, orient="row"))
-        numbers = pl.concat([rows["number"] for rows in (levels, read, self._read(truths))]).drop_nulls().sort()
+        numbers = pl.concat([rows["number"] for rows in (levels, read, true)]).drop_nulls().sort()
         return numbers[0], numbers[-1]
 
     def predictions(self, candidates: pl.DataFrame) -> pl.DataFrame:

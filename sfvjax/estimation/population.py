@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import counted, listed, setting
@@ -14,6 +13,7 @@ from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError, SettingError, SfvjaxWarning
 from sfvjax.estimation.measures import Limits, Measure, candidates_of
+from sfvjax.fusion.dataset import InMemory
 from sfvjax.fusion.folds import CrossFit
 from sfvjax.fusion.fused import Fused
 from sfvjax.notes import Kind
@@ -53,9 +53,8 @@ class Population:
                 f"The labels cover none of the claimed slots named {listed(self.slots)}. "
                 "Check that their entities and slots are spelt as in the claims."
             )
-        is_labelled = np.zeros(len(self.table.slots), bool)
-        is_labelled[self.table.slots.with_row_index().join(self._truths, on=SLOT, how="semi")["index"]] = True
-        true_spellings(self.gold, claimed_spellings(self.table.select(is_labelled)), equivalence)
+        labelled = self.table.select(self.table.slots_among(self._truths))
+        true_spellings(self.gold, claimed_spellings(labelled), equivalence)
         covered = self.gold.covered
         counted_names = covered.filter(slot_is_in(self.slots)) if "slot" in covered.columns else self._truths
         if unclaimed := len(counted_names.join(self._truths, on=SLOT, how="anti")):
@@ -88,14 +87,16 @@ class Population:
                 f"Label those too, or name the others in {setting('estimate.slot')}."
             )
 
-    def outcomes(self, measure: Measure) -> tuple[pl.DataFrame, Limits]:
-        """A row for each slot, with the measure's columns and whether it is `in_sample`; and the measure's limits."""
-        limits = measure.limits(self._candidates, self._truths)
+    def limits(self, measure: Measure) -> Limits:
+        return measure.limits(self._candidates, self._truths)
+
+    def outcomes(self, measure: Measure) -> pl.DataFrame:
+        """A row for each slot, with the measure's columns and whether it is `in_sample`."""
         labels = measure.labels(self._truths).with_columns(in_sample=True)
         rows = self._counted.join(self._predictions(measure), on=SLOT, how="left", maintain_order="left")
         rows = rows.join(labels, on=SLOT, how="left", maintain_order="left")
         predicted = pl.col("prediction", "variance")
-        return rows.with_columns(predicted.fill_null(predicted.mean()), pl.col("in_sample").fill_null(False)), limits
+        return rows.with_columns(predicted.fill_null(predicted.mean()), pl.col("in_sample").fill_null(False))
 
     @cached_property
     def _counted(self) -> pl.DataFrame:
@@ -125,7 +126,7 @@ class Population:
             return measure.predictions(self._candidates)
         by_fold = []
         for units, model in self.cross_fit.folds:
-            candidates = candidates_of(self.cross_fit.without_corrections(model), self.slots)
+            candidates = candidates_of(InMemory(self.table).apply(model), self.slots)
             rows = measure.predictions(candidates).join(self._counted, on=SLOT)
             by_fold.append(rows.with_columns(is_held=pl.col("unit").is_in(units.implode())))
         is_used = pl.col("is_held") | ~pl.col("is_held").any()

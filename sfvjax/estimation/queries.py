@@ -81,14 +81,15 @@ class Query:
         return [] if self.by is None else list(as_tuple(self.by))
 
     def _outcomes(self, measure: Measure, equivalence: Equivalence) -> tuple[pl.DataFrame, Limits]:
-        """As `Population.outcomes`, with each fact of the context under a name that none of ours has."""
+        """As `Population.outcomes`, with each fact of the context under a name of its own; and the limits."""
         population = self.population
         if not self.slots_are_named and "slot" not in self._by:
             population.check_one_scale()
-        rows, limits = population.outcomes(measure)
+        limits = population.limits(measure)
         population.check_gold(equivalence)
         if "slot" not in self._by:
             population.check_all_sampled()
+        rows = population.outcomes(measure)
         facts = population.table.structure.facts(rows["entity"]).drop("entity")
         return rows.hstack(facts.rename(lambda name: FACT + name.removeprefix(FACT))), limits
 

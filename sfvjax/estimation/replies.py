@@ -94,9 +94,8 @@ class Replies:
             entity = ranks(table.slots["entity"])
             _, (read, reader) = distinct_pairs(entity[table.reply_slot], table.reply_source)
             slots = pl.DataFrame({"entity": entity}).with_row_index("slot")
-            pairs = slots.join(
-                pl.DataFrame({"entity": read, "source": reader}), on="entity", maintain_order="left_right"
-            )
+            readers = pl.DataFrame({"entity": read, "source": reader})
+            pairs = slots.join(readers, on="entity", maintain_order="left_right")
             return pairs["slot"].to_numpy().astype(np.intp), pairs["source"].to_numpy()
         counts = np.bincount(self.points.reply, minlength=len(table.reply_slot)) > 0
         counts[table.reply[table.is_abstention & table.is_list[table.candidate]]] = True
@@ -105,10 +104,7 @@ class Replies:
     def _answers(self, replies: np.ndarray) -> tuple[np.ndarray, ...]:
         """The entries of the replies in a boolean mask: their reply, candidate, label, mean and square."""
         table = self.table
-        spelling = table.short_value
-        if table.is_typed:
-            spelling = table.rows["reading"].gather(table.first_row).fill_null(spelling)
-        code, distinct = codes(as_enum(spelling))
+        code, distinct = codes(as_enum(table.reading))
         label = ranks(distinct.to_frame().select(likeness(pl.first())).to_series())[code]
         claims = np.flatnonzero(table.is_response & replies[table.reply])
         candidate, share = table.candidate[claims], table.answer_share[claims]

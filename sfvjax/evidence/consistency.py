@@ -24,10 +24,12 @@ def consistency_weights(table: ClaimTable, priors: Priors) -> list[float] | None
 
     A consistency is shrunk toward the pool's, so a source with no second sample is a typical one.
     """
-    repeats, agreed = self_agreement(table)
-    if not repeats.any():
+    if "sample" not in table.rows.columns:
         return None
     reply, answer, count = _answer_counts(table)
+    repeats, agreed = _repeats(table, reply, count)
+    if not repeats.any():
+        return None
     with_itself = agreed / repeats.clip(1)
     with_peer = _best_peer_agreement(table, reply, answer, count / sums(count, reply)[reply], priors.answers)
 
@@ -43,6 +45,11 @@ def self_agreement(table: ClaimTable) -> np.ndarray:
     if "sample" not in table.rows.columns:
         return np.zeros((2, len(table.sources)))
     reply, _, count = _answer_counts(table)
+    return _repeats(table, reply, count)
+
+
+def _repeats(table: ClaimTable, reply: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """`self_agreement`, from the `_answer_counts`."""
     draws = sums(count, reply, len(table.reply_source))
     agreement = sums(count * (count - 1), reply, len(draws)) / (draws * (draws - 1)).clip(1)
     return np.stack([sums(each, table.reply_source, len(table.sources)) for each in (draws > 1, agreement)])

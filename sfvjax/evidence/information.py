@@ -23,6 +23,8 @@ _LEAST_VARIANCE = 0.01  # Where the truth is nearly always one class, there is n
 def is_uninformative(observations: Observations, probability: np.ndarray) -> np.ndarray:
     """bool[sources], from float[candidates]. A source is judged if most of its answers are in slots with classes."""
     table, classes, label_set = observations.table, observations.panel.classes, observations.label_set
+    if not classes.types:
+        return np.zeros(len(table.sources), bool)
     shape = len(table.slots), classes.other + 1
     truth = sp.coo_array((probability, (table.slot, observations.column)), shape).toarray()
     in_set = sp.csr_array((np.ones(len(label_set)), (label_set, np.arange(len(label_set)))))

@@ -71,9 +71,7 @@ class Corrections:
     @cached_property
     def is_settled(self) -> np.ndarray:
         """bool[candidates]: whether its slot is corrected."""
-        is_corrected = np.zeros(len(self.table.slots), bool)
-        is_corrected[self.table.slots.with_row_index().join(self.slots, on=SLOT, how="semi")["index"]] = True
-        return is_corrected[self.table.slot]
+        return self.table.slots_among(self.slots)[self.table.slot]
 
     @cached_property
     def claimed(self) -> ClaimTable:

@@ -15,7 +15,6 @@ from sfvjax.data.table import fold_numbers
 from sfvjax.decide import Threshold
 from sfvjax.decide.thresholds import TIE_DECIMALS
 from sfvjax.fusion.dataset import Training
-from sfvjax.fusion.fused import Fused
 from sfvjax.method import Method, Model
 from sfvjax.notes import collecting_notes
 
@@ -55,10 +54,6 @@ class CrossFit:
     def folds(self) -> list[Fold]:
         by_fold = self.taught.with_columns(fold=fold_numbers(self.taught["unit"], _FOLDS)).sort("fold")
         return [Fold(own["unit"], self._fitted_without(own["entity"])) for own in by_fold.partition_by("fold")]
-
-    def without_corrections(self, model: Model) -> Fused:
-        """What a model makes of the claims to be fused, when no slot is pinned."""
-        return self.teaching.target.uncorrected.apply(model)
 
     def _fitted_without(self, entities: pl.Series) -> Model:
         training = None if self.training is None else self.training.without(entities)

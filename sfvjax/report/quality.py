@@ -122,9 +122,7 @@ def _relative(table: ClaimTable, key: Key, judged: pl.DataFrame) -> list[dict[st
     if judged.is_empty():
         return []
     if len(judged) < len(table.slot):
-        kept = np.zeros(len(table.slots), bool)
-        kept[table.slots.with_row_index().join(judged.select(SLOT), on=SLOT, how="semi")["index"]] = True
-        table, key = table.select(kept), _narrowed(key, slot_frame(judged))
+        table, key = table.select(table.slots_among(judged)), _narrowed(key, slot_frame(judged))
     fused, responses = judged.filter("accepted").drop("correct"), source_responses(table)
     figures = []
     for kind, measures in (("single", ("precision", "coverage")), ("list", ("precision",))):
