@@ -149,6 +149,7 @@ class Gold:
         as_given: A gold table's own rows, with their repeats and empty values, and the `source` that gave each.
         gap: For an audit whose filled rows are not a random sample, the cause and its remedy.
         is_checked: Whether it was found sound for a whole set of claims, and now serves for a part of them.
+        is_whole: Whether it has all that is true of its entities, as a record does. Any other slot then has no answer.
         name: What messages call it.
         shape: For corrections, a copy of their `Shape` that keeps what its way back needs of them, if anything.
     """
@@ -161,6 +162,7 @@ class Gold:
     is_checked: bool = False
     name: str = "the gold table"
     shape: Any = None
+    is_whole: bool = False
 
     def without(self, entities: pl.Series) -> "Gold":
         """The labels of the other entities, as for one fold."""

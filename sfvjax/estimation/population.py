@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from sfvjax._util.wording import counted, listed, setting
+from sfvjax._util.wording import counted, listed, quoted, setting
 from sfvjax.data.claims import Gold
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
@@ -32,12 +32,14 @@ class Population:
         cross_fit: That of its model, if labels or corrections taught it.
         slots: The names of the slots to count.
         gold: The labels, if there are any.
+        counts_empty: Whether a list or a record's field also counts where all the sources left it empty.
     """
 
     fused: Fused
     cross_fit: CrossFit | None
     slots: Sequence[str]
     gold: Gold | None
+    counts_empty: bool = False
 
     @property
     def table(self) -> ClaimTable:
@@ -55,6 +57,7 @@ class Population:
             )
         labelled = self.table.select(self.table.slots_among(self._truths))
         true_spellings(self.gold, claimed_spellings(labelled), equivalence)
+        self._check_empty_slots_labelled(self.gold)
         covered = self.gold.covered
         counted_names = covered.filter(slot_is_in(self.slots)) if "slot" in covered.columns else self._truths
         if unclaimed := len(counted_names.join(self._truths, on=SLOT, how="anti")):
@@ -96,12 +99,26 @@ class Population:
         rows = self._counted.join(self._predictions(measure), on=SLOT, how="left", maintain_order="left")
         rows = rows.join(labels, on=SLOT, how="left", maintain_order="left")
         predicted = pl.col("prediction", "variance")
+        rows = rows.with_columns(predicted.fill_null(pl.when("is_empty").then(0.0)))
         return rows.with_columns(predicted.fill_null(predicted.mean()), pl.col("in_sample").fill_null(False))
+
+    def _check_empty_slots_labelled(self, gold: Gold) -> None:
+        """A sample that skips the empty slots of its entities cannot show what the sources miss there."""
+        empty = self._counted.filter("is_empty").join(gold.covered, on="entity", how="semi")
+        skipped = empty.join(self._truths, on=SLOT, how="anti")
+        for entity, slot in skipped.select(SLOT).head(1).iter_rows():
+            raise InputError(
+                f"The labels skip {counted(len(skipped), 'slot')} that all the sources left empty, such as "
+                f"{quoted(entity)}, {quoted(slot)}. A rate counts those too. Give each a row, with an empty value if "
+                "it has no answer."
+            )
 
     @cached_property
     def _counted(self) -> pl.DataFrame:
-        """`entity`, `slot` and the sampling `unit`."""
-        slots = self.table.slots.filter(slot_is_in(self.slots)).select(SLOT)
+        """`entity`, `slot`, whether it `is_empty`, and the sampling `unit`."""
+        slots = self.table.slots.filter(slot_is_in(self.slots)).select(*SLOT, is_empty=False)
+        if self.counts_empty:
+            slots = pl.concat([slots, _empty_slots(self.table, self.slots).with_columns(is_empty=True)]).sort(SLOT)
         return slots.with_columns(unit=self.table.structure.sampling_unit(slots["entity"]))
 
     @cached_property
@@ -109,7 +126,8 @@ class Population:
         """`entity`, `slot` and `value` of the labelled slots. The value is null where there is no answer."""
         if self.gold is None:
             return pl.DataFrame(schema=dict.fromkeys((*SLOT, "value"), pl.String))
-        labelled = self._counted.join(self.gold.covered, on=self.gold.covered.columns, how="semi")
+        keys = ["entity"] if self.gold.is_whole else self.gold.covered.columns
+        labelled = self._counted.join(self.gold.covered, on=keys, how="semi")
         return labelled.join(self.gold.rows, on=SLOT, how="left").select(*SLOT, "value")
 
     @cached_property
@@ -131,3 +149,16 @@ class Population:
             by_fold.append(rows.with_columns(is_held=pl.col("unit").is_in(units.implode())))
         is_used = pl.col("is_held") | ~pl.col("is_held").any()
         return pl.concat(by_fold).group_by(SLOT).agg(pl.col("prediction", "variance").filter(is_used).mean())
+
+
+def _empty_slots(table: ClaimTable, names: Sequence[str]) -> pl.DataFrame:
+    """`entity` and `slot` where silence is an answer: in a list, or where the sources can say that there is none.
+
+    An entity could have had the slot if it has another that goes with it elsewhere. So a field of a list's items is
+    not counted for the records, nor a person's for a company.
+    """
+    slots = table.slots.select(SLOT)
+    optional = table.slots.filter(slot_is_in(names), pl.col("is_list") | (table.abstentions is not None)).select(SLOT)
+    companions = optional.join(slots, on="entity", suffix="_beside").select("slot", "slot_beside").unique()
+    possible = companions.join(slots, left_on="slot_beside", right_on="slot").select(SLOT).unique()
+    return possible.join(slots, on=SLOT, how="anti")

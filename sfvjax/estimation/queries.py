@@ -1,7 +1,7 @@
 """Rates, means and win rates as a user asks for them: by the groups that the context names, in a table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -50,11 +50,12 @@ class Query:
 
     def rate(self, value: Any) -> pl.DataFrame:
         rate = Rate(as_value(value, "estimate.rate"), self._equivalence)
-        return self._table(*self._outcomes(rate, self._equivalence), self._by)
+        population = replace(self.population, counts_empty=True)
+        return self._table(*self._outcomes(population, rate, self._equivalence), self._by)
 
     def mean(self) -> pl.DataFrame:
         mean = Mean.of(self._equivalence, self.population.slots)
-        return self._table(*self._outcomes(mean, mean.equivalence), self._by)
+        return self._table(*self._outcomes(self.population, mean, mean.equivalence), self._by)
 
     def win_rate(self, sides: Mapping[Any, str]) -> pl.DataFrame:
         """A slot counts once for each of its two systems."""
@@ -64,7 +65,7 @@ class Query:
                 f"{{A: system_A, B: system_B}}, not {quoted(sides)}."
             )
         first, second = (Rate(as_value(verdict, "estimate.win_rate"), self._equivalence) for verdict in sides)
-        rows, limits = self._outcomes(Win(first, second), self._equivalence)
+        rows, limits = self._outcomes(self.population, Win(first, second), self._equivalence)
         turned = rows.with_columns(prediction=1 - pl.col("prediction"), label=1 - pl.col("label"))
         by_side = (
             own.with_columns(self._column(rows, column, "estimate.win_rate").alias(FACT + SYSTEM))
@@ -80,9 +81,10 @@ class Query:
     def _by(self) -> list[str]:
         return [] if self.by is None else list(as_tuple(self.by))
 
-    def _outcomes(self, measure: Measure, equivalence: Equivalence) -> tuple[pl.DataFrame, Limits]:
+    def _outcomes(
+        self, population: Population, measure: Measure, equivalence: Equivalence
+    ) -> tuple[pl.DataFrame, Limits]:
         """As `Population.outcomes`, with each fact of the context under a name of its own; and the limits."""
-        population = self.population
         if not self.slots_are_named and "slot" not in self._by:
             population.check_one_scale()
         limits = population.limits(measure)

@@ -132,6 +132,26 @@ def test_a_rate_in_lists_and_in_records():
     assert found.select("estimate", "labelled").row(0) == (0.75, 40)
 
 
+def test_empty_lists_and_fields_count_in_a_rate():
+    """The sources miss half of the spam. The lines are items, which have neither field."""
+
+    def records(every):
+        fields = [{"tags": ["spam"] * (k % every == 0), "urgent": k % 4 == 0 or None} for k in range(200)]
+        return [{"id": k, "name": f"n{k}", "lines": [{"text": f"t{k}"}], **own} for k, own in enumerate(fields)]
+
+    result, true = sfvjax.aggregate_records({"a": records(10), "b": records(10)}), records(5)[:60]
+    assert result.rate("spam", "tags")["estimate"].item() == pytest.approx(0.1, abs=0.02)
+    assert result.rate("spam", "tags", gold=true).select("estimate", "labelled").row(0) == (pytest.approx(0.2), 60)
+    assert result.rate(True, "urgent", gold=true).select("estimate", "labelled").row(0) == (pytest.approx(0.25), 60)
+
+
+def test_a_table_of_labels_must_have_its_entities_empty_lists():
+    result = sfvjax.aggregate(rows(["x"] * 40) + rows(["spam"] * 10, "tags"), list_slots=["tags"])
+    assert result.rate("spam", "tags", gold=labels(["spam"] * 10 + [None] * 30, "tags"))["estimate"].item() == 0.25
+    with pytest.raises(InputError, match="skip 30 slots that all the sources left empty"):
+        result.rate("spam", "tags", gold=result.audit(40).with_columns(verified=pl.lit("(ok)")))
+
+
 class Memory:
     """Evidence that learns its labels by heart, and knows nothing of any other entity."""
 

@@ -128,7 +128,7 @@ class Records(Shape):
         true = {name: own[0].fields for name, own in sorted(records.items())}
         unclaimed = [Root(name, overlay.path_of(0), [Version(true[name])]) for name in true if name not in place]
         both = with_guests(overlay, {place[name]: true[name] for name in true if name in place}, unclaimed)
-        return Gold(*Values.of(both, self._types).true_rows())
+        return Gold(*Values.of(both, self._types).true_rows(), is_whole=True)
 
     def normalise_corrections(self, corrections: Gold) -> Gold:
         corrections, corrected = place_corrections(self._sources.values, corrections)
