@@ -9,6 +9,7 @@ from sfvjax._util.segments import maxima, sums
 from sfvjax.data.closed_sets import NO_CLOSED_SETS
 from sfvjax.evidence.em import coincidence_of_errors
 from sfvjax.evidence.likelihood import SINGLE, Parameters, Posterior, claim_log_odds
+from sfvjax.evidence.lone import Shortfall
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.protocol import CandidateScores
@@ -30,12 +31,14 @@ class Assessment:
         scores: With the posterior as their probability.
         of_candidates: float[candidates].
         of_questions: float[questions]. Under the names in `of_candidates` they describe "none of them".
+        shortfall: For the slots that have fewer replies than usual, if there are any.
     """
 
     scores: CandidateScores
     questions: Questions
     of_candidates: Mapping[str, np.ndarray]
     of_questions: Mapping[str, np.ndarray]
+    shortfall: Shortfall | None = None
 
     @classmethod
     def of_separate_values(cls, scores: CandidateScores) -> "Assessment":

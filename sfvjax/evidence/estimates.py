@@ -3,7 +3,7 @@
 `model.json` has the fields of `Estimates` under `fitted`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -17,6 +17,7 @@ from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.assessment import Assessment, Traits, assess
 from sfvjax.evidence.earlier.correction import Correction
 from sfvjax.evidence.likelihood import SINGLE, Parameters, Posterior, posterior
+from sfvjax.evidence.lone import LoneCalibration
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Families, Panel
 from sfvjax.evidence.protocol import source_frame
@@ -94,6 +95,7 @@ class Estimates:
         answers: [sources, label sets], how many answers the estimates rest on. A labelled one counts as several.
             None in a file from before they were stored.
         uninformative: [sources], whether its answers say nothing. None in a file from before that was judged.
+        lone: For slots with few replies. None in a file from before those were treated apart.
         learned: A correction from a file of an earlier version, or None.
         converged: Whether training on labels converged, or None without labels.
     """
@@ -106,6 +108,7 @@ class Estimates:
     scores: SourceScores
     answers: list[list[float]] | None
     uninformative: list[bool] | None
+    lone: LoneCalibration | None
     trust_weights: TrustWeights
     learned: Correction | None
     converged: bool | None
@@ -118,6 +121,8 @@ class Estimates:
             check_array("answers", self.answers, (len(self.sources), len(self.panel.classes.exists)), least=0)
         if self.uninformative is not None:
             check_length("uninformative", self.uninformative, len(self.sources))
+        if self.lone is not None:
+            self.lone.check(len(self.sources))
         if self.learned is not None:
             self.learned.check(len(self.sources))
 
@@ -143,7 +148,10 @@ class Estimates:
     def assess_given(self, observations: Observations, truth: Posterior) -> Assessment:
         precision, independence = self._precision_and_independence[:, observations.source_index]
         trust = row_trust(observations.table, observations.rank, precision, independence, self.trust_weights)
-        return assess(observations, self.arrays, truth, self.traits, trust)
+        assessment = assess(observations, self.arrays, truth, self.traits, trust)
+        if self.lone is None:
+            return assessment
+        return replace(assessment, shortfall=self.lone.shortfall(observations, truth, assessment.questions))
 
     @cached_property
     def _precision_and_independence(self) -> np.ndarray:

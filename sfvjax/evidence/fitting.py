@@ -18,6 +18,7 @@ from sfvjax.evidence.em import answer_counts, fit_by_em
 from sfvjax.evidence.estimates import Diagnosis, Estimates, SourceScores, StoredParameters
 from sfvjax.evidence.information import is_uninformative
 from sfvjax.evidence.likelihood import Parameters, Posterior, claim_log_odds, posterior
+from sfvjax.evidence.lone import LoneCalibration
 from sfvjax.evidence.observations import Observations
 from sfvjax.evidence.panel import Attendance, Families, Panel
 from sfvjax.evidence.priors import Priors
@@ -61,7 +62,9 @@ class Fitter:
         scores = diagnosis.scores(claim_log_odds(parameters, observations)[observations.cell])
         answers = answer_counts(observations, self.priors, label)
         uninformative = is_uninformative(observations, probability)
+        lone = LoneCalibration.fit(observations, parameters, probability)
         if self.warm_start is not None:
+            lone = self.warm_start.lone(lone, answers)
             uninformative = self.warm_start.uninformative(uninformative, answers)
             scores = self.warm_start.scores(scores, answers)
             answers = answers + self.warm_start.answers
@@ -74,6 +77,7 @@ class Fitter:
             scores=scores,
             answers=answers.round(_COUNT_DECIMALS).tolist(),
             uninformative=uninformative.tolist(),
+            lone=lone,
             trust_weights=_TRUST_WEIGHTS,
             learned=None,
             converged=None,
@@ -207,6 +211,16 @@ class WarmStart:
             return new
         old = np.array(self.earlier.uninformative)[self._earlier_index[:-1]]
         return np.where(self._source_share(answers)[:-1] >= 1 / 2, new, old)
+
+    def lone(self, new: LoneCalibration, answers: np.ndarray) -> LoneCalibration:
+        if (old := self.earlier.lone) is None:
+            return new
+        share, index = self._source_share(answers), self._earlier_index
+        return LoneCalibration(
+            voters=float(_blend(np.array(new.voters), np.array(old.voters), share[-1])),
+            offset=_blend(np.array(new.offset), np.array(old.offset)[index], share).tolist(),
+            slope=_blend(np.array(new.slope), np.array(old.slope)[index], share).tolist(),
+        )
 
     @cached_property
     def answers(self) -> np.ndarray:

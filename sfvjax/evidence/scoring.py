@@ -60,6 +60,8 @@ class Scoring:
     def __call__(self, factors: Sequence[Factor], assessment: Assessment, with_ranks: bool = True) -> CandidateScores:
         scores, options = assessment.scores, self.options(assessment, with_ranks)
         probability, by_claim = score(factors, self.parameters, options)
+        if assessment.shortfall is not None:
+            probability = assessment.shortfall.mixed_into(probability, options.questions)
         nones, unclaimed = options.questions.nones, None
         if self.closed_sets:
             unclaimed = unclaimed_values(options.questions).with_columns(target=probability[nones.stop :])

@@ -120,6 +120,13 @@ def _from_version_9(content: dict[str, Any]) -> dict[str, Any]:
     return {**content, "precision_intervals": {}}
 
 
+def _from_version_10(content: dict[str, Any]) -> dict[str, Any]:
+    """A slot with few replies was scored like any other."""
+    if "panel" in (fitted := content["evidence"].get("fitted") or {}):
+        fitted["lone"] = None
+    return content
+
+
 MIGRATIONS = (
     _from_version_1,
     _from_version_2,
@@ -130,4 +137,5 @@ MIGRATIONS = (
     _from_version_7,
     _from_version_8,
     _from_version_9,
+    _from_version_10,
 )

@@ -6,7 +6,6 @@ and a shape as its settings.
 """
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
@@ -26,8 +25,7 @@ from sfvjax.evidence import PooledModel
 from sfvjax.evidence.earlier.format_1 import Format1Model
 from sfvjax.factors import Factor
 from sfvjax.fusion.migrations import MIGRATIONS
-from sfvjax.io.files import read_text
-from sfvjax.io.folder import replace_text
+from sfvjax.io.documents import Document
 from sfvjax.io.paths import PathLike
 from sfvjax.io.tables.auxiliary import StoredTable
 from sfvjax.method import Method, Model, with_parts, with_tables
@@ -35,10 +33,8 @@ from sfvjax.types.replies.styles import Style
 from sfvjax.types.scales import Scale
 from sfvjax.weights import Fixed
 
-FORMAT, VERSION = "sfvjax model", 10
+MODEL_FILE = Document("model", version=11)
 _EXTERNAL = "external"
-_LIST_OF_NUMBERS = re.compile(r"\[\n[-+.,0-9e\s]+\]")  # Each goes on one line, which makes a file a third the size.
-_REMEDY = "Give the model.json that a run wrote."
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 # Fitting turns every weighting and every decision into one class. In other groups, each option can be stored.
@@ -56,8 +52,16 @@ class _External:
 
 
 def dumps(model: Model) -> str:
-    model = with_tables(model)
-    content: dict[str, Any] = {"format": FORMAT, "version": VERSION}
+    return MODEL_FILE.dumps(content_of(model))
+
+
+def save(model: Model, path: Path) -> None:
+    MODEL_FILE.save(content_of(model), path)
+
+
+def content_of(model: Model) -> dict[str, Any]:
+    """As plain lists and dicts, which `load_content` takes."""
+    model, content = with_tables(model), MODEL_FILE.header
     for group in PARTS:
         part = getattr(model, group)
         content[group] = [_encode(item, group) for item in part] if group == "constraints" else _encode(part, group)
@@ -68,23 +72,25 @@ def dumps(model: Model) -> str:
     content["shape"] = dict(model.shape)
     if model.list_slots is not None:
         content["list_slots"] = sorted(model.list_slots)
-    text = json.dumps(content, indent=1, ensure_ascii=False)
-    return _LIST_OF_NUMBERS.sub(lambda found: "".join(found[0].split()), text) + "\n"
-
-
-def save(model: Model, path: Path) -> None:
-    """Write a model in the place of nothing, of an empty file or of another model."""
-    if path.exists() and path.stat().st_size:
-        try:
-            _content(path)
-        except InputError:
-            raise SettingError(f"{path} is not a model, and saving would replace it. Choose another path.") from None
-    replace_text(path, dumps(model))
+    return content
 
 
 def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
     """A model, or the one in a file, with the parts in `given` in place of its own."""
-    saved = model if isinstance(model, Method) else _read(model, given.get("factors", ()))
+    if isinstance(model, Method):
+        return _with_given(model, given, "The model")
+    return load_content(MODEL_FILE.read(model), model, given)
+
+
+def load_content(content: Any, path: PathLike, given: Mapping[str, Any]) -> Method:
+    """As `load`, for a model's content within the file at that path."""
+    MODEL_FILE.check(content, path)
+    with MODEL_FILE.reporting_damage(path):
+        saved = _decoded(content, given.get("factors", ()))
+    return _with_given(saved, given, str(path))
+
+
+def _with_given(saved: Method, given: Mapping[str, Any], name: str) -> Method:
     if "constraints" in given:
         given = {**given, "constraints": tuple(_keeping_fit(part, saved) for part in given["constraints"])}
     own_types = {
@@ -98,7 +104,7 @@ def load(model: PathLike | Method, given: Mapping[str, Any]) -> Method:
         for part in several.get(group, [getattr(method, group)]):
             if isinstance(part, _External):
                 raise SettingError(
-                    f"{model} was fitted with {part.name}, which a model file cannot hold. "
+                    f"{name} was fitted with {part.name}, which a model file cannot hold. "
                     f"Give the same `{part.group}` again, together with the model."
                 )
     return method
@@ -167,55 +173,31 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"JSON has no form for {value!r}")
 
 
-def _content(path: PathLike) -> dict[str, Any]:
-    text = read_text(path)
-    try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: this is not JSON ({error}). {_REMEDY}") from None
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise InputError(f"{path}: this is not an sfvjax model. {_REMEDY}")
-    return content
-
-
-def _read(path: PathLike, factors: Sequence[Factor]) -> Model:
+def _decoded(content: dict[str, Any], factors: Sequence[Factor]) -> Model:
     """`factors` has any of the user's own that the file names."""
-    content = _content(path)
-    if content.get("version") not in range(1, VERSION + 1):
-        raise InputError(
-            f"{path}: the model has format version {content.get('version')}, and this sfvjax reads versions "
-            f"up to {VERSION}. Upgrade sfvjax."
-        )
-    try:
-        for migrate in MIGRATIONS[content["version"] - 1 :]:
-            content = migrate(content)
-        content |= {
-            group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content
-        }
-        parts = {group: _decode(content[group], group, factors) for group in PARTS if group != "constraints"}
-        constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
-        list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
-        types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
-        scales = msgspec.convert(content["scales"], dict[str, Scale])
-        shape = msgspec.convert(content["shape"], dict[str, Any])
-        styles = msgspec.convert(content["styles"], dict[str, Style])
-        if not scales.keys() | styles.keys() <= types.keys():
-            raise InputError("It has a scale or a style for a slot with no type")
-        model = Model(
-            **parts,
-            constraints=constraints,
-            list_slots=list_slots,
-            types=types,
-            scales=scales,
-            shape=shape,
-            styles=styles,
-            precision_intervals=msgspec.convert(content["precision_intervals"], dict[str, tuple[_Share, _Share]]),
-        )
-        _check_shape(model)
-    except KeyError as error:
-        raise InputError(f"{path}: the model is damaged: it has no {error}. {_REMEDY}") from None
-    except (AttributeError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: the model is damaged. {str(error).rstrip('.')}. {_REMEDY}") from None
+    for migrate in MIGRATIONS[content["version"] - 1 :]:
+        content = migrate(content)
+    content |= {group: _with_normal_names(content[group]) for group in ("evidence", "list_slots") if group in content}
+    parts = {group: _decode(content[group], group, factors) for group in PARTS if group != "constraints"}
+    constraints = tuple(_decode(item, "constraints") for item in msgspec.convert(content["constraints"], list))
+    list_slots = msgspec.convert(content.get("list_slots"), frozenset[str] | None)
+    types = {slot: _decode(item, "types") for slot, item in content["types"].items()}
+    scales = msgspec.convert(content["scales"], dict[str, Scale])
+    shape = msgspec.convert(content["shape"], dict[str, Any])
+    styles = msgspec.convert(content["styles"], dict[str, Style])
+    if not scales.keys() | styles.keys() <= types.keys():
+        raise InputError("It has a scale or a style for a slot with no type")
+    model = Model(
+        **parts,
+        constraints=constraints,
+        list_slots=list_slots,
+        types=types,
+        scales=scales,
+        shape=shape,
+        styles=styles,
+        precision_intervals=msgspec.convert(content["precision_intervals"], dict[str, tuple[_Share, _Share]]),
+    )
+    _check_shape(model)
     return model
 
 

@@ -282,7 +282,7 @@ def test_a_span_model_of_an_earlier_format_still_gives_its_answers(name, version
     spans, expected = (pl.read_csv(stored / f"{name}{suffix}.csv") for suffix in ("", "_fused"))
     assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
     sfvjax.load_model(path).save(path)
-    assert json.loads(path.read_text())["version"] == model_file.VERSION
+    assert json.loads(path.read_text())["version"] == model_file.MODEL_FILE.version
     assert_frame_equal(sfvjax.aggregate_spans(spans, model=path).spans, expected, check_dtypes=False)
     refitted = sfvjax.aggregate_spans(spans, prior=path).model.evidence.fitted
     assert np.sum(refitted["answers"]) == pytest.approx(2 * np.sum(content["evidence"]["fitted"]["answers"]), rel=0.01)
