@@ -65,5 +65,10 @@ estimate:  # figures of the whole data set, for estimates.csv
 source_value: false  # measure what each source is worth, by a fit without it
 costs: null  # a table of source,cost or a dict: also find the best subset for each budget
 
+plan:  # whom to ask next about each slot
+  budget: null  # with costs: fit plan.json on these claims, for this mean cost of a slot
+  accuracy: null  # or for the lowest budget that reaches this accuracy
+  path: null  # a saved plan.json: answer from the claims so far, and list the next calls in next.csv
+
 model: null  # a saved model.json to apply, instead of fitting
 prior: null  # a saved model.json to fit again, starting from what it knows

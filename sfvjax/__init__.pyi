@@ -13,6 +13,9 @@ from sfvjax import testing as testing
 from sfvjax import types as types
 from sfvjax import weights as weights
 from sfvjax.analysis.cross_validation import cross_validate as cross_validate
+from sfvjax.analysis.plans.fitting import plan_queries as plan_queries
+from sfvjax.analysis.plans.plan import Plan as Plan
+from sfvjax.analysis.plans.plan import load_plan as load_plan
 from sfvjax.analysis.source_value import best_subsets as best_subsets
 from sfvjax.analysis.source_value import source_value as source_value
 from sfvjax.metrics.clusters.api import compare_clusters as compare_clusters

@@ -9,22 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.checks import check_numbers
-from sfvjax._util.wording import STAGES, listed, setting
+from sfvjax._util.wording import STAGES, setting
 from sfvjax.analysis.influence import ByExpectation, ByGold, Estimate, Judge, Scorer
-from sfvjax.analysis.subsets import Subset, cost_of, frontier
+from sfvjax.analysis.subsets import Costs, Points, Subset, checked_costs, cost_of, frontier
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import SLOT
-from sfvjax.data.spelling import with_normal_keys
 from sfvjax.decide.precision import Trials
 from sfvjax.errors import SettingError, SfvjaxWarning
-from sfvjax.io.tables.auxiliary import read_by_source
 from sfvjax.io.tables.reader import TableLike
 from sfvjax.pipeline.loading import encode_labels, encode_once
 from sfvjax.pipeline.result import Local, Result
 from sfvjax.pipeline.run import Labels, run, split_options
-
-Costs = Mapping[str, float] | TableLike
 
 _CONFIDENCE = 0.95
 
@@ -76,7 +71,7 @@ class SourceStudy:
         shape, self._choice, self._labels = split_options(options)
         read = encode_once(claims, shape, self._choice)
         self._pool = frozenset(read.rows["source"].unique())
-        self._costs = None if costs is None else _checked_costs(costs, self._pool, read.origin.layout.encoding)
+        self._costs = None if costs is None else checked_costs(costs, self._pool, read.origin.layout.encoding)
         self._whole = self._fused(read, self._labels)
         # A subset need not have every slot that is named as typed.
         self._claims = replace(read, unclaimed_slots=frozenset(self._whole.model.types))
@@ -104,11 +99,15 @@ class SourceStudy:
 
     @cached_property
     def subsets(self) -> pl.DataFrame:
-        if self._costs is None:
+        if (costs := self._costs) is None:
             raise SettingError(f"Subsets are compared by their cost. Give {setting('costs')}.")
+
+        def point(subset: Subset) -> Points:
+            return np.array([[cost_of(subset, costs), self._score(subset).value]])
+
         rows = [
-            (float(cost_of(subset, self._costs)), sorted(subset), *self._score(subset).with_interval(least=0))
-            for subset in frontier(self._costs, lambda subset: self._score(subset).value)
+            (cost_of(subset, costs), sorted(subset), *self._score(subset).with_interval(least=0))
+            for subset in frontier(costs, lambda subsets: map(point, subsets))
         ]
         return self._with_basis(pl.DataFrame(rows, ["budget", "sources", "f1", "f1_low", "f1_high"], orient="row"))
 
@@ -173,14 +172,3 @@ class SourceStudy:
         """Without gold no interval holds, since it cannot allow for the errors that the sources share."""
         ends = pl.when(self._basis == "gold").then(pl.col("^.*_(low|high)$"))
         return rows.with_columns(ends, basis=pl.lit(self._basis))
-
-
-def _checked_costs(costs: Costs, sources: Subset, encoding: str | None) -> dict[str, float]:
-    if isinstance(costs, Mapping):
-        given = with_normal_keys(costs)
-    else:
-        given = dict(read_by_source(costs, "cost", encoding=encoding).rows())
-    check_numbers("The cost", given)
-    if missing := sorted(sources - given.keys()):
-        raise SettingError(f"{setting('costs')} has no cost for {listed(missing)}. Give one for each source.")
-    return {source: given[source] for source in sources}

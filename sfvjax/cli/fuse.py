@@ -12,8 +12,9 @@ from sfvjax._util import catalogue
 from sfvjax._util.catalogue import PARTS
 from sfvjax._util.parts import name_of
 from sfvjax.analysis.cross_validation import cross_validate
+from sfvjax.analysis.plans.plan import load_plan
 from sfvjax.analysis.source_value import SourceStudy
-from sfvjax.cli import display
+from sfvjax.cli import display, plans
 from sfvjax.cli.config import (
     as_yaml,
     build,
@@ -28,7 +29,7 @@ from sfvjax.cli.config import (
 from sfvjax.cli.estimates import Estimates, show_agreement, show_estimates
 from sfvjax.errors import SettingError
 from sfvjax.factors import BUILT_IN, Factor
-from sfvjax.io.folder import check_out, free_name
+from sfvjax.io.folder import check_out, free_name, staged
 from sfvjax.io.paths import expand, files_in
 from sfvjax.io.simulate import simulate
 from sfvjax.io.tables.delimited import guard_formulas
@@ -54,9 +55,11 @@ def fuse(config: DictConfig) -> dict[str, Any]:
     options, out = _shape_options(plain(config.data)), out_folder(config)
     if isinstance(options["shape"], SearchingShape):
         return _search(config, options, out)
-    options |= _method_options(config)
+    options |= _method_options(config) if config.plan.path is None else {}
     _check_out(config, out)
-    return _on_engine(config, options, out) if config.get("engine") else _locally(config, options, out)
+    if config.get("engine"):
+        return _on_engine(config, options, out)
+    return _locally(config, options, out) if config.plan.path is None else _with_plan(config, options, out)
 
 
 def _shape_options(data: Mapping[str, Any]) -> dict[str, Any]:
@@ -107,11 +110,11 @@ def _parts(config: DictConfig, groups: Sequence[str]) -> dict[str, Any]:
 def _check_out(config: DictConfig, out: Path) -> None:
     """Writing checks this too, but a long run should fail before it starts. So should one with a missing file."""
     data = {key: plain(config.data.get(key)) for key in ("path", "gold", "slots", "schema", "context")}
-    required = named_paths(data | {key: plain(config[key]) for key in ("train", "corrections", "estimate")})
+    required = named_paths(data | {key: plain(config[key]) for key in ("train", "corrections", "estimate", "plan")})
     of_parts = named_paths({group: plain(config.get(group)) for group in PARTS})
     inputs = [*(file for path in required for file in expand(path)), *files_in(*of_parts)]
     names = ALWAYS_WRITTEN if config.get("engine") else (*ALWAYS_WRITTEN, *LOCALLY_WRITTEN, "config.yaml")
-    check_out(out, names, inputs)
+    check_out(out, (*names, "plan.json") if plans.is_wanted(config) else names, inputs)
 
 
 def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str, Any]:
@@ -122,43 +125,81 @@ def _locally(config: DictConfig, options: dict[str, Any], out: Path) -> dict[str
         train["gold"] = gold
     if train["folds"] and (train["gold"] is None or train["path"] is not None):
         raise SettingError("train.folds needs train.gold, with labels for the claims in data.path.")
-    beside = {
-        "gold_columns": data["gold_columns"],
-        "context": data["context"],
-        "corrections": plain(config.corrections),
-    }
-    options = options | beside
+    options = options | _beside_the_claims(config)
     trained = options | {"train_gold": train["gold"], "train_claims": train["path"]}
-    scoring = {"slots": data["slots"], "metrics": build(config, "metrics") or {}}
     wanted = Estimates.of(plain(config.estimate))
     with display.progress():
+        plan = plans.fitted(config, claims, trained) if plans.is_wanted(config) else None
         result = aggregate(claims, **trained)
         estimates = wanted.tables(result)
         extra_scores = {}
         if train["folds"]:
             extra_scores["cross_validation"] = cross_validate(
-                claims, train["gold"], folds=train["folds"], matching=config.scoring, **scoring, **options
+                claims, train["gold"], folds=train["folds"], matching=config.scoring, **_scoring(config), **options
             )
         worth = {}
-        if config.source_value or config.costs is not None:
+        if config.source_value or (config.costs is not None and plan is None):  # A plan's frontier has the subsets.
             worth = _worth(SourceStudy(claims, gold, plain(config.costs), trained), config.costs is not None)
-        extra_files = {name: guard_formulas(table).write_csv() for name, table in worth.items()}
-        extras: dict[str, Any] = {
-            "review": config.review.slots,
-            "audit": config.review.audit,
-            "seed": config.review.seed,
-            "estimates": estimates,
-            "extra_scores": extra_scores,
-            "extra_files": {"config.yaml": as_yaml(config), **extra_files},
-        }
-        scores = result.write(out, gold, columns=data["gold_columns"], **extras, **scoring, **config.scoring)
-    _show(result, scores)
-    show_agreement(result)
-    show_estimates(estimates)
+        files = {name: guard_formulas(table).write_csv() for name, table in worth.items()}
+        files |= {} if plan is None else {"plan.json": plan.to_json()}
+        frontier = None if plan is None else plan.frontier
+        scores = _write(config, result, gold, files, estimates=estimates, extra_scores=extra_scores, frontier=frontier)
+    _show(result, scores, estimates)
     _show_worth(worth, has_gold=gold is not None)
-    _show_sheets(out, ["review.csv", "audit.csv"] if config.review.audit else ["review.csv"])
-    display.show(f"Results are in {out}")
+    if plan is not None:
+        plans.show_plan(plan, result.notes)
+    _show_outputs(config, out)
     return scores
+
+
+def _with_plan(config: DictConfig, reading: Mapping[str, Any], out: Path) -> dict[str, Any]:
+    """Answer from the replies so far, and list the next round's calls."""
+    plans.check_round(config, (*PARTS, "factors"))
+    data, parts = plain(config.data), _parts(config, list(filter(was_given, PARTS)))
+    for_answers = {"decision": parts.pop("decision", None), **_beside_the_claims(config)}
+    plan = load_plan(config.plan.path, types=build(config.data, "types"), factors=_factors(config), **parts)
+    calls = plan.next_sources([] if data["path"] is None else data["path"], context=data["context"], **reading)
+    files, scores = plans.next_files(calls), {}
+    if data["path"] is None:
+        with staged(out, files_in(config.plan.path, data["context"])) as folder:
+            for name, text in files.items():
+                (folder / name).write_text(text, encoding="utf-8")
+        display.show(f"Results are in {out}")
+    else:
+        wanted = Estimates.of(plain(config.estimate))
+        with display.progress():
+            result = plan.apply(data["path"], **for_answers, **reading)
+            estimates = wanted.tables(result)
+            scores = _write(config, result, data["gold"], files, estimates=estimates, frontier=plan.frontier)
+        _show(result, scores, estimates)
+        _show_outputs(config, out)
+    plans.show_next(calls, plan)
+    return scores
+
+
+def _beside_the_claims(config: DictConfig) -> dict[str, Any]:
+    data = plain(config.data)
+    return {"gold_columns": data["gold_columns"], "context": data["context"], "corrections": plain(config.corrections)}
+
+
+def _scoring(config: DictConfig) -> dict[str, Any]:
+    return {"slots": plain(config.data.slots), "metrics": build(config, "metrics") or {}}
+
+
+def _write(config: DictConfig, result: Result, gold: Any, files: Mapping[str, str], **extras: Any) -> dict[str, Any]:
+    """Call `Result.write`, with the text of further files and with any of its other arguments."""
+    return result.write(
+        out_folder(config),
+        gold,
+        columns=plain(config.data.gold_columns),
+        review=config.review.slots,
+        audit=config.review.audit,
+        seed=config.review.seed,
+        extra_files={"config.yaml": as_yaml(config), **files},
+        **extras,
+        **_scoring(config),
+        **config.scoring,
+    )
 
 
 def _on_engine(config: DictConfig, options: Mapping[str, Any], out: Path) -> dict[str, Any]:
@@ -168,7 +209,7 @@ def _on_engine(config: DictConfig, options: Mapping[str, Any], out: Path) -> dic
             "engine=dask needs data.path, and takes no gold, training labels or data.scores=rank. "
             "Fit and score on a sample with the local engine, then apply its model.json here with model=."
         )
-    for key in _LOCAL_KEYS:
+    for key in (*_LOCAL_KEYS, *(f"plan.{name}" for name in config.plan)):
         if OmegaConf.select(config, key):
             raise SettingError(f"engine=dask does not take {key}. Leave out one of the two.")
     for key in given_keys():
@@ -227,7 +268,7 @@ def _inputs(data: Mapping[str, Any]) -> tuple[Any, Any]:
     return claims, gold.table
 
 
-def _show(result: Result, scores: Mapping[str, Any]) -> None:
+def _show(result: Result, scores: Mapping[str, Any], estimates: Mapping[str, pl.DataFrame]) -> None:
     display.show_result(result, result.notes)
     file = result.shape.table_file
     display.show_first_rows(result.answers if file is None else result.decode(), file or "answers.csv")
@@ -244,6 +285,8 @@ def _show(result: Result, scores: Mapping[str, Any]) -> None:
             display.show_pairs(f"Estimates of {slot}", errors.items())
         grouping = scores.get("grouping") or {}
         display.show_pairs("Grouping F1", ((name, rates["f1"]) for name, rates in grouping.items() if "f1" in rates))
+    show_agreement(result)
+    show_estimates(estimates)
 
 
 def _worth(study: SourceStudy, has_costs: bool) -> dict[str, pl.DataFrame]:
@@ -264,10 +307,11 @@ def _show_worth(tables: Mapping[str, pl.DataFrame], has_gold: bool) -> None:
         )
 
 
-def _show_sheets(out: Path, names: list[str]) -> None:
-    for name in names:
+def _show_outputs(config: DictConfig, out: Path) -> None:
+    for name in ["review.csv", "audit.csv"] if config.review.audit else ["review.csv"]:
         if (file := free_name(out, name)) != name:
             display.show(f"Your {name} is as you left it. The new sheet is {file}.")
+    display.show(f"Results are in {out}")
 
 
 def _comparison_row(row: Mapping[str, Any]) -> dict[str, Any]:

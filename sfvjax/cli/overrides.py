@@ -26,7 +26,7 @@ _TEXT_KEYS = {
     r"constraints\.\w+\.slots?": 1,
     r"data\.(?:path|gold|context|hierarchy|sources|no_answer|id|schema|keys\..+|where\..+|types\..+\.levels)": 1,
     r"(?:data\.)?(?:slots|list_slots|key_field|response_field|noise|encoding)": 1,
-    r"train\.(?:path|gold)|weights\.path|grouping\.aliases(?:\..+)?": 1,
+    r"train\.(?:path|gold)|(?:weights|plan)\.path|grouping\.aliases(?:\..+)?": 1,
     r"estimate\.(?:slot|by|gold|against)": 1,
     r"estimate\.(?:rate|paired_by|win_rate\..+)": 0,
     r"corrections|prior|costs|model|out|key|response": 1,

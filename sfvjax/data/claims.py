@@ -123,6 +123,7 @@ class Claims:
         structure: What holds among the claims.
         unclaimed_slots: Names of slots that exist whether or not they have claims, so that they may have a type.
         shape: The `Shape` that made them, with whatever it keeps of the data.
+        failures: `source`, `entity` and `slot` of each row of a table that had no value, or one that means no answer.
     """
 
     rows: pl.DataFrame
@@ -134,6 +135,7 @@ class Claims:
     structure: Structure = field(default_factory=Structure)
     unclaimed_slots: frozenset[str] = frozenset()
     shape: Any = None
+    failures: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True, eq=False)

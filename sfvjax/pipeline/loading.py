@@ -38,7 +38,7 @@ from sfvjax.types.readings import parse_values
 def load(job: Job) -> Loaded[InMemory]:
     STAGES.info("Reading the claims")
     labels, method = job.labels, job.method
-    inputs = _with_context(_encode_inputs(job), labels)
+    inputs = with_context(_encode_inputs(job), labels)
     gold = None
     if labels.train_gold is not None:
         gold = encode_labels(labels.train_gold, inputs[-1].shape, inputs[-1].origin, labels.gold_columns)
@@ -125,7 +125,7 @@ def _check_typed_slots(method: Method, inputs: list[Claims]) -> None:
     check_slots_exist("data.types", frozenset(method.types), pl.concat([*claimed, unclaimed]))
 
 
-def _with_context(inputs: list[Claims], labels: Labels) -> list[Claims]:
+def with_context(inputs: list[Claims], labels: Labels) -> list[Claims]:
     if labels.context is None:
         return inputs
     origin = inputs[0].origin

@@ -325,6 +325,7 @@ class Result:
         audit: int = 0,
         seed: int = 0,
         estimates: Mapping[str, pl.DataFrame] | None = None,
+        frontier: pl.DataFrame | None = None,
         extra_scores: Mapping[str, Any] | None = None,
         extra_files: Mapping[str, str] | None = None,
         **matching: bool,
@@ -337,6 +338,7 @@ class Result:
             review: How many slots `review.csv` lists. A sheet that has been filled in is never replaced.
             audit, seed: With a number of entities, the folder also gets `audit.csv`.
             estimates: Tables from `rate`, `mean` or `win_rate`, by their titles, for `estimates.csv` and the report.
+            frontier: That of a `Plan`, for `frontier.csv` and the report.
             extra_scores: Further entries for `metrics.json`.
             extra_files: The text of further files, by name.
         """
@@ -362,7 +364,7 @@ class Result:
                 guard_formulas(self.decode()).write_csv(folder / self.shape.table_file)
             self.shape.write(fused, folder, asked)
             files.write_sources_and_model(folder, sources, self.model)
-            figures = Figures({} if estimates is None else estimates, self.agreement, self.source_pairs)
+            figures = Figures({} if estimates is None else estimates, self.agreement, self.source_pairs, frontier)
             files.write_figures(folder, figures)
             write_json(folder / "metrics.json", scores)
             report = render(fused, sources, self.notes, scores, evaluation, tested, figures)

@@ -9,6 +9,7 @@ import polars as pl
 from sfvjax._util.wording import quoted
 from sfvjax.errors import SettingError
 from sfvjax.estimation.queries import DIFFERENCE, ESTIMATE, FIGURES, MEASURE
+from sfvjax.report.frontier import FRONTIER, flat, frontier_chart
 
 MOST_ROWS = 100  # Of each table in the report.
 _PADDING = 0.05  # Of an axis, at each end.
@@ -21,6 +22,7 @@ class Figures:
     estimates: Mapping[str, pl.DataFrame]
     agreement: pl.DataFrame
     source_pairs: pl.DataFrame
+    frontier: pl.DataFrame | None
 
     def __post_init__(self) -> None:
         tables = self.estimates if isinstance(self.estimates, Mapping) else {"estimates": None}
@@ -30,6 +32,8 @@ class Figures:
                     f"{quoted(title)} is no table of estimates. Give each by its title, as in "
                     'estimates={"Pass rate": result.rate("yes")}.'
                 )
+        if self.frontier is not None and getattr(self.frontier, "schema", None) != FRONTIER:
+            raise SettingError("`frontier` is not that of a plan. Give it as in frontier=plan.frontier.")
 
     def tables(self) -> dict[str, pl.DataFrame]:
         """By the names of their files."""
@@ -38,6 +42,8 @@ class Figures:
             titled = (table.select(pl.lit(title).alias(MEASURE), pl.all()) for title, table in self.estimates.items())
             rows = pl.concat(titled, how="diagonal_relaxed")
             tables["estimates.csv"] = rows.select(pl.exclude(FIGURES), *(name for name in FIGURES if name in rows))
+        if self.frontier is not None:
+            tables["frontier.csv"] = flat(self.frontier)
         return tables
 
     def for_page(self) -> dict[str, Any]:
@@ -49,6 +55,7 @@ class Figures:
             "estimates": [_chart(title, table) for title, table in self.estimates.items()],
             "agreement": _shown(agreement) | {"axis": (min(agreement["alpha_low"].min() or 0, 0), 1)},
             "pairs": _shown(pairs),
+            "frontier": None if self.frontier is None else frontier_chart(self.frontier),
         }
 
 

@@ -62,7 +62,7 @@ def test_a_large_pool_is_searched_well_with_few_fits():
     def score(subset):
         return 1 - np.exp(-sum(skill[int(name)] for name in subset) / 2)
 
-    found = frontier(costs, score)
+    found = frontier(costs, lambda subsets: [np.array([[cost_of(each, costs), score(each)]]) for each in subsets])
     assert score.cache_info().currsize <= 2 * 14 + 186
     members = np.arange(2**14)[:, None] >> np.arange(14) & 1
     all_costs, all_scores = members @ list(costs.values()), 1 - np.exp(-members @ skill / 2)

@@ -29,6 +29,7 @@ template: |-
     review.audit how many entities to draw at random into audit.csv
     estimate     a rate=VALUE, mean=true or win_rate with its interval, as in estimate.rate=yes estimate.by=system
     source_value true to measure what each source is worth; costs=FILE adds the best subsets
+    plan         a budget=COST or accuracy=SHARE, with costs, fits plan.json; plan.path=FILE lists the next calls
     prior        a saved model.json to fit again on these claims
     model        a saved model.json to apply
     out          the folder for the results; default: a new one in outputs/

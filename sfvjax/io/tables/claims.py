@@ -28,7 +28,7 @@ from sfvjax.notes import Kind, Note, collecting_notes
 TASK, WORKER, LABEL = ("entity", "task"), ("source", "worker"), ("value", "label")  # Our names, and crowd-kit's.
 _NUMBER_REMEDY = "Write a number, or leave the cell empty to count the claim as 1."
 
-_ROUNDING = 0.005  # The most that a probability gains when it is written with two decimals.
+ROUNDING = 0.005  # The most that a probability gains when it is written with two decimals.
 
 
 @dataclass(frozen=True)
@@ -48,12 +48,14 @@ class TableClaims:
         table: As `checked_claims` returns it.
         rows: The same rows, with a `sample` for each draw in a list.
         lists: A row for each list of several items in a single-valued slot, unless the user calls them draws.
+        failures: As in `Claims`.
     """
 
     table: Table
     rows: pl.DataFrame
     counts: RowCounts
     lists: pl.DataFrame | None
+    failures: pl.DataFrame
 
 
 def read_claims(
@@ -110,14 +112,15 @@ def read_laid_out(
         numbered_rows=tables[0].numbered_rows,
         passed_over=passed_over(tables, layout),
     )
-    return Claims(rows[[name for name in CLAIM_COLUMNS if name in rows.columns]], notes=tuple(notes), origin=origin)
+    rows = rows[[name for name in CLAIM_COLUMNS if name in rows.columns]]
+    return Claims(rows, notes=tuple(notes), origin=origin, failures=pl.concat([part.failures for part in parts]))
 
 
 def table_claims(table: Table, layout: TableLayout, unit_scores: bool, list_slots: frozenset[str]) -> TableClaims:
     """The claims of one table that has sources and slots."""
-    table, counts = checked_claims(table, layout, unit_scores)
-    rows, lists = _with_draws(table, list_slots, layout)
-    return TableClaims(table, rows, counts, lists)
+    checked, counts = checked_claims(table, layout, unit_scores)
+    rows, lists = _with_draws(checked, list_slots, layout)
+    return TableClaims(checked, rows, counts, lists, _failures(table, layout))
 
 
 def check_input(
@@ -212,6 +215,12 @@ def check_slots_exist(key: str, names: frozenset[str], slots: pl.Series) -> None
         raise SettingError(f"{setting(key)} names {unknown[0]!r}, but no claim has that slot. {remedy}")
 
 
+def _failures(table: Table, layout: TableLayout) -> pl.DataFrame:
+    """A wide table has a cell for every source, so an empty one does not say that the source was asked."""
+    is_empty = table.rows["value"].is_null() & (not layout.wide)
+    return table.rows["source", *SLOT].filter(is_empty | is_no_answer(table, layout))
+
+
 def _wide_columns(common: Columns, layout: TableLayout) -> Columns:
     if not layout.sources:  # `source`, `value` and `confidence` are looked for in order to be refused.
         return replace(common, optional=("slot", "source", "value", "confidence"), crowd=(TASK, WORKER), wide=True)
@@ -287,7 +296,7 @@ def _describe_lists(rows: pl.DataFrame) -> pl.DataFrame:
         repeats=pl.col("value").n_unique() < pl.len(),
         is_nested=(positions > 1) & (positions < pl.len()),
         is_rated=pl.col(IS_RATED).any(),
-        is_distribution=(confidence >= 0).all() & ((confidence - _ROUNDING).sum() <= 1),
+        is_distribution=(confidence >= 0).all() & ((confidence - ROUNDING).sum() <= 1),
     )
     lists = lists.filter(pl.col("items").list.len() > 1)
     return lists.with_columns(is_alternatives=pl.col("is_rated") & pl.col("is_distribution"))
