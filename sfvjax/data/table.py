@@ -78,6 +78,11 @@ class ClaimTable:
         return positions(self.types, self.slots["type"])
 
     @cached_property
+    def entity(self) -> np.ndarray:
+        """int[slots], ascending."""
+        return self.slots["entity"].rle_id().to_numpy().astype(np.intp)
+
+    @cached_property
     def claim_slot(self) -> np.ndarray:
         """int[claims]."""
         return self.slot[self.candidate]
@@ -283,11 +288,12 @@ class ClaimTable:
         )
 
     def by_parts(self, function: Callable[["ClaimTable", slice], T]) -> list[T]:
-        """Call a function, side by side, on runs of whole slots and their claims' places. A small table is one run."""
+        """Call a function, side by side, on runs of whole entities and their claims' places. A small table is one."""
         claims = len(self.source)
         cuts = self.slot[self.candidate[PART_CLAIMS : max(claims - PART_CLAIMS, 0) : PART_CLAIMS]]
         if not cuts.any():
             return [function(self, slice(claims))]
+        cuts = self.entity.searchsorted(self.entity[cuts])
         ranges = pairwise(np.unique([0, *cuts, len(self.slots)]).tolist())
         return each(lambda slots: function(*self._run(slice(*slots))), ranges)
 

@@ -24,6 +24,7 @@ _MOST_ROUNDS = 30  # The updates climb no one objective, so nothing else ensures
 # of the rates, and further rounds mostly drift along directions that the replies do not determine.
 _TOLERANCE = 2e-3
 _MARGIN = 1e-6  # A rate stays this far from 0 and 1, so that its logarithm and its odds are finite.
+_FEW_SOURCES = 3  # It takes three to tell a common class from a common guess at all.
 _EVIDENCE_POWER = 4  # Steep, because a strong bias that counts only in part can pass for knowledge.
 
 
@@ -42,7 +43,8 @@ def fit_by_em(
         alike: Give every source the typical one's rates.
         blend: Applied after each M step, to draw the parameters toward an earlier fit.
     """
-    step = _Maximisation(observations, priors, _slot_weights(observations, label, priors.label_weight), alike)
+    slot_weight = _slot_weights(observations, label, priors.label_weight)
+    step = _Maximisation(observations, priors, slot_weight, alike, _unsettled_share(observations, label))
     vote = observations.vote_share if label is None else np.where(np.isnan(label), observations.vote_share, label)
     beliefs = _beliefs(observations, vote, unclaimed=np.zeros(observations.is_unclaimed.shape))
     parameters = step.initial()
@@ -78,6 +80,20 @@ def coincidence_of_errors(observations: Observations, belief: np.ndarray, priors
     return float(np.clip((same + priors.answers * priors.coincidence) / (same + different + priors.answers), 0, 1))
 
 
+def _unsettled_share(observations: Observations, label: np.ndarray | None) -> float:
+    """`1 / sources` if they are few and have repeated samples and no labels, and otherwise 0.
+
+    A source's samples are one answer that is shared out, and so is less decided than any single answer. Among few
+    sources EM then drifts to a fit in which they only guess, and one class is so common that it overrules their
+    majorities. One source by itself shows nothing of how common a class truly is, and so keeps its majority.
+    """
+    sources = len(observations.panel.sources)
+    if label is not None or sources > _FEW_SOURCES:
+        return 0.0
+    has_samples = np.any(observations.panel.confidences.effective_draws(observations.table) > 1)
+    return 1 / sources if has_samples else 0.0
+
+
 def _slot_weights(observations: Observations, label: np.ndarray | None, label_weight: float) -> np.ndarray:
     if label is None:
         return np.ones(len(observations.is_list))
@@ -98,12 +114,17 @@ def _beliefs(observations: Observations, candidate: np.ndarray, unclaimed: np.nd
 
 @dataclass(frozen=True, eq=False)
 class _Maximisation:
-    """The M step, with what stays the same from round to round. Each update is a ratio of expected counts."""
+    """The M step, with what stays the same from round to round. Each update is a ratio of expected counts.
+
+    Attributes:
+        unsettled: How far the class frequencies stay even and the biases at 0, from 0 to 1.
+    """
 
     observations: Observations
     priors: Priors
     slot_weight: np.ndarray
     alike: bool
+    unsettled: float
 
     def initial(self) -> Parameters:
         """Sources that know half of the answers and always guess. Only the first update's knowing odds use it."""
@@ -134,18 +155,20 @@ class _Maximisation:
         classes = observations.panel.classes
         prior_counts = np.where(classes.exists, 1, classes.guess)  # For the last column, the novelty.
         counts = prior_counts + self._by_label_set(by_column)
+        frequency = counts / counts.sum(axis=1, keepdims=True)
         updated = previous._replace(
             knowledge=knowledge,
             guess_rate=np.stack([single_rate, list_rate], axis=1),
             true_values=self._true_values(true_by_slot),
-            class_frequency=counts / counts.sum(axis=1, keepdims=True),
+            class_frequency=frequency + self.unsettled * (classes.guess - frequency),
         )
         if observations.panel.abstentions:  # Sources that extract from one text have few wrong values to choose from.
             coincidence = coincidence_of_errors(observations, beliefs.candidate, self.priors)
             updated = updated._replace(coincidence=np.array([coincidence, previous.coincidence[LIST]]))
         if not observations.panel.confused_cells:
             return updated
-        return updated._replace(bias=self._confusions.bias(beliefs.by_column, updated))
+        bias = self._confusions.bias(beliefs.by_column, updated)
+        return updated._replace(bias=(1 - self.unsettled) * bias)
 
     def _shrunk(self, count: np.ndarray, out_of: np.ndarray, most: float) -> np.ndarray:
         """Each source's rate, `(count + prior * pool) / (out_of + prior)`. The pool's is shrunk toward 1/2."""

@@ -14,6 +14,7 @@ In a slot with `n` voters, where the pool has `N`, each answer adds `1 / n` of i
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, logit
 
 from sfvjax._util.columns import take
@@ -82,7 +83,7 @@ class LoneCalibration:
 
         is_sampled = table.in_sample(_ENOUGH_CLAIMS)
         calls, candidate = _each_call_alone(table.select(is_sampled))
-        alone = Observations(panel, calls, source_weight=np.ones(len(calls.source)))
+        alone = Observations(panel, calls, np.ones(len(calls.source)), is_partial=np.ones(len(calls.slots), bool))
         probability = np.exp(posterior(parameters, alone).log_probability)
         answers = _Answers(
             log_odds=logit(probability.clip(_MARGIN, 1 - _MARGIN)),
@@ -92,18 +93,25 @@ class LoneCalibration:
         )
         pool = answers.regression(np.zeros(len(candidate), np.intp), np.zeros((1, 2)), _POOL_SPREAD)
         own = answers.regression(alone.source_index[calls.source], pool.repeat(panel.typical + 1, 0), _SOURCE_SPREAD)
-        return cls(round(voters, _DECIMALS), *(own.T.round(_DECIMALS) + 0.0).tolist())  # Adding 0 drops the sign of -0.
+        return cls(voters, *(own.T.round(_DECIMALS) + 0.0).tolist())  # Adding 0 drops the sign of -0.
 
     def check(self, sources: int) -> None:
         check_array("voters", self.voters, (), least=0)
         check_array("offset", self.offset, (sources + 1,))
         check_array("slope", self.slope, (sources + 1,))
 
+    def observed(self, observations: Observations) -> Observations:
+        """The observations, in which it says nothing that a source was left out of a slot with few voters."""
+        if not observations.panel.attention.any():
+            return observations
+        is_partial = _voters(observations) < self.voters
+        return replace(observations, is_partial=is_partial) if is_partial.any() else observations
+
     def shortfall(self, observations: Observations, truth: Posterior, questions: Questions) -> Shortfall | None:
         """None if no slot has fewer voters than usual."""
         if self.voters <= 1:
             return None
-        table, voters = observations.table, _voters(observations).clip(1).round(_DECIMALS)
+        table, voters = observations.table, _voters(observations)
         weight = ((1 / voters - 1 / self.voters) / (1 - 1 / self.voters)).clip(0)
         if not weight.any():
             return None
@@ -148,14 +156,20 @@ class _Answers:
 
 
 def _voters(observations: Observations) -> np.ndarray:
-    """float[slots]: the sources that reply, by their independent draws, and those whose silence counts."""
+    """float[slots]: the sources that reply, by their independent draws.
+
+    Where silence counts, a source that speaks of the entity has a say in all of its slots.
+    """
     table, panel = observations.table, observations.panel
     draws = np.broadcast_to(panel.confidences.effective_draws(table), table.reply.shape)
-    return sums(maxima(draws, table.reply), table.reply_slot) + observations.over_absent(panel.attention)
+    voters = sums(maxima(draws, table.reply), table.reply_slot)
+    if panel.attention.any():
+        voters = np.maximum(voters, observations.speakers.sum(axis=1)[table.entity])
+    return voters.round(_DECIMALS)
 
 
 def _each_call_alone(table: ClaimTable) -> tuple[ClaimTable, np.ndarray]:
-    """A table with a slot for each sample of each reply; and int[its candidates], each one's in the given table."""
+    """A table with an entity for each sample of each reply; and int[its candidates], their places in this one."""
     call = table.reply[table.claim]
     if "sample" in table.rows.columns:
         call = pair_ranks(call, ranks(table.rows["sample"].fill_null("")))
@@ -163,9 +177,10 @@ def _each_call_alone(table: ClaimTable) -> tuple[ClaimTable, np.ndarray]:
     row = examples(new_claim)
     claim, each = table.claim[row], np.arange(len(row))
     candidate = table.candidate[claim]
+    slots = take(table.slots, table.slot[candidate[starts(call[row])]])
     alone = replace(
         table,
-        slots=take(table.slots, table.slot[candidate[starts(call[row])]]),
+        slots=slots.with_columns(entity=pl.int_range(pl.len()).cast(pl.String)),
         value=take(table.value, candidate),
         slot=call[row],
         candidate=each,

@@ -18,15 +18,18 @@ _MOST_DENSE = 1024  # A matrix of no more entries is made and used sooner than a
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """What is observed of each slot. It depends on that slot's claims and on the panel alone.
+    """What is observed of each slot. It depends on its entity's claims and on the panel alone.
 
     Attributes:
         source_weight: float[claims], from the method's source weights.
+        is_partial: bool[slots], those that only a part of the pool was asked about, or None. There a source that says
+            nothing of the entity has not looked.
     """
 
     panel: Panel
     table: ClaimTable
     source_weight: np.ndarray
+    is_partial: np.ndarray | None = None
 
     # Where each slot, candidate and claim belongs.
 
@@ -128,6 +131,13 @@ class Observations:
         family_attending = sums(panel.attention, panel.family)[panel.family]
         return effective_weight(1 + family_attending - panel.attention, panel.correlation)
 
+    @cached_property
+    def speakers(self) -> sp.csr_array:
+        """[entities, sources + 1], 1 where the source has a reply in any of the entity's slots."""
+        entity = self.table.entity
+        replies = np.ones(len(self._reply_source)), (entity[self.table.reply_slot], self._reply_source)
+        return sp.csr_array(replies, (entity[-1] + 1, len(self.panel.family))).sign()
+
     # The vote.
 
     @cached_property
@@ -181,6 +191,8 @@ class Observations:
     def over_absent(self, by_source: np.ndarray) -> np.ndarray:
         """[slots]: the sum of a number for each source that answers the slot's type but has no reply here."""
         over_type = (self.panel.attendance.expected @ by_source)[self._type]
+        if self.is_partial is not None:
+            over_type[self.is_partial] = self._expected_speakers @ by_source
         return over_type - self._expected_replies @ by_source
 
     def over_attending(self, by_source: np.ndarray) -> np.ndarray:
@@ -249,6 +261,12 @@ class Observations:
     @cached_property
     def _weighted_replies(self) -> Matrix:
         return self._by_reply(self.reply_weight)
+
+    @cached_property
+    def _expected_speakers(self) -> sp.csr_array:
+        """[partial slots, sources + 1]."""
+        of_entities = self.speakers[self.table.entity[self.is_partial]]
+        return of_entities.multiply(self.panel.attendance.expected[self._type[self.is_partial]])
 
     @cached_property
     def _expected_replies(self) -> Matrix:

@@ -262,7 +262,7 @@ def source_frame(**columns: list[Any]) -> pl.DataFrame:
 
 
 def terms_in_parts(terms_of: EvidenceModel, claims: WeightedClaims) -> Terms:
-    """Apply a model that scores each slot by itself. A large table goes in parts, unless a hierarchy needs it whole."""
+    """Apply a model that scores each entity alone. A large table goes in parts, unless a hierarchy needs it whole."""
     if len(claims.nesting.child):
         return terms_of(claims)
     parts = claims.table.by_parts(lambda part, own: terms_of(replace(claims, table=part, weight=claims.weight[own])))

@@ -258,6 +258,13 @@ def test_a_model_of_format_9_still_gives_its_answers():
     assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
 
 
+def test_a_model_of_format_11_still_gives_its_answers():
+    """The claims are from parts of its pool."""
+    stored = STORED.with_name("format_11")
+    answers = sfvjax.aggregate(stored / "claims.csv", model=stored / "auto.json").answers
+    assert_frame_equal(answers, pl.read_csv(stored / "answers.csv", schema=answers.schema))
+
+
 def test_a_model_of_format_10_still_gives_its_answers_and_intervals():
     """It was trained, and has margins as an amount and as a share, and a source that says nothing."""
     stored = STORED.with_name("format_10")

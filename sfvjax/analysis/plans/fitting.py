@@ -18,9 +18,11 @@ from sfvjax.decide import Threshold
 from sfvjax.errors import SettingError
 from sfvjax.fusion.fit import needs_held_out
 from sfvjax.io.tables.reader import TableLike
+from sfvjax.method import Model
 from sfvjax.notes import Kind, Note
 from sfvjax.pipeline.loading import encode_labels, encode_once, with_context
 from sfvjax.pipeline.run import Labels, MethodChoice, prepare, split_options
+from sfvjax.types.scales import declared_tolerance
 
 _ANSWER_IF_ANY_SOURCE_DOES = Threshold(single=0.0)  # A plan aims at accuracy, in which no answer counts as wrong.
 # The config key of each argument of `aggregate` that a plan cannot take.
@@ -62,6 +64,7 @@ def plan_queries(
 
     choice = _for_a_plan(choice, read.calls.claims)
     whole = read.fused(choice)
+    _require_answers(whole.model)
     STAGES.info("Searching for plans")
     search = read.search(whole.model)
     folds = read.folds(replace(choice, parts={**choice.parts, "types": whole.model.types}))
@@ -119,6 +122,21 @@ def _for_a_plan(choice: MethodChoice, claims: Claims) -> MethodChoice:
         "decision": choice.parts.get("decision") or _ANSWER_IF_ANY_SOURCE_DOES,
     }
     return replace(choice, parts={**choice.parts, **parts})
+
+
+def _require_answers(model: Model) -> None:
+    """Measurements and transcripts are nearer or further from the truth, and hardly ever right."""
+    for slot, scale in model.scales.items():
+        if scale.tolerance and declared_tolerance(model.types[slot]) is None:
+            raise SettingError(
+                f"A plan counts right answers, but {quoted(slot)} has noisy measurements. Say how near one must be, by "
+                f"giving its type a tolerance in {setting('data.types')}."
+            )
+    for slot in (slot for slot, style in model.styles.items() if style.are_versions):
+        raise SettingError(
+            f"A plan counts right answers, but {quoted(slot)} has versions of a text, such as transcripts. If they are "
+            f"answers, give {setting('data.types.' + slot, 'text:answers')}."
+        )
 
 
 def _least_budget(frontier: pl.DataFrame, accuracy: float | None) -> float:

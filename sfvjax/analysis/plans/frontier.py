@@ -29,7 +29,8 @@ class Fold:
 def held_out_frontier(search: Search, folds: Sequence[Fold], budget: float | None) -> pl.DataFrame:
     """As `Plan.frontier`, with this budget among the others, and with no row `chosen`. `search` has the whole pilot."""
     costs = folds[0].held_out.costs
-    budgets = sorted({*_grid(list(costs.values()), search.most_useful_budget), *([] if budget is None else [budget])})
+    most_useful = max(own.most_useful_budget for own in (search, *(fold.search for fold in folds)))
+    budgets = sorted({*_grid(list(costs.values()), most_useful), *([] if budget is None else [budget])})
 
     basis = "gold" if folds[0].held_out.has_gold else "pool"
     rows = []

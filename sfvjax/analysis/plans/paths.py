@@ -16,7 +16,6 @@ from sfvjax._util.segments import copy_numbers, pair_ranks, ranges
 from sfvjax.analysis.plans.calls import REPLY, Calls
 from sfvjax.data.layout import SLOT
 
-_ENOUGH_PATHS = 1000  # More orders of the same samples hardly move a threshold.
 _MOST_TURNS = 2**32  # Keeps the places of the sources apart.
 _SEED = 0
 
@@ -43,11 +42,12 @@ class Paths:
     path: np.ndarray
 
     @classmethod
-    def of(cls, pilot: Calls, sources: list[str]) -> "Paths":
+    def of(cls, pilot: Calls, sources: list[str], enough: int) -> "Paths":
+        """With samples, the slots are repeated until there are `enough` paths."""
         keys, rows = pilot.made.columns, pilot.claims.rows
         slots = pilot.made.select(SLOT).unique().sort(SLOT).with_row_index("slot_id").cast({"slot_id": int})
         has_samples = "sample" in keys and pilot.made.select(REPLY).is_duplicated().any()
-        repeats = math.ceil(_ENOUGH_PATHS / len(slots)) if has_samples else 1
+        repeats = math.ceil(enough / len(slots)) if has_samples else 1
 
         # Failed calls have no sample, so without samples a source's first call is the one that it answered.
         calls = pilot.made if has_samples else pilot.made.unique(REPLY, keep="first")

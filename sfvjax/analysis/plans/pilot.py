@@ -25,7 +25,8 @@ from sfvjax.pipeline.run import Labels, MethodChoice, run
 _FOLDS = 5
 _LEAST_ENTITIES = 2 * _FOLDS
 _MOST_REHEARSED = 3000  # Slots. So many settle a policy's accuracy to about half a point.
-_LEAST_ASKED = 0.5  # Of the slots. If no source has so many, the table is a crowd's and not a pilot.
+_ENOUGH_PATHS = 1000  # More orders of the same samples hardly move a threshold.
+_LEAST_ASKED = 0.5  # Of the slots. If most sources have fewer, the table is a crowd's and not a pilot.
 _NEARLY_ALL = 0.9  # A source may fail now and then without a note.
 
 
@@ -50,9 +51,9 @@ class Pilot:
         if self.gold is not None:
             self.gold.require_sample("A plan")
         asked = self._calls_by_reply.group_by("source").agg(share=pl.len() / self.calls.made.n_unique(SLOT))
-        if asked["share"].to_numpy().max() < _LEAST_ASKED:
+        if np.median(asked["share"]) < _LEAST_ASKED:
             raise InputError(
-                "In a pilot every source is asked about every slot, but here none has even half of them. "
+                "In a pilot every source is asked about every slot, but here most have under half of them. "
                 "For a crowd, give all the rows one `source`, and make the worker their `sample`."
             )
         if not (absent := asked.filter(pl.col("share") < _NEARLY_ALL)["source"].sort().to_list()):
@@ -68,7 +69,7 @@ class Pilot:
         return run(claims, claims.shape, choice, Labels(train_gold=self.gold), Local())
 
     def search(self, model: FittedModel) -> Search:
-        return Search(self.rehearsal(model, _MOST_REHEARSED), self._draws)
+        return Search(self.rehearsal(model), self._draws)
 
     def folds(self, choice: MethodChoice) -> list[Fold]:
         """The entities are dealt out in turn, so each fold has its share of the labels."""
@@ -81,16 +82,16 @@ class Pilot:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", SfvjaxWarning)  # Those about the whole pilot have been given.
                 model = rest.fused(choice).model
-                search = Search(rest.rehearsal(model, _MOST_REHEARSED), self._draws)
-                folds.append(Fold(search, held_out.rehearsal(model, _MOST_REHEARSED // _FOLDS)))
+                search = Search(rest.rehearsal(model), self._draws)
+                folds.append(Fold(search, held_out.rehearsal(model, parts=_FOLDS)))
         return folds
 
-    def rehearsal(self, model: FittedModel, most_slots: int) -> Rehearsal:
-        """Of all the entities, or of a sample with about so many slots, which has those with labels first."""
+    def rehearsal(self, model: FittedModel, parts: int = 1) -> Rehearsal:
+        """Of all the entities or of a sample, in which those with labels come first. It is one of so many `parts`."""
         entities = self._shuffled_entities
-        count = math.ceil(len(entities) * most_slots / self.calls.made.n_unique(SLOT))
+        count = math.ceil(len(entities) * _MOST_REHEARSED / parts / self.calls.made.n_unique(SLOT))
         sample = self.of_entities(entities.head(max(count, _LEAST_ENTITIES)))
-        return Rehearsal(model, sample.calls, self.costs, sample.gold)
+        return Rehearsal(model, sample.calls, self.costs, sample.gold, _ENOUGH_PATHS // parts)
 
     def of_entities(self, entities: pl.Series) -> "Pilot":
         """A part of a pilot whose labels have been found sound."""

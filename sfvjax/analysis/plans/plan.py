@@ -87,7 +87,7 @@ class Plan:
         sources = first_few([quoted(source) for source in dict.fromkeys(calls)])
         measure = "accuracy" if chosen["basis"] == "gold" else "agreement with the whole pool"
         return (
-            f"A plan of at most {counted(len(calls), 'call')} that answer, to {sources}, for a budget of "
+            f"A plan of up to {counted(len(calls), 'call')}, to {sources}, for a budget of "
             f"{chosen['budget']:g}. On held-out entities it costs {chosen['cost']:.3g}, and its {measure} is "
             f"{chosen['accuracy']:.3f} ({chosen['accuracy_low']:.3f} to {chosen['accuracy_high']:.3f})."
         )

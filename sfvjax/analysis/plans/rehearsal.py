@@ -42,9 +42,11 @@ class Rehearsal:
         outcomes: Of each set of calls that has been played.
     """
 
-    def __init__(self, model: FittedModel, pilot: Calls, costs: Mapping[str, float], gold: Gold | None) -> None:
+    def __init__(
+        self, model: FittedModel, pilot: Calls, costs: Mapping[str, float], gold: Gold | None, enough_paths: int
+    ) -> None:
         self.costs, self.has_gold = costs, gold is not None
-        self.paths = Paths.of(pilot, sorted(costs))
+        self.paths = Paths.of(pilot, sorted(costs), enough_paths)
         self.outcomes: dict[_CallSet, Outcome] = {}
         self._model, self._claims = model, pilot.claims
         self._verdicts = Verdicts.of(model.apply(pilot.claims), self.paths.slots, gold)

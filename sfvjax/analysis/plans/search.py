@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from sfvjax._util.segments import ranks, sums
+from sfvjax._util.segments import evenly_spaced, ranks, sums
 from sfvjax.analysis.plans.policy import STOP, Policy, Route
 from sfvjax.analysis.plans.rehearsal import Outcome, Rehearsal
 from sfvjax.analysis.plans.stopping import candidate_thresholds
@@ -20,6 +20,7 @@ from sfvjax.analysis.subsets import Points, Subset, frontier, per_cost, rounded,
 
 _MOST_CALLS = 128  # Before the reserve. It bounds the time of the search.
 _CALLS_COMPARED = 8  # Subsets are compared by their first calls alone, since few slots get further.
+_MOST_FINALISTS = 4  # So many of the best then get all their calls, as does the whole pool.
 _CALLS_TO_A_STEP = 4  # A step has one call for so many before it, since one more among many changes little.
 _MOST_OVERSPEND, _SPENDING_CONFIDENCE = 1.1, 0.95  # Later entities cost at most so many budgets, this surely.
 # With no gold each source votes in the answer that it is judged by, so even a useless one adds a little worth. The plan
@@ -43,7 +44,8 @@ class Search:
         self._entity = ranks(rehearsal.paths.slots["entity"])[rehearsal.paths.slot]
         self._offers: dict[Route, list[Offer]] = {}
         best = frontier(rehearsal.costs, self._points)
-        self._try([self._route(subset, _MOST_CALLS) for subset in (*best, frozenset(draws))])
+        finalists = [*(best[place] for place in evenly_spaced(len(best), _MOST_FINALISTS)), frozenset(draws)]
+        self._try([self._route(subset, _MOST_CALLS) for subset in finalists])
         self._fixed = [
             Offer(Policy.always(calls), *rounded(np.array([outcome.cost[0], outcome.worth.mean()])).tolist())
             for calls, outcome in sorted(rehearsal.outcomes.items())
