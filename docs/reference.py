@@ -50,7 +50,7 @@ MEMBERS = {
     **{name: [] for name in ("Nesting", "Pooled", "Structure", "Table", "Kbp", "Records", "Spans")},
 }
 # The order of these classes' fields is not public, so users give them by name.
-WITHOUT_SIGNATURE = ("Claims", "Fused", "Gold", "Options")
+WITHOUT_SIGNATURE = ("Claims", "Fused", "Gold", "Options", "Plan")
 SECTIONS = ("Args:", "Attributes:", "Returns:", "Raises:", "Warns:")
 
 

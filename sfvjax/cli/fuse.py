@@ -170,6 +170,7 @@ def _with_plan(config: DictConfig, reading: Mapping[str, Any], out: Path) -> dic
         with display.progress():
             result = plan.apply(data["path"], **for_answers, **reading)
             estimates = wanted.tables(result)
+            files["plan.json"] = plan.to_json()  # As a model is, it is written back, so `out` may be its own folder.
             scores = _write(config, result, data["gold"], files, estimates=estimates, frontier=plan.frontier)
         _show(result, scores, estimates)
         _show_outputs(config, out)

@@ -45,7 +45,7 @@ class Pilot:
 
     def checked(self) -> list[Note]:
         """Refuse a pilot that cannot bear a plan, and return the notes on one that can."""
-        if (count := len(self._judged_entities)) < _LEAST_ENTITIES:
+        if (count := self._in_scored_slots(self.calls.claims.rows)["entity"].n_unique()) < _LEAST_ENTITIES:
             which = "" if self.gold is None else f" with labels in {setting('train.gold')}"
             raise InputError(f"A pilot needs at least {_LEAST_ENTITIES} entities{which}, and this has {count}.")
         if self.gold is not None:
@@ -101,20 +101,16 @@ class Pilot:
             gold = replace(gold.without(others), is_checked=True)
         return replace(self, calls=self.calls.of_entities(entities), gold=gold)
 
-    @cached_property
-    def _shuffled_entities(self) -> pl.Series:
-        """Those that are judged and then the others, each in the order of their lots."""
-        entities = self.calls.made["entity"].unique().sort()
-        is_judged = entities.is_in(self._judged_entities.implode()).to_numpy()
-        return entities.gather(np.lexsort((lots(entities), ~is_judged)))
+    def _in_scored_slots(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With no gold, every slot is scored."""
+        return rows if self.gold is None else rows.join(self.gold.covered, on=self.gold.covered.columns, how="semi")
 
     @cached_property
-    def _judged_entities(self) -> pl.Series:
-        """Those that have claims, and labels for them if there is gold."""
-        rows = self.calls.claims.rows
-        if self.gold is not None:
-            rows = rows.join(self.gold.covered, on=self.gold.covered.columns, how="semi")
-        return rows["entity"].unique().sort()
+    def _shuffled_entities(self) -> pl.Series:
+        """Those that have labels and then the others, each in the order of their lots."""
+        entities = self.calls.made["entity"].unique().sort()
+        is_labelled = entities.is_in(self._in_scored_slots(self.calls.made)["entity"].implode()).to_numpy()
+        return entities.gather(np.lexsort((lots(entities), ~is_labelled)))
 
     @cached_property
     def _calls_by_reply(self) -> pl.DataFrame:

@@ -119,10 +119,10 @@ def test_a_target_accuracy_takes_the_lowest_budget_that_reaches_it():
     assert cheaper["accuracy"].max() < 0.97 <= chosen(plan)["accuracy"]
     assert cost_and_accuracy(plan, LATER, PANEL.gold)[0] < 10
     with pytest.raises(SettingError, match=r"No plan reached an accuracy of 1 .* best had 0\.9"):
-        sfvjax.plan_queries(PILOT, COSTS, accuracy=1, train_gold=PANEL.gold.head(100))
+        sfvjax.plan_queries(PILOT, COSTS, accuracy=1, train_gold=PANEL.gold.head(400))
 
 
-@pytest.mark.parametrize("nothing", [{"value": None}, {"value": ""}, {"value": float("nan")}, {}])
+@pytest.mark.parametrize("nothing", [{"value": None}, {"value": ""}, {"value": float("nan")}, {"value": []}, {}])
 def test_it_goes_on_after_failed_calls_and_ends(nothing):
     plan, rows = sfvjax.plan_queries(SMALL, COSTS, budget=1), []
     while (source := plan.next_source(rows)) is not None:
@@ -387,6 +387,10 @@ def test_rounds_from_the_command_line(tmp_path, save):
     assert len(rows) == 40 + (first != second).sum()
     expected = [f"v{value}-{400 + k}" for k, value in enumerate(np.where(first == second, first, dear))]
     assert pl.read_csv(tmp_path / "round/answers.csv")["value"].to_list() == expected
+
+    saved = (tmp_path / "planned/plan.json").read_text()
+    assert run("plan.path=planned/plan.json", "data.path=replies.csv", "out=planned").returncode == 0
+    assert (tmp_path / "planned/plan.json").read_text() == saved
 
     assert "leave out train.gold" in run(*following, "train.gold=pilot.csv").stderr
     assert "review.audit needs the replies so far" in run(*following, "review.audit=3").stderr
