@@ -36,7 +36,7 @@ def held_out_frontier(search: Search, folds: Sequence[Fold], budget: float | Non
     rows = []
     for kind, choose in (("plan", Search.plan), ("subset", Search.subset)):
         for most in budgets:
-            sources = list(dict.fromkeys(choose(search, most).policy.usual_calls))
+            sources = choose(search, most).policy.sources
             policies = [choose(fold.search, most).policy for fold in folds]
             rows.append((kind, sources, most, *_tested(policies, folds), basis, False))
     for source in sorted(costs, key=costs.__getitem__):
@@ -58,8 +58,7 @@ def _tested(policies: Sequence[Policy], folds: Sequence[Fold]) -> tuple[float, .
     """The mean cost, and the accuracy with the ends of its interval. The slots of one entity may err together."""
     parts = []
     for policy, fold in zip(policies, folds, strict=True):
-        (stages,), paths = fold.held_out.along([policy.route]), fold.held_out.paths
-        outcome = stages.followed(np.array([policy.thresholds]))
+        outcome, paths = fold.held_out.outcome_of(policy), fold.held_out.paths
         cost, right = (sums(own[0], paths.slot) / np.bincount(paths.slot) for own in (outcome.cost, outcome.right))
         parts.append(paths.slots.with_columns(cost=cost, right=right))
     slots = pl.concat(parts)

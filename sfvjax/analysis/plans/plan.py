@@ -84,7 +84,7 @@ class Plan:
 
     def __repr__(self) -> str:
         chosen, calls = self.frontier.row(by_predicate=pl.col("chosen"), named=True), self._policy.usual_calls
-        sources = first_few([quoted(source) for source in dict.fromkeys(calls)])
+        sources = first_few([quoted(source) for source in self._policy.sources])
         measure = "accuracy" if chosen["basis"] == "gold" else "agreement with the whole pool"
         return (
             f"A plan of up to {counted(len(calls), 'call')}, to {sources}, for a budget of "

@@ -7,6 +7,7 @@ source has given any.
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,11 @@ class Policy:
     def always(cls, calls: Sequence[str]) -> "Policy":
         """The policy that makes just these calls, whatever comes of them."""
         return cls(Route((tuple(calls),)), (STOP,))
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """Those of the `usual_calls`, in order."""
+        return list(dict.fromkeys(self.usual_calls))
 
     @property
     def usual_calls(self) -> tuple[str, ...]:

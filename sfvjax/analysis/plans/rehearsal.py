@@ -10,7 +10,7 @@ import polars as pl
 from sfvjax._util.columns import filled, take
 from sfvjax.analysis.plans.calls import Calls
 from sfvjax.analysis.plans.paths import Paths
-from sfvjax.analysis.plans.policy import NO_ANSWER, Route, margins
+from sfvjax.analysis.plans.policy import NO_ANSWER, Policy, Route, margins
 from sfvjax.analysis.plans.verdicts import Verdicts
 from sfvjax.analysis.subsets import cost_of
 from sfvjax.data.claims import Claims, Gold
@@ -50,6 +50,11 @@ class Rehearsal:
         self.outcomes: dict[_CallSet, Outcome] = {}
         self._model, self._claims = model, pilot.claims
         self._verdicts = Verdicts.of(model.apply(pilot.claims), self.paths.slots, gold)
+
+    def outcome_of(self, policy: Policy) -> Outcome:
+        """[1, paths]."""
+        (stages,) = self.along([policy.route])
+        return stages.followed(np.array([policy.thresholds]))
 
     def along(self, routes: Sequence[Route]) -> list[Outcome]:
         """[stages, paths] for each route: a stage for each of its steps, and a last one for its reserve."""

@@ -22,7 +22,8 @@ _MOST_CALLS = 128  # Before the reserve. It bounds the time of the search.
 _CALLS_COMPARED = 8  # Subsets are compared by their first calls alone, since few slots get further.
 _MOST_FINALISTS = 4  # So many of the best then get all their calls, as does the whole pool.
 _CALLS_TO_A_STEP = 4  # A step has one call for so many before it, since one more among many changes little.
-_MOST_OVERSPEND, _SPENDING_CONFIDENCE = 1.1, 0.95  # Later entities cost at most so many budgets, this surely.
+_MOST_OVERSPEND = 1.1  # Later entities are to cost at most so many budgets.
+_CONFIDENCE = 0.95  # Of that, and of a gain over the plainer policy.
 # With no gold each source votes in the answer that it is judged by, so even a useless one adds a little worth. The plan
 # then has the fewest sources that come within one point of the best.
 _SELF_AGREEMENT = 0.01
@@ -58,17 +59,34 @@ class Search:
         return max(self._all_offers, key=_merit).budget
 
     def plan(self, budget: float) -> Offer:
-        """The best policy for a budget that pays for at least one call."""
+        """The best policy for a budget that pays for at least one call.
+
+        The best of so many is partly luck. With gold, one that asks other sources than the best fixed subset must beat
+        that by a paired test. Without, it gives way to one with fewer sources that is nearly as good.
+        """
         offers = _affordable(self._all_offers, budget)
         best = max(offers, key=_merit)
-        if self._rehearsal.has_gold:
+        if not self._rehearsal.has_gold:
+            as_good = (offer for offer in offers if offer.worth >= best.worth - _SELF_AGREEMENT)
+            return max(as_good, key=lambda offer: (-len(offer.policy.sources), _merit(offer)))
+        plain = self._best_like(self.subset(budget), budget)
+        if set(best.policy.sources) == set(plain.policy.sources):
             return best
-        as_good = (offer for offer in offers if offer.worth >= best.worth - _SELF_AGREEMENT)
-        return max(as_good, key=lambda offer: (-len(set(offer.policy.usual_calls)), _merit(offer)))
+        gain = self._rehearsal.outcome_of(best.policy).worth - self._rehearsal.outcome_of(plain.policy).worth
+        return best if gain.mean() > self._margins_of_error(gain).item() else plain
 
     def subset(self, budget: float) -> Offer:
         """Likewise among the policies that always make the same calls, of all that have been played."""
         return max(_affordable(self._fixed, budget), key=_merit)
+
+    def _best_like(self, fixed: Offer, budget: float) -> Offer:
+        """A fixed subset, going on after no answer if the budget allows, and stopping early if that loses nothing."""
+        calls = fixed.policy.usual_calls
+        route = Route((calls,), self._reserve(calls))
+        self._try([route])
+        like = max(_affordable([fixed, *self._offers[route]], budget), key=_merit)
+        equals = (offer for offer in _affordable(self._all_offers, budget) if offer.worth == like.worth)
+        return max([like, *(offer for offer in equals if set(offer.policy.sources) == set(calls))], key=_merit)
 
     def _points(self, subsets: Sequence[Subset]) -> list[Points]:
         routes = [self._route(subset, _CALLS_COMPARED) for subset in subsets]
@@ -88,21 +106,27 @@ class Search:
 
     def _route(self, subset: Subset, most_calls: int) -> Route:
         calls = [source for source in self._order if source in subset][:most_calls]
-        reserve = tuple(source for source in dict.fromkeys(self._order) if source not in calls)
         steps, made = [], 0
         while made < len(calls):
             size = max(made // _CALLS_TO_A_STEP, 1)
             steps.append(tuple(calls[made : made + size]))
             made += size
-        return Route(tuple(steps), reserve)
+        return Route(tuple(steps), self._reserve(calls))
+
+    def _reserve(self, calls: Sequence[str]) -> tuple[str, ...]:
+        return tuple(source for source in dict.fromkeys(self._order) if source not in calls)
 
     def _least_budgets(self, cost: np.ndarray) -> np.ndarray:
         """float[policies], from float[policies, paths]: the mean, or more if its upper bound would overspend that."""
-        mean, entities = cost.mean(axis=1), self._entity.max() + 1
-        influence = [sums(own, self._entity) / len(own) for own in cost - mean[:, None]]
-        error = np.linalg.norm(influence, axis=1) * math.sqrt(entities / (entities - 1))
-        upper_bound = mean + stdtrit(entities - 1, _SPENDING_CONFIDENCE) * error
-        return np.maximum(mean, upper_bound / _MOST_OVERSPEND)
+        mean = cost.mean(axis=1)
+        return np.maximum(mean, (mean + self._margins_of_error(cost)) / _MOST_OVERSPEND)
+
+    def _margins_of_error(self, values: np.ndarray) -> np.ndarray:
+        """Student's, to one side of the mean of each row of float[policies, paths]. It is entities that are drawn."""
+        entities = self._entity.max() + 1
+        influence = [sums(own - own.mean(), self._entity) / len(own) for own in values]
+        standard_error = np.linalg.norm(influence, axis=1) * math.sqrt(entities / (entities - 1))
+        return stdtrit(entities - 1, _CONFIDENCE) * standard_error
 
 
 def _order_of_calls(rehearsal: Rehearsal, draws: Mapping[str, int]) -> list[str]:

@@ -83,6 +83,16 @@ def test_with_labels_it_aims_at_the_truth_and_not_at_the_pool():
     assert (alone["accuracy_high"] - alone["accuracy_low"]).min() > 0.05  # That of 100 labels, and not of 400 slots.
 
 
+def test_a_lucky_mixture_does_not_displace_a_source_that_is_far_ahead():
+    """The cheap sources share some errors, too few of which show in a small pilot."""
+    panel = quiz([0.85] * 4 + [0.96], labels=4, items=1000)
+    panel.answers[:4, ::11] = (panel.truth[::11] + 1) % 4
+    pilot, costs = panel.claims.filter(pl.col("entity") < "e00040"), {"s00": 1, "s01": 1, "s02": 2, "s03": 2, "s04": 10}
+    plan = sfvjax.plan_queries(pilot, costs, 10, train_gold=panel.gold.head(40))
+    assert chosen(plan)["sources"] == ["s04"]
+    assert plan.next_source(said(s04=None)) is not None
+
+
 def test_a_sure_reply_settles_a_slot():
     is_right = PANEL.answers == PANEL.truth
     confidence = np.where(is_right, 0.6, 0.1) + 0.4 * np.random.default_rng(0).random(is_right.shape)
