@@ -131,7 +131,7 @@ def intervals():
     name, rows = "mmlu_costs", []
     claims, gold, costs = read(name, "claims"), read(name, "gold"), costs_of(name)
     budget = max(costs.values()) / 2
-    for pilot, later in (split(claims, 100, seed) for seed in range(40)):
+    for pilot, later in (split(claims, 100, seed) for seed in range(80)):
         plan = sfvjax.plan_queries(pilot, costs, budget, train_gold=gold.join(pilot, on="entity", how="semi"))
         (answers, cost), row = replayed(plan, later), chosen(plan)
         truth = accuracy(answers, later, gold)

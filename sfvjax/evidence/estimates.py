@@ -142,8 +142,7 @@ class Estimates:
 
     def assess(self, table: ClaimTable, weight: np.ndarray) -> Assessment:
         """`weight` is float[claims]. A source that the model has not seen is taken for a typical, independent one."""
-        observations = Observations(self.panel, table, weight)
-        observations = observations if self.lone is None else self.lone.observed(observations)
+        observations = Observations(self.panel, table, weight, 0.0 if self.lone is None else self.lone.voters)
         return self.assess_given(observations, posterior(self.arrays, observations))
 
     def assess_given(self, observations: Observations, truth: Posterior) -> Assessment:

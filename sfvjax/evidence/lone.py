@@ -32,7 +32,7 @@ _SPARSE_SHARE = 0.1
 _ENOUGH_CLAIMS = 30_000  # A sample of this size settles two numbers for each source that has a real share of them.
 # Of the Gaussian priors, in log-odds: the pool's coefficients lie around 0, and each source's around the pool's.
 _POOL_SPREAD, _SOURCE_SPREAD = 2.0, 0.5
-_NEWTON_STEPS = 12  # The objective is convex, and takes about five.
+_MOST_STEPS = 30  # Of Newton's method. The objective is convex, and takes about five.
 _LONGEST_STEP = 1.0  # In log-odds. Where a probability is near 0 or 1, a whole Newton step can overshoot.
 _MARGIN = 1e-9  # A probability stays this far from 0 and 1, so that its logit is finite.
 _DECIMALS = 6  # The digits beyond these depend on the order of a sum.
@@ -79,11 +79,11 @@ class LoneCalibration:
     def fit(cls, observations: Observations, parameters: Parameters, belief: np.ndarray) -> "LoneCalibration":
         """`belief` is float[candidates], the probability that each is true given all the replies and any labels."""
         panel, table = observations.panel, observations.table
-        voters = float(np.quantile(_voters(observations), _SPARSE_SHARE, method="lower"))
+        voters = float(np.quantile(observations.voters, _SPARSE_SHARE, method="lower"))
 
         is_sampled = table.in_sample(_ENOUGH_CLAIMS)
         calls, candidate = _each_call_alone(table.select(is_sampled))
-        alone = Observations(panel, calls, np.ones(len(calls.source)), is_partial=np.ones(len(calls.slots), bool))
+        alone = Observations(panel, calls, np.ones(len(calls.source)), usual_voters=np.inf)
         probability = np.exp(posterior(parameters, alone).log_probability)
         answers = _Answers(
             log_odds=logit(probability.clip(_MARGIN, 1 - _MARGIN)),
@@ -100,18 +100,11 @@ class LoneCalibration:
         check_array("offset", self.offset, (sources + 1,))
         check_array("slope", self.slope, (sources + 1,))
 
-    def observed(self, observations: Observations) -> Observations:
-        """The observations, in which it says nothing that a source was left out of a slot with few voters."""
-        if not observations.panel.attention.any():
-            return observations
-        is_partial = _voters(observations) < self.voters
-        return replace(observations, is_partial=is_partial) if is_partial.any() else observations
-
     def shortfall(self, observations: Observations, truth: Posterior, questions: Questions) -> Shortfall | None:
         """None if no slot has fewer voters than usual."""
         if self.voters <= 1:
             return None
-        table, voters = observations.table, _voters(observations)
+        table, voters = observations.table, observations.voters
         weight = ((1 / voters - 1 / self.voters) / (1 - 1 / self.voters)).clip(0)
         if not weight.any():
             return None
@@ -144,28 +137,17 @@ class _Answers:
         features = np.stack([np.ones(len(group)), self.rank - mean_rank[group]])
         at_centre = self.log_odds + centre[group, 0] + centre[group, 1] * self.rank
         change = np.zeros(centre.shape)
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(_MOST_STEPS):
             probability = expit(at_centre + change[group, 0] + change[group, 1] * features[1])
             error, variance = probability - self.truth, probability * (1 - probability)
             gradient = np.stack([total(error * feature) for feature in features], axis=1) + change / spread**2
             hessian = np.array([[total(variance * one * other) for one in features] for other in features]).T
             step = np.linalg.solve(hessian + np.eye(2) / spread**2, gradient[..., None])[..., 0]
             change -= step / (abs(step).max(axis=1, keepdims=True) / _LONGEST_STEP).clip(1)
+            if abs(step).max() < 10**-_DECIMALS:
+                break
         change[:, 0] -= change[:, 1] * mean_rank
         return centre + change
-
-
-def _voters(observations: Observations) -> np.ndarray:
-    """float[slots]: the sources that reply, by their independent draws.
-
-    Where silence counts, a source that speaks of the entity has a say in all of its slots.
-    """
-    table, panel = observations.table, observations.panel
-    draws = np.broadcast_to(panel.confidences.effective_draws(table), table.reply.shape)
-    voters = sums(maxima(draws, table.reply), table.reply_slot)
-    if panel.attention.any():
-        voters = np.maximum(voters, observations.speakers.sum(axis=1)[table.entity])
-    return voters.round(_DECIMALS)
 
 
 def _each_call_alone(table: ClaimTable) -> tuple[ClaimTable, np.ndarray]:

@@ -6,13 +6,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from sfvjax._util.columns import positions
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import distinct_pairs, maxima, ranks, sums
 from sfvjax._util.threads import cached_property
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.panel import Panel
 from sfvjax.solver.arrays import Matrix
 from sfvjax.weights.dependence import effective_weight
 
+_DECIMALS = 6  # The digits of a count of voters beyond these depend on the order of a sum.
 _MOST_DENSE = 1024  # A matrix of no more entries is made and used sooner than a sparse one is made.
 
 
@@ -22,14 +23,14 @@ class Observations:
 
     Attributes:
         source_weight: float[claims], from the method's source weights.
-        is_partial: bool[slots], those that only a part of the pool was asked about, or None. There a source that says
+        usual_voters: Only a part of the pool was asked about a slot that has fewer `voters`. There a source that says
             nothing of the entity has not looked.
     """
 
     panel: Panel
     table: ClaimTable
     source_weight: np.ndarray
-    is_partial: np.ndarray | None = None
+    usual_voters: float = 0.0
 
     # Where each slot, candidate and claim belongs.
 
@@ -132,11 +133,17 @@ class Observations:
         return effective_weight(1 + family_attending - panel.attention, panel.correlation)
 
     @cached_property
-    def speakers(self) -> sp.csr_array:
-        """[entities, sources + 1], 1 where the source has a reply in any of the entity's slots."""
-        entity = self.table.entity
-        replies = np.ones(len(self._reply_source)), (entity[self.table.reply_slot], self._reply_source)
-        return sp.csr_array(replies, (entity[-1] + 1, len(self.panel.family))).sign()
+    def voters(self) -> np.ndarray:
+        """float[slots]: the sources that reply, by their independent draws.
+
+        Where silence counts, a source that speaks of the entity has a say in all of its slots.
+        """
+        table, draws = self.table, self.panel.confidences.effective_draws(self.table)
+        by_reply = maxima(draws, table.reply) if isinstance(draws, np.ndarray) else None
+        voters = np.bincount(table.reply_slot, by_reply).round(_DECIMALS)
+        if not self.panel.attention.any():
+            return voters
+        return np.maximum(voters, np.diff(self._speakers.indptr)[table.entity])
 
     # The vote.
 
@@ -191,8 +198,8 @@ class Observations:
     def over_absent(self, by_source: np.ndarray) -> np.ndarray:
         """[slots]: the sum of a number for each source that answers the slot's type but has no reply here."""
         over_type = (self.panel.attendance.expected @ by_source)[self._type]
-        if self.is_partial is not None:
-            over_type[self.is_partial] = self._expected_speakers @ by_source
+        if self.usual_voters and self.panel.attention.any():
+            over_type[self.voters < self.usual_voters] = self._expected_speakers @ by_source
         return over_type - self._expected_replies @ by_source
 
     def over_attending(self, by_source: np.ndarray) -> np.ndarray:
@@ -263,10 +270,19 @@ class Observations:
         return self._by_reply(self.reply_weight)
 
     @cached_property
+    def _speakers(self) -> sp.csr_array:
+        """[entities, sources + 1], 1 where the source has a reply in any of the entity's slots."""
+        entity, sources = self.table.entity, len(self.panel.family)
+        _, (speaker_entity, speaker) = distinct_pairs(entity[self.table.reply_slot], self._reply_source)
+        row_starts = speaker_entity.searchsorted(np.arange(entity[-1] + 2))
+        return sp.csr_array((np.ones(len(speaker)), speaker, row_starts), (entity[-1] + 1, sources))
+
+    @cached_property
     def _expected_speakers(self) -> sp.csr_array:
-        """[partial slots, sources + 1]."""
-        of_entities = self.speakers[self.table.entity[self.is_partial]]
-        return of_entities.multiply(self.panel.attendance.expected[self._type[self.is_partial]])
+        """[slots with fewer voters than usual, sources + 1]."""
+        is_partial = self.voters < self.usual_voters
+        of_entities = self._speakers[self.table.entity[is_partial]]
+        return of_entities.multiply(self.panel.attendance.expected[self._type[is_partial]])
 
     @cached_property
     def _expected_replies(self) -> Matrix:

@@ -1,4 +1,8 @@
-"""Cost against accuracy on held-out entities. A fold's model and policies have seen nothing of it."""
+"""Cost against accuracy on held-out entities. A fold's model and policies have seen nothing of it.
+
+The policy from the whole pilot need not be like those of the folds. So an interval also takes in the one that this
+policy gets on the same entities, although they had a say in its choice.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,9 +40,12 @@ def held_out_frontier(search: Search, folds: Sequence[Fold], budget: float | Non
     rows = []
     for kind, choose in (("plan", Search.plan), ("subset", Search.subset)):
         for most in budgets:
-            sources = choose(search, most).policy.sources
-            policies = [choose(fold.search, most).policy for fold in folds]
-            rows.append((kind, sources, most, *_tested(policies, folds), basis, False))
+            final = choose(search, most).policy
+            cost, accuracy, low, high = _tested([choose(fold.search, most).policy for fold in folds], folds)
+            *_, own_low, own_high = _tested([final] * len(folds), folds)
+            rows.append(
+                (kind, final.sources, most, cost, accuracy, min(low, own_low), max(high, own_high), basis, False)
+            )
     for source in sorted(costs, key=costs.__getitem__):
         policies = [Policy.always([source])] * len(folds)
         rows.append(("source", [source], costs[source], *_tested(policies, folds), basis, False))
