@@ -22,7 +22,7 @@ class Figures:
     estimates: Mapping[str, pl.DataFrame]
     agreement: pl.DataFrame
     source_pairs: pl.DataFrame
-    frontier: pl.DataFrame | None
+    frontier: pl.DataFrame | None = None
 
     def __post_init__(self) -> None:
         tables = self.estimates if isinstance(self.estimates, Mapping) else {"estimates": None}

@@ -37,7 +37,7 @@ def held_out_frontier(search: Search, folds: Sequence[Fold], budget: float | Non
     budgets = sorted({*_grid(list(costs.values()), most_useful), *([] if budget is None else [budget])})
 
     basis = "gold" if folds[0].held_out.has_gold else "pool"
-    rows = []
+    rows: list[tuple[object, ...]] = []
     for kind, choose in (("plan", Search.plan), ("subset", Search.subset)):
         for most in budgets:
             final = choose(search, most).policy
