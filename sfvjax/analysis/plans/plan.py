@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from sfvjax._util.threads import require_threads
-from sfvjax._util.wording import counted, first_few, listed, quoted
+from sfvjax._util.wording import counted, listed, quoted
 from sfvjax.analysis.plans.calls import Calls
 from sfvjax.analysis.plans.policy import NO_ANSWER, Policy, margins
 from sfvjax.data.layout import CLAIM_COLUMNS, SLOT
@@ -32,6 +31,7 @@ PLAN_FILE = Document("plan", version=1)
 # The arguments of `aggregate` that say how to read replies, and leave the model as it was rehearsed.
 _READING = {"shape", "context", *(own.name for own in fields(Table))}
 _FOR_ANSWERS = ("decision", "corrections", "gold_columns")
+_SOURCES_SHOWN = 5
 
 
 class _Stored(msgspec.Struct, forbid_unknown_fields=True):
@@ -84,7 +84,7 @@ class Plan:
 
     def __repr__(self) -> str:
         chosen, calls = self.frontier.row(by_predicate=pl.col("chosen"), named=True), self._policy.usual_calls
-        sources = first_few([quoted(source) for source in self._policy.sources])
+        sources = listed(self._policy.sources, _SOURCES_SHOWN)
         measure = "accuracy" if chosen["basis"] == "gold" else "agreement with the whole pool"
         return (
             f"A plan of up to {counted(len(calls), 'call')}, to {sources}, for a budget of "
@@ -98,7 +98,6 @@ class Plan:
         if (slots := calls.made.n_unique(SLOT)) > 1:
             raise InputError(f"These replies are to {slots} slots. Give those to one, or use `next_sources`.")
 
-        @cache
         def margin() -> float:
             return max(self._margins(calls).values(), default=NO_ANSWER)
 
@@ -159,7 +158,6 @@ class Plan:
         return self.model
 
     def _calls(self, rows: TableLike, options: Mapping[str, Any]) -> Calls:
-        require_threads()
         for name in options.keys() - _READING:
             raise SettingError(f"A plan keeps the method that it was fitted with, so it takes no `{name}` here.")
         shape, _, labels = split_options(options)
