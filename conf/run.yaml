@@ -46,7 +46,7 @@ train:
 corrections: null  # answers to keep: a table like gold, a filled-in review.csv, or a list of those
 
 review:
-  slots: 100  # how many review.csv lists
+  slots: 100  # how many decisions the queue has, in review.csv and in the report
   audit: 0  # draw so many entities at random into audit.csv, to label for train.gold
   seed: 0  # of that draw
 

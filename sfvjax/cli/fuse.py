@@ -27,6 +27,7 @@ from sfvjax.cli.config import (
     was_given,
 )
 from sfvjax.cli.estimates import Estimates, show_agreement, show_estimates
+from sfvjax.cli.next_run import next_commands
 from sfvjax.errors import SettingError
 from sfvjax.factors import BUILT_IN, Factor
 from sfvjax.io.folder import check_out, free_name, staged
@@ -196,6 +197,8 @@ def _write(config: DictConfig, result: Result, gold: Any, files: Mapping[str, st
         review=config.review.slots,
         audit=config.review.audit,
         seed=config.review.seed,
+        title="Simulated claims" if config.data.path is None else None,
+        commands=next_commands(config),
         extra_files={"config.yaml": as_yaml(config), **files},
         **extras,
         **_scoring(config),

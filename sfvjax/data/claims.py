@@ -13,6 +13,7 @@ from sfvjax.errors import InputError, SettingError
 from sfvjax.notes import Note
 
 CORRECTOR = ""  # The source of a correction's row. No real one has this name.
+NO_VALUES = pl.DataFrame(schema=dict.fromkeys(["entity", "slot", "value"], pl.String))
 
 
 class EntityFinder(Protocol):
@@ -59,6 +60,10 @@ class Structure:
     def sampling_unit(self, entities: pl.Series) -> pl.Series:
         """For each entity, what is drawn as one in a sample: itself, unless it is part of a whole."""
         return entities.replace(dict(self.units)) if self.units else entities
+
+    def describe(self, entity: str) -> str:
+        """What a sheet's row keeps to find the entity again, which is nothing if its name is enough."""
+        return self.finder.describe(entity) if self.finder else ""
 
     def facts(self, entities: pl.Series) -> pl.DataFrame:
         """A row of `entity` and its facts for each of these. One that the context lacks has those of its whole."""
@@ -146,7 +151,8 @@ class Gold:
         rows: `entity`, `slot` and `value` of each true value. A KBP key adds `provenance`, written as in
             `Claims`, and has a row for each provenance under which the value was judged true.
         covered: What the labels speak of: `entity` and `slot` for a table, and `entity` alone for a KBP
-            key, which covers whole queries. There, a value that is not in `rows` is false.
+            key, which covers whole queries. There, a value that is not in `rows` is false. Corrections may also have
+            rows outside it. Each of those is one true value of a list, and leaves the rest of the list open.
         notes: As in `Claims`.
         as_given: A gold table's own rows, with their repeats and empty values, and the `source` that gave each.
         gap: For an audit whose filled rows are not a random sample, the cause and its remedy.
@@ -154,6 +160,7 @@ class Gold:
         is_whole: Whether it has all that is true of its entities, as a record does. Any other slot then has no answer.
         name: What messages call it.
         shape: For corrections, a copy of their `Shape` that keeps what its way back needs of them, if anything.
+        refuted: For corrections, `entity`, `slot` and `value` of the values that are each ruled out of their list.
     """
 
     rows: pl.DataFrame
@@ -165,6 +172,7 @@ class Gold:
     name: str = "the gold table"
     shape: Any = None
     is_whole: bool = False
+    refuted: pl.DataFrame = field(default_factory=lambda: NO_VALUES)
 
     def without(self, entities: pl.Series) -> "Gold":
         """The labels of the other entities, as for one fold."""

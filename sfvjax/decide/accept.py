@@ -50,7 +50,7 @@ class Beliefs:
         x: float[candidates], the coherent probabilities.
         evidence: float[candidates], the probabilities before the constraints.
         support: float[candidates], the sum of weight times confidence, which breaks ties.
-        is_settled: bool[candidates], those of corrected slots. Their `x` is 0 or 1, and decides them.
+        is_settled: bool[candidates], those that a correction settles. Their `x` is 0 or 1, and decides them.
         posterior: What the equations say, if there are any.
     """
 
@@ -149,7 +149,7 @@ def accept(beliefs: Beliefs, decision: Threshold) -> Verdicts:
 
 
 def reasons(beliefs: Beliefs, verdicts: Verdicts, threshold: np.ndarray) -> pl.Series:
-    """For each candidate, the first word that applies. `report.explanation` has a sentence for each."""
+    """For each candidate, the first word that applies. `report.reasons` has a sentence for each."""
     x = beliefs.x
     applies = {
         "corrected": verdicts.accepted & beliefs.is_settled,
@@ -186,6 +186,31 @@ def binding_constraints(beliefs: Beliefs) -> pl.Series:
     names = [pl.when(pl.Series(mask[moved])).then(pl.lit(name)) for name, mask in tight.items()]
     joined = pl.select(pl.concat_str(names, separator="; ", ignore_nulls=True).replace("", None)).to_series()
     return binding.scatter(moved, joined)
+
+
+def conflicts(beliefs: Beliefs, verdicts: Verdicts) -> pl.Series:
+    """For each candidate that a constraint has ruled out, the true values that it cannot stand beside; else null.
+
+    They are those that add to a row which it would break. Each is named with its slot, and any other entity.
+    """
+    table, holds = beliefs.table, verdicts.holds
+    lost, names = np.flatnonzero(verdicts.overruled & ~holds), filled(None, len(holds), pl.String)
+    if not len(lost) or not beliefs.coherence.rows:
+        return names
+    G = sp.vstack([linear.A for linear in beliefs.coherence.rows], format="csr")
+    slack = np.concatenate([linear.b - linear.A @ holds for linear in beliefs.coherence.rows])
+    breaks = G[:, lost].tocoo()
+    breaks.data = (breaks.data > slack[breaks.row] + MARGIN).astype(float)
+    shared = (breaks.T @ (G > 0)).tocoo()
+    is_rival = (shared.data > 0) & holds[shared.col]
+    loser, rival = lost[shared.row[is_rival]], shared.col[is_rival]
+
+    rivals = take(table.slots, table.slot[rival]).with_columns(take(table.value, rival), id=loser, rival=rival)
+    is_elsewhere = pl.Series(table.entity[table.slot[loser]] != table.entity[table.slot[rival]])
+    elsewhere = pl.when(is_elsewhere).then(pl.format("{}, ", "entity")).otherwise(pl.lit(""))
+    rivals = rivals.with_columns(name=pl.format("{} ({}{})", "value", elsewhere, "slot")).sort("id", "rival")
+    joined = rivals.group_by("id", maintain_order=True).agg(pl.col("name").str.join("; "))
+    return names.scatter(joined["id"], joined["name"])
 
 
 def _gains(beliefs: Beliefs, threshold: np.ndarray, distinct: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:

@@ -47,8 +47,8 @@ class InMemory:
         corrections: Those in the table that was given, if any.
     """
 
-    def __init__(self, table: ClaimTable, corrected_slots: pl.DataFrame | None = None) -> None:
-        self.corrections = None if corrected_slots is None else Corrections(table, corrected_slots)
+    def __init__(self, table: ClaimTable, corrections: Corrections | None = None) -> None:
+        self.corrections = corrections
         self.table = table if self.corrections is None else self.corrections.claimed
         self._whole = table
         self._gathered: tuple[tuple[Constraint, ...], Coherence] | None = None
@@ -135,11 +135,11 @@ class Training:
 
     @property
     def _is_corrected(self) -> np.ndarray:
-        """bool[candidates]."""
-        corrections = self.claims.corrections
-        return (
-            np.zeros(len(self.label), bool) if corrections is None else corrections.is_settled[corrections.is_claimed]
-        )
+        """bool[candidates]: those that take their labels from the corrections."""
+        corrections, table = self.claims.corrections, self.claims.table
+        if corrections is None:
+            return np.zeros(len(self.label), bool)
+        return table.slots_among(corrections.settled_slots)[table.slot]
 
     @property
     def is_empty(self) -> bool:

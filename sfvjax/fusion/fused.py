@@ -12,7 +12,7 @@ from sfvjax._util.segments import sums, winners
 from sfvjax._util.wording import counted
 from sfvjax.constraints.equations.posterior import UNMET, unmet_notes
 from sfvjax.data.table import ClaimTable
-from sfvjax.decide.accept import Beliefs, Verdicts, accept, binding_constraints, reasons
+from sfvjax.decide.accept import Beliefs, Verdicts, accept, binding_constraints, conflicts, reasons
 from sfvjax.decide.thresholds import NO_THRESHOLD
 from sfvjax.evidence.consistency import self_agreement
 from sfvjax.fusion.inference import Inference
@@ -149,6 +149,7 @@ class Fused:
             threshold=pl.Series(np.where(threshold == NO_THRESHOLD, np.nan, threshold), nan_to_null=True),
             reason=reasons(beliefs, self.verdicts, threshold),
             spellings=table.merged_spellings(),
+            conflicts=conflicts(beliefs, self.verdicts),
         )
         if table.final is not None:
             values.insert_column(values.columns.index("value") + 1, table.final)
@@ -176,18 +177,24 @@ class Fused:
         structure = self.table.structure
         return None if structure.context is None else structure.facts(self.table.slots["entity"].unique().sort())
 
-    def claims(self) -> pl.LazyFrame:
-        """A row for each input row. It is lazy, so that a large one can be written without all its text in memory."""
-        table, candidate, corrections = self.table, self.table.row_candidate, self.inference.corrections
-        claims = table.rows.drop("line", strict=False).with_columns(
+    def claims(self, rows: np.ndarray | None = None) -> pl.LazyFrame:
+        """A row for each input row, or for some of the table's `rows` that sources gave.
+
+        It is lazy, so that a large one can be written without all its text in memory.
+        """
+        table, corrections = self.table, self.inference.corrections
+        if rows is None and corrections is not None:
+            rows = np.flatnonzero(~corrections.is_own[table.claim])
+        claims, claim, candidate = table.rows, table.claim, table.row_candidate
+        if rows is not None:
+            claims, claim, candidate = take(claims, rows), claim[rows], candidate[rows]
+        claims = claims.drop("line", strict=False).with_columns(
             candidate=take(self.values["value"], candidate) if table.is_merged.any() else pl.col("value"),
-            weight=self.inference.terms.contribution[table.claim],
+            weight=self.inference.terms.contribution[claim],
             probability=self.x[candidate],
             accepted=self.verdicts.accepted[candidate],
             verdict=self._is_valid()[candidate],
         )
-        if corrections is not None:
-            claims = claims.filter(~corrections.is_own[table.claim])
         return claims.lazy().cast({pl.Enum: pl.String})
 
     @cached_property

@@ -85,15 +85,16 @@ def infer(model: Model, table: ClaimTable, coherence: Coherence, corrections: Co
     else:
         terms = _weigh(model, corrections.claimed, corrections.among_claimed(coherence.nesting))
     if terms.unclaimed is not None and not any(map(nests_values, model.constraints)):
-        corrected = table.slots.select(SLOT).clear() if corrections is None else corrections.slots
+        corrections = corrections or Corrections(table, table.slots.select(SLOT).clear())
+        corrected = table.slots[table.slot[corrections.is_settled]]
         unclaimed = terms.unclaimed.join(corrected, on=SLOT, how="anti", maintain_order="left")
         table, is_new = with_unclaimed(table, unclaimed, model.types)
-        coherence, corrections = gather(model.constraints, table, model.types), Corrections(table, corrected)
+        coherence, corrections = gather(model.constraints, table, model.types), replace(corrections, table=table)
         terms = terms.with_corrections(corrections).with_terms(np.flatnonzero(is_new), unclaimed["target"].to_numpy())
     elif corrections is not None:
         terms = terms.with_corrections(corrections)
     is_settled = np.zeros(len(table.slot), bool) if corrections is None else corrections.is_settled
-    if corrections is not None and len(corrections.slots):
+    if corrections is not None and is_settled.any():
         coherence = corrections.pinned(coherence)
     try:
         x = _solve(model, table, coherence, terms)

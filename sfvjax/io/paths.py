@@ -92,6 +92,13 @@ def relative_path(text: str) -> str:
     return path.name
 
 
+def short_name(path: PathLike) -> str:
+    """A file or a folder with the folder that holds it, as far as its `relative_path` tells that."""
+    whole = Path(os.path.abspath(os.path.expanduser(path)))
+    parts = [part for part in Path(relative_path(str(whole))).parts if part not in ("..", "~")]
+    return "/".join(parts[-2:]) or whole.name
+
+
 def _files(path: Path) -> list[Path]:
     if path.is_dir():
         inside = [entry for entry in path.iterdir() if not _NOT_DATA.fullmatch(entry.name)]

@@ -14,7 +14,7 @@ from sfvjax.data.layout import CLAIM_COLUMNS, ColumnNames, column_mapping
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence, SupervisedEvidence
-from sfvjax.fusion.corrections import with_correction_rows
+from sfvjax.fusion.corrections import Corrections, with_correction_rows
 from sfvjax.fusion.dataset import InMemory, Training
 from sfvjax.fusion.fit import needs_held_out
 from sfvjax.fusion.typed import typed, with_free_text
@@ -116,7 +116,9 @@ def _whole_origin(claims: Claims, shape: Any) -> Origin:
 
 def _corrections(given: Any, claims: Claims, columns: ColumnNames | None) -> Gold:
     """Corrections come in tables, whatever the shape of the claims."""
-    return claims.shape.normalise_corrections(read_corrections(given, columns, claims))
+    corrections = read_corrections(given, columns, claims)
+    refuted = claims.shape.normalise_corrections(Gold(corrections.refuted, corrections.covered.clear())).rows
+    return replace(claims.shape.normalise_corrections(corrections), refuted=refuted)
 
 
 def _check_typed_slots(method: Method, inputs: list[Claims]) -> None:
@@ -143,12 +145,15 @@ def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> 
     """The method with its types settled, and a table of each of the claims. The first has the corrections."""
     method = replace(method, types={**inputs[-1].types, **inputs[0].types, **method.types})
     method = with_free_text(method, inputs[0])
-    if corrections is None or corrections.covered.is_empty():
+    if corrections is None or not len(corrections.covered) + len(corrections.rows) + len(corrections.refuted):
         method, inputs = typed(method, inputs)
         return method, [InMemory(tabulate(each, method.grouping)) for each in inputs]
     method, inputs = typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
     target, *others = (tabulate(each, method.grouping) for each in inputs)
-    return method, [InMemory(target, corrections.covered), *map(InMemory, others)]
+    return method, [
+        InMemory(target, Corrections(target, corrections.covered, corrections.refuted)),
+        *map(InMemory, others),
+    ]
 
 
 def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:

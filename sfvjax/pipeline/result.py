@@ -11,9 +11,9 @@ import polars as pl
 from sfvjax import solver
 from sfvjax._util.parts import name_of
 from sfvjax._util.threads import require_threads
-from sfvjax._util.wording import STAGES, setting
+from sfvjax._util.wording import STAGES, first_few, setting
 from sfvjax.data.claims import Claims, Gold, Origin
-from sfvjax.data.layout import ColumnNames
+from sfvjax.data.layout import ColumnNames, as_tuple
 from sfvjax.data.table import ClaimTable
 from sfvjax.errors import SettingError
 from sfvjax.estimation.agreement import agreement
@@ -28,7 +28,7 @@ from sfvjax.fusion.folds import CrossFit, HeldOut
 from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.inference import Inference
 from sfvjax.io.folder import staged, write_json
-from sfvjax.io.paths import PathLike, files_in
+from sfvjax.io.paths import PathLike, files_in, is_paths, short_name
 from sfvjax.io.tables.claims import check_slots_exist, slot_names
 from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.io.tables.delimited import guard_formulas
@@ -43,15 +43,18 @@ from sfvjax.pipeline.loading import encode_labels, load
 from sfvjax.pipeline.run import Job, Labels, Loaded, MethodChoice, run, split_options
 from sfvjax.pipeline.serving import load_request
 from sfvjax.report import files
+from sfvjax.report.contents import Contents
+from sfvjax.report.doubts import Doubts
 from sfvjax.report.explanation import explain
 from sfvjax.report.figures import Figures
-from sfvjax.report.page import render, render_for_notebook
-from sfvjax.report.review import REVIEWED_SLOTS, audit_sample, queue
+from sfvjax.report.page import AUDITED_ENTITIES, render, render_for_notebook
+from sfvjax.report.review import REVIEWED_SLOTS, as_sheet, audit_sample, queue
 from sfvjax.shapes.protocol import Shape
 from sfvjax.shapes.table import Table
 from sfvjax.types.equivalence import claimed_spellings, estimate_errors
 
 _NO_SPANS = "Use `answers`, or fuse with `aggregate_spans`."
+_NAMES_IN_A_TITLE = 3
 
 
 class _History(NamedTuple):
@@ -60,11 +63,13 @@ class _History(NamedTuple):
     Attributes:
         origin, gold_columns: How its gold is read.
         files: Those that were read, which no output may replace.
+        paths: Those that named the claims, if any did.
     """
 
     origin: Origin
     gold_columns: ColumnNames | None
     files: frozenset[Path]
+    paths: tuple[PathLike, ...]
     notes: tuple[Note, ...]
     cross_fit: CrossFit | None
     held_out: HeldOut | None
@@ -214,20 +219,21 @@ class Result:
         return self._history.held_out.candidates
 
     def review(self, slots: int = REVIEWED_SLOTS) -> pl.DataFrame:
-        """The slots most worth a person's time, each with its `answer`, its `doubt` and its `choices`.
+        """The decisions most worth a person's time, each with its `answer`, its `doubt` and its `choices`.
 
-        Any context follows, with the `provenance` of the choices and the whole `reply` behind a final answer.
-        Fill in the empty `correction` column, and give the table to `aggregate` as `corrections`. Write a value, or
-        several with | between them, or (none) for no answer, or (ok) for the one shown. An empty cell means nothing.
+        A row is about a single-valued slot, or about one `list_value` of a list. Any context follows, with the
+        `provenance` of the choices and the whole `reply` behind a final answer. Fill in the empty `correction` column,
+        and give the table to `aggregate` as `corrections`. Write a value, or several with | between them, or (none) for
+        no answer, or (ok) for the one shown. A `list_value` also takes (yes) or (no). An empty cell means nothing.
         """
-        return queue(self._fused, slots)
+        return as_sheet(self._fused, queue(self._doubts, slots))
 
     def audit(self, entities: int, seed: int = 0) -> pl.DataFrame:
         """The slots of a random sample of the entities, as `review` shows them but with an empty `verified` column.
 
         Fill that in from the top in the same way, and give the table to `aggregate` as `train_gold`.
         """
-        return audit_sample(self._fused, entities, seed)
+        return as_sheet(self._fused, audit_sample(self._doubts, entities, seed))
 
     def decode(self) -> Any:
         """The result in the data's own shape: its `records`, its `spans`, or for a table its `answers`."""
@@ -326,6 +332,8 @@ class Result:
         seed: int = 0,
         estimates: Mapping[str, pl.DataFrame] | None = None,
         frontier: pl.DataFrame | None = None,
+        title: str | None = None,
+        commands: Mapping[str, str] | None = None,
         extra_scores: Mapping[str, Any] | None = None,
         extra_files: Mapping[str, str] | None = None,
         **matching: bool,
@@ -335,10 +343,13 @@ class Result:
         Args:
             out: The folder. An earlier run's files there are replaced, but never one that was changed or is an input.
             gold, slots, metrics, columns, matching: As for `score`. A merged KBP run answers all the `slots`.
-            review: How many slots `review.csv` lists. A sheet that has been filled in is never replaced.
+            review: How many decisions the queue has. A sheet that has been filled in is never replaced.
             audit, seed: With a number of entities, the folder also gets `audit.csv`.
             estimates: Tables from `rate`, `mean` or `win_rate`, by their titles, for `estimates.csv` and the report.
             frontier: That of a `Plan`, for `frontier.csv` and the report.
+            title: That of the report. Default: the names of the input's files, or else of its sources.
+            commands: For "review" and for "audit", the command that the report tells a person to run next, with SHEET
+                for the name of their sheet. Default: it names the argument that takes the sheet.
             extra_scores: Further entries for `metrics.json`.
             extra_files: The text of further files, by name.
         """
@@ -349,7 +360,9 @@ class Result:
         scores = {} if evaluation is None else self._scores(evaluation, metrics)
         scores |= extra_scores or {}
         sources = self.sources if evaluation is None else with_measured_precision(self.sources, claimed, evaluation)
-        sheets = {"review.csv": self.review(review)} | ({"audit.csv": self.audit(audit, seed)} if audit else {})
+        doubts = self._doubts
+        tasks = {"review": queue(doubts, review), "audit": audit_sample(doubts, audit or AUDITED_ENTITIES, seed)}
+        sheets = {f"{name}.csv": as_sheet(fused, tasks[name]) for name in (tasks if audit else ["review"])}
         tested = history.held_out if history.held_out and needs_held_out(history.held_out.method.decision) else None
 
         STAGES.info("Writing the results")
@@ -367,7 +380,16 @@ class Result:
             figures = Figures({} if estimates is None else estimates, self.agreement, self.source_pairs, frontier)
             files.write_figures(folder, figures)
             write_json(folder / "metrics.json", scores)
-            report = render(fused, sources, self.notes, scores, evaluation, tested, figures)
+            report = render(
+                Contents(doubts, tasks, self.shape.view(fused), evaluation),
+                title=self._title if title is None else title,
+                commands=commands,
+                sources=sources,
+                notes=self.notes,
+                scores=scores,
+                held_out=tested,
+                figures=figures,
+            )
             for name, text in {"report.html": report, **(extra_files or {})}.items():
                 (folder / name).write_text(text, encoding="utf-8")
             files.write_sheets(folder, sheets)
@@ -383,13 +405,23 @@ class Result:
         return Fused(self.model, self.inference)
 
     @cached_property
+    def _doubts(self) -> Doubts:
+        return Doubts(self._fused)
+
+    @property
+    def _title(self) -> str:
+        if paths := self._history.paths:
+            return first_few(sorted(map(short_name, paths)), _NAMES_IN_A_TITLE)
+        return f"Claims of {first_few(sorted(self._history.origin.sources), _NAMES_IN_A_TITLE) or 'no source'}"
+
+    @cached_property
     def _compared(self) -> ClaimTable:
         return compared_slots(self._fused.inference.claimed)
 
     @cached_property
     def _uncorrected(self) -> Fused:
         corrections = self.inference.corrections
-        if corrections is None or corrections.slots.is_empty():
+        if corrections is None or not corrections.is_settled.any():
             return self._fused
         return InMemory(corrections.claimed).apply(self.model)
 
@@ -482,7 +514,13 @@ class Local:
         job, model = loaded.job, FittedModel(**parts_of(fitted.model))
         inference = loaded.dataset.apply(fitted.model).inference
         history = _History(
-            loaded.origin, job.labels.gold_columns, job.files, tuple(notes), fitted.cross_fit, fitted.held_out
+            origin=loaded.origin,
+            gold_columns=job.labels.gold_columns,
+            files=job.files,
+            paths=as_tuple(job.data) if is_paths(job.data) else (),
+            notes=tuple(notes),
+            cross_fit=fitted.cross_fit,
+            held_out=fitted.held_out,
         )
         return Result(model=model, inference=inference, shape=job.shape, _history=history)
 

@@ -1,15 +1,21 @@
-"""`report.html`, one small page that needs nothing outside itself; a result in a notebook; and a sweep's chart.
+"""`report.html`, one page that needs nothing outside itself; a result in a notebook; and a sweep's chart.
 
-Every plot is a macro in `templates/`, and users' text is always escaped.
+The summary, the sources and every plot are filled in here, from `templates/`. The scripts in `templates/scripts/` show
+the answers, the queue and the audit, from the data of `contents`. Users' text is always escaped.
 """
 
+import base64
 import dataclasses
+import hashlib
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from importlib.resources import files
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
+import msgspec
 import polars as pl
 
 from sfvjax._util.catalogue import PARTS
@@ -20,12 +26,15 @@ from sfvjax.fusion.fused import Fused
 from sfvjax.fusion.model_file import stored_form
 from sfvjax.io.paths import without_folders
 from sfvjax.io.tables.auxiliary import StoredTable
-from sfvjax.metrics import Evaluation
-from sfvjax.report.contested import SORT_DECIMALS, contested
+from sfvjax.report.contents import MOST_CLAIMS, Contents
+from sfvjax.report.doubts import SORT_DECIMALS
 from sfvjax.report.figures import Figures
 from sfvjax.report.quality import USUAL_CONFIDENCE, held_out_answers, quality, tradeoff
+from sfvjax.report.summary import summary
 
-MOST_SOURCES = 100
+SHEET = "SHEET"  # In a command, this stands for the name of the sheet that the page downloads.
+AUDITED_ENTITIES = 100  # In the page, unless an audit is asked for. A person may stop after any of them.
+MOST_SOURCES = 5000
 MOST_COPIES = 4
 MOST_NOTES = 20
 NOTEBOOK_ROWS = 10
@@ -33,41 +42,51 @@ MOST_CHARACTERS = 60
 _LONGEST_LABEL = 90
 _LEAST_DECIMAL = 0.001  # A smaller number would show as 0.
 _ILLEGAL_IN_XML = r"[\x00-\x1f\ufffe\uffff]"
+# They become one module, in which each may use those before it.
+_SCRIPTS = ("dom", "data", "search", "work", "sheet", "text", "slot", "editing", "wholes", "answers", "queue", "main")
 
 
 def render(
-    fused: Fused,
+    contents: Contents,
+    *,
+    title: str,
+    commands: Mapping[str, str] | None,
     sources: pl.DataFrame,
     notes: Sequence[str],
     scores: Mapping[str, Any],
-    evaluation: Evaluation | None,
     held_out: HeldOut | None,
     figures: Figures,
 ) -> str:
     """The page as HTML. The same arguments give the same text.
 
     Args:
+        title, commands: As for `Result.write`.
         sources: The content of `sources.csv`.
         scores: What `Result.score` returns.
-        evaluation: What the scores were measured on. Without it, the page has nothing about gold.
         held_out: The labels that the decision was tested on, if it was.
     """
+    fused, evaluation = contents.doubts.fused, contents.evaluation
     parts = {group: _describe(getattr(fused.model, group)) for group in PARTS}
     if types := fused.model.types:
         parts["types"] = ", ".join(f"{slot}: {name_of(types[slot])}" for slot in sorted(types))
+    data = contents.as_data() | {"commands": commands, "sheetName": SHEET}
     return _fill(
         "report.html",
-        summary=fused.totals.headline(),
+        title=title,
+        summary=summary(fused, contents.view, scores),
+        view=contents.view,
+        size={"held": len(contents.slots), "slots": fused.totals.slots, "limit": MOST_CLAIMS},
+        queued=len(contents.tasks["review"].slot),
         parts=parts,
         notes=_shown(notes),
         note_count=len(notes),
         sources=_ranked(sources),
-        contested=contested(fused, evaluation),
-        has_confidences=(fused.table.confidence != 1).any(),
         tested=None if held_out is None else _tested(held_out, fused),
         figures=figures.for_page(),
-        slot_count=fused.totals.slots,
         quality=None if evaluation is None else quality(fused.inference.claimed, scores, evaluation),
+        data=msgspec.json.encode(data).decode().replace("<", r"\u003c"),  # So no text can end the script element.
+        script=_script(),
+        script_hash=base64.b64encode(hashlib.sha256(_script().encode()).digest()).decode(),
     )
 
 
@@ -88,6 +107,12 @@ def bar_chart(title: str, bars: Sequence[tuple[str, float | str]]) -> str:
     return str(plots.bar_chart(title, labelled))
 
 
+@cache
+def _script() -> str:
+    folder = files("sfvjax.report") / "templates" / "scripts"
+    return "\n".join((folder / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+
+
 def _shown(notes: Sequence[str]) -> list[str]:
     return [without_folders(note) for note in notes[:MOST_NOTES]]
 
@@ -103,12 +128,13 @@ def _ranked(sources: pl.DataFrame) -> dict[str, Any]:
     keys = ["precision", "support"] if estimated else ["weight", "agreement"]
     ranked = sources.sort(pl.col(keys).round(SORT_DECIMALS), descending=True, nulls_last=True, maintain_order=True)
     rows = ranked.head(MOST_SOURCES).to_dicts()
+    families: dict[Any, list[str]] = {}
+    if "family" in sources:
+        families = dict(sources.drop_nulls("family").group_by("family").agg("source").iter_rows())
     for row in rows:
-        copies = pl.Series(dtype=pl.String)
-        if row.get("family") is not None:
-            family = sources["source"].filter(sources["family"] == row["family"])
-            copies = family.filter(family != row["source"])
-        row |= {"copies": list(copies[:MOST_COPIES]), "copy_count": len(copies)}
+        family = families.get(row.get("family"), [row["source"]])
+        copies = [name for name in family[: MOST_COPIES + 1] if name != row["source"]]
+        row |= {"copies": copies[:MOST_COPIES], "copy_count": len(family) - 1}
     shown = {"measured": "measured_precision" in sources, "sampled": sources["consistency"].count() > 0}
     return {"rows": rows, "count": len(sources), "estimated": estimated, **shown}
 
@@ -149,11 +175,17 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(short=_short, ends=_ends, decimal=_decimal, figure=_figure, whole="{:,}".format)
+    environment.filters.update(counted=counted, search_link=_search_link)
     return environment
 
 
 def _short(text: str, limit: int = MOST_CHARACTERS) -> str:
     return shortened(text, limit)
+
+
+def _search_link(name: str) -> str:
+    """As `searchLink` in the page's script."""
+    return "#q=" + quote(msgspec.json.encode(name), safe="")
 
 
 def _ends(text: str, limit: int) -> str:

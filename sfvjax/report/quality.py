@@ -17,7 +17,7 @@ from sfvjax.metrics.baselines import relative_to_sources, source_responses
 from sfvjax.metrics.calibration import reliability
 from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.slots.key import Key, slot_frame
-from sfvjax.report.contested import SORT_DECIMALS
+from sfvjax.report.doubts import SORT_DECIMALS
 
 MOST_POINTS = 150
 MOST_BARS = 100

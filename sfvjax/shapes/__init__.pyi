@@ -6,6 +6,7 @@ from sfvjax.shapes.clusters.shape import Clusters as Clusters
 from sfvjax.shapes.kbp import Kbp as Kbp
 from sfvjax.shapes.protocol import SearchingShape as SearchingShape
 from sfvjax.shapes.protocol import Shape as Shape
+from sfvjax.shapes.protocol import View as View
 from sfvjax.shapes.records.shape import Records as Records
 from sfvjax.shapes.spans.shape import Spans as Spans
 from sfvjax.shapes.table import Table as Table

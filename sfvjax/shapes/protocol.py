@@ -1,9 +1,9 @@
 """What a shape is."""
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import fields, is_dataclass, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 import polars as pl
 
@@ -16,6 +16,27 @@ from sfvjax.metrics import Evaluation
 from sfvjax.shapes import hints
 from sfvjax.types.readings import Types
 from sfvjax.weights import Fixed
+
+
+@dataclass(frozen=True)
+class View:
+    """How the report shows a shape.
+
+    Attributes:
+        slot, entity: Its words for a slot, and for the whole that a slot belongs to.
+        offsets: If its values are spans, what those count in the context's `text`.
+        nested: Whether a true span may lie within another.
+        lengths: The number of tokens of each document, where that is known. A text with another number is not marked.
+
+    >>> View(slot="field", entity="record").offsets is None
+    True
+    """
+
+    slot: str = "question"
+    entity: str = "item"
+    offsets: Literal["characters", "tokens"] | None = None
+    nested: bool = False
+    lengths: Mapping[str, int] = field(default_factory=dict)
 
 
 @runtime_checkable
@@ -49,6 +70,7 @@ class Shape(Protocol):
     def normalise_corrections(self, corrections: Gold, /) -> Gold:
         """The corrections, spelled as this shape's claims are. One that has no place in it is an error.
 
+        A row whose slot is not `covered` is one value of a list. Values that are ruled out come in a call of their own.
         To keep more of them for the way back, put a copy of the shape that has it in `Gold.shape`.
         """
         return corrections
@@ -64,6 +86,10 @@ class Shape(Protocol):
     def write(self, fused: Fused, folder: Path, asked: pl.DataFrame, /) -> None:
         """Add this shape's own files to the output. `asked` has the `entity` and `slot` of each slot to answer."""
         return
+
+    def view(self, fused: Fused, /) -> View:
+        """How the report shows the result."""
+        return View()
 
     def score(self, evaluation: Evaluation, /) -> dict[str, Any]:
         """Further entries for `metrics.json`."""
@@ -83,7 +109,7 @@ class Shape(Protocol):
 
     def settings(self) -> dict[str, Any]:
         """What a model must store to read new data alike, as JSON can hold it. Default: the fields, but `encoding`."""
-        names: list[str] = [field.name for field in fields(self)] if is_dataclass(self) else []
+        names: list[str] = [own.name for own in fields(self)] if is_dataclass(self) else []
         return {name: getattr(self, name) for name in names if name != "encoding" and not name.startswith("_")}
 
     def with_model(self, model: Method, /) -> Self:

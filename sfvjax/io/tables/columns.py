@@ -15,6 +15,7 @@ from sfvjax.io.json import EACH
 # These begin our names for the columns that each hold the values of one source, or of one slot.
 BY_SOURCE, BY_SLOT = "source: ", "value: "
 FACT = "context: "  # This begins our name for a column of facts.
+TEXT = "text"  # The fact that holds a document.
 WHERE = "where: "  # And this begins our name for the column that a condition is on.
 OPTION = "\0"  # Joins our name for a question to that of an option which has a column of its own.
 ID_COLUMNS = ("source", "entity", "slot", "item", "cluster", "document", "id", "parent", "child")

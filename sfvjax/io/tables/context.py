@@ -6,7 +6,7 @@ import polars as pl
 
 from sfvjax.data.layout import CLAIM_COLUMNS, column_key
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER
-from sfvjax.io.tables.columns import FACT, Columns
+from sfvjax.io.tables.columns import FACT, TEXT, Columns
 from sfvjax.io.tables.reader import TableLike, read_tables
 from sfvjax.io.tables.sheets import CORRECTION, REPLY, SHOWN, VERIFIED
 
@@ -21,7 +21,7 @@ _TAKEN = {
     "true_label",
     *(name for _, name in (TASK, WORKER, LABEL)),
 }
-_MEANINGFUL = ("question", "text")
+_MEANINGFUL = ("question", TEXT)
 
 
 def read_context(

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, setting
-from sfvjax.data.claims import Claims, Gold, Origin
+from sfvjax._util.wording import ON_COMMAND_LINE, counted, listed, quoted, setting
+from sfvjax.data.claims import NO_VALUES, Claims, Gold, Origin
 from sfvjax.data.layout import CLAIM_COLUMNS, SLOT, ColumnNames, column_key, column_mapping
 from sfvjax.errors import InputError
 from sfvjax.io.tables.claims import LABEL, TASK, WORKER, is_no_answer
@@ -13,6 +13,7 @@ from sfvjax.io.tables.columns import Columns
 from sfvjax.io.tables.reader import TableLike, notes_on, read_tables, with_slots
 from sfvjax.io.tables.sheets import (
     CORRECTION,
+    LIST_VALUE,
     SHOWN,
     VERIFIED,
     as_written,
@@ -60,15 +61,41 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
     """Read corrections, which may be none, from tables like those of gold and from filled-in review sheets."""
     tables = _read_label_tables(source, columns, claims.origin, CORRECTION)
     tables = [_labelled_rows(table, claims.origin, CORRECTION) for table in tables]
-    corrections = _gold(tables)
+    sheets = [table for table in tables if table.has(CORRECTION)]
+    for sheet in sheets:
+        refuse_rewritten_names(sheet, claims.rows)
+        refuse_renumbered_items(sheet, claims)
+    whole = [
+        table.without(table.rows[LIST_VALUE].is_not_null()) if table.has(CORRECTION) else table for table in tables
+    ]
+    corrections = _gold(whole)
     answered = corrections.rows.select(pl.struct(SLOT)).to_series().implode()
-    for table in tables:
-        if table.has(CORRECTION):
-            refuse_rewritten_names(table, claims.rows)
-            refuse_renumbered_items(table, claims)
+    for table in whole:
         contradicts = table.rows.select(pl.col("value").is_null() & pl.struct(SLOT).is_in(answered)).to_series()
         table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
-    return replace(corrections, as_given=pl.concat([_rows_by_labeller(table, Origin()) for table in tables]))
+    corrections = replace(corrections, as_given=pl.concat([_rows_by_labeller(table, Origin()) for table in whole]))
+    return _with_list_values(corrections, sheets)
+
+
+def _with_list_values(whole: Gold, sheets: list[Table]) -> Gold:
+    """Add the rows that are each about one value of a list. What is written there takes the place of that value."""
+    if not sheets:
+        return whole
+    rows = pl.concat([sheet.rows.select("source", *SLOT, LIST_VALUE, "value") for sheet in sheets])
+    rows = rows.drop_nulls(LIST_VALUE)
+    true = rows.select(NO_VALUES.columns).drop_nulls().unique(maintain_order=True)
+    is_kept = (pl.col("value") == pl.col(LIST_VALUE)).any().over("source")
+    refuted = rows.filter(~is_kept).select(*SLOT, value=LIST_VALUE).unique(maintain_order=True)
+
+    all_true = pl.concat([whole.rows, true]).unique(maintain_order=True)
+    left_out = true.join(whole.covered, on=SLOT, how="semi").join(whole.rows, on=true.columns, how="anti")
+    disputed = pl.concat([left_out, refuted.join(all_true, on=true.columns, how="semi")])
+    for entity, slot, value in disputed.sort(pl.all()).head(1).iter_rows():
+        raise InputError(
+            f"One correction puts {quoted(value)} in the list of {quoted(entity)}, {quoted(slot)}, and another leaves "
+            "it out. Keep one."
+        )
+    return replace(whole, rows=all_true, refuted=refuted)
 
 
 def _read_label_tables(

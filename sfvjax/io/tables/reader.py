@@ -19,7 +19,7 @@ from sfvjax.io.conditions import Selection
 from sfvjax.io.files import format_of
 from sfvjax.io.paths import Paths, expand, is_paths, partitions
 from sfvjax.io.tables import reshape
-from sfvjax.io.tables.columns import BY_SOURCE, FACT, Columns, missing_column
+from sfvjax.io.tables.columns import BY_SOURCE, FACT, TEXT, Columns, missing_column
 from sfvjax.io.tables.delimited import read_delimited
 from sfvjax.io.tables.excel import read_excel
 from sfvjax.io.tables.frames import ArrowStream, read_in_memory, read_parquet
@@ -192,6 +192,8 @@ def _with_clean_cells(table: Table, columns: Columns) -> Table:
         cells = cleaned(table.rows[name], verbatim=name in columns.verbatim)
         cause = f"is longer than the limit of {LONGEST_FIELD:,} bytes"
         table.refuse(cells.str.len_bytes() > LONGEST_FIELD, cells.name, cause, "Shorten it, or mend a quote.")
+        if column_key(name) == FACT + TEXT:  # The offsets of spans count its characters, so each must stay.
+            cells = table.rows[name].set(cells.is_null(), None)
         table = table.with_columns(cells)
     return table
 

@@ -20,14 +20,18 @@ from sfvjax.io.tables.delimited import unguard_formulas
 from sfvjax.io.tables.table import Table
 
 CORRECTION, VERIFIED, IDENTITY = "correction", "verified", "identity"
-SHOWN = ("answer", "doubt", "choices", IDENTITY)
+LIST_VALUE = "list_value"  # In a row that is about one value of a list, and not about the whole slot.
+SHOWN = (LIST_VALUE, "answer", "doubt", "choices", IDENTITY)
 REPLY = "reply"  # The whole of a worked reply, whose final answer is the row's.
 NO_ANSWER, CONFIRMED = "(none)", "(ok)"
+YES, NO = "(yes)", "(no)"  # To the question whether the `LIST_VALUE` belongs in its list.
 _ONE_VALUE = r"(?:\\\||[^|])+"  # Up to the next bar that has no backslash before it.
 _FIRST_CHOICE = r"(?s)^(.*?) \([01]\.[0-9]+: "  # As in "London (0.72: parser, llm)".
 
 _IDENTITY_PREFIX = "row"
-_IDENTITY_CELL = re.compile(_IDENTITY_PREFIX + r"/([^/]+)/([^/]+)/([^/]*)/(\w+)/([0-9]{1,9})/([0-9]{1,9})(?:/([^/]+))?")
+_IDENTITY_CELL = re.compile(
+    _IDENTITY_PREFIX + r"/([^/]+)/([^/]+)/([^/]*)/(\w+)/([0-9]{1,9})/([0-9]{1,9})(?:/([^/]*)(?:/([^/]+))?)?"
+)
 # As a spreadsheet saves them in the commonest languages.
 _TRUTH_VALUES = {
     "true": ("1", "wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "истина"),
@@ -53,6 +57,7 @@ class Identity(NamedTuple):
         number: Its place in the sheet, from 1.
         last: The place of the last row that was drawn together with it.
         description: What an `EntityFinder` has said of the entity, if anything.
+        list_value: The one value of a list that it is about, or empty if it is about the whole slot.
     """
 
     entity: str
@@ -62,22 +67,27 @@ class Identity(NamedTuple):
     number: int
     last: int
     description: str = ""
+    list_value: str = ""
 
     def as_cell(self) -> str:
-        return "/".join([_IDENTITY_PREFIX, *(quote(str(part), safe=" ") for part in self)]).removesuffix("/")
+        return "/".join([_IDENTITY_PREFIX, *(quote(str(part), safe=" ") for part in self)]).rstrip("/")
 
     @classmethod
     def from_cell(cls, cell: str) -> "Identity | None":
         """None if it is not one."""
         if not (found := _IDENTITY_CELL.fullmatch(cell)):
             return None
-        entity, slot, answer, draw, number, last, description = map(unquote, found.groups(""))
-        return cls(entity, slot, answer, draw, int(number), int(last), description)
+        entity, slot, answer, draw, number, last, description, list_value = map(unquote, found.groups(""))
+        return cls(entity, slot, answer, draw, int(number), int(last), description, list_value)
 
 
 def as_one_cell(values: pl.Expr) -> pl.Expr:
     """A list of values as one cell, which `filled_rows` reads back."""
-    return values.list.eval(pl.element().str.replace_all("|", r"\|", literal=True)).list.join(" | ")
+    return values.list.eval(_escaped(pl.element())).list.join(" | ")
+
+
+def _escaped(value: pl.Expr) -> pl.Expr:
+    return value.str.replace_all("|", r"\|", literal=True)
 
 
 def with_own_answers(table: Table) -> Table:
@@ -100,6 +110,7 @@ def as_written(sheet: Table, column: str) -> Table:
     is_confirmed = (sheet.rows[column].str.to_lowercase() == CONFIRMED).fill_null(False)
     if not sheet.has("answer"):
         sheet.refuse(is_confirmed, column, "confirms an answer, but there is no such column", "Write the value.")
+    had_list_values = [LIST_VALUE] if sheet.has(LIST_VALUE) else []
     sheet = sheet.with_columns(*(pl.lit(None, pl.String).alias(name) for name in SHOWN if not sheet.has(name)))
 
     identities = _identities(sheet, is_filled)
@@ -107,9 +118,10 @@ def as_written(sheet: Table, column: str) -> Table:
         entity=identities["entity"].fill_null(sheet.rows["entity"]),
         slot=identities["slot"].fill_null(sheet.rows["slot"]),
         answer=identities["answer"].fill_null(_answers_among_choices(sheet.rows)).replace("", None),
+        list_value=identities[LIST_VALUE].fill_null(sheet.rows[LIST_VALUE]).replace("", None),
     )
     remedy = f"Put it back. In a row that you added, leave {IDENTITY!r} empty."
-    for name in ("entity", "slot"):
+    for name in ("entity", "slot", *had_list_values):
         is_changed = _is_changed(written[name], sheet.rows[name])
         sheet.refuse(is_filled & is_changed, name, f"is not the {name} that the row's {IDENTITY!r} names", remedy)
     sheet.refuse(
@@ -142,7 +154,9 @@ def filled_rows(sheet: Table, column: str) -> Table:
     """A row for each `value` that is written in a column, with null for no answer. Unfilled rows are left out."""
     sheet = sheet.without(sheet.rows[column].is_null())
     word = sheet.rows[column].str.to_lowercase()
-    cell = pl.when(word == CONFIRMED).then("answer").when(word != NO_ANSWER).then(column)
+    is_yes, is_no = (pl.col(LIST_VALUE).is_not_null() & (word == each) for each in (YES, NO))
+    cell = pl.when(word == CONFIRMED).then("answer").when(is_yes).then(_escaped(pl.col(LIST_VALUE)))
+    cell = cell.when(~is_no & (word != NO_ANSWER)).then(column)
     value = pl.element().str.replace_all(r"\|", "|", literal=True).str.strip_chars()
     values = sheet.rows.select(cell.str.extract_all(_ONE_VALUE).list.eval(value.filter(value != ""))).to_series()
     sheet.refuse(values.list.len() == 0, column, "has no value", f"For no answer, write {NO_ANSWER}.")

@@ -65,14 +65,21 @@ def place_corrections(values: Values, corrections: Gold) -> tuple[Gold, Correcte
     The correction of a list or an object also settles all that lies within it, apart from what has its own.
     """
     overlay, placer = values.overlay, _Placer(values)
-    named = overlay.slots.with_row_index().join(corrections.covered, on=SLOT, how="semi")
+    members = corrections.rows.join(corrections.covered, on=SLOT, how="anti").group_by(SLOT).agg(pl.col("value").sort())
+    named = pl.concat([corrections.covered, members.select(SLOT)])
+    named = overlay.slots.with_row_index().join(named, on=SLOT, how="semi")
     places = {(entity, slot): place for place, entity, slot in named.iter_rows()}
-    for (entity, slot), texts in sorted(_given_lists(corrections).items()):
+
+    def target(entity: str, slot: str) -> _Target:
         if (place := places.get((entity, slot))) is None:
-            placer.add(_missing_field(overlay, entity, slot), texts)
-        else:
-            claimed = set(values.text.gather(overlay.entries_of(place))) - {""}
-            placer.add(_Target(entity, overlay.path_of(place), place, [], claimed), texts)
+            return _missing_field(overlay, entity, slot)
+        claimed = set(values.text.gather(overlay.entries_of(place))) - {""}
+        return _Target(entity, overlay.path_of(place), place, [], claimed)
+
+    for (entity, slot), texts in sorted(_given_lists(corrections).items()):
+        placer.add(target(entity, slot), texts)
+    for entity, slot, texts in members.sort(SLOT).iter_rows():
+        placer.add_members(target(entity, slot), texts)
 
     corrected = placer.corrected
     replaced = {part for whole in corrected.lists for part in overlay.subtree(whole)[1:]}
@@ -85,7 +92,7 @@ def place_corrections(values: Values, corrections: Gold) -> tuple[Gold, Correcte
     if corrected.lists:
         true, _ = Values.of(with_guests(overlay, corrected.lists), values.types).true_rows()
         rows = pl.concat([rows, true.join(settled, on=SLOT, how="semi")])
-    covered = pl.concat([settled, rows.select(SLOT)]).unique().sort(SLOT)
+    covered = pl.concat([settled, rows.select(SLOT)]).unique().join(members, on=SLOT, how="anti").sort(SLOT)
     return replace(corrections, rows=rows.unique().sort(pl.all()), covered=covered), corrected
 
 
@@ -112,6 +119,14 @@ class _Placer:
             self._add_list(target, texts, written)
         else:
             self._add_value(target, sorted(set(texts)))
+
+    def add_members(self, target: _Target, texts: list[str]) -> None:
+        """Values of a set, whose other members stay open. Where no source has a list, several values make one."""
+        if target.keys or (len(texts) > 1 and self.values.overlay.kind[target.place] == NO_LIST):
+            self._add_list(target, texts, written=None)
+            return
+        self._claim(target, dict(self._value(target, target.path.inner(None), text) for text in texts))
+        self.corrected.places.append(target.place)
 
     def _add_value(self, target: _Target, texts: list[str]) -> None:
         if len(texts) > 1:

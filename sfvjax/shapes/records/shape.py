@@ -27,7 +27,7 @@ from sfvjax.io.paths import expand, files_in, is_paths
 from sfvjax.io.tables.sources import by_source
 from sfvjax.method import Method
 from sfvjax.notes import Kind, Note, collecting_notes
-from sfvjax.shapes.protocol import Shape
+from sfvjax.shapes.protocol import Shape, View
 from sfvjax.shapes.records.assembly import Assembly, plain, with_probabilities
 from sfvjax.shapes.records.choices import Choices
 from sfvjax.shapes.records.corrections import Corrected, place_corrections
@@ -150,6 +150,9 @@ class Records(Shape):
 
     def write(self, fused: Fused, folder: Path, asked: pl.DataFrame) -> None:
         write_json_lines(folder / "records.jsonl", self.decode(fused))
+
+    def view(self, fused: Fused) -> View:
+        return View(slot="field", entity="record")
 
     def hints(self, fused: Fused) -> Iterable[str]:
         return (*super().hints(fused), *self._on_invalid_records(fused))

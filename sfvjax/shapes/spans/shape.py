@@ -30,7 +30,8 @@ from sfvjax.method import Method
 from sfvjax.metrics import Evaluation
 from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
-from sfvjax.shapes.protocol import Shape
+from sfvjax.shapes.protocol import Shape, View
+from sfvjax.shapes.spans.offsets import offset_unit
 from sfvjax.shapes.spans.reading import OUTSIDE, SpanLayout, read_spans, read_true_spans
 from sfvjax.shapes.spans.silence import SPAN, Confirmations, Marks, checked_confirmations, were_exhaustive
 
@@ -129,13 +130,14 @@ class Spans(Shape):
 
     def normalise_corrections(self, corrections: Gold) -> Gold:
         labels, extents, is_tagged, _ = self._corpus
-        for document in sorted(set(corrections.covered["entity"]) - extents.keys()):
+        named = pl.concat([corrections.covered, corrections.rows.select(SLOT)])
+        for document in sorted(set(named["entity"]) - extents.keys()):
             raise InputError(f"A correction names {quoted(document)}, which no source read. Name it as `spans` does.")
-        for label in sorted(set(corrections.covered["slot"]) - labels):
+        for label in sorted(set(named["slot"]) - labels):
             remedy = f"Choose among {listed(sorted(labels))}." if labels else "No source gives any, so leave it out."
             raise InputError(f"A correction names the label {quoted(label)}. {remedy}")
         rows = with_offsets(corrections.rows)
-        extent = pl.col("entity").replace_strict(extents) if is_tagged else pl.col("end")
+        extent = pl.col("entity").replace_strict(extents, return_dtype=pl.Int64) if is_tagged else pl.col("end")
         for entity, value in rows.filter(pl.col("end").is_null() | (pl.col("end") > extent))["entity", "value"].rows():
             raise InputError(
                 f"The correction {quoted(value)} is not a span of {quoted(entity)}. Write its start and its exclusive "
@@ -164,6 +166,12 @@ class Spans(Shape):
         if self._corpus.is_tagged:
             documents = ({"document": name, "tags": tags} for name, tags in self.tags(fused).items())
             write_json_lines(folder / "tags.jsonl", documents)
+
+    def view(self, fused: Fused) -> View:
+        view = View(slot="label", entity="document", nested=bool(self.nested))
+        if self._corpus.is_tagged:
+            return replace(view, offsets="tokens", lengths=self._corpus.extents)
+        return replace(view, offsets=offset_unit(fused.table))
 
     def score(self, evaluation: Evaluation) -> dict[str, Any]:
         """Precision, recall and F1 by `exact` bounds and by `overlap`. Both need the right label.
