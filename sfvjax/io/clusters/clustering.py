@@ -76,7 +76,7 @@ class Clustering:
 
 @dataclass(frozen=True)
 class ClusterLayout:
-    """The checked arguments of `score_clusters` that describe its two sides. `ClusterLayout.of` makes one.
+    """The checked settings by which clusterings are read, to score or to fuse. `ClusterLayout.of` makes one.
 
     Attributes:
         columns: As `column_mapping` returns them.

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from sfvjax._util.wording import listed, quoted, setting
+from sfvjax._util.wording import listed, quoted
 from sfvjax.errors import InputError
 from sfvjax.io.clusters.clustering import Clustering, ClusterLayout, Memberships, is_collection, name_of
 from sfvjax.io.conditions import Selection
@@ -219,6 +219,7 @@ def _check_one_document(tables: list[Table], name: str, layout: ClusterLayout) -
 class _Record:
     fields: dict[str, Any]
     where: str
+    layout: ClusterLayout
 
     def get(self, *names: str | None) -> Any:
         """The first of these fields, or dotted paths, that the record has."""
@@ -232,8 +233,8 @@ class _Record:
         if not isinstance(value, list):
             raise InputError(
                 f"{self.where}: a list of clusters or of items is missing; the fields found are "
-                f"{listed(list(self.fields))}. Name the one that has the clusters in {setting(side + '_field')}, or "
-                f"those of a table in {setting('columns')}."
+                f"{listed(list(self.fields))}. Name the one that has the clusters in "
+                f"{self.layout.setting(side + '_field')}, or those of a table in {self.layout.setting('columns')}."
             )
         return value
 
@@ -246,7 +247,7 @@ def _from_json(paths: list[Path], side: str, layout: ClusterLayout, in_tokens: b
         for entry, place in zip(*read_entries(path, layout.encoding), strict=True)
     ]
     selection = layout.selections[paths[0]] = Selection.of(layout.where)
-    records = [_Record(kept, place) for entry, place in entries if (kept := selection.kept(entry)) is not None]
+    records = [_Record(kept, place, layout) for entry, place in entries if (kept := selection.kept(entry)) is not None]
     fields = list(dict.fromkeys(chain.from_iterable(record.fields for record in records)))
     named = layout.fields.get(side)
     field = named or next((name for name in _CLUSTER_FIELDS[side] if name in fields), None)
@@ -315,7 +316,7 @@ def _document_names(records: list[_Record], fields: list[str], layout: ClusterLa
             if name in taken and choices is certain and any(names):
                 raise InputError(
                     f"{record.where}: the document's name is {'repeated' if name else 'missing'}. Give each a name "
-                    f"of its own, or choose another field with {setting('columns.document')}."
+                    f"of its own, or choose another field with {layout.setting('columns.document')}."
                 )
             taken.add(name)
         if len(taken) > len(records):
