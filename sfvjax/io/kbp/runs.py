@@ -115,7 +115,7 @@ def read_run_lines(paths: Paths, encoding: str | None = None) -> RunLines:
     )
 
 
-def write_ensemble(path: PathLike, chosen: pl.DataFrame, layout: str | None, slots: pl.DataFrame | None = None) -> None:
+def write_ensemble(path: PathLike, chosen: pl.DataFrame, layout: str | None, slots: pl.DataFrame) -> None:
     """Write accepted values as a run, sorted by query, slot and falling probability.
 
     Args:
@@ -136,10 +136,9 @@ def write_ensemble(path: PathLike, chosen: pl.DataFrame, layout: str | None, slo
     lines = chosen.with_columns(fields=pl.col("line").str.split("\t")).select(
         slot, probability=rounded, line=pl.concat_str(fields, separator="\t")
     )
-    if slots is not None:
-        unanswered = slots.select(slot).unique().join(lines, on=["entity", "slot"], how="anti")
-        nil = pl.concat_str("entity", "slot", pl.lit(RUN_ID), pl.lit("NIL"), separator="\t")
-        lines = pl.concat([lines, unanswered.with_columns(line=nil)], how="diagonal")
+    unanswered = slots.select(slot).unique().join(lines, on=["entity", "slot"], how="anti")
+    nil = pl.concat_str("entity", "slot", pl.lit(RUN_ID), pl.lit("NIL"), separator="\t")
+    lines = pl.concat([lines, unanswered.with_columns(line=nil)], how="diagonal")
     _write_lines(path, lines.sort("entity", "slot", -pl.col("probability"), "line")["line"])
 
 

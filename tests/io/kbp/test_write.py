@@ -23,13 +23,13 @@ def test_ensemble_keeps_the_layout(tmp_path, write, line_of, layout):
 
 def test_ensemble_is_sorted_and_plainly_written(tmp_path, rows):
     chosen = rows.with_columns(probability=pl.Series([2e-6, 1 + 1e-9, -1e-12]))
-    write_ensemble(tmp_path / "out", chosen, "2014")
+    write_ensemble(tmp_path / "out", chosen, "2014", SLOTS.clear())
     fields = [line.split("\t") for line in (tmp_path / "out").read_text().splitlines()]
     expected = [('"job 10', "1.000000"), ('"job 9', "0.000002"), ('"job 11', "0.000000")]
     assert [(f[4], f[6]) for f in fields] == expected
 
 
-@pytest.mark.parametrize(("slots", "lines"), [(None, 0), (SLOTS, 2)])
+@pytest.mark.parametrize(("slots", "lines"), [(SLOTS.clear(), 0), (SLOTS, 2)])
 def test_nothing_chosen(tmp_path, rows, slots, lines):
     write_ensemble(tmp_path / "out", rows.with_columns(probability=0.5).clear(), "2014", slots)
     assert [line[-3:] for line in (tmp_path / "out").read_text().splitlines()] == ["NIL"] * lines
@@ -38,11 +38,11 @@ def test_nothing_chosen(tmp_path, rows, slots, lines):
 def test_an_invalid_run_is_never_written(tmp_path, rows):
     out = tmp_path / "out"
     with pytest.raises(InputError, match="is nan"):
-        write_ensemble(out, rows.with_columns(probability=float("nan")), "2014")
+        write_ensemble(out, rows.with_columns(probability=float("nan")), "2014", SLOTS)
     with pytest.raises(InputError, match="Q1:per:age is single-valued"):
-        write_ensemble(out, rows.with_columns(probability=0.1, slot=pl.lit("per:age")), "2014")
+        write_ensemble(out, rows.with_columns(probability=0.1, slot=pl.lit("per:age")), "2014", SLOTS)
     with pytest.raises(SettingError, match="not a KBP run layout"):
-        write_ensemble(out, rows.with_columns(probability=0.1), None)
+        write_ensemble(out, rows.with_columns(probability=0.1), None, SLOTS)
     assert not out.exists()
 
 
