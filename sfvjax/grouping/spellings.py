@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.checks import check_flag
-from sfvjax._util.columns import codes
+from sfvjax._util.columns import as_enum, codes
 from sfvjax._util.segments import ranks
 from sfvjax._util.wording import setting
 from sfvjax.errors import SettingError
@@ -110,7 +110,7 @@ class Spellings:
     def __call__(self, spellings: pl.DataFrame) -> pl.Series:
         value = spellings["value"]
         if not isinstance(value.dtype, pl.Enum):
-            value = value.cast(pl.String).cast(pl.Enum(value.cast(pl.String).unique()))
+            value = as_enum(value.cast(pl.String))
         text, texts = codes(value)
         keys, links = self._forms(texts)
         if self.aliases is not None:
