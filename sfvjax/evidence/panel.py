@@ -47,7 +47,7 @@ class Attendance:
 
     @classmethod
     def fit(cls, table: ClaimTable) -> "Attendance":
-        count, entity = len(table.sources), ranks(table.slots["entity"])
+        count, entity = len(table.sources), table.entity
         spoken_of = _pairs(table.reply_source, entity[table.reply_slot], count)
         answered = _pairs(table.reply_source, table.type[table.reply_slot], count)
         coverage = spoken_of @ np.bincount(entity) / len(table.slots)
@@ -356,7 +356,7 @@ def _agreements(table: ClaimTable, classes: Classes, active: np.ndarray) -> tupl
         shape = len(table.sources), column.max(initial=0) + 1
         return sp.csr_array((np.broadcast_to(entries, len(source)), (source, column)), shape)[active]
 
-    answers, by_entity = by_source(candidate), by_source(ranks(table.slots["entity"])[slot])
+    answers, by_entity = by_source(candidate), by_source(table.entity[slot])
     same, own = _products(answers, answers), _products(by_entity, by_entity.sign())
     is_class = classes.columns(table)[candidate] < classes.other
     if is_class.any():

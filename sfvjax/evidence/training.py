@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sfvjax._util.segments import maxima, sums, winners
+from sfvjax._util.segments import maxima, starts, sums, winners
 from sfvjax.data.layout import SLOT
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.assessment import Assessment
@@ -99,7 +99,7 @@ class Trainer:
         sought out so many errors has left that many fewer here.
         """
         context = self.labelled.context
-        is_open = np.isnan(context.labels(self.labelled.gold))[context.slot.searchsorted(np.arange(len(context.slots)))]
+        is_open = np.isnan(context.labels(self.labelled.gold))[starts(context.slot)]
         if not is_open.any():
             return []
         table = context.restrict(is_open)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import ranges, ranks, starts, sums, winners
+from sfvjax._util.segments import ranges, starts, sums, winners
 from sfvjax.data.table import ClaimTable
 from sfvjax.evidence.protocol import stated_recall
 
@@ -88,7 +88,7 @@ class Looks:
 
 def _attendance(table: ClaimTable) -> tuple[np.ndarray, np.ndarray]:
     """The candidate and the source of each look."""
-    entity, count = ranks(table.slots["entity"])[table.slot], len(table.sources)
+    entity, count = table.entity[table.slot], len(table.sources)
     spoken_of, source = np.divmod(np.unique(entity[table.candidate] * count + table.source), count)
     candidate, place = _members(spoken_of, entity)
     return candidate, source[place]
