@@ -20,7 +20,7 @@ from sfvjax.evidence.information import is_uninformative
 from sfvjax.evidence.likelihood import Parameters, Posterior, claim_log_odds, posterior
 from sfvjax.evidence.lone import LoneCalibration
 from sfvjax.evidence.observations import Observations
-from sfvjax.evidence.panel import Attendance, Families, Panel
+from sfvjax.evidence.panel import Attendance, Panel
 from sfvjax.evidence.priors import Priors
 from sfvjax.evidence.protocol import CandidateScores, LabelledClaims
 from sfvjax.evidence.scoring import Scoring
@@ -161,14 +161,11 @@ class WarmStart:
         """What is settled about the sources, from both fits. `new` is from the table, with our sources and classes."""
         old, responses = self.earlier.panel, sums(table.is_response, table.source, len(self.sources))
         share = _share(responses, self.answers.sum(axis=1))
-        first, correlation = np.arange(len(self.sources)), np.zeros(len(self.sources))
-        first[self._new_index] = self._new_index[old.families.first]
-        correlation[self._new_index] = old.families.correlation
         return msgspec.structs.replace(
             new,
             confidences=self._confidences(new.confidences, is_newer=share > 1 / 2),
             attendance=self._attendance(new.attendance, share),
-            families=new.families.joined(Families(first.tolist(), correlation.tolist())),
+            families=new.families.joined(old.families, self._new_index),
             confused_cells=np.union1d(new.confused_cells, self._cells).astype(int).tolist(),
             consistency_weight=self._consistency_weight(new.consistency_weight, share),
         )

@@ -165,10 +165,11 @@ class Families:
         found = _families(family, correlation)
         return _with_groups(table, found) if "group" in table.rows.columns else found
 
-    def joined(self, others: "Families") -> "Families":
-        """Sources that are of one family in either are of one in the result."""
-        correlation = np.maximum(self.correlation, others.correlation)
-        return self.linked(np.arange(len(self.first)), np.array(others.first), correlation)
+    def joined(self, earlier: "Families", place: np.ndarray) -> "Families":
+        """Sources of one family in either are of one in the result. `place` is int[earlier sources], among these."""
+        correlation = np.array(self.correlation)
+        correlation[place] = np.maximum(correlation[place], earlier.correlation)
+        return self.linked(place, np.array(earlier.first), correlation)
 
     def linked(self, member: np.ndarray, group: np.ndarray, correlation: np.ndarray) -> "Families":
         """Also join the members of each numbered group. A family gets the highest `correlation` of its sources."""

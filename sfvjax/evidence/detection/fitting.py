@@ -183,9 +183,7 @@ class DetectionFitter:
         if self.earlier is None:
             return Pool(table.sources.to_list(), table.types, families, confidences)
         old, place = self.earlier.pool, positions(table.sources.to_list(), pl.Series(self.earlier.sources))
-        correlation = np.array(families.correlation)
-        correlation[place] = np.maximum(correlation[place], old.families.correlation)
-        families = families.linked(place, np.array(old.families.first), correlation)
+        families = families.joined(old.families, place)
         if old.confidences.curves:
             curves = dict(enumerate(confidences.curves or [confidences.unseen_curve] * len(table.sources)))
             curves |= dict(zip(place.tolist(), old.confidences.curves, strict=True))
