@@ -1,4 +1,4 @@
-"""The F1 of some answers entity by entity, with gold or without, and how far sampling may have moved it."""
+"""The F1 and the accuracy of some answers, with gold or without, and how far sampling may have moved them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +11,12 @@ from sfvjax._util.columns import positions
 from sfvjax._util.segments import sums
 from sfvjax.data.claims import Structure
 from sfvjax.data.layout import SLOT
+from sfvjax.decide.precision import Trials
 from sfvjax.metrics.evaluation import Evaluation
 from sfvjax.metrics.slots.counts import judge, score_by
 
-_STANDARD_ERRORS = 1.96  # To each side of a 95% interval.
+_CONFIDENCE = 0.95
+_STANDARD_ERRORS = 1.96  # To each side of an interval with that confidence.
 
 
 class Estimate(NamedTuple):
@@ -120,3 +122,9 @@ class Scorer:
     @cached_property
     def _true_answers(self) -> np.ndarray:
         return self._by_unit(self.judge.answers, "answers")
+
+
+def accuracy_with_interval(is_right: pl.Series, unit: pl.Series) -> tuple[float, ...]:
+    """The share of the answers that are right, and the ends of its interval. Those of one `unit` may err together."""
+    trials = Trials.above(np.zeros(1), np.zeros(len(unit)), is_right.to_numpy(), unit)
+    return tuple(own.item() for own in (trials.precision, *trials.interval(_CONFIDENCE)))

@@ -10,18 +10,15 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.wording import STAGES, setting
-from sfvjax.analysis.influence import ByExpectation, ByGold, Estimate, Judge, Scorer
+from sfvjax.analysis.influence import ByExpectation, ByGold, Estimate, Judge, Scorer, accuracy_with_interval
 from sfvjax.analysis.subsets import Costs, Points, Subset, checked_costs, cost_of, frontier
 from sfvjax.data.claims import Claims, Gold
 from sfvjax.data.layout import SLOT
-from sfvjax.decide.precision import Trials
 from sfvjax.errors import SettingError, SfvjaxWarning
 from sfvjax.io.tables.reader import TableLike
 from sfvjax.pipeline.loading import encode_labels, encode_once
 from sfvjax.pipeline.result import Local, Result
 from sfvjax.pipeline.run import Labels, run, split_options
-
-_CONFIDENCE = 0.95
 
 
 def source_value(
@@ -159,8 +156,8 @@ class SourceStudy:
         by_source, rows = credited.partition_by("source", as_dict=True), []
         for name in names:
             own = by_source.get((name,), credited.clear())
-            trials = Trials.above(np.zeros(1), np.zeros(len(own)), own["correct"].to_numpy(), own["unit"])
-            rows.append((name, len(own), own["correct"].mean(), *(end.item() for end in trials.interval(_CONFIDENCE))))
+            _, low, high = accuracy_with_interval(own["correct"], own["unit"])
+            rows.append((name, len(own), own["correct"].mean(), low, high))
         schema = {"source": str, "answers": int, "accuracy": float, "accuracy_low": float, "accuracy_high": float}
         counted = pl.DataFrame(rows, schema, orient="row")
         if self._basis == "gold" or "precision" not in self._whole.sources:

@@ -11,15 +11,14 @@ import numpy as np
 import polars as pl
 
 from sfvjax._util.segments import sums
+from sfvjax.analysis.influence import accuracy_with_interval
 from sfvjax.analysis.plans.policy import Policy
 from sfvjax.analysis.plans.rehearsal import Rehearsal
 from sfvjax.analysis.plans.search import Search
-from sfvjax.decide.precision import Trials
 from sfvjax.report.frontier import FRONTIER
 
 _BUDGETS = 24  # Where the whole plan costs a hundred times its first call, one is then about a fifth above the last.
 _BEYOND = 1.01  # More than rounding to three digits takes away.
-_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,5 +69,4 @@ def _tested(policies: Sequence[Policy], folds: Sequence[Fold]) -> tuple[float, .
         parts.append(paths.slots.with_columns(cost=cost, right=right))
     slots = pl.concat(parts)
     scored = slots.filter(pl.col("right").is_not_nan())
-    trials = Trials.above(np.zeros(1), np.zeros(len(scored)), scored["right"].to_numpy(), scored["entity"])
-    return slots["cost"].to_numpy().mean(), *(own.item() for own in (trials.precision, *trials.interval(_CONFIDENCE)))
+    return slots["cost"].to_numpy().mean(), *accuracy_with_interval(scored["right"], scored["entity"])

@@ -11,7 +11,7 @@ import msgspec
 import polars as pl
 
 from sfvjax._util.wording import counted, listed, quoted
-from sfvjax.analysis.plans.calls import Calls
+from sfvjax.analysis.plans.calls import REPLY, Calls
 from sfvjax.analysis.plans.policy import NO_ANSWER, Policy, margins
 from sfvjax.data.layout import CLAIM_COLUMNS, SLOT
 from sfvjax.errors import InputError, SettingError
@@ -114,13 +114,13 @@ class Plan:
         made: dict[tuple[str, str], Counter[str]] = {}
         if structure.context is not None:
             made = {(entity, slot): Counter() for entity in structure.context["entity"] for slot in self._slots}
-        for entity, slot, source in calls.made.select(*SLOT, "source").iter_rows():
+        for entity, slot, source in calls.made.select(REPLY).iter_rows():
             made.setdefault((entity, slot), Counter())[source] += 1
 
         def next_source(slot: tuple[str, str]) -> str | None:
             return self._policy.next_source(made[slot], lambda: margin.get(slot, NO_ANSWER))
 
-        schema = dict.fromkeys((*SLOT, "source"), pl.String)
+        schema = dict.fromkeys(REPLY, pl.String)
         wanted = pl.DataFrame([(*slot, next_source(slot)) for slot in sorted(made)], schema, orient="row").drop_nulls()
         return wanted.hstack(structure.facts(wanted["entity"]).drop("entity").get_columns())
 
