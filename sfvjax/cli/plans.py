@@ -52,7 +52,8 @@ def next_files(calls: pl.DataFrame) -> dict[str, str]:
 def show_plan(plan: Plan, shown_notes: tuple[str, ...]) -> None:
     print()
     display.show_result(plan, (note for note in plan.notes if note not in shown_notes))
-    rows = plan.frontier.filter(pl.col("chosen") | (pl.col("kind") == "source")).sort("accuracy", descending=True)
+    rows = plan.frontier.filter(pl.col("chosen") | (pl.col("kind") == "source"))
+    rows = rows.sort("accuracy", descending=True, maintain_order=True)
     name = pl.when("chosen").then(pl.lit("the plan")).otherwise(pl.col("sources").list.first())
     cost = pl.Series("cost", [f"{cost:.3g}" for cost in rows["cost"]])
     display.show_first_rows(rows.select(name.alias("asking"), cost, "^accuracy.*$"), "frontier.csv")

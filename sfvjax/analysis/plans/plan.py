@@ -158,7 +158,7 @@ class Plan:
         return self.model
 
     def _calls(self, rows: TableLike, options: Mapping[str, Any]) -> Calls:
-        for name in options.keys() - _READING:
+        for name in sorted(options.keys() - _READING):
             raise SettingError(f"A plan keeps the method that it was fitted with, so it takes no `{name}` here.")
         shape, _, labels = split_options(options)
         claims = encode_once(rows if options else _with_values(rows), shape, MethodChoice(model=self._model))
