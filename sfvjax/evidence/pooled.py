@@ -260,7 +260,7 @@ class PooledModel:
         return replace(self, settings=self.settings.with_factors(list((own | given).values())))
 
     def __call__(self, claims: WeightedClaims) -> Terms:
-        if isinstance(self.estimates, DetectionEstimates):  # It needs each entity whole, so it takes no parts.
+        if isinstance(self.estimates, DetectionEstimates):  # Each part would search all the near misses again.
             return self._terms(claims)
         if claims.table.structure.rival_slots:
             return Questions(claims.table, claims.weight).terms(self)

@@ -19,7 +19,7 @@ from sfvjax.losses import Loss
 
 FULL_RECALL = 0.5  # A source with this recall finds a value as often as not, so its silence is a whole vote.
 _MOST_LOG_ODDS = 30  # Keeps their exponentials far from overflow.
-_JOINED = ("target", "weight", "contribution", "trust", "base_rate")  # The rest of `Terms` is the same in all parts.
+_JOINED = ("target", "weight", "contribution", "trust", "base_rate")  # Of `Terms`: the parts' arrays go end to end.
 
 
 @dataclass(frozen=True, eq=False)
