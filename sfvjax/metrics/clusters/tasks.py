@@ -104,14 +104,14 @@ def as_links(pair: Pair, singletons: bool) -> Scored:
         np.bincount(units.search_sorted(rows[unit]), minlength=len(units)) for rows in (right, key, right, response)
     ]
     counts = {"links": np.stack(columns, axis=1).astype(float)}
-    scores = summary({"links": counts["links"].sum(axis=0)})
+    totals = {"links": counts["links"].sum(axis=0)}
 
     def by_document() -> dict[str, Any]:
         if unit == "document":
             return _summaries(units.to_list(), counts)
-        return {pair.key["document"][0]: scores}
+        return {pair.key["document"][0]: summary(totals)}
 
-    return Scored(scores, counts, _f1, by_document)
+    return Scored(summary(totals), counts, _f1, by_document)
 
 
 def as_overlapping(pair: Pair, alpha: float) -> Scored:

@@ -87,6 +87,11 @@ def test_levels_links_and_singletons():
     assert sfvjax.score_clusters([{1, 2}, {2, 3}], [{1, 2, 3}], level="documents")["inverse_purity"]["value"] == 1
 
 
+def test_links_in_a_single_document_can_be_written_by_document():
+    scores = sfvjax.score_clusters(list("ppqq"), list("pqqq"), linked=True, by_document=True)
+    assert json.loads(json.dumps(scores))["by_document"] == {"": {"links": scores["links"]}}
+
+
 def test_intervals_and_the_paired_test():
     rng = np.random.default_rng(0)
     key = rng.integers(0, 100, 600)
