@@ -8,6 +8,7 @@ import polars as pl
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
+from sfvjax._util.segments import ranks
 from sfvjax._util.wording import first_few
 from sfvjax.data.layout import SLOT
 from sfvjax.data.spelling import normal_name
@@ -48,7 +49,7 @@ def sum_at_most(candidates: pl.DataFrame, ids: ArrayLike, group: ArrayLike, boun
 
 def from_terms(candidates: pl.DataFrame, terms: pl.DataFrame) -> Linear:
     """`sum of sign * x[id] <= limit` for each `row` of a frame. `row` may be of any type; repeated terms add up."""
-    row = terms["row"].rank("dense").to_numpy().astype(np.intp) - 1
+    row = ranks(terms["row"])
     limit = np.zeros(row.max(initial=-1) + 1)
     limit[row] = terms["limit"]
     return Linear(_matrix(candidates, row, _ids(terms["id"]), terms["sign"].to_numpy()), limit)

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import scipy.sparse as sp
 
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import maxima, pair_ranks, sums
 from sfvjax.constraints.equations.options import NO_CANDIDATE, Options, Prior
 
 NO_LOAD, OVERLOADED = 0, -1
@@ -49,7 +49,7 @@ class Loads:
         is_required = prior.is_required & (picks.sum(axis=0) == 0)
         self._slack = b - A.maximum(0) @ is_required - A.minimum(0) @ ~prior.is_barred + _MARGIN
 
-        pair = ranks(used.col.astype(np.int64) * count + options.variable[used.row])
+        pair = pair_ranks(used.col, options.variable[used.row])
         most = maxima(used.data, pair)[pair] / np.bincount(pair)[pair]
         is_kept = (used.data > 0) & (sums(most, used.col, len(b)) > self._slack)[used.col]
         self._loads: list[Counter[int]] = [Counter()]

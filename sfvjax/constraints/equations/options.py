@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from sfvjax._util.segments import maxima, ranks, sums
+from sfvjax._util.segments import maxima, pair_ranks, sums
 from sfvjax.constraints.equations.amounts import EMPTY, INVALID, NO_CURRENCY
 from sfvjax.constraints.equations.constraint import Equality
 from sfvjax.constraints.equations.grammar import fields_in
@@ -114,7 +114,7 @@ class Options:
     @cached_property
     def variable(self) -> np.ndarray:
         """int[options], ascending."""
-        return ranks(self.field * len(self.presence) + self.place)
+        return pair_ranks(self.field, self.place)
 
     @cached_property
     def has(self) -> dict[str, np.ndarray]:

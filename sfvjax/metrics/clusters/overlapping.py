@@ -1,12 +1,14 @@
 """Scores for clusterings in which an item may be in several clusters, as in the WePS evaluations."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from sfvjax._util.segments import distinct_pairs, pair_ranks, starts
 from sfvjax.io.clusters.clustering import ITEM, MEMBERSHIP
 
 EVEN_ALPHA = 0.5  # Precision and recall count alike, as in an F1.
@@ -95,19 +97,17 @@ def _extended_b_cubed(key: pl.DataFrame, response: pl.DataFrame, count: int) -> 
     if not count:
         return np.zeros(0), np.zeros(0)
     in_key, in_response = _signatures(key, count), _signatures(response, count)
-    _, example, group, group_size = np.unique(
-        in_key.of_item * count + in_response.of_item, return_index=True, return_inverse=True, return_counts=True
-    )
-    key_sets = in_key.clusters[in_key.of_item[example]]
-    response_sets = in_response.clusters[in_response.of_item[example]]
+    group, (key_signature, response_signature) = distinct_pairs(in_key.of_item, in_response.of_item)
+    key_sets, response_sets = in_key.clusters[key_signature], in_response.clusters[response_signature]
+    group_size = np.bincount(group)
 
-    precision_sum, recall_sum = np.zeros((2, len(example)))
+    precision_sum, recall_sum = np.zeros((2, len(group_size)))
     for i, j in _pairs_sharing_a_column(_column_pairs(key_sets, response_sets)):
         g = key_sets[i].multiply(key_sets[j]).sum(axis=1)
         s = response_sets[i].multiply(response_sets[j]).sum(axis=1)
         correct = np.minimum(g, s) * (group_size[j] - (i == j))
-        precision_sum += np.bincount(i, correct / s, len(example))
-        recall_sum += np.bincount(i, correct / g, len(example))
+        precision_sum += np.bincount(i, correct / s, len(group_size))
+        recall_sum += np.bincount(i, correct / g, len(group_size))
 
     own_g = np.bincount(key["index"].to_numpy(), minlength=count)
     own_s = np.bincount(response["index"].to_numpy(), minlength=count)
@@ -151,16 +151,15 @@ def _column_pairs(left: csr_array, right: csr_array) -> csr_array:
     """For each row, the pairs of a `left` column and a `right` column that it has."""
     first = left.tocoo()
     second = right[first.row].tocoo()
-    _, pair = np.unique(first.col[second.row].astype(np.int64) * right.shape[1] + second.col, return_inverse=True)
+    pair = pair_ranks(first.col[second.row], second.col)
     return _incidence(first.row[second.row], pair, left.shape[0])
 
 
 def _pairs_sharing_a_column(sets: csr_array) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The ordered pairs of rows that share a column, in blocks that bound the memory."""
     block = np.cumsum(sets @ sets.sum(axis=0)) // _PAIRS_AT_ONCE
-    starts = np.flatnonzero(np.diff(block, prepend=-1))
     transposed = sets.T.tocsr()
-    for start, stop in zip(starts, [*starts[1:], len(block)], strict=True):
+    for start, stop in pairwise([*starts(block), len(block)]):
         pairs = (sets[start:stop] @ transposed).tocoo()
         if pairs.nnz:
             yield pairs.row + start, pairs.col
