@@ -132,7 +132,7 @@ class Top:
     def fit(self, candidates: pl.DataFrame, labelled: pl.DataFrame) -> Threshold:
         lists = labelled.filter("is_list")
         if lists.is_empty():
-            if "is_list" in candidates and candidates["is_list"].any():
+            if candidates["is_list"].any():
                 add_note("No list-valued slot has training labels: list values are accepted above 0.5.", Kind.FALLBACK)
             return Threshold(single=None)
         by_slot = {name: _least_error(part) for (name,), part in lists.group_by("type")}

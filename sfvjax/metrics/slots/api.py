@@ -24,8 +24,7 @@ from sfvjax.io.paths import PathLike, Paths, expand, is_paths
 from sfvjax.io.tables.claims import slot_names
 from sfvjax.io.tables.context import CONTEXT_FILE
 from sfvjax.method import Method, preset
-from sfvjax.metrics.evaluation import Evaluation, checked
-from sfvjax.metrics.slots.counts import score
+from sfvjax.metrics.evaluation import Evaluation, checked, f1
 from sfvjax.metrics.slots.key import Key, describe, load_key
 
 _RUN_TABLES = ("answers.csv", "values.csv", "values.parquet")
@@ -89,7 +88,7 @@ def score_slots(
     """
     matching = {"anydoc": anydoc, "ignoreoffsets": ignoreoffsets, "nocase": nocase, "answerable": answerable}
     evaluation = evaluate(key, response, slots=slots, list_slots=list_slots, exact=exact, encoding=encoding, **matching)
-    return score(evaluation.key, evaluation.values.filter("accepted"), slots=evaluation.asked)
+    return f1(evaluation)
 
 
 def evaluate(
