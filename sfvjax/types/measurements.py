@@ -17,7 +17,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from sfvjax._util.segments import maxima, medians, ranks, sums
+from sfvjax._util.segments import maxima, medians, pair_ranks, sums
 
 TOLERANCE_IN_NOISES = 5  # Neighbours among Gaussian measurements are almost never so many standard deviations apart.
 _MAD_TO_DEVIATION = 1.4826  # For a Gaussian.
@@ -81,7 +81,7 @@ class Measurements:
         A squared residual understates the error by the variance of the estimate, which the claim drew toward itself.
         Equal numbers share one weight here, or a source and its copy would pass for two precise ones.
         """
-        equal = ranks(self.group * len(self.group) + np.unique(self.number, return_inverse=True)[1])
+        equal = pair_ranks(self.group, np.unique(self.number, return_inverse=True)[1])
         share = 1 / np.bincount(equal)[equal]
         distinct = replace(self, weight=self.weight * share)
         is_compared = np.bincount(self.group)[self.group] > 1

@@ -121,7 +121,7 @@ class FusedClusters:
             for name, table in tables.items():
                 guard_formulas(table).write_csv(folder / name)
             texts = dict(extra_files or {})
-            if all(name in self._ensemble.texts for name in clustering.documents):
+            if self._ensemble.is_conll:
                 texts["clusters.conll"] = write.as_conll(clustering.rows, self._ensemble.texts, self._layout.encoding)
             for name, text in texts.items():
                 (folder / name).write_text(text, encoding="utf-8")

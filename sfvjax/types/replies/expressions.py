@@ -46,9 +46,9 @@ _COMMANDS = (
     (r"\\(sqrt|sin|cos|tan|exp|ln) *(\{[^{}]*\}|[0-9]+|\w)", r" \1(\2)"),
     (r"(?<![a-z}\]])\{([^{}]*)\}", r"(\1)"),
 )
-_TOKEN = re.compile(rf"[0-9]*\.?[0-9]+|{'|'.join([*_FUNCTIONS, 'pi'])}|[A-Za-z]|\*\*|\S")
-_WORD = re.compile(r"[A-Za-z]{3}|^[A-Za-z ]+$|[0-9] +[0-9]")  # Or two numbers side by side.
 _NAMES = re.compile("|".join([*_FUNCTIONS, "pi"]))
+_TOKEN = re.compile(rf"[0-9]*\.?[0-9]+|{_NAMES.pattern}|[A-Za-z]|\*\*|\S")
+_WORD = re.compile(r"[A-Za-z]{3}|^[A-Za-z ]+$|[0-9] +[0-9]")  # Or two numbers side by side.
 
 
 def value_of(text: str) -> str | None:
