@@ -16,7 +16,7 @@ _DECIMALS = 9  # Shares that agree this far are equal.
 
 
 class Consensus(NamedTuple):
-    """Each array is [profiles].
+    """Each array is [profiles], or after `of_items`, [items].
 
     Attributes:
         support: Of the weight of the sources that cover its document, the share that has the item.

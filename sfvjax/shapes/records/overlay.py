@@ -38,7 +38,7 @@ class Root(NamedTuple):
 
 @dataclass(frozen=True)
 class OverlaySettings:
-    """What a layout depends on besides the versions.
+    """What an overlay depends on besides the versions.
 
     Attributes:
         keys: For the name of a list, the fields that identify its items.
