@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from sfvjax._util.checks import check_flag
 from sfvjax._util.wording import counted, quoted, setting
 from sfvjax.constraints.reach import DEPTH, RECORD, check_reach, facing, sparing_optional_items
 from sfvjax.constraints.rows import (
@@ -198,6 +199,7 @@ class Order:
 
     def __post_init__(self) -> None:
         check_slots(self.before, self.after)
+        check_flag("constraints.order.strict", self.strict)
 
     def __call__(self, candidates: pl.DataFrame, types: Types = NO_TYPES) -> Linear:
         check_reach(candidates, self.before, self.after)

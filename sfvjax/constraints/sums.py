@@ -123,7 +123,7 @@ class ExactlyOne:
     """Exactly one of a slot's options is true, and any other value is false.
 
     By default the options are the slot's candidates. If `options` names one that nobody claimed, that one takes
-    whatever probability the candidates leave.
+    whatever probability the candidates leave. An item that some source did not find may not exist, so it needs none.
 
     >>> import sfvjax
     >>> claims = pl.DataFrame({"source": "a", "entity": "Ada", "slot": "alive", "value": "no", "confidence": [0.6]})
@@ -148,7 +148,8 @@ class ExactlyOne:
             allowed = matching_values(own, options, types)
             with_every_option = allowed.filter(pl.col("name").n_unique().over("slot_id") == len(options))
         forbidden = own.join(allowed, on="id", how="anti")
-        at_least_one = with_every_option.select("id", row="slot_id", sign=-1, limit=-1).unique()
+        required = with_every_option.filter(optional_items=0)
+        at_least_one = required.select("id", row="slot_id", sign=-1, limit=-1).unique()
         return [
             sum_at_most(candidates, own["id"], own["slot_id"]),
             sum_at_most(candidates, forbidden["id"], forbidden["id"], 0),

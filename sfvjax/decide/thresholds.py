@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 import polars as pl
 
-from sfvjax._util.checks import check_count, check_number, check_numbers
+from sfvjax._util.checks import check_count, check_flag, check_number, check_numbers
 from sfvjax._util.segments import sums
 from sfvjax.data.spelling import with_normal_keys
 from sfvjax.data.table import ClaimTable, lots
@@ -80,6 +80,7 @@ class Threshold:
         for name in ("single", "verdict", "disputed", "abstained"):
             if getattr(self, name) is not None:
                 check_number(f"decision.{name}", getattr(self, name), most=1)
+        check_flag("decision.distinct", self.distinct)
         check_count("decision.quorum", self.quorum)
         check_number("decision.list", self.list, most=1)
         check_number("decision.spread", self.spread, most=1)

@@ -31,7 +31,7 @@ def compared_slots(table: ClaimTable) -> ClaimTable:
         return table
     claims = np.bincount(table.type[table.claim_slot])
     share = np.maximum(_ENOUGH_CLAIMS / claims.sum(), _ENOUGH_OF_A_TYPE / claims)
-    return table.restrict(scattered(table.slots["entity"].rle_id().to_numpy()) < share[table.type])
+    return table.restrict(scattered(table.entity) < share[table.type])
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,9 +91,8 @@ class Replies:
         """
         table = self.table
         if table.structure.rival_slots:
-            entity = ranks(table.slots["entity"])
-            _, (read, reader) = distinct_pairs(entity[table.reply_slot], table.reply_source)
-            slots = pl.DataFrame({"entity": entity}).with_row_index("slot")
+            _, (read, reader) = distinct_pairs(table.entity[table.reply_slot], table.reply_source)
+            slots = pl.DataFrame({"entity": table.entity}).with_row_index("slot")
             readers = pl.DataFrame({"entity": read, "source": reader})
             pairs = slots.join(readers, on="entity", maintain_order="left_right")
             return pairs["slot"].to_numpy().astype(np.intp), pairs["source"].to_numpy()

@@ -259,15 +259,16 @@ def _answers(beliefs: Beliefs, values: pl.DataFrame, numbers: pl.DataFrame | Non
     is_tied = sums((values["reason"] == "tied").to_numpy(), slot) > 0
 
     slots = table.slots.select("entity", "slot", slot_id=np.arange(len(none)), none=none, is_tied=is_tied)
-    values = values.with_columns(slot_id=slot)
-    accepted = values.filter("accepted").select("slot_id", "value", "^final$", "probability")
+    values = values.with_columns(slot_id=slot, is_settled=beliefs.is_settled)
+    accepted = values.filter("accepted").select("slot_id", "value", "^final$", "probability", "is_settled")
     rows = slots.join(accepted, on="slot_id", how="left", maintain_order="left_right")
     status = pl.when(pl.col("value").is_null()).then(pl.lit("no answer")).when("is_tied").then(pl.lit("tie"))
     rows = rows.with_columns(
         pl.col("probability").fill_null(pl.col("none")), status=status.otherwise(pl.lit("accepted"))
     )
     if beliefs.is_settled.any():
-        rows = rows.with_columns(corrected=(sums(beliefs.is_settled, slot) > 0)[rows["slot_id"]])
+        is_all_settled = pl.Series(sums(~beliefs.is_settled, slot) == 0).gather(rows["slot_id"])
+        rows = rows.with_columns(corrected=pl.col("is_settled").fill_null(is_all_settled))
     if numbers is not None:
         rows = rows.hstack(take(numbers, rows["slot_id"].to_numpy()))
-    return rows.drop("slot_id", "none", "is_tied")
+    return rows.drop("slot_id", "none", "is_tied", "is_settled")

@@ -91,7 +91,7 @@ class Result:
     >>> result
     3 claims from 3 sources on 1 slot: accepted 1 of 2 candidates.
     >>> result.explain("Ada").splitlines()[2]
-    "'London' has probability 0.715: accepted."
+    "'London' has probability 0.715: accepted, because it has the strongest case."
     >>> result.evaluate(gold).judged["correct"].to_list()
     [True, False]
     >>> result.score(gold, metrics=["f1"])["f1"]

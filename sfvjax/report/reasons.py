@@ -14,7 +14,7 @@ REASONS = {
     "refuted": "not accepted, because a correction rules it out",
     "runner_up": "accepted, because a constraint rules out a likelier value, and it is probable among the rest",
     "required": "accepted, because a constraint requires it, though its slot alone would not have chosen it",
-    "chosen": "accepted",
+    "chosen": "accepted, because it has the strongest case",
     "ancestor": "true, but a more specific value was accepted",
     "overruled": "not accepted, because a constraint forbids it together with other decisions",
     "respelling": "not accepted, because it looks like another spelling of a more probable value",
@@ -24,6 +24,7 @@ REASONS = {
     "tied": "not accepted, though it ties with the accepted value",
     "outranked": "not accepted, because the slot takes one value and another has the stronger case",
 }
+_CHOSEN_IN_A_LIST = "accepted, because it exceeds the threshold"
 # The columns that only some runs have.
 _VALUE_TEXTS = ("final", "conflicts")
 _VALUE_NUMBERS = ("base_rate", "estimate", "disagreement_low", "disagreement_high", "low", "high")
@@ -62,7 +63,10 @@ def account(values: pl.DataFrame, claims: pl.DataFrame) -> Account:
     values = values.with_columns(is_claimed=pl.col("id").is_in(claims["id"].implode()))
     values = values.join(_merges(claims), on="id", how="left", maintain_order="left")
     values = values.join(silent_on_value, on="id", how="left", maintain_order="left")
-    values = values.with_columns(verdict=pl.col("reason").replace_strict(REASONS), remarks=_on_a_value())
+    verdict = pl.when(reason="chosen", kind="list").then(pl.lit(_CHOSEN_IN_A_LIST))
+    values = values.with_columns(
+        verdict=verdict.otherwise(pl.col("reason").replace_strict(REASONS)), remarks=_on_a_value()
+    )
     return Account(_slots(values, silent_in_slot), values, claims)
 
 

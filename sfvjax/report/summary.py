@@ -62,7 +62,8 @@ def _measured(comparison: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     for system, name in (("vote", "A plain vote"), ("best source", "The best source, picked with the gold,")):
         if (f1 := rows.get(system, {}).get("f1")) is not None:
             lead = round(f1, _SHOWN_DECIMALS) - round(ours["f1"], _SHOWN_DECIMALS)
-            yield f"{name} scores {'better' if lead > 0 else 'worse' if lead < 0 else 'the same'}, with {f1:.3f}."
+            verdict = "better" if lead > 0 else "worse" if lead < 0 else "the same"
+            yield f"{name} gets {rows[system]['correct']:,} right, and scores {verdict}, with {f1:.3f}."
 
 
 def _expected(fused: Fused) -> Iterator[str]:

@@ -127,3 +127,16 @@ def test_a_limit_that_could_not_bind_a_list_of_items_is_refused(slot, items):
 def test_a_limit_binds_a_set_within_an_item():
     (record,) = fuse([{"jobs": [{"tools": ["rake", "hoe", "saw"]}]}] * 3, c.AtMost("jobs.tools", 2)).records()
     assert len(record["jobs"][0]["tools"]) == 2
+
+
+def test_exactly_one_does_not_bring_in_an_item_that_most_sources_lack():
+    job, stray = {"firm": "Mill", "paid": "yes"}, {"firm": "Forge", "paid": "no"}
+    result = fuse([*[{"jobs": [job]}] * 4, {"jobs": [job, stray]}], c.ExactlyOne("jobs.paid"))
+    assert result.records() == [{"id": 1, "jobs": [job]}]
+    assert result.values.filter(value="yes")["probability"].item() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("make", [lambda: c.Order("a", "b", strict="false"), lambda: Threshold(distinct="false")])
+def test_a_word_is_no_flag(make):
+    with pytest.raises(SettingError, match="true or false"):
+        make()

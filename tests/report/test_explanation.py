@@ -3,7 +3,8 @@ import pytest
 from support import claims, command
 
 import sfvjax
-from sfvjax.constraints import Excludes
+from sfvjax.constraints import Excludes, NoOverlap
+from sfvjax.decide import Threshold
 from sfvjax.errors import InputError
 from sfvjax.grouping import Spellings
 
@@ -31,6 +32,22 @@ def test_the_constraint_that_overruled_a_value_is_named():
     result = sfvjax.aggregate(claims("a e p x .9", "a e q x .7"), constraints=[Excludes("p", "q")])
     assert result.values["reason"].to_list() == ["chosen", "overruled"]
     assert "moved by Excludes(p, q)" in result.explain("e", "q")
+    assert "There is no answer" in result.explain("e", "q")
+    assert result.values["conflicts"].to_list() == [None, "x (p)"]
+
+
+def test_a_span_that_lost_to_less_probable_ones_names_them():
+    table = claims("a d ORG 0-4 .5", "b d LOC 0-2 .45", "c d PER 2-4 .45", "a other PER 1-3 .9")
+    result = sfvjax.aggregate(table, preset="paper", constraints=[NoOverlap()], decision=Threshold(0.3))
+    assert "cannot be true together with what was accepted: 0-2 (LOC); 2-4 (PER)." in result.explain("d", "ORG")
+    assert result.values["conflicts"].count() == 1
+
+
+def test_an_explanation_cuts_nothing():
+    titles = [f"{'A very long title, ' * 40}part {k}" for k in range(25)]
+    rows = [{"source": f"s{k}", "entity": "e", "value": titles[k if k < 25 else 0]} for k in range(45)]
+    text = sfvjax.aggregate(rows, preset="paper").explain("e")
+    assert all(f"{row['source']!r} claimed {row['value']!r}" in text for row in rows)
 
 
 def test_a_tie_is_not_called_a_win():

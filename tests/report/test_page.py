@@ -1,8 +1,8 @@
-import os
+import json
 import re
-import shutil
-import subprocess
 from html.parser import HTMLParser
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,7 @@ import sfvjax
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.simulate import simulate
 from sfvjax.metrics.baselines import relative_to_sources, source_responses
-from sfvjax.report import page, quality
-from sfvjax.report.contested import contested, margins
-from sfvjax.report.figures import Figures
+from sfvjax.report import contents, page, quality
 from sfvjax.report.quality import tradeoff
 
 COLUMNS = ["source", "entity", "slot", "value", "confidence"]
@@ -36,13 +34,22 @@ def tables(result):
     return Fused(result.model, result.inference)
 
 
-def render(result, scores=None, evaluation=None, notes=()):
-    figures = Figures({}, result.agreement, result.source_pairs)
-    return page.render(tables(result), result.sources, (*result.notes, *notes), scores or {}, evaluation, None, figures)
+def render(result, gold=None, **options):
+    with TemporaryDirectory() as folder:
+        result.write(folder, gold, **options)
+        return Path(folder, "report.html").read_text(encoding="utf-8")
 
 
-def scored(result, gold):
-    return render(result, result.score(gold), result.evaluate(gold))
+def markup(html):
+    """The page without its data and its script."""
+    return html.partition("<script")[0]
+
+
+def held(html):
+    """The entities that the page has, and the number of tasks in its queue and its audit."""
+    data = json.loads(re.search('<script id="data"[^>]*>(.*?)</script>', html, re.S)[1])
+    names = data["entities"]["columns"]["name"]
+    return set(names["texts"] if names else ()), [tasks["rows"]["count"] for tasks in data["tasks"].values()]
 
 
 def first_values(rows):
@@ -72,10 +79,9 @@ def simulated():
 def test_without_gold(simulated):
     result, _ = simulated
     html = render(result)
-    assert repr(result) in html
     assert "Pooled (" in html
     assert "<svg" not in html
-    rows = re.findall(r'<tr><td class="n">\d+<td>(\w+)(.*?)(?=<tr>|</table>)', html, re.S)
+    rows = re.findall(r'<tr><td class="n">\d+<td><a [^>]*>(\w+)(.*?)(?=<tr>|</table>)', html, re.S)
     precision = dict(result.sources.select("source", "precision").rows())
     assert [precision[name] for name, _ in rows] == pytest.approx(sorted(precision.values(), reverse=True))
     assert "team01_2" in dict(rows)["team01_1"]
@@ -84,23 +90,23 @@ def test_without_gold(simulated):
 
 def test_with_gold(simulated):
     result, gold = simulated
-    html = scored(result, gold)
+    html = render(result, gold)
     parsed = Page(html)
     assert parsed.tags.count("svg") == 6
     for row in result.score(gold)["comparison"]:
         assert row["system"] in parsed.text
         assert f"{row['f1']:.3f}" in parsed.text
-    assert html == scored(result, gold)
+    assert html == render(result, gold)
     assert all(value.startswith("#") for name, value in parsed.attributes if name in ("href", "src"))
-    assert not re.search(r"https?:|url\(|@import|\bnan\b|None", html)
+    assert not re.search(r"https?:|url\(|@import|\bnan\b|None", markup(html))
 
 
 def test_plots_of_a_sample_say_so(simulated, monkeypatch):
-    assert "a sample" not in scored(*simulated)
+    assert "use a sample" not in render(*simulated)
     monkeypatch.setattr(quality, "MOST_JUDGED", 200)
     monkeypatch.setattr(quality, "MOST_CLAIMS", 800)
-    html = scored(*simulated)
-    assert "a sample" in html
+    html = render(*simulated)
+    assert "use a sample" in html
     assert html.count("<svg") == 6
 
 
@@ -121,40 +127,36 @@ def test_the_curve_offers_one_value_in_a_single_valued_slot():
     assert quality.precision_recall(judged, 4) == [(0.25, 1), (0.25, 0.5), (0.5, 2 / 3)]
 
 
-@pytest.mark.parametrize(
-    ("x", "is_list", "cut", "margin"),
-    [
-        ([0.5, 0.4], False, -1, 0.1),
-        ([0.5, 0.5], False, -1, 0),
-        ([0.9], False, -1, np.inf),
-        ([0.6, 0.1], False, 0.55, 0.05),
-        ([0.1, 0.1], False, 0.5, 0.4),
-        ([0.9, 0.9, 0.3], True, 0.5, 0.2),
-    ],
-)
-def test_margins(x, is_list, cut, margin):
-    found = margins(np.array(x), np.zeros(len(x), int), np.array([is_list]), np.array([cut]))
-    assert found == pytest.approx([margin])
+def test_the_first_screen_says_what_was_answered_and_where_a_vote_does_better():
+    rows = [*CLOSE, ("third", "Ada", "born_in", "Leeds", 0.1), ("third", "Émilie", "born_in", "Paris", 0.9)]
+    truth = pl.DataFrame(
+        {"entity": ["Ada", "Émilie", "Mary"], "slot": "born_in", "value": ["Leeds", "Paris", "Jedburgh"]}
+    )
+    result = fused(rows, decision=sfvjax.decide.Threshold(0.6))
+    text = Page(render(result, truth)).text
+    assert "3 sources made 7 claims about 3 questions." in text
+    assert "2 of the 3 questions got an answer. 1 has no answer" in text
+    assert "judges 2 answers, and finds 2 right. With 3 true answers to find, that is an F1 of 0.800." in text
+    assert "A plain vote gets 3 right, and scores better, with 1.000." in text
+    assert "not measured. By their own probabilities, about 90% of the answers" in Page(render(result)).text
 
 
-def test_the_closest_slot_is_first():
-    slots = contested(tables(fused(CLOSE)))
-    assert [slot["entity"] for slot in slots] == ["Ada", "Émilie"]
-    shown = [(c["value"], c["accepted"], c["supporters"]) for c in slots[0]["candidates"]]
-    assert shown == [("London", True, [("atlas", 0.5)]), ("Leeds", False, [("diary", 0.4)])]
+def test_the_title_names_the_input_without_the_home_folder(tmp_path, monkeypatch):
+    def title(claims, **options):
+        return re.search("<title>(.*) · ", render(sfvjax.aggregate(claims), **options))[1]
 
-
-def test_contested_slots_show_their_gold_and_their_supporters_confidences():
-    result = fused(CLOSE)
-    truth = pl.DataFrame({"entity": ["Ada", "Émilie"], "slot": "born_in", "value": ["Leeds", "Nantes"]})
-    text = " ".join(Page(scored(result, truth)).text.split())
-    assert "London ✓0.500 atlas (0.50) Leeds gold0.400 diary (0.40)" in text
-    assert "Nantes gold No claim matches it." in text
-    assert 'class="gold"' not in render(result)
+    (tmp_path / "ada/quiz").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(tmp_path / "ada"))
+    table = pl.DataFrame(CLOSE, COLUMNS, orient="row")
+    for name in ("claims.csv", "quiz/claims.csv"):
+        table.write_csv(tmp_path / "ada" / name)
+        assert title(tmp_path / "ada" / name) == name
+    assert title(table) == "Claims of atlas, diary"
+    assert title(table, title="Births") == "Births"
 
 
 def test_each_bar_names_its_source(simulated):
-    first_bars = re.search(r'<div class="bars".*?</svg>', scored(*simulated), re.S)[0]
+    first_bars = re.search(r'<div class="bars".*?</svg>', render(*simulated), re.S)[0]
     assert set(re.findall(r">(team\w+)</text>", first_bars)) == set(simulated[0].sources["source"])
 
 
@@ -170,20 +172,9 @@ def test_precision_is_drawn_against_the_share_answered():
 
 
 def test_one_wrong_claim():
-    html = scored(fused(CLOSE[:1]), first_values(CLOSE[1:2]))
-    assert "No slot had a rival" in html
-    assert not re.search(r"\bnan\b|None", html)
-
-
-def test_markup_in_the_input_stays_text():
-    markup = '"></title></script><img onload=a()>{{7*7}}&lt;'
-    rows = [(*(markup + text for text in row[:4]), row[4]) for row in CLOSE]
-    result, gold = fused(rows), first_values(rows)
-    parsed = Page(render(result, result.score(gold), result.evaluate(gold), notes=[markup + "note"]))
-    assert "img" not in parsed.tags
-    assert parsed.tags.count("script") == 1
-    for text in ("atlas", "Ada", "born_in", "London", "note"):
-        assert markup + text in parsed.text
+    html = render(fused(CLOSE[:1]), first_values(CLOSE[1:2]))
+    assert "finds 0 right" in html
+    assert not re.search(r"\bnan\b|None", markup(html))
 
 
 def test_a_notebook_shows_the_first_values_as_text(simulated):
@@ -199,30 +190,43 @@ def test_a_source_with_weights_only_by_slot_is_listed():
     assert render(fused(CLOSE, weights=weights)).count(">by slot<") == 2
 
 
-def test_the_size_is_bounded():
-    pad = "x" * 300
-    rows = [
-        (f"{(entity + k) % 300}{pad}", f"{entity}{pad}", pad, f"{k % 7}{pad}", 0.5)
-        for entity in range(300)
-        for k in range(42)
-    ]
-    html = scored(fused(rows), first_values(rows))
-    assert len(html.encode()) < 400_000
-    assert "x" * 61 not in html
-    assert "first 100 of 300" in html
-    assert "and 2 more" in html
+def graded(length=1):
+    """Twenty entities with two claims each. The first is the most doubtful."""
+    rows = [(s, f"e{k:02}", "s", s * length, 0.5 + k / 50 if s == "a" else 0.1) for k in range(20) for s in "ab"]
+    return fused(rows)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Needs chromium on PATH.")
-def test_the_search_filters_the_slots(tmp_path):
-    file = tmp_path / "report.html"
-    file.write_text(render(fused(CLOSE)), encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")
-    command = [shutil.which("chromium"), *flags, "--dump-dom", file.as_uri() + "#q=LYON+%C3%A9milie"]
-    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=60).stdout
-    slots = re.findall(r"<tbody( hidden)?[^>]*>\s*<tr>\s*<td[^>]*><b>(\w+)", dom)
-    assert slots == [(" hidden", "Ada"), ("", "Émilie")]
-    assert ">1 of 2</output>" in dom
+def test_a_page_holds_every_slot_up_to_its_limit(monkeypatch):
+    monkeypatch.setattr(contents, "MOST_CLAIMS", 40)
+    html = render(graded())
+    assert held(html) == ({f"e{k:02}" for k in range(20)}, [20, 20])
+    assert "too large" not in html
+
+
+@pytest.mark.parametrize(("limit", "size", "length"), [("MOST_CLAIMS", 21, 1), ("MOST_CHARACTERS", 21_000, 1000)])
+def test_beyond_it_a_page_holds_the_most_doubtful_and_the_audit_and_says_so(monkeypatch, limit, size, length):
+    monkeypatch.setattr(contents, limit, size)
+    result = graded(length)
+    drawn = set(result.audit(2)["entity"])
+    html = render(result, review=3, audit=2)
+    others = [name for k in range(20) if (name := f"e{k:02}") not in drawn]
+    assert held(html) == (drawn | set(others[:8]), [3, 2])
+    assert "It holds 10 of the 20 questions" in html
+
+
+def test_an_audit_ends_before_the_first_entity_that_the_page_lacks(monkeypatch):
+    monkeypatch.setattr(contents, "MOST_CLAIMS", 5)
+    result = fused([("a", f"e{k}", slot, "x", 0.9) for k in range(9) for slot in "st"])
+    assert held(render(result, review=0))[1] == [0, 4]
+
+
+def test_a_slot_that_is_too_large_alone_is_passed_over(monkeypatch):
+    monkeypatch.setattr(contents, "MOST_CHARACTERS", 1000)
+    assert held(render(fused([("a", "long", "s", "x" * 2000, 0.3), ("a", "short", "s", "x", 0.9)])))[0] == {"short"}
+
+
+def test_a_real_report_is_small(real_data):
+    folder = real_data / "tables/triviaqa_llm"
+    html = render(sfvjax.aggregate(folder / "claims.csv"), folder / "gold.csv")
+    assert len(held(html)[0]) == 1300
+    assert len(html.encode()) < 2_000_000

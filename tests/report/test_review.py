@@ -50,12 +50,15 @@ def filled(*corrections):
     return fused().review().head(len(corrections)).with_columns(correction=pl.Series(corrections, dtype=pl.String))
 
 
-def test_the_queue_begins_with_the_most_doubtful_slot():
-    assert fused().review(3).drop("identity").rows() == [
-        ("Émilie", "born", "Paris", None, 0.5, "Paris (0.5: a) | Lyon; Rhône (0.4: b)"),
-        ("Émilie", "kids", "Anne", None, pytest.approx(1 - 0.8 * 0.7), "Anne (0.8: a) | Rex (0.3: b)"),
-        ("-Bo", "born", r"this \| that", None, 0.3, "this | that (0.7: a)"),
+def test_the_queue_begins_with_the_most_doubtful_decision():
+    assert fused().review(4).drop("identity").rows() == [
+        ("Émilie", "born", None, "Paris", None, 0.5, "Paris (0.5: a) | Lyon; Rhône (0.4: b)"),
+        ("-Bo", "born", None, r"this \| that", None, 0.3, "this | that (0.7: a)"),
+        ("Émilie", "kids", "Rex", None, None, 0.3, "Rex (0.3: b)"),
+        ("Émilie", "kids", "Anne", "Anne", None, 0.2, "Anne (0.8: a)"),
     ]
+    assert "list_value" not in fused().review(2).columns
+    assert fused().audit(3).filter(slot="kids")["doubt"].item() == pytest.approx(1 - 0.8 * 0.7)
     assert fused().review(0).is_empty()
     with pytest.raises(SettingError):
         fused().review(-1)
@@ -71,7 +74,7 @@ def test_the_queue_finds_more_errors_than_the_share_of_the_vote():
 
 def test_corrected_slots_leave_the_queue():
     result = fused(corrections=filled("(ok)", None, "(none)"))
-    assert result.review().select("entity", "slot").rows() == [("Émilie", "kids"), ("007", "born")]
+    assert result.review()["answer"].to_list() == [r"this \| that", "Anne", "=1+1"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +91,7 @@ def test_a_sheet_comes_back_from_a_spreadsheet(tmp_path, name, saved_as):
     fused().write(tmp_path / "out")
     rows = sheet_rows(tmp_path / "out/review.csv")
     assert not any(cell.startswith(("=", "-")) for row in rows for cell in row.values())
-    for row, correction in zip(rows, [" (None) ", r"Zoé|Rex | a\|b", "(ok)", "(OK)"], strict=True):
+    for row, correction in zip(rows, [" (None) ", "(ok)", r"Zoé|Rex | a\|b", "(No)", "(OK)"], strict=True):
         row |= {"correction": correction, "who": "a column of the reviewer's own"}
     answers = fused(corrections=save_sheet(rows[::-1], tmp_path / name, **saved_as)).answers
     assert answers["corrected"].all()
@@ -219,7 +222,7 @@ def test_an_unfilled_sheet_means_nothing(tmp_path):
 
 def test_sheets_of_several_rounds_add_up(tmp_path):
     filled("Nice").write_csv(tmp_path / "review.csv")
-    filled(None, "Rex").write_csv(tmp_path / "review-2.csv")
+    filled(None, None, "Rex").write_csv(tmp_path / "review-2.csv")
     assert {"Nice", "Rex"} <= accepted(fused(corrections=str(tmp_path / "review*.csv")))
 
 
@@ -234,7 +237,7 @@ def test_sheets_that_disagree_are_refused():
         with pytest.raises(InputError, match="Émilie"):
             fused(corrections=pl.concat([filled("Paris"), filled(other)]))
     with pytest.raises(InputError, match="Émilie"):
-        fused(corrections=pl.concat([filled(None, "Anne"), filled(None, "(none)")]))
+        fused(corrections=pl.concat([filled(None, None, "(yes)"), filled(None, None, "(none)")]))
 
 
 @pytest.mark.parametrize("edited", ["correction", "answer"])

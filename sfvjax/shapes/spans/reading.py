@@ -15,15 +15,13 @@ from sfvjax.io.spans.forms import span_columns, tables_of_all, tables_of_one
 from sfvjax.io.spans.lists import PAIRED_TEXT
 from sfvjax.io.spans.offsets import spans_of_offsets, without_empty_lists, without_undone_tasks, without_unplaced_spans
 from sfvjax.io.spans.pieces import with_pieces_joined
-from sfvjax.io.spans.tags import OUTSIDE, spans_of_tags
+from sfvjax.io.spans.tags import spans_of_tags
 from sfvjax.io.spans.trimming import trimmed_by_documents, trimmed_by_own_texts
 from sfvjax.io.tables.columns import Columns, missing_column
 from sfvjax.io.tables.reader import check_selection, have_column, notes_on
 from sfvjax.io.tables.sources import by_source
 from sfvjax.io.tables.table import Table
 from sfvjax.notes import add_note
-
-__all__ = ["OUTSIDE", "SpanLayout", "read_spans", "read_true_spans"]
 
 _SCHEMA = {
     **dict.fromkeys(("source", "document", "label"), pl.String),

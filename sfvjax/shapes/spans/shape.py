@@ -26,13 +26,14 @@ from sfvjax.errors import InputError, SettingError
 from sfvjax.evidence import Evidence
 from sfvjax.fusion.fused import Fused
 from sfvjax.io.folder import write_json_lines
+from sfvjax.io.spans.tags import OUTSIDE
 from sfvjax.method import Method
 from sfvjax.metrics import Evaluation
 from sfvjax.metrics.slots.counts import rate_columns
 from sfvjax.notes import Kind, Note, add_note, collecting_notes
 from sfvjax.shapes.protocol import Shape, View
 from sfvjax.shapes.spans.offsets import offset_unit
-from sfvjax.shapes.spans.reading import OUTSIDE, SpanLayout, read_spans, read_true_spans
+from sfvjax.shapes.spans.reading import SpanLayout, read_spans, read_true_spans
 from sfvjax.shapes.spans.silence import SPAN, Confirmations, Marks, checked_confirmations, were_exhaustive
 
 _FROM_WITHIN, _FROM_BEYOND = 1 / 2, 1 / 4  # See `_near_misses`.

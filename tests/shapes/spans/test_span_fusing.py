@@ -299,3 +299,18 @@ def test_a_sources_file_of_any_format_cannot_be_the_gold(form, tmp_path):
     result = sfvjax.aggregate_spans({"a": path, "b": spans})
     with pytest.raises(InputError, match="cannot be their gold"):
         result.score(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end", "unit"),
+    [
+        ("We met (Mia Lund) at noon", 8, 16, "characters"),
+        ("We met Mia Lund at noon", 2, 4, "tokens"),
+        ("我们在北京见面", 3, 5, "characters"),
+        ("我们 在 北京 见面", 2, 3, "tokens"),
+    ],
+)
+def test_the_text_shows_what_offsets_count(text, start, end, unit):
+    rows = [{"source": "a", "document": "d", "start": start, "end": end, "label": "X"}]
+    result = sfvjax.aggregate_spans(rows, context=[{"entity": "d", "text": text}])
+    assert result.shape.view(sfvjax.shapes.Fused(result.model, result.inference)).offsets == unit

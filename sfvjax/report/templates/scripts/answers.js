@@ -5,7 +5,7 @@ const ANSWERS_IN_A_ROW = 6;
 
 const isWrong = (slot) => slot.gold !== null && slot.values.some((value) => value.accepted && !value.correct);
 const isDecided = (slot) => corrections.about(slot.entity).some((entry) => entry.slot === slot.name);
-const leadOf = (slot) => slot.values[0].probability;
+const leadOf = (slot) => slot.values.reduce((most, value) => Math.max(most, value.probability), 0);
 
 const FILTERS = {
   all: ["All", () => true],
@@ -44,7 +44,7 @@ function rowView(slot) {
     element("span.answer", answers.length ? separated(names, ", ") : none, answers.length > names.length && ", …"),
     element(
       "span.figures",
-      !slot.isList && meter(leadOf(slot)),
+      !slot.isList && meter(slot.values[0].probability),
       element("small.below", supportView(slot)),
       badges.map((badge) => badge && element("span.badge", badge)),
     ),

@@ -55,7 +55,9 @@ function disclosure(name, summary, content, open = false) {
     fill(head, summary());
     fill(body, node.open && content());
   };
-  node.ontoggle = () => node.open && !body.hasChildNodes() && fill(body, content());
+  node.ontoggle = () => {
+    if (node.open && !body.hasChildNodes()) fill(body, content());
+  };
   node.refresh();
   return node;
 }

@@ -15,7 +15,11 @@ function typingView(slot, label, enter, { near, offersLabels } = {}) {
   const save = element("button", { type: "submit" }, "Save");
   const form = element("form", { hidden: true }, input, isSpanned && offersLabels && choice, save);
   input.oninput = () => input.setCustomValidity("");
-  input.onkeydown = (event) => event.key === "Escape" && (form.hidden = true);
+  input.onkeydown = (event) => {
+    if (event.key !== "Escape") return;
+    form.hidden = true;
+    opener.focus();
+  };
   form.onsubmit = (event) => {
     event.preventDefault();
     const typed = input.value.toWellFormed().trim();
@@ -28,8 +32,10 @@ function typingView(slot, label, enter, { near, offersLabels } = {}) {
     form.hidden = false;
     input.value ||= near ? (wordsOf(slot.entity, `${near.start}-${near.end}`) ?? `${near.start}-${near.end}`) : "";
     input.focus();
+    input.select();
   };
-  return [button(label, show, { key: "T" }), form];
+  const opener = button(label, show, { key: "T" });
+  return [opener, form];
 }
 
 function decisionView(slot, truths, undo) {
@@ -125,7 +131,7 @@ function listValueEditor(value, changed) {
   return {
     controls: [
       additionsView(slot, changed, () => true),
-      button(value.accepted ? "Confirm that it belongs" : "Confirm that it is out", confirm, { key: "Enter" }),
+      button(value.accepted ? "Keep it in" : "Keep it out", confirm, { key: "Enter" }),
       yesOrNo(slot, shown, changed),
       typingView(slot, "Replace", replace, { near: isSpanned && offsetsOf(shown), offersLabels: true }),
     ],

@@ -41,8 +41,8 @@ function claimView(claim) {
     element("a", { href: searchLink(claim.source) }, text(claim.source)),
     ` ${claim.verb} `,
     isPlain ? "it" : element("q", text(claim.spelling)),
-    claim.verb !== "refused with" && element("small", ` ${confidence}weight ${claim.weight}`),
-    claim.provenance !== null && element("small", ", citing ", text(claim.provenance)),
+    claim.verb !== "refused with" && [" ", element("small", `${confidence}weight ${claim.weight}`)],
+    claim.provenance !== null && [" ", element("small", "citing ", text(claim.provenance))],
   );
 }
 
@@ -63,7 +63,7 @@ function valueView(value, { actions, open = true, showsGold = false }) {
 
 function goldView(slot) {
   if (slot.gold === null || slot.values.some((value) => value.correct)) return null;
-  const truths = slot.gold.length ? [separated(slot.gold.map(text), ", "), ". No claim matches it."] : "no answer.";
+  const truths = slot.gold.length ? [separated(slot.gold.map((truth) => text(truth)), ", "), ". No claim matches it."] : "no answer.";
   return element("p.remark", element("span.gold", "gold"), " The gold has ", truths);
 }
 

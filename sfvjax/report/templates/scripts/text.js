@@ -17,6 +17,11 @@ function spansOf(entity) {
   return entity.spans.sort((a, b) => a.start - b.start || a.end - b.end);
 }
 
+if (isSpanned) {
+  const start = (value) => offsetsOf(value.value).start;
+  for (const slot of slots) slot.values.sort((a, b) => b.accepted - a.accepted || start(a) - start(b));
+}
+
 /** The tokens of a text that is a JSON list of them, or null. */
 function listedTokens(content) {
   try {
