@@ -1,8 +1,10 @@
-"""What the experiments share: finding the data, timing, and printing Markdown tables."""
+"""What the experiments share: finding the data, timing, a browser, and printing Markdown tables."""
 
 import os
+import shutil
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 FIGURES = Path(__file__).resolve().parent.parent / "docs" / "figures"
@@ -22,6 +24,15 @@ def timed(function, repeats=5):
         result = function()
         seconds.append(time.perf_counter() - start)
     return min(seconds), result
+
+
+@contextmanager
+def browser_page(width=1120, height=800):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or sys.exit("Install Chromium, and put `chromium` on PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": height})
 
 
 def markdown(header, rows):

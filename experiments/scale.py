@@ -1,4 +1,4 @@
-"""preset=auto as users run it: the whole command's start-up and growth, and the time of one request."""
+"""preset=auto as users run it: the whole command's start-up and growth, one request, and the report."""
 
 import resource
 import subprocess
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from common import data, main, markdown, timed
+from common import browser_page, data, main, markdown, timed
 
 REQUESTS = 200
 TURNS = 20  # The two take turns, so that a slow spell of the machine falls on both.
@@ -99,5 +99,25 @@ def serving():
     markdown(("sfvjax, ms", "A Polars average, ms", "Ratio"), [(*milliseconds, round(ours / plain))])
 
 
+def report():
+    """Each time runs until the next picture is drawn. The first search also builds the index."""
+    import sfvjax
+
+    def drawn(page, action):
+        seconds, _ = timed(lambda: (action(), page.evaluate("new Promise(requestAnimationFrame)")), repeats=1)
+        return f"{seconds:.2f}"
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder, browser_page() as page:
+        write_claims(100_000, simulated := Path(folder, "claims.parquet"))
+        for name, claims in (("triviaqa_llm", data("tables/triviaqa_llm/claims.csv")), ("Simulated", simulated)):
+            result, file = sfvjax.aggregate(claims), Path(folder, name, "report.html")
+            result.write(file.parent)
+            searches = (partial(page.fill, "#search", source) for source in result.sources["source"][:2])
+            times = [drawn(page, action) for action in (partial(page.goto, file.as_uri()), *searches)]
+            rows.append((name, f"{len(result.claims):,}", f"{file.stat().st_size / 1e6:.1f}", *times))
+    markdown(("Set", "Claims", "MB", "Opening, s", "The first search, s", "A further one, s"), rows)
+
+
 if __name__ == "__main__":
-    main(start, growth, dask, serving)
+    main(start, growth, dask, serving, report)

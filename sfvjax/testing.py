@@ -4,8 +4,8 @@ Each check raises `AssertionError` with the property that failed. Each runs the 
 that you name, and requires a result that does not depend on the order of the rows. The references are SciPy's linear
 programming and finite differences, which share no code with the solver.
 
-A check that takes `claims` uses simulated ones by default. Where the preset needs labels, the most probable values
-under the paper's method stand in for them.
+A check that takes `claims` uses simulated ones by default. Where the preset needs labels, the values that `auto`
+accepts stand in for them.
 """
 
 import warnings

@@ -85,8 +85,8 @@ def aggregate(
         encoding: That of the files that are not Unicode. By default it is detected.
         where: Keep the rows that have this value, or any of a list of values, in each column or dotted path, as in
             `{"status": "done"}`. None stands for an empty cell. A path with `*` drops only items of its list.
-        context: A table of `entity` and any facts about it, which sheets and explanations show. A reply in free text
-            gets no credit for repeating its `question`.
+        context: A table of `entity` and any facts about it, which sheets, explanations and the report show. A reply in
+            free text gets no credit for repeating its `question`.
         gold_columns: The names in any gold and in `corrections`, where they differ from those in the claims.
         train_gold: Labels to fit on: a gold table, a KBP key or a filled-in `Result.audit`.
         train_claims: The claims that `train_gold` belongs to. Default: `claims`.

@@ -1,7 +1,7 @@
 """The data behind the report's answers, review and audit, which `templates/scripts/data.js` reads."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -46,12 +46,9 @@ class Contents:
         asked = [tasks.slot for tasks in self.tasks.values()]
         ranked = pl.Series(np.concatenate([*asked, greatest(self.doubts.slot_urgency, MOST_CLAIMS)]))
         slots = ranked.unique(maintain_order=True).to_numpy()
-        first, end = _claims_of(table, slots)
-        claims = end - first
-        if table.abstentions is not None:
-            before = np.append(0, table.abstentions.cumsum())
-            claims -= before[end] - before[first]
-        slots = slots[_fitting(claims, MOST_CLAIMS) & _fitting((end - first) * _ROW_CHARACTERS, MOST_CHARACTERS)]
+        rows = np.bincount(table.claim_slot)[slots]
+        claims = rows if table.abstentions is None else sums(~table.abstentions, table.claim_slot)[slots]
+        slots = slots[_fitting(claims, MOST_CLAIMS) & _fitting(rows * _ROW_CHARACTERS, MOST_CHARACTERS)]
         return np.sort(slots[_fitting(_characters(table, slots), MOST_CHARACTERS)])
 
     def as_data(self) -> dict[str, Any]:
@@ -144,16 +141,12 @@ class Contents:
         return {"column": tasks.column, "draw": tasks.draw, "rows": _columns(pl.DataFrame(rows))}
 
 
-def _claims_of(table: ClaimTable, slots: np.ndarray) -> Sequence[np.ndarray]:
-    """Where each slot's claims begin, and where they end."""
-    bounds = (table.slot.searchsorted(each.astype(table.slot.dtype)) for each in (slots, slots + 1))
-    return [table.candidate.searchsorted(each.astype(table.candidate.dtype)) for each in bounds]
-
-
 def _rows_of(table: ClaimTable, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pairs of a place in `slots` and one of that slot's rows."""
-    first, end = (table.claim.searchsorted(claims.astype(table.claim.dtype)) for claims in _claims_of(table, slots))
-    return ranges(first, end)
+    bounds = np.stack([slots, slots + 1])
+    for holder in (table.slot, table.candidate, table.claim):
+        bounds = holder.searchsorted(bounds.astype(holder.dtype))
+    return ranges(*bounds)
 
 
 def _fitting(sizes: np.ndarray, limit: int) -> np.ndarray:

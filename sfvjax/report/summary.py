@@ -34,7 +34,7 @@ def _fused(fused: Fused, view: View) -> Iterator[str]:
     if view.offsets:
         subject = units
     elif len(entities) < totals.slots or table.structure.units:
-        subject += f" of {units}"
+        subject += f", across {units}"
     yield f"{counted(len(totals.by_source), 'source')} made {counted(totals.rows, 'claim')} about {subject}."
     if corrected := len(np.unique(table.slot[fused.inference.beliefs.is_settled])):
         yield f"Corrections were applied to {counted(corrected, view.slot)}."
