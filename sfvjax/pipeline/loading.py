@@ -145,15 +145,15 @@ def _grouped(method: Method, inputs: list[Claims], corrections: Gold | None) -> 
     """The method with its types settled, and a table of each of the claims. The first has the corrections."""
     method = replace(method, types={**inputs[-1].types, **inputs[0].types, **method.types})
     method = with_free_text(method, inputs[0])
-    if corrections is None or not len(corrections.covered) + len(corrections.rows) + len(corrections.refuted):
+    if corrections is None or all(
+        own.is_empty() for own in (corrections.covered, corrections.rows, corrections.refuted)
+    ):
         method, inputs = typed(method, inputs)
         return method, [InMemory(tabulate(each, method.grouping)) for each in inputs]
     method, inputs = typed(method, [with_correction_rows(inputs[0], corrections), *inputs[1:]])
     target, *others = (tabulate(each, method.grouping) for each in inputs)
-    return method, [
-        InMemory(target, Corrections(target, corrections.covered, corrections.refuted)),
-        *map(InMemory, others),
-    ]
+    corrected = InMemory(target, Corrections(target, corrections.covered, corrections.refuted))
+    return method, [corrected, *map(InMemory, others)]
 
 
 def _training(gold: Gold, claims: InMemory, target: InMemory, method: Method) -> Training:

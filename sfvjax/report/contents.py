@@ -60,7 +60,6 @@ class Contents:
         return {
             "fingerprint": _fingerprint(self.doubts.fused.inference.claimed),
             "view": {name: getattr(self.view, name) for name in ("slot", "entity", "offsets", "nested")},
-            "slotCount": len(table.slots),
             "entities": _columns(self._entities(entities)),
             "facts": {"names": facts.columns, "columns": [_column(column) for column in facts]},
             "slots": _columns(self._slots(told)),

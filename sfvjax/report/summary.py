@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sfvjax._util.segments import sums
+from sfvjax._util.segments import starts, sums
 from sfvjax._util.wording import counted
 from sfvjax.fusion.fused import Fused
 from sfvjax.shapes.protocol import View
@@ -26,10 +26,8 @@ def summary(fused: Fused, view: View, scores: Mapping[str, Any]) -> dict[str, st
 
 def _fused(fused: Fused, view: View) -> Iterator[str]:
     totals, table = fused.totals, fused.table
-    entities = table.slots["entity"].gather(np.flatnonzero(np.diff(table.entity, prepend=-1)))
-    units = counted(
-        table.structure.sampling_unit(entities).n_unique() if table.structure.units else len(entities), view.entity
-    )
+    entities = table.slots["entity"].gather(starts(table.entity))
+    units = counted(table.structure.sampling_unit(entities).n_unique(), view.entity)
     subject = counted(totals.slots, view.slot)
     if view.offsets:
         subject = units

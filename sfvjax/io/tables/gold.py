@@ -65,9 +65,7 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
     for sheet in sheets:
         refuse_rewritten_names(sheet, claims.rows)
         refuse_renumbered_items(sheet, claims)
-    whole = [
-        table.without(table.rows[LIST_VALUE].is_not_null()) if table.has(CORRECTION) else table for table in tables
-    ]
+    whole = list(map(_whole_slots, tables))
     corrections = _gold(whole)
     answered = corrections.rows.select(pl.struct(SLOT)).to_series().implode()
     for table in whole:
@@ -75,6 +73,10 @@ def read_corrections(source: TableLike, columns: ColumnNames | None, claims: Cla
         table.refuse(contradicts, "entity", "has no answer here, and a value in another correction", "Keep one.")
     corrections = replace(corrections, as_given=pl.concat([_rows_by_labeller(table, Origin()) for table in whole]))
     return _with_list_values(corrections, sheets)
+
+
+def _whole_slots(table: Table) -> Table:
+    return table.without(table.rows[LIST_VALUE].is_not_null()) if table.has(CORRECTION) else table
 
 
 def _with_list_values(whole: Gold, sheets: list[Table]) -> Gold:

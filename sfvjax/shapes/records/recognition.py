@@ -7,8 +7,8 @@ with it, and they share at least the `needed` number. A field is the checksums o
 
 import re
 import zlib
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,7 +19,7 @@ from sfvjax.shapes.records.overlay import Overlay
 _MOST_FIELDS, _MOST_VALUES = 12, 8  # These bound the length of a description, which must fit in a cell.
 _STEP = re.compile(r"([0-9]+)-([0-9]+)-([0-9]+)-([0-9a-f.~]+)")
 
-_Field = Sequence[str]
+_Field = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -33,29 +33,40 @@ class _Items:
 
     fields: dict[int, dict[int, set[str]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(set)))
     holders: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
-
-    def shares(self, fields: Sequence[_Field]) -> Counter[int]:
-        """How many of the fields each item has a value of."""
-        return Counter(item for own in fields for item in set().union(*(self.holders.get(each, ()) for each in own)))
+    _having: dict[tuple[_Field, ...], list[int]] = field(default_factory=dict)
+    _holders_of_any: dict[_Field, set[int]] = field(default_factory=dict)
 
     def describe(self, item: int) -> str:
         """One field may change, unless the rest are then too few, or are also those of another item."""
-        fields = [sorted(own)[:_MOST_VALUES] for own in self.fields[item].values()]
-        fields = sorted(fields, key=lambda own: (max(len(self.holders[each]) for each in own), own))[:_MOST_FIELDS]
-        shares = self.shares(fields)
-        copies = sorted(other for other, count in shares.items() if count == len(fields)) or [item]
-        runner_up = max((count for count in shares.values() if count < len(fields)), default=0)
-        needed = max(len(fields) - 1, len(fields) // 2 + 1, runner_up + 1)
-        return f"{needed}-{copies.index(item)}-{len(copies)}-" + "~".join(".".join(own) for own in fields)
+        own_fields = [tuple(sorted(own)[:_MOST_VALUES]) for own in self.fields[item].values()]
+        own_fields.sort(key=lambda own: (max(len(self.holders[each]) for each in own), own))
+        fields = tuple(own_fields[:_MOST_FIELDS])
+        copies = self._having_all(fields) or [item]
+        needed = max(len(fields) - 1, len(fields) // 2 + 1)
+        rests = (fields[:place] + fields[place + 1 :] for place in range(len(fields)))
+        if needed < len(fields) and any(len(self._having_all(rest)) > len(copies) for rest in rests):
+            needed = len(fields)
+        return f"{needed}-{bisect_left(copies, item)}-{len(copies)}-" + "~".join(".".join(own) for own in fields)
 
     def find(self, description: str) -> int | None:
         if not (step := _STEP.fullmatch(description)):
             return None
         needed, copy, copies = map(int, step.groups()[:3])
-        shares = self.shares([own.split(".") for own in step[4].split("~")])
+        shares = Counter(item for own in step[4].split("~") for item in self._having_any(tuple(own.split("."))))
         most = max(shares.values(), default=0)
         best = sorted(item for item, count in shares.items() if count == most)
         return best[copy] if most >= needed and copy < len(best) == copies else None
+
+    def _having_all(self, fields: tuple[_Field, ...]) -> list[int]:
+        """The items with a value of each field, in order. Many items ask this of the same common fields."""
+        if fields and fields not in self._having:
+            self._having[fields] = sorted(set.intersection(*map(self._having_any, fields)))
+        return self._having.get(fields, [])
+
+    def _having_any(self, values: _Field) -> set[int]:
+        if values not in self._holders_of_any:
+            self._holders_of_any[values] = set().union(*(self.holders.get(each, ()) for each in values))
+        return self._holders_of_any[values]
 
 
 @dataclass(frozen=True, eq=False)
