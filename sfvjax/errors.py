@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sfvjax._util.wording import first_few
 from sfvjax.notes import Kind
 
 __all__ = ["ConvergenceError", "InfeasibleError", "InputError", "SettingError", "SfvjaxError", "SfvjaxWarning"]
@@ -37,7 +36,9 @@ class InfeasibleError(SfvjaxError, ValueError):
 
     def __str__(self) -> str:
         names = ", ".join(dict.fromkeys(name for name, _ in self.rows))
-        slots = first_few([repr(slot) for slot in self.slots], _SLOTS_NAMED)
+        slots = ", ".join(map(repr, self.slots[:_SLOTS_NAMED]))
+        if len(self.slots) > _SLOTS_NAMED:
+            slots += f" and {len(self.slots) - _SLOTS_NAMED} more"
         where = f" in the slots {slots}" if slots else ""
         return f"No probabilities satisfy these constraints together{where}: {names}. Remove or relax one."
 

@@ -330,7 +330,8 @@ def test_kbp_runs_give_a_merged_run_and_verdicts(tmp_path, real_data):
     assert rescored["f1"] == json.loads((tmp_path / "out/metrics.json").read_text())["f1"]
     sfvjax.aggregate(year / "runs").write(tmp_path / "python", year / "key.tsv", slots=year / "queries.xml")
     for file in (tmp_path / "python").glob("[!.]*"):
-        assert file.suffix == ".parquet" or file.read_bytes() == (tmp_path / "out" / file.name).read_bytes(), file.name
+        twins = (re.sub(rb'"commands":.*', b"", own.read_bytes()) for own in (file, tmp_path / "out" / file.name))
+        assert file.suffix == ".parquet" or len(set(twins)) == 1, file.name  # Only the report's next step may differ.
     lines = sum(len(run.read_bytes().splitlines()) for run in (year / "runs").iterdir())
     assert len((tmp_path / "out/filter.tsv").read_text().splitlines()) == lines
 

@@ -79,7 +79,8 @@ def test_the_regression_agrees_with_scikit_learn():
     answers = lone._Answers(np.zeros(500), rank, truth, np.ones(500))
     ours = answers.regression(np.zeros(500, int), np.zeros((1, 2)), spread=0.5)[0]
     features = np.column_stack([np.ones(500), rank - rank.mean()])
-    level, slope = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-10).fit(features, truth).coef_[0]
+    weight = np.full(500, 0.5**2)  # Against its default penalty, that is a prior with the spread 0.5.
+    level, slope = LogisticRegression(fit_intercept=False, tol=1e-10).fit(features, truth, weight).coef_[0]
     assert ours == pytest.approx([level - slope * rank.mean(), slope], abs=1e-5)
 
 
