@@ -120,6 +120,7 @@ def test_the_whole_round_by_keyboard(opened, tmp_path):
     assert order == pl.read_csv(tmp_path / "out/review.csv")["entity"][:3].to_list() == ["Mary2", "Émilie", "Ada"]
     page.reload()
     expect(shown(page, "[role=status]")).to_have_text("Number 4. 3 of 5 done")
+    press(page, "ArrowLeft", "Enter")  # This keeps what was typed.
     press(page, "ArrowRight", "Enter", "ArrowLeft", "u", "ArrowLeft", "Enter")
 
     words = run_the_next_command(page, tmp_path)

@@ -31,7 +31,10 @@ function supportView(slot) {
 function rowView(slot) {
   const answers = answersOf(slot);
   const names = answers.slice(0, ANSWERS_IN_A_ROW).map((value) => valueName(slot, value.shown));
-  const none = [element("i", "No answer"), !slot.isList && element("small", " The likeliest: ", text(slot.values[0].shown))];
+  const none = [
+    element("i", "No answer"),
+    !slot.isList && element("small", " The likeliest: ", text(slot.values[0].shown)),
+  ];
   const question = slot.entity.facts.get("question");
   const badges = [
     slot.values.some((value) => value.reason === "tied") && "tie",
@@ -92,12 +95,15 @@ function showWhole(found) {
 }
 
 function showAnswers(address) {
-  const chosen = (name, options) => (Object.hasOwn(options, address.get(name)) ? address.get(name) : Object.keys(options)[0]);
+  const chosen = (name, options) =>
+    Object.hasOwn(options, address.get(name)) ? address.get(name) : Object.keys(options)[0];
   const [filter, order, name] = [chosen("show", FILTERS), chosen("sort", ORDERS), address.get("slot") ?? ""];
   [byId("show").value, byId("sort").value, byId("slot").value] = [filter, order, name];
 
   const isWanted = (slot) => FILTERS[filter][1](slot) && (!name || slot.name === name);
-  const found = search(address.get("q") ?? "").filter(isWanted).sort(ORDERS[order][1]);
+  const found = search(address.get("q") ?? "")
+    .filter(isWanted)
+    .sort(ORDERS[order][1]);
   byId("found").value = `${whole(found.length)} of ${counted(slots.length, run.view.slot)}`;
   showWhole(found);
   const results = inBatches(found, SLOTS_AT_ONCE, (slot) => resultView(slot, found.length === 1));
@@ -105,18 +111,22 @@ function showAnswers(address) {
   showCorrections();
 }
 
-/** `go` is called with the address of each new choice. */
-function setUpAnswers(go) {
+/** `navigate` is called with the address of each new choice. */
+function setUpAnswers(navigate) {
   const options = (table) => Object.entries(table).map(([key, [label]]) => new Option(label, key));
   fill(byId("show"), options(FILTERS));
   fill(byId("sort"), options(ORDERS));
-  fill(byId("slot"), new Option(`Every ${run.view.slot}`, ""), slotNames.map((name) => new Option(name, name)));
+  fill(
+    byId("slot"),
+    new Option(`Every ${run.view.slot}`, ""),
+    slotNames.map((name) => new Option(name, name)),
+  );
   byId("slot").hidden = slotNames.length < 2;
 
   const selects = ["show", "slot", "sort"].map(byId);
   const choose = () => {
     const chosen = selects.filter((select) => select.selectedIndex > 0).map((select) => [select.id, select.value]);
-    go(`#${new URLSearchParams([["q", byId("search").value], ...chosen])}`);
+    navigate(`#${new URLSearchParams([["q", byId("search").value], ...chosen])}`);
   };
   for (const control of [byId("search"), ...selects]) control.oninput = choose;
 }

@@ -10,7 +10,11 @@ const keyOfPlace = (place) => (place < KEYED_VALUES ? String(place + 1) : undefi
 function typingView(slot, label, enter, { near, offersLabels } = {}) {
   const placeholder = isSpanned ? "Its words, or offsets such as 12-15" : "The true value";
   const input = element("input", { placeholder, ariaLabel: placeholder, required: true, autocapitalize: "off" });
-  const choice = element("select", { ariaLabel: "Label" }, slotNames.map((name) => new Option(name, name)));
+  const choice = element(
+    "select",
+    { ariaLabel: "Label" },
+    slotNames.map((name) => new Option(name, name)),
+  );
   choice.value = slot.name;
   const save = element("button", { type: "submit" }, "Save");
   const form = element("form", { hidden: true }, input, isSpanned && offersLabels && choice, save);
@@ -39,7 +43,12 @@ function typingView(slot, label, enter, { near, offersLabels } = {}) {
 }
 
 function decisionView(slot, truths, undo) {
-  const said = truths?.length ? separated(truths.map((shown) => valueName(slot, shown)), ", ") : "none";
+  const said = truths?.length
+    ? separated(
+        truths.map((shown) => valueName(slot, shown)),
+        ", ",
+      )
+    : "none";
   return truths && element("p.decided", element("span", "You said: ", said), button("Undo", undo, { key: "U" }));
 }
 
@@ -51,6 +60,7 @@ function singleEditor(work, slot, changed) {
     work.set(subject, decision);
     changed(decision !== undefined);
   };
+  const confirmed = truths ?? subject.answer;
   const options = slot.values.filter((value) => value.reason !== "refusal");
   return {
     actionsOf(value) {
@@ -59,7 +69,7 @@ function singleEditor(work, slot, changed) {
     },
     controls: [
       decisionView(slot, truths, () => decide(undefined)),
-      button(subject.answer.length ? "Confirm" : "Confirm no answer", () => decide(subject.answer), { key: "Enter" }),
+      button(confirmed.length ? "Confirm" : "Confirm no answer", () => decide(confirmed), { key: "Enter" }),
       subject.answer.length > 0 && button("None", () => decide([]), { key: "N" }),
       typingView(slot, "Type", (typed) => decide([typed])),
     ],
@@ -119,8 +129,10 @@ function additionsView(slot, changed, isShown) {
 /** One value of a list, as a queue asks about it. */
 function listValueEditor(value, changed) {
   const { slot, shown } = value;
+  const said = corrections.get(subjectOf(slot, shown));
+  const belongs = said ? said.length > 0 : value.accepted;
   const confirm = () => {
-    judge(slot, subjectOf(slot, shown), value.accepted);
+    judge(slot, subjectOf(slot, shown), belongs);
     changed(true);
   };
   const replace = (typed, name) => {
@@ -131,7 +143,7 @@ function listValueEditor(value, changed) {
   return {
     controls: [
       additionsView(slot, changed, () => true),
-      button(value.accepted ? "Keep it in" : "Keep it out", confirm, { key: "Enter" }),
+      button(belongs ? "Keep it in" : "Keep it out", confirm, { key: "Enter" }),
       yesOrNo(slot, shown, changed),
       typingView(slot, "Replace", replace, { near: isSpanned && offsetsOf(shown), offersLabels: true }),
     ],
@@ -170,12 +182,19 @@ function wholeListEditor(work, slot, changed) {
   const without = (shown) => slot.draft.filter((each) => each !== shown);
   const added = slot.draft.filter((shown) => !slot.values.some((value) => value.shown === shown));
   const addedView = (shown) =>
-    element("p.decided", element("span", "You added ", valueName(slot, shown)), button("Remove", () => revise(without(shown))));
+    element(
+      "p.decided",
+      element("span", "You added ", valueName(slot, shown)),
+      button("Remove", () => revise(without(shown))),
+    );
   return {
     actionsOf(value) {
       const pressed = slot.draft.includes(value.shown);
       const toggle = () => revise(pressed ? without(value.shown) : [...slot.draft, value.shown]);
-      return button(pressed ? "In the list" : "Left out", toggle, { key: keyOfPlace(slot.values.indexOf(value)), pressed });
+      return button(pressed ? "In the list" : "Left out", toggle, {
+        key: keyOfPlace(slot.values.indexOf(value)),
+        pressed,
+      });
     },
     controls: [
       added.map(addedView),
@@ -187,7 +206,7 @@ function wholeListEditor(work, slot, changed) {
   };
 }
 
-/** For a slot that a person has looked up. What a sheet has settled is changed in that sheet, or the two would clash. */
+/** For a slot that a person has looked up. What a sheet has settled is changed there, or the two would clash. */
 function editorOf(slot, changed) {
   if (slot.isList) return listEditor(slot, changed);
   if (!slot.values[0].settled) return singleEditor(corrections, slot, changed);

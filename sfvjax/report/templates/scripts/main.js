@@ -11,7 +11,8 @@ function route() {
   const target = byId(fragment.includes("=") ? "answers" : fragment);
   currentView = target?.closest(".view")?.id ?? "summary";
   for (const view of document.querySelectorAll(".view")) view.hidden = view.id !== currentView;
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${currentView}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === `#${currentView}` ? "page" : null;
   if (currentView === "answers") {
     byId("search").value = address.get("q") ?? "";
     showAnswers(address);
@@ -52,7 +53,9 @@ function makeSortable(table) {
       const isDescending = heading.ariaSort ? heading.ariaSort === "ascending" : isNumeric && column > 0;
       const sign = isDescending ? -1 : 1;
       const byNumber = (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b));
-      const rows = [...table.tBodies[0].rows].sort(isNumeric ? byNumber : (a, b) => sign * byName(content(a), content(b)));
+      const rows = [...table.tBodies[0].rows].sort(
+        isNumeric ? byNumber : (a, b) => sign * byName(content(a), content(b)),
+      );
       fill(table.tBodies[0], rows);
       for (const each of headings) each.ariaSort = null;
       heading.ariaSort = isDescending ? "descending" : "ascending";

@@ -45,11 +45,18 @@ class Queue {
     [back.disabled, next.disabled] = [this.place === 0, this.place >= this.furthest()];
     const here = this.place < this.tasks.length && `Number ${whole(this.place + 1)}. `;
     const status = element("span", { role: "status" }, here, `${whole(done)} of ${whole(this.tasks.length)} done`);
-    return element("div.progress", status, element("progress", { value: done, max: this.tasks.length || 1 }), back, next);
+    return element(
+      "div.progress",
+      status,
+      element("progress", { value: done, max: this.tasks.length || 1 }),
+      back,
+      next,
+    );
   }
 
   taskView({ slot, value, doubt }) {
-    const changed = (isDecided) => (isDecided ? this.go(Math.min(this.nextOpen(this.place), this.furthest())) : this.show());
+    const changed = (movesOn) =>
+      movesOn ? this.go(Math.min(this.nextOpen(this.place), this.furthest())) : this.show();
     const wholeEditor = slot.isList ? wholeListEditor : singleEditor;
     const { actionsOf, controls } = value ? listValueEditor(value, changed) : wholeEditor(this.work, slot, changed);
     const { unit } = slot.entity;
@@ -57,7 +64,13 @@ class Queue {
     return [
       element("h2", slotTitle(slot), " ", element("small", `doubt ${doubt.toFixed(2)}`)),
       factsView(slot.entity),
-      hasWholeView(unit) && disclosure("whole", () => `The whole ${run.view.entity}`, () => wholeView(unit), isWholeOpen),
+      hasWholeView(unit) &&
+        disclosure(
+          "whole",
+          () => `The whole ${run.view.entity}`,
+          () => wholeView(unit),
+          isWholeOpen,
+        ),
       value ? this.listValueView(value) : slotView(slot, { actionsOf, showsGold: false }),
       element("div.actions.bar", controls),
     ];
@@ -106,8 +119,10 @@ class Audit extends Queue {
     const right = rows.filter((row) => sameTexts(row.truths, row.answer)).length;
     const waiting = this.tasks.filter(this.isDone).length - rows.length;
     return [
-      rows.length > 0 && element("p", `So far you have confirmed ${whole(right)} of ${counted(rows.length, run.view.slot)}.`),
-      waiting > 0 && element("p", `${counted(waiting, "label")} will join the sheet once this ${run.view.entity} is done.`),
+      rows.length > 0 &&
+        element("p", `So far you have confirmed ${whole(right)} of ${counted(rows.length, run.view.slot)}.`),
+      waiting > 0 &&
+        element("p", `${counted(waiting, "label")} will join the sheet once this ${run.view.entity} is done.`),
       handoverView("audit", this.work, rows, "label"),
     ];
   }

@@ -1,7 +1,7 @@
 // Finding slots. A slot must match every term of a query, whatever the case and the accents.
 //
-// A term that is the whole name of an entity, a slot or a source matches only what is just that, so `w1` does not find
-// `w10`. Any other term, or one that ends in `*`, matches any part of a name, a value or a fact.
+// A term that is the whole name of an entity, a slot or a source matches only what is just that, so `w1` does not
+// find `w10`. Any other term, or one that ends in `*`, matches any part of a name, a value or a fact.
 
 // Letters that Unicode does not take apart into a plain letter and a mark.
 const PLAIN_LETTERS = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ð: "d", þ: "th", ħ: "h", ı: "i", ς: "σ" };
@@ -9,8 +9,14 @@ const SPECIAL_LETTER = new RegExp(`[${Object.keys(PLAIN_LETTERS).join("")}]`, "g
 const TERM = /"((?:[^"\\]|\\.)*)"|\S+/g;
 
 function folded(original) {
-  const bare = original.normalize("NFKD").toLowerCase().replace(/[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]/g, "");
-  return bare.replace(SPECIAL_LETTER, (letter) => PLAIN_LETTERS[letter]).replace(/\s+/g, " ").trim();
+  const bare = original
+    .normalize("NFKD")
+    .toLowerCase()
+    .replace(/[\u0300-\u036f\u0591-\u05c7\u064b-\u065f]/g, "");
+  return bare
+    .replace(SPECIAL_LETTER, (letter) => PLAIN_LETTERS[letter])
+    .replace(/\s+/g, " ")
+    .trim();
 }
 
 let searchIndex = null;
@@ -41,7 +47,8 @@ function termsOf(query) {
 
 function holdersOf(term) {
   const part = term.replace(/(.)\*$/, "$1");
-  const matches = searchIndex.names.has(term) ? ({ text }) => text === term : ({ text }) => text.includes(part);
+  const isName = searchIndex.names.has(term);
+  const matches = (entry) => (isName ? entry.text === term : entry.text.includes(part));
   return new Set(searchIndex.texts.filter(matches).flatMap((entry) => entry.slots));
 }
 

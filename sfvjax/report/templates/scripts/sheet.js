@@ -24,7 +24,16 @@ function filledCell(truths) {
 function sheetText({ column, draw }, rows) {
   const lines = rows.map((row, place) => {
     const answer = asOneCell(row.answer);
-    const parts = [row.entity, row.slot, answer, draw, place + 1, row.last ?? place + 1, row.description, row.listValue];
+    const parts = [
+      row.entity,
+      row.slot,
+      answer,
+      draw,
+      place + 1,
+      row.last ?? place + 1,
+      row.description,
+      row.listValue,
+    ];
     const identity = ["row", ...parts.map(encodeURIComponent)].join("/").replace(/\/+$/, "");
     return [row.entity, row.slot, row.listValue, answer, filledCell(row.truths), identity];
   });
@@ -50,7 +59,10 @@ function download(name, content) {
 function nextStep(view, name) {
   if (!run.commands) {
     const argument = view === "review" ? "corrections" : "train_gold";
-    return ["Then repeat your call with this argument, or add the sheet to those that it has:", `${argument}="${name}"`];
+    return [
+      "Then repeat your call with this argument, or add the sheet to those that it has:",
+      `${argument}="${name}"`,
+    ];
   }
   const command = run.commands[view];
   const place = command.lastIndexOf(run.sheetName);
@@ -67,7 +79,10 @@ function handoverView(view, work, rows, noun) {
   return element(
     "div.card",
     !work.isSaved && element("p.notice", "This browser is not saving your work. Download it before you leave."),
-    element("p", button(`Download ${counted(rows.length, noun)}`, () => download(name, content))),
+    element(
+      "p",
+      button(`Download ${counted(rows.length, noun)}`, () => download(name, content)),
+    ),
     element("p", advice),
     element("pre", command),
   );

@@ -49,7 +49,11 @@ function claimView(claim) {
 /** `actions` are the buttons that decide it. Gold is kept from a person who is to judge the value. */
 function valueView(value, { actions, open = true, showsGold = false }) {
   const summary = () => [
-    element("span.name", valueName(value.slot, value.shown), showsGold && value.correct && element("span.gold", "gold")),
+    element(
+      "span.name",
+      valueName(value.slot, value.shown),
+      showsGold && value.correct && element("span.gold", "gold"),
+    ),
     meter(value.probability),
     element("span.verdict", value.verdict),
   ];
@@ -63,7 +67,15 @@ function valueView(value, { actions, open = true, showsGold = false }) {
 
 function goldView(slot) {
   if (slot.gold === null || slot.values.some((value) => value.correct)) return null;
-  const truths = slot.gold.length ? [separated(slot.gold.map((truth) => text(truth)), ", "), ". No claim matches it."] : "no answer.";
+  const truths = slot.gold.length
+    ? [
+        separated(
+          slot.gold.map((truth) => text(truth)),
+          ", ",
+        ),
+        ". No claim matches it.",
+      ]
+    : "no answer.";
   return element("p.remark", element("span.gold", "gold"), " The gold has ", truths);
 }
 

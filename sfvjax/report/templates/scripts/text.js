@@ -67,8 +67,8 @@ function typedSpan(entity, typed, near) {
 }
 
 /**
- * The pieces from `first` up to `last`, with the spans marked. Spans may overlap, so the text is cut wherever one begins
- * or ends. `choose` is called with the spans that cover a part which a person picks.
+ * The pieces from `first` up to `last`, with the spans marked. Spans may overlap, so the text is cut wherever one
+ * begins or ends. `choose` is called with the spans that cover a part which a person picks.
  */
 function markedText(entity, { first = 0, last = piecesOf(entity).length, focus, choose }) {
   const spans = spansOf(entity).filter((span) => span.start < last && span.end > first);
@@ -89,9 +89,16 @@ function markedPart(content, covering, end, focus, choose) {
   const accepted = covering.filter((span) => span.value.accepted);
   const ending = accepted.filter((span) => span.end === end);
   const words = covering.some((span) => span.end === end) ? content.trimEnd() : content;
-  const mark = element("mark", words, ending.map((span) => element("small", span.value.slot.name)));
+  const mark = element(
+    "mark",
+    words,
+    ending.map((span) => element("small", span.value.slot.name)),
+  );
   mark.classList.toggle("accepted", accepted.length > 0);
-  mark.classList.toggle("focus", covering.some((span) => span.value === focus));
+  mark.classList.toggle(
+    "focus",
+    covering.some((span) => span.value === focus),
+  );
   if (choose) mark.onclick = () => choose(covering);
   return [mark, content.slice(words.length)];
 }

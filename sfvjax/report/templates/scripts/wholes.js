@@ -22,10 +22,16 @@ function fieldRow(slot, sources) {
     const content = said.length ? separated(spellings, " | ") : element("i", "empty");
     return element(agrees ? "td.agrees" : "td.differs", element("small.label", text(source), ": "), content);
   };
-  const fused = answers.map((value) => element("div", element("b", text(value.shown)), " ", element("small", value.probability.toFixed(3))));
+  const fused = answers.map((value) =>
+    element("div", element("b", text(value.shown)), " ", element("small", value.probability.toFixed(3))),
+  );
   return element(
     "tr",
-    element("th", { scope: "row" }, element("a", { href: searchLink(slot.entity.name, slot.name) }, text(fieldName(slot)))),
+    element(
+      "th",
+      { scope: "row" },
+      element("a", { href: searchLink(slot.entity.name, slot.name) }, text(fieldName(slot))),
+    ),
     element("td.fused", answers.length ? fused : element("i", "no answer")),
     sources.map(version),
   );
@@ -34,7 +40,12 @@ function fieldRow(slot, sources) {
 function recordView(unit) {
   const all = [...new Set(unit.slots.flatMap(claimsIn).map((claim) => claim.source))].sort(byName);
   const sources = all.length > MOST_VERSIONS ? [] : all;
-  const header = element("tr", element("th"), element("th", "Fused"), sources.map((name) => element("th", text(name))));
+  const header = element(
+    "tr",
+    element("th"),
+    element("th", "Fused"),
+    sources.map((name) => element("th", text(name))),
+  );
   const rows = inBatches([...unit.slots].sort(bySlotName), FIELDS_AT_ONCE, (slot) => fieldRow(slot, sources));
   return [
     factsView(unit.slots[0].entity),
@@ -54,7 +65,10 @@ function documentView(unit, changed) {
     };
     const view = ({ value }) => [
       element("p.rule", text(value.slot.name), `: ${value.slot.rule}`),
-      valueView(value, { actions: changed && listEditor(value.slot, afterwards).actionsOf(value), showsGold: !!changed }),
+      valueView(value, {
+        actions: changed && listEditor(value.slot, afterwards).actionsOf(value),
+        showsGold: !!changed,
+      }),
     ];
     fill(chosen, spans.map(view)).scrollIntoView({ block: "nearest" });
   };
@@ -66,8 +80,14 @@ function documentView(unit, changed) {
   const misfit = entity.facts.has("text") && `The offsets do not fit the ${run.view.offsets} of this text. `;
   return [
     factsView(entity),
-    piecesOf(entity) ? markedText(entity, { choose }) : element("p.spans", inBatches(spansOf(entity), SPANS_AT_ONCE, chip)),
-    element("p.rule", !piecesOf(entity) && misfit, "Accepted spans are shaded, and the others dotted. Pick one to see why."),
+    piecesOf(entity)
+      ? markedText(entity, { choose })
+      : element("p.spans", inBatches(spansOf(entity), SPANS_AT_ONCE, chip)),
+    element(
+      "p.rule",
+      !piecesOf(entity) && misfit,
+      "Accepted spans are shaded, and the others dotted. Pick one to see why.",
+    ),
     chosen,
   ];
 }
