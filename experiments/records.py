@@ -40,23 +40,24 @@ def _flights():
 
 
 def _simulated(accuracies, count=500, fields=5, filled=0.6, omitted=0.05, invented=0.1, wrong_values=30):
-    """Sources whose errors and omissions are independent."""
-    rng = np.random.default_rng(0)
-    gold = [
-        {"id": n, **{f"f{k}": f"true {n} {k}" if rng.random() < filled else None for k in range(fields)}}
-        for n in range(count)
-    ]
+    """Sources whose errors and omissions are independent. Each field has values of its own, in a random order.
 
-    def reply(true, accuracy):
-        wrong = f"wrong {rng.integers(wrong_values)}"
+    So neither a value's spelling nor its use in other records tells whether it is true.
+    """
+    rng, gold = np.random.default_rng(0), [{"id": n} for n in range(count)]
+    sources = {f"s{k}": [{"id": n} for n in range(count)] for k in range(len(accuracies))}
+
+    def reply(true, wrong, accuracy):
         if true is None:
             return wrong if rng.random() < invented else None
         return None if rng.random() < omitted else true if rng.random() < accuracy else wrong
 
-    def version(record, accuracy):
-        return {name: value if name == "id" else reply(value, accuracy) for name, value in record.items()}
-
-    return {f"s{k}": [version(record, each) for record in gold] for k, each in enumerate(accuracies)}, gold
+    for n, name in product(range(count), (f"f{k}" for k in range(fields))):
+        true, *wrong = (f"{n} {name} {k}" for k in rng.permutation(1 + wrong_values))
+        gold[n][name] = true if rng.random() < filled else None
+        for records, accuracy in zip(sources.values(), accuracies, strict=True):
+            records[n][name] = reply(gold[n][name], wrong[rng.integers(wrong_values)], accuracy)
+    return sources, gold
 
 
 def _leaves(value, path=""):
@@ -101,7 +102,7 @@ def fields():
     """Field F1. The best source is picked with the gold."""
     sets = {name: _real(name) for name in RECORDS}
     sets['company_lists, with "null" as empty'] = _real("company_lists", null_as_text=False)
-    sets |= {"flight": _flights(), "simulated": _simulated([0.9, 0.7, 0.7, 0.7, 0.7])}
+    sets |= {"flight": _flights(), "simulated, with independent errors": _simulated([0.9, 0.7, 0.7, 0.7, 0.7])}
     rows = []
     for name, (sources, gold) in sets.items():
         claims = sfvjax.read_records(sources)
@@ -111,6 +112,17 @@ def fields():
         rows.append((name, len(sources), float(np.median(by_source)), max(by_source), *(_f1(b, gold) for b in bags)))
     header = ("Set", "Sources", "Median source", "Best source", "Vote", "Vote of filled fields", "`auto`")
     markdown((*header, "No leader"), rows)
+
+
+def poor_sources():
+    """Field F1 on simulated records, beside keeping only what more than half of the sources give."""
+    rows = []
+    for count, accuracy in product((3, 4), (0.4, 0.6)):
+        sources, gold = _simulated([accuracy] * count)
+        votes = sum(map(_bag, sources.values()), Counter())
+        majority = Counter(field for field, own in votes.items() if own > count / 2)
+        rows.append((count, accuracy, _f1(majority, gold), _f1(_fused(sfvjax.read_records(sources)), gold)))
+    markdown(("Sources", "Accuracy of each", "A strict majority", "`auto`"), rows)
 
 
 def receipts():
@@ -207,4 +219,4 @@ def speed():
 
 
 if __name__ == "__main__":
-    main(fields, receipts, best_source, calibration, numbers, ordinal, speed)
+    main(fields, poor_sources, receipts, best_source, calibration, numbers, ordinal, speed)
