@@ -22,7 +22,8 @@ def brier():
         return f"{((judged['probability'] - judged['happened']) ** 2).mean():.4f}"
 
     coherent = [score(constraints=[Logic(FORMULAS)], loss=loss) for loss in ("quadratic", "log")]
-    markdown(("The mean", "With `Logic`", "The same under the log loss"), [(score(constraints=[]), *coherent)])
+    header = ("The mean of the forecasts", "With `Logic`", "The same under the log loss")
+    markdown(header, [(score(constraints=[]), *coherent)])
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def groups():
             ("", "Labels alone", error(plain), held(plain), width(plain), None),
             ("", "`mean`", error(found), held(found), width(found), differences),
         ]
-    markdown(("Set", "From", "Error", "Coverage", "Width", "Coverage of differences"), rows)
+    markdown(("Set", "From", "Mean absolute error", "Coverage", "Width", "Coverage of differences"), rows)
 
 
 def wins():

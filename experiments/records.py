@@ -158,7 +158,9 @@ def best_source():
         only = [side - other for side, other in ((theirs, ours), (ours, theirs))]
         counts = [f"{(each & (true - (ours & theirs))).total()} of {each.total()}" for each in only]
         rows.append((name, best, ranked.index(best) + 1, *counts))
-    markdown(("Set", "Best source", "Its estimated rank", "Right, of its own values", "Right, of ours"), rows)
+    markdown(
+        ("Set", "Best source", "Its estimated rank", "Right, of its own values", "Right, of the fused values"), rows
+    )
 
 
 def calibration():
