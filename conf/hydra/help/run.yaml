@@ -17,15 +17,16 @@ template: |-
     python -m sfvjax.run data.path=new.csv model=fused/model.json
     python -m sfvjax.run -m loss=quadratic,huber,log          # a ranked sweep
 
-  Groups (constraints and metrics take lists, as in metrics=[f1,brier]):
-  ${options:preset,data,grouping,evidence,weights,loss,constraints,decision,metrics,engine,sweep}
+  Groups (factors, constraints and metrics take lists, as in metrics=[f1,brier]):
+  ${options:preset,data,grouping,evidence,factors,weights,loss,constraints,decision,metrics,engine,sweep}
 
   Keys:
     data.path    the claims: a file, a folder, a glob or a list
+    data.context facts about the entities, such as each question or document
     data.gold    labels to score against
     train.gold   labels to fit on
     train.folds  how many folds to cross-validate with
-    corrections  answers to keep, such as a filled-in review.csv
+    corrections  answers to keep, such as a download from report.html or a filled-in review.csv
     review.audit how many entities to draw at random into audit.csv
     estimate     a rate=VALUE, mean=true or win_rate with its interval, as in estimate.rate=yes estimate.by=system
     source_value true to measure what each source is worth; costs=FILE adds the best subsets
