@@ -13,8 +13,6 @@ template: |-
     python -m sfvjax.run data=records data.path=replies data.types.total=money
     python -m sfvjax.run data=spans data.path=spans.csv data.gold=gold.csv
     python -m sfvjax.run data=clusters data.path=responses data.gold=key.conll
-    python -m sfvjax.run data.path=claims.csv corrections=fused/review.csv
-    python -m sfvjax.run data.path=new.csv model=fused/model.json
     python -m sfvjax.run -m loss=quadratic,huber,log          # a ranked sweep
 
   Groups (factors, constraints and metrics take lists, as in metrics=[f1,brier]):
