@@ -6,9 +6,9 @@ use. A forked child has none of them, and would wait for them for ever.
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -34,6 +34,15 @@ def each(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Resu
     """The function of each item, in order. It must not add a note or warn."""
     is_nested = current_thread().name.startswith(_NAME)  # A thread that waited for the others could wait for ever.
     return list((map if is_nested else _pool(os.getpid()).map)(function, items))
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do some work beside the block, which does not end before it. It must not add a note or warn."""
+    with ThreadPoolExecutor(1, _NAME) as pool:
+        done = pool.submit(work)
+        yield
+        done.result()
 
 
 def share_gpu_memory() -> None:

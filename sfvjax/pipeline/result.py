@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from sfvjax import solver
 from sfvjax._util.parts import name_of
-from sfvjax._util.threads import require_threads
+from sfvjax._util.threads import meanwhile, require_threads
 from sfvjax._util.wording import STAGES, first_few, setting
 from sfvjax.data.claims import Claims, Gold, Origin
 from sfvjax.data.layout import ColumnNames, as_tuple
@@ -366,9 +366,10 @@ class Result:
         tested = history.held_out if history.held_out and needs_held_out(history.held_out.method.decision) else None
 
         STAGES.info("Writing the results")
-        with staged(out, history.files | files_in(gold, slots), sheets=sheets) as folder:
-            files.write_tables(fused, folder / files.VALUES, folder / files.CLAIMS)
-            files.write_csv_tables(folder, fused)
+        with (
+            staged(out, history.files | files_in(gold, slots), sheets=sheets) as folder,
+            meanwhile(partial(files.write_large_tables, folder, fused)),
+        ):
             if fused.facts is not None:
                 fused.facts.write_parquet(folder / CONTEXT_FILE)
             if tested is not None:

@@ -29,7 +29,13 @@ def write_sources_and_model(folder: Path, sources: pl.DataFrame, model: Model) -
     (folder / "model.json").write_text(dumps(model), encoding="utf-8")
 
 
-def write_csv_tables(folder: Path, fused: Fused) -> None:
+def write_large_tables(folder: Path, fused: Fused) -> None:
+    """Those of a local run that grow with the claims."""
+    write_tables(fused, folder / VALUES, folder / CLAIMS)
+    _write_csv_tables(folder, fused)
+
+
+def _write_csv_tables(folder: Path, fused: Fused) -> None:
     """Guarding a column against formulas copies it, so only the columns that may need it are guarded."""
     names = {key: categories(fused.table.rows[key]).to_frame() for key in ("entity", "slot", "value")}
     risky_keys = [key for key, distinct in names.items() if not guard_formulas(distinct).equals(distinct)]
