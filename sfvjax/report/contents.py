@@ -19,7 +19,7 @@ from sfvjax.report.reasons import Account, account
 from sfvjax.report.review import WHOLE_SLOT, Tasks
 from sfvjax.shapes.protocol import View
 
-# A browser opens and searches a page of this size in about a second.
+# A browser opens and searches a page of so many claims in under a second. The other limit is for long replies.
 MOST_CLAIMS, MOST_CHARACTERS = 100_000, 20_000_000
 _ROW_CHARACTERS = 40  # About what a claim or an abstention takes beside its text.
 _DECIMALS, _FIGURES = 3, 3  # Of a probability, and of a weight or a confidence, as `explain` gives them.
