@@ -226,7 +226,9 @@ def test_sheets_of_several_rounds_add_up(tmp_path):
     assert {"Nice", "Rex"} <= accepted(fused(corrections=str(tmp_path / "review*.csv")))
 
 
-@pytest.mark.parametrize(("cell", "words"), [("|", "has no value"), ("Paris | Nice", "single-valued")])
+@pytest.mark.parametrize(
+    ("cell", "words"), [("|", "has no value"), ("(Yes)", "one value of a list"), ("Paris | Nice", "single-valued")]
+)
 def test_a_cell_that_makes_no_sense_is_refused(cell, words):
     with pytest.raises(InputError, match=words):
         fused(corrections=filled(cell))

@@ -154,9 +154,14 @@ def filled_rows(sheet: Table, column: str) -> Table:
     """A row for each `value` that is written in a column, with null for no answer. Unfilled rows are left out."""
     sheet = sheet.without(sheet.rows[column].is_null())
     word = sheet.rows[column].str.to_lowercase()
-    is_yes, is_no = (pl.col(LIST_VALUE).is_not_null() & (word == each) for each in (YES, NO))
-    cell = pl.when(word == CONFIRMED).then("answer").when(is_yes).then(_escaped(pl.col(LIST_VALUE)))
-    cell = cell.when(~is_no & (word != NO_ANSWER)).then(column)
+    sheet.refuse(
+        word.is_in([YES, NO]) & sheet.rows[LIST_VALUE].is_null(),
+        column,
+        f"is for one value of a list, but the row has no {LIST_VALUE!r}",
+        f"Write {CONFIRMED}, {NO_ANSWER} or the true value.",
+    )
+    cell = pl.when(word == CONFIRMED).then("answer").when(word == YES).then(_escaped(pl.col(LIST_VALUE)))
+    cell = cell.when(~word.is_in([NO_ANSWER, NO])).then(column)
     value = pl.element().str.replace_all(r"\|", "|", literal=True).str.strip_chars()
     values = sheet.rows.select(cell.str.extract_all(_ONE_VALUE).list.eval(value.filter(value != ""))).to_series()
     sheet.refuse(values.list.len() == 0, column, "has no value", f"For no answer, write {NO_ANSWER}.")

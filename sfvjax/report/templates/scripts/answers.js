@@ -1,7 +1,6 @@
 // The list of the answers. The address holds its search, its filters and its order, so that each can be linked to.
 
 const SLOTS_AT_ONCE = 50;
-const ANSWERS_IN_A_ROW = 6;
 
 const isWrong = (slot) => slot.gold !== null && slot.values.some((value) => value.accepted && !value.correct);
 const isDecided = (slot) => corrections.about(slot.entity).some((entry) => entry.slot === slot.name);
@@ -30,7 +29,6 @@ function supportView(slot) {
 
 function rowView(slot) {
   const answers = answersOf(slot);
-  const names = answers.slice(0, ANSWERS_IN_A_ROW).map((value) => valueName(slot, value.shown));
   const none = [
     element("i", "No answer"),
     !slot.isList && element("small", " The likeliest: ", text(slot.values[0].shown)),
@@ -44,7 +42,7 @@ function rowView(slot) {
   ];
   return [
     element("span.subject", slotTitle(slot), question && element("small.below", text(question))),
-    element("span.answer", answers.length ? separated(names, ", ") : none, answers.length > names.length && ", …"),
+    element("span.answer", answers.length ? firstValues(slot, answers) : none),
     element(
       "span.figures",
       !slot.isList && meter(slot.values[0].probability),
@@ -116,11 +114,7 @@ function setUpAnswers(navigate) {
   const options = (table) => Object.entries(table).map(([key, [label]]) => new Option(label, key));
   fill(byId("show"), options(FILTERS));
   fill(byId("sort"), options(ORDERS));
-  fill(
-    byId("slot"),
-    new Option(`Every ${run.view.slot}`, ""),
-    slotNames.map((name) => new Option(name, name)),
-  );
+  fill(byId("slot"), new Option(`Every ${run.view.slot}`, ""), slotOptions());
   byId("slot").hidden = slotNames.length < 2;
 
   const selects = ["show", "slot", "sort"].map(byId);

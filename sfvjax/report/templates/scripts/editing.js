@@ -10,11 +10,7 @@ const keyOfPlace = (place) => (place < KEYED_VALUES ? String(place + 1) : undefi
 function typingView(slot, label, enter, { near, offersLabels } = {}) {
   const placeholder = isSpanned ? "Its words, or offsets such as 12-15" : "The true value";
   const input = element("input", { placeholder, ariaLabel: placeholder, required: true, autocapitalize: "off" });
-  const choice = element(
-    "select",
-    { ariaLabel: "Label" },
-    slotNames.map((name) => new Option(name, name)),
-  );
+  const choice = element("select", { ariaLabel: "Label" }, slotOptions());
   choice.value = slot.name;
   const save = element("button", { type: "submit" }, "Save");
   const form = element("form", { hidden: true }, input, isSpanned && offersLabels && choice, save);
@@ -43,12 +39,7 @@ function typingView(slot, label, enter, { near, offersLabels } = {}) {
 }
 
 function decisionView(slot, truths, undo) {
-  const said = truths?.length
-    ? separated(
-        truths.map((shown) => valueName(slot, shown)),
-        ", ",
-      )
-    : "none";
+  const said = truths?.length ? valueNames(slot, truths) : "none";
   return truths && element("p.decided", element("span", "You said: ", said), button("Undo", undo, { key: "U" }));
 }
 

@@ -60,17 +60,12 @@ class Queue {
     const wholeEditor = slot.isList ? wholeListEditor : singleEditor;
     const { actionsOf, controls } = value ? listValueEditor(value, changed) : wholeEditor(this.work, slot, changed);
     const { unit } = slot.entity;
+    const heading = () => `The whole ${run.view.entity}`;
     const isWholeOpen = isSpanned && !value && piecesOf(slot.entity) !== null;
     return [
       element("h2", slotTitle(slot), " ", element("small", `doubt ${doubt.toFixed(2)}`)),
       factsView(slot.entity),
-      hasWholeView(unit) &&
-        disclosure(
-          "whole",
-          () => `The whole ${run.view.entity}`,
-          () => wholeView(unit),
-          isWholeOpen,
-        ),
+      hasWholeView(unit) && disclosure("whole", heading, () => wholeView(unit), isWholeOpen),
       value ? this.listValueView(value) : slotView(slot, { actionsOf, showsGold: false }),
       element("div.actions.bar", controls),
     ];
@@ -78,13 +73,11 @@ class Queue {
 
   listValueView(value) {
     const others = answersOf(value.slot).filter((other) => other !== value);
-    const names = others.slice(0, ANSWERS_IN_A_ROW).map((other) => valueName(value.slot, other.shown));
-    const rest = others.length > names.length && ` and ${whole(others.length - names.length)} more`;
     return [
       passageView(value),
       element("p.question", "Does this belong in ", text(value.slot.name), "?"),
       valueView(value, {}),
-      names.length > 0 && element("p.rule", "Also accepted: ", separated(names, ", "), rest),
+      others.length > 0 && element("p.rule", "Also accepted: ", firstValues(value.slot, others)),
       element("p.rule", `This ${run.view.slot} is ${value.slot.rule}.`),
     ];
   }

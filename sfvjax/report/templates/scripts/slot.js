@@ -1,6 +1,7 @@
 // One slot: its values, who said what, and why. The sentences are those of `explain`, from `reasons.py`.
 
 const VALUES_AT_ONCE = 60;
+const VALUES_IN_A_LINE = 6;
 const CLAIMS_AT_ONCE = 40;
 const MOST_VALUES_OPEN = 8; // In a slot with more, each opens when it is asked to.
 const ALIKE = 0.6; // Where two long values share this much at their ends, their difference is marked.
@@ -31,6 +32,17 @@ function valueName(slot, shown) {
   const words = wordsOf(slot.entity, shown);
   if (words) return [text(words), " ", element("small", shown)];
   return slot.isList ? text(shown) : besideView(shown, slot.values[0].shown);
+}
+
+function valueNames(slot, texts, separator = ", ") {
+  const names = texts.map((shown) => valueName(slot, shown));
+  return separated(names, separator);
+}
+
+/** The first few of some values of a slot, and how many more there are. */
+function firstValues(slot, some) {
+  const first = some.slice(0, VALUES_IN_A_LINE).map((value) => value.shown);
+  return [valueNames(slot, first), some.length > first.length && ` and ${whole(some.length - first.length)} more`];
 }
 
 function claimView(claim) {
@@ -93,5 +105,7 @@ function slotView(slot, { actionsOf, showsGold }) {
 
 const slotNames = [...new Set(slots.map((slot) => slot.name))].sort(byName);
 const hasNamedSlots = slotNames.length > 1 || slotNames[0] !== "value";
+
+const slotOptions = () => slotNames.map((name) => new Option(name, name));
 
 const slotTitle = (slot) => [element("b", text(slot.entity.name)), hasNamedSlots && [" ", text(slot.name)]];

@@ -18,8 +18,8 @@ function fieldRow(slot, sources) {
   const version = (source) => {
     const said = own.filter((claim) => claim.source === source);
     const agrees = said.every((claim) => claim.value.accepted) && answers.every((a) => said.some((c) => c.value === a));
-    const spellings = [...new Set(said.map((claim) => claim.spelling))].map((each) => valueName(slot, each));
-    const content = said.length ? separated(spellings, " | ") : element("i", "empty");
+    const spellings = [...new Set(said.map((claim) => claim.spelling))];
+    const content = said.length ? valueNames(slot, spellings, " | ") : element("i", "empty");
     return element(agrees ? "td.agrees" : "td.differs", element("small.label", text(source), ": "), content);
   };
   const fused = answers.map((value) =>
