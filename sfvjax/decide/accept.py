@@ -28,6 +28,7 @@ from sfvjax.decide.thresholds import NO_THRESHOLD, TIE_DECIMALS, Threshold
 from sfvjax.errors import SfvjaxWarning
 from sfvjax.grouping.spellings import variant_pairs
 from sfvjax.notes import Kind
+from sfvjax.solver.linear import Linear
 
 MARGIN = 1e-9  # Probabilities closer than this are equal.
 TIME_LIMIT = 60  # Seconds for one integer program.
@@ -197,13 +198,11 @@ def conflicts(beliefs: Beliefs, verdicts: Verdicts) -> pl.Series:
     lost, names = np.flatnonzero(verdicts.overruled & ~holds), filled(None, len(holds), pl.String)
     if not len(lost) or not beliefs.coherence.rows:
         return names
-    G = sp.vstack([linear.A for linear in beliefs.coherence.rows], format="csr")
-    slack = np.concatenate([linear.b - linear.A @ holds for linear in beliefs.coherence.rows])
-    breaks = G[:, lost].tocoo()
-    breaks.data = (breaks.data > slack[breaks.row] + MARGIN).astype(float)
-    shared = (breaks.T @ (G > 0)).tocoo()
-    is_rival = (shared.data > 0) & holds[shared.col]
-    loser, rival = lost[shared.row[is_rival]], shared.col[is_rival]
+    rows = beliefs.coherence.rows
+    would_break = sp.vstack([_would_break(linear, holds) for linear in rows], format="csr")[:, lost]
+    adds_to = sp.vstack([linear.A > 0 for linear in rows], format="csr")
+    place, other = (would_break.T @ adds_to).nonzero()
+    loser, rival = lost[place[holds[other]]], other[holds[other]]
 
     rivals = take(table.slots, table.slot[rival]).with_columns(take(table.value, rival), id=loser, rival=rival)
     is_elsewhere = pl.Series(table.entity[table.slot[loser]] != table.entity[table.slot[rival]])
@@ -211,6 +210,13 @@ def conflicts(beliefs: Beliefs, verdicts: Verdicts) -> pl.Series:
     rivals = rivals.with_columns(name=pl.format("{} ({}{})", "value", elsewhere, "slot")).sort("id", "rival")
     joined = rivals.group_by("id", maintain_order=True).agg(pl.col("name").str.join("; "))
     return names.scatter(joined["id"], joined["name"])
+
+
+def _would_break(linear: Linear, holds: np.ndarray) -> sp.csr_array:
+    """bool[rows, candidates]: where accepting the candidate as well would take the row beyond its limit."""
+    entries, slack = linear.A.tocoo(), linear.b - linear.A @ holds
+    exceeds = entries.data > slack[entries.row] + MARGIN
+    return sp.csr_array((exceeds[exceeds], (entries.row[exceeds], entries.col[exceeds])), entries.shape)
 
 
 def _gains(beliefs: Beliefs, threshold: np.ndarray, distinct: np.ndarray | bool) -> tuple[np.ndarray, np.ndarray]:
@@ -314,8 +320,7 @@ def _runners_up(beliefs: Beliefs, holds: np.ndarray, threshold: np.ndarray) -> n
     table, evidence, slot = beliefs.table, beliefs.evidence, beliefs.table.slot
     is_blocked = np.zeros_like(holds)
     for linear in beliefs.coherence.rows:
-        entries, slack = linear.A.tocoo(), linear.b - linear.A @ holds
-        is_blocked[entries.col[entries.data > slack[entries.row] + MARGIN]] = True
+        is_blocked[_would_break(linear, holds).indices] = True
     is_open = sums(holds | beliefs.is_settled | ~beliefs.is_outermost | table.is_list, slot) == 0
     is_open &= is_blocked[winners(slot, evidence, beliefs.support)]
     rest = np.maximum(1 - sums(evidence * is_blocked, slot), sums(evidence * ~is_blocked, slot))

@@ -12,9 +12,12 @@ function offsetsOf(written) {
 }
 
 function spansOf(entity) {
-  const own = entity.unit.slots.flatMap((slot) => slot.values);
-  entity.spans ??= own.map((value) => ({ value, ...offsetsOf(value.value) }));
-  return entity.spans.sort((a, b) => a.start - b.start || a.end - b.end);
+  if (!entity.spans) {
+    const own = entity.unit.slots.flatMap((slot) => slot.values);
+    entity.spans = own.map((value) => ({ value, ...offsetsOf(value.value) }));
+    entity.spans.sort((a, b) => a.start - b.start || a.end - b.end);
+  }
+  return entity.spans;
 }
 
 if (isSpanned) {
