@@ -12,7 +12,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import Any
-from urllib.parse import quote
 
 import jinja2
 import msgspec
@@ -175,17 +174,12 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(short=_short, ends=_ends, decimal=_decimal, figure=_figure, whole="{:,}".format)
-    environment.filters.update(counted=counted, search_link=_search_link)
+    environment.filters.update(counted=counted)
     return environment
 
 
 def _short(text: str, limit: int = MOST_CHARACTERS) -> str:
     return shortened(text, limit)
-
-
-def _search_link(name: str) -> str:
-    """As `searchLink` in the page's script."""
-    return "#q=" + quote(msgspec.json.encode(name), safe="")
 
 
 def _ends(text: str, limit: int) -> str:

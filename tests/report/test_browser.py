@@ -361,6 +361,24 @@ def test_work_outlasts_another_method_and_stays_with_its_claims(opened):
     assert texts(opened(sfvjax.aggregate(BIRTHS.tail(-1)), "answers"), ".handover button") == []
 
 
+def test_the_command_still_names_the_download_after_a_reload(opened, tmp_path):
+    page = opened(sfvjax.aggregate(BIRTHS, **BY_CONFIDENCE), "review")
+    press(page, "n", "n", "n")
+    sheet = downloaded(page, tmp_path)
+    page.reload()
+    expect(shown(page, "pre")).to_contain_text(sheet.name)
+
+
+def test_a_source_with_any_name_leads_to_its_slots(opened):
+    page = opened(sfvjax.aggregate([{"source": text, "entity": k, "value": "x"} for k, text in enumerate(HOSTILE)]))
+    for place in range(len(HOSTILE)):
+        page.locator("nav").get_by_text("Sources").click()
+        link = shown(page, "tbody a").nth(place)
+        entity = str(HOSTILE.index(link.text_content()))
+        link.click()
+        expect(shown(page, ".subject b")).to_have_text([entity])
+
+
 def test_a_browser_that_stores_nothing_says_so(opened):
     page = opened(sfvjax.aggregate(BIRTHS), "review")
     page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error(); }; }")

@@ -65,6 +65,7 @@ function makeSortable(table) {
 }
 
 setUpAnswers(go);
+for (const link of byId("sources").querySelectorAll("tbody a")) link.href = searchLink(link.textContent);
 document.querySelectorAll("table.sortable").forEach(makeSortable);
 addEventListener("hashchange", follow);
 addEventListener("keydown", onKey);

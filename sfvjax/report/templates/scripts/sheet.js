@@ -88,4 +88,4 @@ function handoverView(view, work, rows, noun) {
   );
 }
 
-const correctionsView = () => handoverView("review", corrections, [...corrections.entries.values()], "correction");
+const correctionsView = () => handoverView("review", corrections, corrections.all(), "correction");

@@ -25,7 +25,7 @@ class Work {
   load() {
     this.withStorage((storage) => {
       const keys = Object.keys(storage).filter((key) => key.startsWith(this.prefix));
-      this.entries = new Map(keys.sort().map((key) => [key, JSON.parse(storage.getItem(key))]));
+      this.entries = new Map(keys.map((key) => [key, JSON.parse(storage.getItem(key))]));
     });
   }
 
@@ -42,6 +42,11 @@ class Work {
     this.withStorage((storage) =>
       truths ? storage.setItem(key, JSON.stringify(this.entries.get(key))) : storage.removeItem(key),
     );
+  }
+
+  /** In an order that does not depend on when each was made, so that the same work gives the same sheet. */
+  all() {
+    return [...this.entries.keys()].sort().map((key) => this.entries.get(key));
   }
 
   about(entity) {
